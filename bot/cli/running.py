@@ -1,0 +1,72 @@
+"""What every command shares: settings, the store, and how results and failures are shown."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
+
+import typer
+
+if TYPE_CHECKING:
+    from bot.settings import Settings
+    from memory import MemoryManager
+
+P = ParamSpec("P")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CustomerId = Annotated[str, typer.Option("--customer", metavar="ID", help="The customer's id.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    """Run an async command, and turn a failure that we expect into one line and exit code 1."""
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        import asyncio
+        import logging
+
+        from bot import logs
+        from memory.errors import CasekeepError
+
+        logs.configure(logging.WARNING)
+        try:
+            asyncio.run(function(*args, **kwargs))
+        except BrokenPipeError:
+            raise
+        except (CasekeepError, OSError) as error:
+            typer.echo(f"casekeep: {printable(str(error))}", err=True)
+            raise typer.Exit(1) from None
+
+    return run
+
+
+def load_settings() -> "Settings":
+    from bot.settings import Settings
+
+    return Settings.load()
+
+
+@asynccontextmanager
+async def opened_memory() -> AsyncIterator["MemoryManager"]:
+    from bot.store.opening import open_store
+
+    async with open_store(load_settings()) as memory:
+        yield memory
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(text: str = "") -> None:
+    typer.echo(printable(text))
+
+
+def say_json(value: object) -> None:
+    typer.echo(json.dumps(value, default=lambda moment: moment.isoformat().replace("+00:00", "Z")))

@@ -1,0 +1,1 @@
+"""When to speak, what to say, and the life of a ticket."""

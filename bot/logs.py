@@ -1,0 +1,53 @@
+"""Logs go to standard error: readable on a terminal, JSON anywhere else."""
+
+import logging
+import sys
+import traceback
+from pathlib import Path
+
+import structlog
+from structlog.typing import EventDict, WrappedLogger
+
+
+def configure(level: int = logging.INFO) -> None:
+    renderer = (
+        structlog.dev.ConsoleRenderer()
+        if sys.stderr.isatty()
+        else structlog.processors.JSONRenderer()
+    )
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            _name_errors,
+            renderer,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )
+    logging.basicConfig(level=logging.ERROR, handlers=[_LibraryHandler()], force=True)
+
+
+def describe(error: BaseException) -> str:
+    """An error's type and place. Its message may quote a customer, so it is left out."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if {"bot", "memory"} & set(Path(frame.filename).parts[-4:])]
+    place = f" at {Path(ours[-1].filename).name}:{ours[-1].lineno}" if ours else ""
+    return f"{type(error).__name__}{place}"
+
+
+def _name_errors(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
+    return {k: describe(v) if isinstance(v, BaseException) else v for k, v in event.items()}
+
+
+class _LibraryHandler(logging.Handler):
+    """Libraries put payloads and tokens in their messages, so only the origin is kept."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        structlog.get_logger().warning(
+            "library_error",
+            logger=record.name,
+            function=record.funcName,
+            error=record.exc_info[1] if record.exc_info else None,
+        )

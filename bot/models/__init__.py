@@ -1,0 +1,1 @@
+"""The two ways to an answer: Claude, or quoting the past."""

@@ -1,0 +1,166 @@
+"""The only reader of the environment."""
+
+import io
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from dotenv import dotenv_values
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from memory.errors import InvalidInputError
+
+QUOTING = "none"
+_URL = r"^https?://\S+$"
+
+
+def _split(value: object) -> object:
+    return tuple(re.findall(r"[^,;\s]+", value)) if isinstance(value, str) else value
+
+
+Listed = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    """Each field is the lower-case name of its variable. The descriptions become the reference."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, extra="ignore", frozen=True)
+
+    slack_bot_token: SecretStr | None = Field(
+        None, description="The `xoxb-` token on your Slack app's Install App page"
+    )
+    slack_app_token: SecretStr | None = Field(
+        None, description="For Socket Mode: an `xapp-` token from the app's Basic Information page"
+    )
+    slack_signing_secret: SecretStr | None = Field(
+        None, description="For `run --http`: the secret on the app's Basic Information page"
+    )
+    slack_api_url: str = Field(
+        "https://slack.com/api/", pattern=_URL, description="The URL of Slack's Web API"
+    )
+    anthropic_api_key: SecretStr | None = Field(
+        None, description="Your Anthropic key. Not needed with `CASEKEEP_MODEL=none`"
+    )
+    anthropic_base_url: str = Field(
+        "https://api.anthropic.com", pattern=_URL, description="The URL of the Messages API"
+    )
+    casekeep_model: str = Field(
+        "claude-sonnet-5-6", description="The model that answers, or `none` for quoting mode"
+    )
+    casekeep_summary_model: str = Field(
+        "claude-sonnet-5-6", description="The model that summarizes, or `none` to extract instead"
+    )
+    casekeep_embedding_model: str = Field(
+        "Xenova/all-MiniLM-L6-v2", description="A Hugging Face model name, or a local folder"
+    )
+    casekeep_data_dir: Path = Field(
+        default_factory=lambda: user_data_path("casekeep", appauthor=False),
+        description="The folder for the database and the index; by default your user data folder",
+    )
+    casekeep_database_url: SecretStr | None = Field(
+        None, description="A `postgresql://` URL, for replicas. Unset: SQLite and LanceDB"
+    )
+    casekeep_staff: Listed = Field(
+        (), description="The support team: user or user-group ids, separated by commas"
+    )
+    casekeep_staff_channel: str | None = Field(
+        None,
+        pattern=r"^[CG][A-Z0-9_]+$",
+        description="The id (such as C0123ABCD) of the channel for drafts, hand-offs and approvals",
+    )
+    casekeep_burst_seconds: float = Field(
+        60,
+        ge=0,
+        le=3600,
+        description="One person's top-level posts this close together are one ticket. 0 is off",
+    )
+    casekeep_idle_hours: float = Field(
+        72, gt=0, le=8760, description="A quiet thread closes after this many hours"
+    )
+    casekeep_retention_days: int | None = Field(
+        None, gt=0, le=36500, description="Resolved tickets expire after this many days"
+    )
+    casekeep_daily_spend: float = Field(
+        200, gt=0, description="Estimated dollars a day (UTC), after which requests go to staff"
+    )
+    casekeep_mcp_config: FilePath | None = Field(
+        None, description="A JSON file of MCP servers, with the tools to allow or approve"
+    )
+    casekeep_instructions: FilePath | None = Field(
+        None, description="A Markdown file with your product notes and tone"
+    )
+    casekeep_notebook: bool = Field(
+        False, description="`true` gives Claude a notebook for each customer"
+    )
+    casekeep_commands: Listed = Field(
+        ("/recall", "/forget", "/memory"),
+        description="Three names, separated by commas, for the recall, forget and memory commands",
+    )
+    casekeep_health_address: str = Field(
+        "127.0.0.1:9464",
+        pattern=r"^(off|.+:\d{1,5})$",
+        description="HOST:PORT for `/healthz` and `/metrics`, or `off`",
+    )
+
+    @field_validator("casekeep_staff")
+    @classmethod
+    def _are_slack_ids(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"[UWS][A-Z0-9_]+", each) for each in ids):
+            raise ValueError("it takes ids such as U0123ABCD or S0123ABCD, not names")
+        return ids
+
+    @field_validator("casekeep_commands")
+    @classmethod
+    def _are_three_commands(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(names) != 3 or len({n for n in names if re.fullmatch(r"/[\w-]{1,31}", n)}) != 3:
+            raise ValueError("it takes three different names, each starting with a slash")
+        return names
+
+    @field_validator("casekeep_data_dir")
+    @classmethod
+    def _expand_home(cls, folder: Path) -> Path:
+        return folder.expanduser()
+
+    @classmethod
+    def load(cls, env_file: Path = Path(".env")) -> Self:
+        """Read the environment, which wins, and then `.env`."""
+        try:
+            return cls(**_read_env_file(env_file))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise InvalidInputError(f"{name.upper()} is wrong: {reason}. {_hint(name)}") from None
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return sources["env_settings"], sources["init_settings"]
+
+    def secret(self, name: str) -> str:
+        """The value of a secret that the caller cannot do without."""
+        value: SecretStr | None = getattr(self, name)
+        if value is None:
+            raise InvalidInputError(f"{name.upper()} is not set. {_hint(name)}")
+        return value.get_secret_value().strip()
+
+    @property
+    def database_url(self) -> str | None:
+        return self.secret("casekeep_database_url") if self.casekeep_database_url else None
+
+    @property
+    def quoting(self) -> bool:
+        return self.casekeep_model.lower() == QUOTING
+
+
+def _hint(name: str) -> str:
+    meaning = (Settings.model_fields[name].description or "").replace("`", "")
+    return f"Set it in the environment or in .env. {meaning}."
+
+
+def _read_env_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    values = dotenv_values(stream=io.StringIO(path.read_text("utf-8-sig")))
+    return {name.lower(): value.strip() for name, value in values.items() if value}

@@ -1,0 +1,1 @@
+"""Keeping secrets out, and making forgotten things gone."""

@@ -1,0 +1,1 @@
+"""Finding the records that match a question."""

@@ -1,0 +1,1 @@
+"""Markdown templates, each behind one typed function."""
