@@ -1,0 +1,62 @@
+"""What search is given, and what it gives back.
+
+A *shelf* is the documents of one customer, or those of the team.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol
+
+STEP = "step"  # the author of a procedure's passages when they are steps, not triggers
+
+
+class Kind(StrEnum):
+    TICKET = "ticket"
+    FACT = "fact"
+    PROCEDURE = "procedure"
+    SECTION = "section"
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A message, a summary, a trigger or a paragraph."""
+
+    author: str
+    text: str
+    private: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    key: str
+    revision: int  # changes whenever anything else here does
+    kind: Kind
+    title: str
+    at: datetime
+    passages: tuple[Passage, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    key: str
+    score: float
+    strong: bool  # very likely what was asked about
+    excerpt: str
+
+
+class Source(Protocol):
+    """The truth about one shelf, from which its index can always be rebuilt."""
+
+    @property
+    def shelf(self) -> str: ...
+
+    async def version(self) -> int | None:
+        """Changes whenever any document does. None once the shelf's owner has been erased."""
+
+    async def revisions(self) -> Mapping[str, int]:
+        """The revision of every document, by key."""
+
+    async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
+        """Those of these documents that still exist."""
