@@ -1,0 +1,90 @@
+"""What reading a file turns up."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from pydantic import ValidationError
+
+from memory.records import Ticket
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    file: str
+    number: int | None = None
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        return self.file if self.number is None else f"{self.file}, {self.unit} {self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """The customer that a file names."""
+
+    id: str
+    name: str = ""  # set if the id was made from it, so that a known customer may be meant
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A ticket, or another record of Casekeep's own export."""
+
+    place: Place
+    owner: Owner | None
+    ticket: Ticket | None
+    requester: str = ""  # who asked, to help place a ticket that has no owner
+    record: dict[str, Any] | None = field(default=None, repr=False)  # in the native layout
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A record that cannot be read. The rest of its file can."""
+
+    place: Place
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}"
+
+
+class Omission(StrEnum):
+    """Why something was left out on purpose."""
+
+    DM = "dms"
+    PRIVATE_CHANNEL = "private_channels"
+    BOTS_ONLY = "bots_only"
+    SPAM = "spam"
+    REPEAT = "repeats"
+    ERASED = "erased"
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """An assumption that the user should hear of, once."""
+
+    text: str
+
+
+Finding = Entry | Problem | Omission | Note
+
+
+class BadRecordError(ValueError):
+    """Becomes a `Problem` where the record's place is known."""
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def explained(error: ValidationError) -> str:
+    """The first fault, in words that name the field."""
+    fault = error.errors()[0]
+    name = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "missing":
+        return f'"{name}" is missing.'
+    reason = "it should be an object" if fault["type"] == "model_type" else fault["msg"]
+    reason = reason.removeprefix("Value error, ").replace("Input ", "it ").rstrip(".")
+    return f'"{name}" is {quoted(fault["input"])}, but {reason}.'

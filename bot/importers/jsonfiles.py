@@ -1,0 +1,183 @@
+"""Records from JSON Lines, JSON arrays and API pages, one at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import ijson
+
+from bot.importers import limits
+from bot.importers.files import File
+from bot.importers.findings import Place, Problem
+
+_TOO_LONG = f"it is longer than the limit of {limits.RECORD_CHARACTERS:,} characters."
+_TOO_DEEP = f"it is nested deeper than the limit of {limits.NESTING} levels."
+_PREAMBLE = re.compile(r"(?:\s*+(?:```|//)[^\r\n]*+)*+\s*")  # a code fence or a comment
+_ENVELOPES = frozenset(
+    {"tickets", "ticket", "issues", "conversations", "results", "values", "data", "procedures"}
+    | {"comments", "users", "organizations", "companies"}
+)
+_DECODER = json.JSONDecoder(strict=False)  # people leave raw tabs in strings
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    place: Place
+    value: dict[str, Any]
+    listed_as: str = ""  # the key that its API page held it under
+
+
+def is_json(file: File) -> bool:
+    opening = file.opening()
+    return bool(re.match(r"\{|\[\s*[\[{\]]", opening[_skip(opening) :])) or _is_lines(file)
+
+
+def records_in(file: File) -> Iterator[Record | Problem]:
+    if _is_lines(file):
+        return _from_lines(file)
+    return _from_document(file) if file.size <= limits.RECORD_CHARACTERS else _from_stream(file)
+
+
+def _is_lines(file: File) -> bool:
+    """Whole objects start at the margin. A few lines are tried, since the first may be bad."""
+    for line in islice(_content_lines(file), 5):
+        if line[1].startswith("["):
+            return False
+        if line[1].startswith("{") and isinstance(_parse_line(line[1]), dict):
+            return True
+    return False
+
+
+def _content_lines(file: File) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(file.lines(), 1):
+        if line.strip() and not line.startswith(("```", "//")):
+            yield number, line.lstrip("\ufeff")
+
+
+def _parse_line(line: str) -> dict[str, Any] | list[Any] | str:
+    """The value, or else what is wrong with the line."""
+    if len(line) > limits.RECORD_CHARACTERS:
+        return _TOO_LONG
+    try:
+        value = _DECODER.decode(line.strip().removesuffix(","))
+    except RecursionError:
+        return _TOO_DEEP
+    except ValueError as error:
+        return _invalid(error)
+    return value if isinstance(value, dict | list) else "it is not a JSON object."
+
+
+def _from_lines(file: File) -> Iterator[Record | Problem]:
+    for number, line in _content_lines(file):
+        place, value = Place(file.name, number), _parse_line(line)
+        if isinstance(value, str):
+            yield Problem(place, value)
+        else:
+            yield from (_record(place, each, key) for key, each in _unwrap(value))
+
+
+def _from_document(file: File) -> Iterator[Record | Problem]:
+    """Pages that were appended to one file are read in turn."""
+    text = "".join(file.text()).lstrip("\ufeff")
+    position, count = _skip(text), 0
+    while position < len(text):
+        try:
+            value, end = _DECODER.raw_decode(text, position)
+        except (RecursionError, ValueError) as error:
+            reason = _TOO_DEEP if isinstance(error, RecursionError) else _invalid(error)
+            yield Problem(Place(file.name, getattr(error, "lineno", None)), reason)
+            return
+        for key, each in _unwrap(value):
+            count += 1
+            yield _record(Place(file.name, count, "record"), each, key)
+        position = _skip(text, end)
+
+
+class _Meter:
+    """Feeds the parser, and stops it once a single record has taken too much."""
+
+    def __init__(self, file: File) -> None:
+        self._text = filter(None, file.text())
+        self.taken = 0
+
+    def read(self, size: int) -> bytes:
+        if self.taken > limits.RECORD_CHARACTERS:
+            raise OverflowError(_TOO_LONG)
+        text = next(self._text, "") if size else ""
+        self.taken += len(text)
+        return text.encode()
+
+
+def _from_stream(file: File) -> Iterator[Record | Problem]:
+    """A file too large to be one record is a list of them, or a page that holds such lists."""
+    meter, count = _Meter(file), 0
+    events = ijson.parse(meter, use_float=True, multiple_values=True)
+    try:
+        for path, event, _ in events:
+            key, _, last = path.rpartition(".")
+            if path.count(".") > limits.NESTING:
+                raise OverflowError(_TOO_DEEP)
+            if event == "start_map" and last == "item" and (not key or key in _ENVELOPES):
+                for inner_key, each in _unwrap(_build(events)):
+                    count += 1
+                    yield _record(Place(file.name, count, "record"), each, inner_key or key)
+                meter.taken = 0
+    except (ijson.JSONError, OverflowError, UnicodeError) as error:
+        reason = str(error) if isinstance(error, OverflowError) else "it is not valid JSON."
+        place = Place(file.name, count + 1, "record")
+        yield Problem(place, f"{reason} Nothing after it could be read.")
+
+
+def _build(events: Iterator[tuple[str, str, Any]]) -> Any:
+    """The object whose opening brace was just read."""
+    builder, depth = ijson.ObjectBuilder(), 1
+    builder.event("start_map", None)
+    while depth:
+        _, event, value = next(events)
+        builder.event(event, value)
+        depth += event.startswith("start_") - event.startswith("end_")
+        if depth > limits.NESTING:
+            raise OverflowError(_TOO_DEEP)
+    return builder.value
+
+
+def _unwrap(value: Any) -> list[tuple[str, Any]]:
+    """The records in a value. An object with an id of its own is a record, and not a page."""
+    if isinstance(value, list):
+        return [pair for each in value for pair in _unwrap_page(each)]
+    return _unwrap_page(value)
+
+
+def _unwrap_page(value: Any) -> list[tuple[str, Any]]:
+    if not isinstance(value, dict) or value.keys() & {"id", "key", "customer"}:
+        return [("", value)]
+    held = {k: v for k, v in value.items() if k in _ENVELOPES and isinstance(v, list | dict)}
+    if not held:
+        return [("", value)]
+    return [(k, each) for k, v in held.items() for each in (v if isinstance(v, list) else [v])]
+
+
+def _record(place: Place, value: Any, listed_as: str) -> Record | Problem:
+    if not isinstance(value, dict):
+        return Problem(place, "it is not a JSON object.")
+    level: list[Any] = [value]
+    for _ in range(limits.NESTING):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [child for each in inside for child in each if isinstance(child, dict | list)]
+        if not level:
+            return Record(place, value, listed_as)
+    return Problem(place, _TOO_DEEP)
+
+
+def _skip(text: str, position: int = 0) -> int:
+    preamble = _PREAMBLE.match(text, position)
+    return preamble.end() if preamble else position
+
+
+def _invalid(error: ValueError) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})."
+    return "it holds a number that is too long."

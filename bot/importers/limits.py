@@ -1,0 +1,8 @@
+"""How much we read. Each limit is far above real use, and refuses a runaway file early."""
+
+RECORD_CHARACTERS = 8_000_000  # one line, cell or JSON record
+NESTING = 100  # levels of JSON
+UNPACKED_BYTES = 10 * 1024**3  # everything in a ZIP
+WORKBOOK_BYTES = 1024**3  # an unpacked xlsx, whose strings must all be held at once
+FILES = 500_000  # in a ZIP or a folder
+RUNBOOK_BYTES = 8_000_000
