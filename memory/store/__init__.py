@@ -1,0 +1,1 @@
+"""SQL, which is the truth: tables, transactions and migrations."""

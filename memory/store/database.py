@@ -1,0 +1,126 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Table
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from memory.errors import StoreError
+from memory.store import engines, migrating
+
+FILE_NAME = "casekeep.db"
+MIGRATIONS = Path(__file__).with_name("migrations")
+VERSION_TABLE = "memory_version"
+
+
+class Database:
+    def __init__(self, engine: AsyncEngine, path: Path | None, url: str | None) -> None:
+        self.engine = engine
+        self.path = path
+        self.is_postgres = path is None
+        self._url = url
+        # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and polls.
+        self._writer = nullcontext() if self.is_postgres else asyncio.Lock()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, folder: Path, url: str | None = None) -> AsyncIterator[Self]:
+        """The store in `folder`, or the PostgreSQL one at `url`, with memory's tables current."""
+        path = None if url else folder / FILE_NAME
+        database = cls(await asyncio.to_thread(engines.create, path, url), path, url)
+        try:
+            await database.migrate(MIGRATIONS, VERSION_TABLE)
+            yield database
+        finally:
+            await database.engine.dispose()
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncConnection]:
+        """A connection on which each statement sees all that was committed before it."""
+        try:
+            connection = await self._connect()
+            try:
+                yield connection
+            finally:
+                await asyncio.shield(connection.close())
+        except DBAPIError as error:
+            outage = isinstance(error, OperationalError | InterfaceError)
+            if outage or error.connection_invalidated or type(error) is DatabaseError:
+                raise self._failure(error.orig) from error
+            raise
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncConnection]:
+        """One transaction, durable once the block ends. Do not nest them."""
+        async with self._writer, self.read() as connection:
+            try:
+                # A deferred SQLite transaction that reads first can fail at once when it writes.
+                await connection.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
+                yield connection
+                await connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                await _roll_back(connection)
+                raise
+
+    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        return postgresql.insert(table) if self.is_postgres else sqlite.insert(table)
+
+    async def migrate(self, folder: Path, version_table: str) -> None:
+        """Bring one history up to date. A store from a newer version is refused untouched."""
+        known = await asyncio.to_thread(migrating.revisions, folder)
+        async with self.read() as connection:
+            if await connection.run_sync(migrating.is_current, known, version_table):
+                return
+        try:
+            await asyncio.to_thread(migrating.upgrade, self.path, self._url, folder, version_table)
+        except DBAPIError as error:
+            raise self._failure(error.orig) from error
+
+    async def vacuum(self) -> bool:
+        """Leave no deleted text in SQLite's files. False if a reader kept the log in use."""
+        if self.is_postgres:
+            return True
+        async with self._writer, self.read() as connection:
+            # `secure_delete` is not enough: rebalancing leaves stale copies of cells in live pages.
+            await connection.exec_driver_sql("VACUUM")
+            for _ in range(3):  # each try waits for readers as long as the busy timeout
+                result = await connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                if not result.one().busy:
+                    return True
+                await asyncio.sleep(0.2)
+        return False
+
+    async def _connect(self) -> AsyncConnection:
+        try:
+            return await self.engine.connect()
+        except DBAPIError as error:
+            raise self._failure(error.orig) from error
+        except engines.connect_errors(self.is_postgres) as error:
+            raise self._failure(error) from error
+
+    def _failure(self, cause: BaseException | None) -> StoreError:
+        if self.path:
+            return StoreError(
+                f"The store at {self.path} cannot be used: {cause}. Check the disk's free space "
+                "and the file's permissions, or restore a backup if the file is damaged."
+            )
+        return StoreError(
+            f"PostgreSQL cannot be used: {cause}. Check the database URL, that the server is "
+            "running, and that it has the pgvector extension."
+        )
+
+
+async def _roll_back(connection: AsyncConnection) -> None:
+    """A connection that may still hold the write lock never goes back to the pool."""
+    if connection.invalidated:
+        return
+    try:
+        await connection.exec_driver_sql("ROLLBACK")
+    except DBAPIError:
+        await connection.invalidate()

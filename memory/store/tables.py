@@ -1,0 +1,247 @@
+"""The schema. Every row about a customer cascades from `customers`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+from memory.store.types import UtcDateTime
+
+metadata = MetaData()
+
+
+def _required(name: str, kind: Any = String) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _key() -> Column[str]:
+    return Column("key", String, primary_key=True)
+
+
+def _owner(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[str]:
+    parent = ForeignKey(f"{table}.key", ondelete="CASCADE")
+    return Column(name, String, parent, nullable=nullable, index=True, **options)
+
+
+def _audience() -> tuple[Column[str], Column[str]]:
+    return _required("circle"), Column("room", String)
+
+
+customers = Table(
+    "customers",
+    metadata,
+    _key(),
+    Column("id", String, nullable=False, unique=True),
+    _required("name"),
+    _required("is_person", Boolean),
+    _required("created_at", UtcDateTime),
+    _required("generation", Integer),
+    _required("version", BigInteger),  # counts writes
+    _required("lessons_version", BigInteger),  # the version that last changed a fact or procedure
+)
+
+tickets = Table(
+    "tickets",
+    metadata,
+    _key(),
+    _owner("customer_key", "customers"),
+    _required("id"),
+    _required("subject", Text),
+    Column("author", String),
+    Column("url", String),
+    *_audience(),
+    _required("shared", Boolean),
+    _required("created_at", UtcDateTime),
+    _required("updated_at", UtcDateTime),
+    Column("resolved_at", UtcDateTime),
+    Column("closure", String),
+    Column("resolution", Text),
+    Column("summary", JSON(none_as_null=True)),
+    Column("scratchpad", JSON(none_as_null=True)),
+    Column("folded", JSON(none_as_null=True)),  # the rolling summary of a long thread
+    _required("learning"),
+    _required("significant", Boolean),
+    Column("insight", String),  # shared by tickets that are one recurring problem
+    _required("revision", BigInteger),  # the customer's version when it last changed
+    Index("ix_tickets_changes", "customer_key", "revision"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    _key(),
+    _owner("ticket_key", "tickets"),
+    _required("id"),
+    _required("position", BigInteger),  # orders messages of the same instant
+    _required("author"),
+    _required("author_name"),
+    _required("role"),
+    _required("text", Text),
+    _required("at", UtcDateTime),
+    _required("private", Boolean),
+    _required("draft", Boolean),
+)
+
+tool_results = Table(
+    "tool_results",
+    metadata,
+    _key(),
+    _owner("ticket_key", "tickets"),
+    _required("id"),
+    _required("position", BigInteger),
+    _required("tool"),
+    _required("arguments", Text),
+    _required("at", UtcDateTime),
+    _required("failed", Boolean),
+    Column("message_id", String),
+    _required("text", Text),
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    _owner("customer_key", "customers", primary_key=True),
+    Column("id", String, primary_key=True),
+    _required("key"),
+    _required("value", Text),
+    _required("since", UtcDateTime),
+    _required("stated_at", UtcDateTime),
+    _required("speaker"),
+    _required("role"),
+    _owner("ticket_key", "tickets", nullable=True),
+    Column("message_id", String),
+    *_audience(),
+    _required("replaces", Boolean),
+    _required("about_us", Boolean),
+    _required("from_summary", Boolean),
+)
+
+procedures = Table(
+    "procedures",
+    metadata,
+    _key(),
+    _owner("customer_key", "customers", nullable=True),  # none once it is in the playbook
+    _owner("ticket_key", "tickets", nullable=True),  # where its steps come from
+    _required("id"),
+    _required("name", Text),
+    _required("steps", JSON),
+    _required("triggers", JSON),
+    _required("status"),
+    *_audience(),
+    _required("created_at", UtcDateTime),
+    Column("copy_of", String),  # the key of the learned procedure that it generalizes
+    Column("approved_by", String),
+    Column("flag", String),
+    _required("announced", Boolean),
+)
+
+outcomes = Table(
+    "outcomes",
+    metadata,
+    _owner("procedure_key", "procedures", primary_key=True),
+    _owner("ticket_key", "tickets", primary_key=True),
+    Column("worked", Boolean),  # unknown when the ticket just went quiet
+    _required("at", UtcDateTime),
+    Column("request", Text),  # what the customer asked, which becomes a trigger
+)
+
+flags = Table(
+    "flags",
+    metadata,
+    _owner("procedure_key", "procedures", primary_key=True),
+    _owner("customer_key", "customers", primary_key=True),
+    Column("reason", String, primary_key=True),
+    _owner("ticket_key", "tickets", nullable=True),  # set when the model saw the conflict
+)
+
+pages = Table(
+    "pages",
+    metadata,
+    _key(),
+    _owner("customer_key", "customers"),
+    _required("path"),
+    _required("text", Text),
+    *_audience(),
+    _required("updated_at", UtcDateTime),
+    _required("tickets", JSON),
+)
+
+citations = Table(
+    "citations",
+    metadata,
+    Column("citer", String, primary_key=True),  # a message, a tool result or a page
+    Column("source", String, primary_key=True, index=True),
+    _required("position", Integer),
+    _owner("customer_key", "customers"),
+)
+
+team = Table(
+    "team",
+    metadata,
+    _key(),
+    _required("version", BigInteger),  # counts writes to the playbook and the docs
+)
+
+sections = Table(
+    "sections",
+    metadata,
+    _key(),
+    _required("origin"),
+    Column("document", String, nullable=False, index=True),
+    _required("position", Integer),
+    _required("heading", Text),
+    _required("text", Text),
+    Column("url", String),
+    _required("staff_only", Boolean),
+    _required("updated_at", UtcDateTime),
+    _required("revision", BigInteger),
+)
+
+salts = Table("salts", metadata, Column("value", String, primary_key=True))
+
+erasures = Table(
+    "erasures",
+    metadata,
+    _key(),
+    _required("customer_digest"),
+    Column("request_digest", String, index=True),
+    _required("scope"),
+    _required("requested_by"),
+    _required("requested_at", UtcDateTime),
+)
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    _owner("erasure_key", "erasures", primary_key=True),
+    Column("digest", String, primary_key=True),
+    Column("customer_digest", String, nullable=False, index=True),
+    Column("cutoff", UtcDateTime),  # covers what is older; none covers all time
+)
+
+# Insert these tables' rows into an older copy of the store, in this order and skipping those it
+# has, and `finish_erasures` erases there again.
+LEDGER = (salts, erasures, tombstones)
+
+# Not part of the ledger, because it says what was done to this copy of the data.
+applied_erasures = Table(
+    "applied_erasures",
+    metadata,
+    _owner("erasure_key", "erasures", primary_key=True),
+    _required("counts", JSON),
+    Column("finished_at", UtcDateTime),
+)
+
+# Shelves whose deleted text may still be in the files.
+scrubs = Table("scrubs", metadata, _key(), _required("shelf"))

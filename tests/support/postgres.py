@@ -1,0 +1,94 @@
+"""A pytest plugin: one PostgreSQL server for the session, and a fresh database for each test."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+
+class Postgres:
+    """Listens on a Unix socket in its own folder, so it needs no port."""
+
+    def __init__(self, programs: Path):
+        self._programs = programs
+        self._folder = Path(tempfile.mkdtemp(prefix="casekeep-pg-"))
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if self._user:
+            shutil.chown(self._folder, self._user)
+
+    def start(self):
+        if not (self._folder / "data").exists():
+            self._run("initdb", "-D", "data", "-U", "casekeep", "-A", "trust", "-E", "UTF8", "-N")
+        options = f"-k {self._folder} -c listen_addresses='' -c fsync=off"
+        self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-w", "-D", "data", "-m", "fast")
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def remove(self):
+        if (self._folder / "data/postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def url(self, database):
+        return f"postgresql://casekeep@/{database}?host={self._folder}"
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(6)}"
+        self.sql(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def sql(self, statement):
+        return self._run("psql", "-XAtc", statement, self.url("postgres")).strip()
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, *arguments]
+        done = subprocess.run(
+            command, cwd=self._folder, user=self._user, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{program} failed: {done.stderr}"
+        return done.stdout
+
+
+def _missing(what):
+    if os.environ.get("REQUIRE_POSTGRES") == "1":
+        pytest.fail(f"REQUIRE_POSTGRES is set, but {what}")
+    pytest.skip(f"PostgreSQL is not tested: {what}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    initdb = shutil.which("initdb")
+    if initdb is None:
+        _missing("initdb is not on PATH")
+    try:
+        import asyncpg  # noqa: F401
+    except ImportError:
+        _missing("the postgres extra is not installed")
+    server = Postgres(Path(initdb).resolve().parent)
+    try:
+        server.start()
+        if not server.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+            _missing("the pgvector extension is not installed")
+        yield server
+    finally:
+        server.remove()
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """Runs a test on each store. None means SQLite."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
