@@ -1,0 +1,1 @@
+"""The bot's side of the loopback Slack: the Web API, response URLs and file downloads."""

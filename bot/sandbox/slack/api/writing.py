@@ -1,0 +1,140 @@
+"""The methods that put something on a screen."""
+
+import re
+from datetime import timedelta
+
+from bot.sandbox.slack import shapes
+from bot.sandbox.slack.api.access import Access, find_channel
+from bot.sandbox.slack.interactions import Interactions
+from bot.sandbox.slack.limits import RefusedError, checked_content, checked_view, is_true
+from bot.sandbox.slack.records import Channel, Message, Modal
+from bot.sandbox.slack.screen import Json
+
+
+class Writing:
+    def __init__(self, slack: Interactions, access: Access) -> None:
+        self._slack = slack
+        self._access = access
+
+    def post_message(self, arguments: Json) -> Json:
+        message = self._draft(arguments)
+        self._access.pace(message.channel)
+        message.metadata = _valid_metadata(arguments)
+        self._slack.timeline.add(message, broadcast=is_true(arguments.get("reply_broadcast")))
+        return _posted(message, arguments)
+
+    def post_ephemeral(self, arguments: Json) -> Json:
+        message = self._draft(arguments)
+        message.only_for = message.channel.members.get(arguments.get("user", ""))
+        if message.only_for is None:
+            raise RefusedError("user_not_in_channel")
+        return {"message_ts": self._slack.timeline.add(message).ts}
+
+    def update(self, arguments: Json) -> Json:
+        message = self._own_message(arguments, "cant_update_message")
+        if len(arguments.get("text") or "") > 4000:
+            raise RefusedError("msg_too_long")
+        content = checked_content(arguments)
+        content["pings"] |= message.pings
+        metadata = _valid_metadata(arguments) or message.metadata
+        edited_ts = self._slack.new_ts()
+        self._slack.timeline.change(message, **content, metadata=metadata, edited_ts=edited_ts)
+        return _posted(message, arguments) | {"text": message.text}
+
+    def delete(self, arguments: Json) -> Json:
+        message = self._own_message(arguments, "cant_delete_message")
+        self._slack.timeline.remove(message)
+        return {"channel": message.channel.id, "ts": message.ts}
+
+    def set_status(self, arguments: Json) -> Json:
+        channel = self._writable(arguments.get("channel_id"))
+        root = channel.by_ts.get(arguments.get("thread_ts", ""))
+        if root is None:
+            raise RefusedError("invalid_thread_ts")
+        self._slack.statuses[root] = arguments.get("status", "")
+        self._slack.changes.add("status", root)
+        return {}
+
+    def open_view(self, arguments: Json) -> Json:
+        slack = self._slack
+        interaction = slack.interactions.get(arguments.get("trigger_id", ""))
+        if interaction is None:
+            raise RefusedError("invalid_trigger_id")
+        if interaction.triggered:
+            raise RefusedError("exchanged_trigger_id")
+        if (slack.clock() - interaction.at).total_seconds() > slack.link.ack_timeout:
+            raise RefusedError("expired_trigger_id")
+        view = checked_view(arguments.get("view"))
+        interaction.triggered = True
+        modal = Modal(slack.new_id("V"), interaction.user, view, slack.new_ts())
+        slack.views[modal.id] = modal
+        slack.changes.add("modal", modal)
+        return {"view": shapes.modal_json(modal)}
+
+    def update_view(self, arguments: Json) -> Json:
+        modal = self._slack.views.get(arguments.get("view_id", ""))
+        if modal is None or not modal.is_open:
+            raise RefusedError("not_found")
+        if arguments.get("hash", modal.hash) != modal.hash:
+            raise RefusedError("hash_conflict")
+        modal.view, modal.hash = checked_view(arguments.get("view")), self._slack.new_ts()
+        self._slack.changes.add("modal", modal)
+        return {"view": shapes.modal_json(modal)}
+
+    def respond(self, interaction_id: str, body: Json) -> None:
+        interaction = self._slack.interactions.get(interaction_id)
+        if interaction is None:
+            raise RefusedError("invalid_token")
+        if self._slack.clock() - interaction.at > timedelta(minutes=30):
+            raise RefusedError("expired_url")
+        if interaction.responses >= 5:
+            raise RefusedError("used_url")
+        interaction.responses += 1
+        self._slack.respond(interaction, body)
+
+    def _draft(self, arguments: Json) -> Message:
+        slack = self._slack
+        channel = self._writable(arguments.get("channel"))
+        thread_ts = arguments.get("thread_ts")
+        if thread_ts and not (
+            isinstance(thread_ts, str) and re.fullmatch(r"\d+\.\d{6}", thread_ts)
+        ):
+            raise RefusedError("invalid_thread_ts")
+        content = checked_content(arguments)
+        return Message(channel, slack.bot, slack.new_ts(), thread_ts=thread_ts, **content)
+
+    def _writable(self, target: object) -> Channel:
+        self._access.require("chat:write")
+        if user := self._slack.users.get(str(target)):
+            return self._slack.dm(user)
+        channel = find_channel(self._slack, target)
+        if channel.archived:
+            raise RefusedError("is_archived")
+        return channel
+
+    def _own_message(self, arguments: Json, refusal: str) -> Message:
+        message = self._writable(arguments.get("channel")).by_ts.get(arguments.get("ts", ""))
+        if message is None or message.deleted:
+            raise RefusedError("message_not_found")
+        if message.user is not self._slack.bot:
+            raise RefusedError(refusal)
+        return message
+
+
+def _valid_metadata(arguments: Json) -> Json | None:
+    match arguments.get("metadata"):
+        case {"event_type": str(name), "event_payload": dict(payload)}:
+            if re.fullmatch(r"[\w-]+", name, re.ASCII):
+                return {"event_type": name, "event_payload": payload}
+    return None
+
+
+def _posted(message: Message, arguments: Json) -> Json:
+    result = {
+        "channel": message.channel.id,
+        "ts": message.ts,
+        "message": shapes.message_json(message),
+    }
+    if arguments.get("metadata") and not _valid_metadata(arguments):
+        return result | {"warning": "invalid_metadata_format"}
+    return result

@@ -1,0 +1,159 @@
+"""The people, channels and files of a workspace, and what each person can read there."""
+
+import mimetypes
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import TypeVar
+from urllib.parse import quote
+
+from bot.sandbox.slack.changes import Changes
+from bot.sandbox.slack.records import TEAM_ID, Channel, File, Message, Modal, User, UserKind
+from memory.clock import Clock
+from memory.errors import InvalidInputError
+
+T = TypeVar("T")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Workspace:
+    def __init__(self, url: str, clock: Clock, *, grid: bool) -> None:
+        self.url = url
+        self.clock = clock
+        self.team_id = TEAM_ID
+        self.enterprise_id = "E0HOME0001" if grid else None
+        self.changes = Changes()
+        self.users: dict[str, User] = {}
+        self.groups: dict[str, list[User]] = {}
+        self.channels: dict[str, Channel] = {}
+        self.files: dict[str, File] = {}
+        self.views: dict[str, Modal] = {}
+        self.statuses: dict[Message, str] = {}
+        # Everything that the bot has said: ephemeral, replaced and deleted messages included.
+        self.posts: list[Message] = []
+        self._dms: dict[User, Channel] = {}
+        self._organizations: dict[str, str] = {}
+        self._ids = count(1)
+        self._last_micros = 0
+        self.bot = self.add_user("casekeep", UserKind.BOT)
+
+    def new_id(self, prefix: str) -> str:
+        return f"{prefix}{next(self._ids):010d}"
+
+    def new_ts(self) -> str:
+        """Follows the clock, but never repeats or goes back when the clock does."""
+        now = (self.clock() - _EPOCH) // timedelta(microseconds=1)
+        self._last_micros = max(now, self._last_micros + 1)
+        return "{}.{:06d}".format(*divmod(self._last_micros, 1_000_000))
+
+    def add_user(self, name: str, kind: str = UserKind.MEMBER, *, organization: str = "") -> User:
+        """`kind` is a `UserKind`. External users of one `organization` share a team id."""
+        kind = UserKind(kind)
+        team_id, enterprise_id = self._home(kind, organization or name)
+        on_grid = kind in (UserKind.SIBLING, UserKind.EXTERNAL_GRID)
+        bot_id = self.new_id("B") if kind is UserKind.BOT else None
+        user = User(
+            self.new_id("W" if on_grid else "U"), name, kind, team_id, enterprise_id, bot_id
+        )
+        self.users[user.id] = user
+        self.changes.add("user", user)
+        return user
+
+    def add_group(self, *members: User) -> str:
+        """Returns the user group's id."""
+        group_id = self.new_id("S")
+        self.groups[group_id] = list(members)
+        return group_id
+
+    def add_channel(
+        self,
+        name: str,
+        *,
+        private: bool = False,
+        connect: bool = False,
+        members: Iterable[User] = (),
+        with_bot: bool = True,
+    ) -> Channel:
+        """People need not be listed in `members`: they join by acting in the channel."""
+        prefix = "G" if private and not connect else "C"
+        channel = Channel(self.new_id(prefix), name, private=private, connect=connect)
+        return self._register(channel, [*members, self.bot] if with_bot else members)
+
+    def dm(self, user: User) -> Channel:
+        """The direct messages between this person and the bot."""
+        if user not in self._dms:
+            channel = Channel(self.new_id("D"), user.name, True, user.is_external, dm_with=user)
+            self._dms[user] = self._register(channel, [user, self.bot])
+        return self._dms[user]
+
+    def add_file(
+        self,
+        name: str,
+        content: bytes | str,
+        *,
+        media_type: str | None = None,
+        downloadable: bool = True,
+    ) -> File:
+        """A file to post. One that is not `downloadable` gives the login page even to a token."""
+        file_id = self.new_id("F")
+        fallback = "text/plain" if isinstance(content, str) else "application/octet-stream"
+        self.files[file_id] = File(
+            file_id,
+            name,
+            media_type or mimetypes.guess_type(name)[0] or fallback,
+            f"{self.url}/files-pri/{TEAM_ID}-{file_id}/{quote(name, safe='')}",
+            content.encode() if isinstance(content, str) else content,
+            downloadable,
+        )
+        return self.files[file_id]
+
+    def messages(self, channel: Channel) -> list[Message]:
+        """What the channel itself shows, oldest first: no replies, unless they were broadcast."""
+        return list(channel.timeline)
+
+    def thread(self, message: Message) -> list[Message]:
+        """The root of this message's thread, then its replies."""
+        root = message.channel.by_ts.get(message.thread_ts or message.ts)
+        return [root, *root.replies] if root else []
+
+    def answers(self, where: Channel | Message) -> list[Message]:
+        """The bot's messages in a thread, or anywhere in a channel, threads included."""
+        messages = where.by_ts.values() if isinstance(where, Channel) else self.thread(where)
+        return [message for message in messages if message.user is self.bot]
+
+    def ephemerals(self, user: User) -> list[Message]:
+        return [post for post in self.posts if post.only_for is user and not post.deleted]
+
+    def modals(self, user: User) -> list[Modal]:
+        """The modals that are open on this person's screen, the newest last."""
+        return [modal for modal in self.views.values() if modal.user is user and modal.is_open]
+
+    def status(self, root: Message) -> str:
+        """The working indicator under a thread; empty when there is none."""
+        return self.statuses.get(root, "")
+
+    @property
+    def pings(self) -> set[str]:
+        """Everyone whom any of the bot's posts would have notified."""
+        return {target for post in self.posts for target in post.pings}
+
+    async def until(self, predicate: Callable[[], Awaitable[T] | T], *, within: float = 30) -> T:
+        """Waits for the predicate, sync or async, to give something true, and returns that."""
+        return await self.changes.until(predicate, within)
+
+    def _register(self, channel: Channel, members: Iterable[User]) -> Channel:
+        channel.members = {member.id: member for member in members}
+        self.channels[channel.id] = channel
+        self.changes.add("channel", channel)
+        return channel
+
+    def _home(self, kind: UserKind, organization: str) -> tuple[str, str | None]:
+        if kind in (UserKind.MEMBER, UserKind.ADMIN, UserKind.GUEST, UserKind.BOT):
+            return TEAM_ID, self.enterprise_id
+        if kind is UserKind.SIBLING:
+            if self.enterprise_id is None:
+                raise InvalidInputError("A sibling needs Enterprise Grid. Start with grid=True.")
+            return "T0SIBLING1", self.enterprise_id
+        team_id = self._organizations.setdefault(organization, self.new_id("T"))
+        return team_id, f"E{team_id[1:]}" if kind is UserKind.EXTERNAL_GRID else None
