@@ -1,1 +1,1 @@
-"""Finding the records that match a question."""
+"""Hybrid search over a shelf of documents: embeddings in an index, keywords in memory."""

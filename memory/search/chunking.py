@@ -1,0 +1,94 @@
+"""Cuts a document into the pieces that are embedded and matched one by one."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from memory.search.documents import STEP, Document, Kind, Passage
+
+RECIPE = 1  # raise it when the pieces change, and every index is rebuilt
+CHUNK_LENGTH = 400
+OPENING_LENGTH = 1200  # about as much as the model reads
+_TITLE_LENGTH = 200
+_MOST_CHUNKS = 400  # of a longer document, the start and the end are searched
+
+
+class Part(IntEnum):
+    TITLE = 0
+    OPENING = 1  # the title and as much of the rest as the model reads, for the gist
+    CHUNK = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    part: Part
+    text: str
+    lead: str = ""  # the title, without which a chunk often does not say what it is about
+    private: bool = False
+
+    @property
+    def wording(self) -> str:
+        """What the model reads."""
+        return f"{self.lead}\n{self.text}".strip()
+
+    @property
+    def digest(self) -> str:
+        """Names the piece's vector, so that unchanged text is never embedded twice."""
+        return hashlib.blake2b(self.wording.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def pieces(document: Document) -> tuple[Piece, ...]:
+    """At least one piece. Private text shares no piece with public text."""
+    title = document.title[:_TITLE_LENGTH].strip()
+    public = [passage for passage in document.passages if not passage.private]
+    private = [passage for passage in document.passages if passage.private]
+    if document.kind is Kind.PROCEDURE:
+        return (Piece(Part.TITLE, title), *_procedure_pieces(title, public))
+
+    chunks = _chunks(public)
+    found = [Piece(Part.TITLE, title), *(Piece(Part.CHUNK, chunk, title) for chunk in chunks)]
+    if len(chunks) > 1:
+        found.append(Piece(Part.OPENING, "\n".join(chunks)[:OPENING_LENGTH], title))
+    found += [Piece(Part.CHUNK, chunk, title, private=True) for chunk in _chunks(private)]
+    return tuple(found)
+
+
+def _procedure_pieces(title: str, passages: list[Passage]) -> list[Piece]:
+    triggers = [passage.text.strip() for passage in passages if passage.author != STEP]
+    steps = [passage.text.strip() for passage in passages if passage.author == STEP]
+    if any(triggers):
+        return [Piece(Part.CHUNK, trigger[:OPENING_LENGTH]) for trigger in triggers if trigger]
+    return [Piece(Part.OPENING, "\n".join(steps)[:OPENING_LENGTH], title)] if any(steps) else []
+
+
+def _chunks(passages: Iterable[Passage]) -> list[str]:
+    """Whole passages packed together, each led by its author."""
+    chunks: list[str] = []
+    for passage in passages:
+        speaker = f"{passage.author}: " if passage.author else ""
+        for stretch in _stretches(passage.text):
+            line = speaker + stretch
+            if chunks and len(chunks[-1]) + len(line) < CHUNK_LENGTH:
+                chunks[-1] += "\n" + line
+            else:
+                chunks.append(line)
+    if len(chunks) > _MOST_CHUNKS:
+        del chunks[_MOST_CHUNKS // 2 : -_MOST_CHUNKS // 2]
+    return chunks
+
+
+def _stretches(text: str) -> Iterator[str]:
+    """A long passage is cut at the last line, sentence or word that fits."""
+    start = 0
+    while start < len(text):
+        end = start + CHUNK_LENGTH
+        if end < len(text):
+            cuts = (text.rfind(mark, start + CHUNK_LENGTH // 2, end) for mark in _BREAKS)
+            end = next((cut + 1 for cut in cuts if cut >= 0), end)
+        if stretch := text[start:end].strip():
+            yield stretch
+        start = end
+
+
+_BREAKS = ("\n", ". ", "。", " ")

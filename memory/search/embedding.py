@@ -1,0 +1,120 @@
+"""The local embedding model, loaded once per process and only when it is first needed."""
+
+import asyncio
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+import structlog
+from numpy.typing import NDArray
+
+from memory.search.model_files import ModelFiles, find_model
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_MOST_TOKENS = 256  # what such models are trained on; more is slower and no better
+_MOST_CHARACTERS = 4000
+_MOST_THREADS = 4
+_TEXTS_PER_THREAD = 16
+
+Vectors: TypeAlias = NDArray[np.float32]
+
+log = structlog.get_logger()
+
+
+class Model:
+    """A loaded model. Its `fingerprint` follows the weights, wherever they were loaded from."""
+
+    def __init__(self, files: ModelFiles) -> None:
+        from fastembed.common.model_description import (
+            DenseModelDescription,
+            ModelSource,
+            PoolingType,
+        )
+        from fastembed.text.custom_text_embedding import CustomTextEmbedding
+
+        with (files.folder / files.weights).open("rb") as weights:
+            self.fingerprint = hashlib.file_digest(weights, "sha256").hexdigest()[:16]
+        name = f"casekeep/{self.fingerprint}-{files.weights}"
+        description = DenseModelDescription(
+            model=name,
+            sources=ModelSource(hf=name),
+            model_file=files.weights,
+            description="",
+            license="",
+            size_in_GB=0,
+            dim=0,
+        )
+        pooling = PoolingType.CLS if files.pools_first_token() else PoolingType.MEAN
+        CustomTextEmbedding.add_model(description, pooling, normalization=True)
+        # One thread a call: the runtime's own pool spins, and starves a busy machine.
+        self._encoder = CustomTextEmbedding(
+            name, cache_dir=str(files.folder), specific_model_path=str(files.folder), threads=1
+        )
+        if (tokenizer := self._encoder.tokenizer) and tokenizer.truncation:
+            tokenizer.enable_truncation(min(_MOST_TOKENS, tokenizer.truncation["max_length"]))
+        self._encode(["A model that cannot run fails here, and not in a search."])
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        """One unit vector for each of one or more texts."""
+        threads = min(_MOST_THREADS, os.cpu_count() or 1)
+        size = max(_TEXTS_PER_THREAD, -(-len(texts) // threads))
+        shares = (texts[start : start + size] for start in range(0, len(texts), size))
+        return np.concatenate(
+            await asyncio.gather(*(asyncio.to_thread(self._encode, share) for share in shares))
+        )
+
+    def _encode(self, texts: Sequence[str]) -> Vectors:
+        readable = [text[:_MOST_CHARACTERS].encode(errors="replace").decode() for text in texts]
+        # One at a time: in a batch, a quantized model lets each text shift the others' vectors.
+        return np.array(list(self._encoder.embed(readable, batch_size=1)), dtype=np.float32)
+
+
+_loading = threading.Lock()
+
+
+@cache
+def _model(files: ModelFiles) -> Model:
+    return Model(files)
+
+
+class Embedder:
+    """Gives the model, named as on Hugging Face or as a folder, or None while it cannot be had."""
+
+    def __init__(self, model: str = DEFAULT_MODEL, *, retry_seconds: float = 300) -> None:
+        self.model = model
+        self.problem: str | None = None  # why the model could not be had
+        self._loaded: Model | None = None
+        self._retry_seconds = retry_seconds
+        self._retry_at = 0.0
+        self._first_try = asyncio.Lock()
+
+    async def load(self) -> Model | None:
+        """Only the first try is waited for, so a dead network does not slow every search."""
+        if self._loaded is None:
+            async with self._first_try:
+                if self._loaded is None and self.problem is None:
+                    await asyncio.to_thread(self._try)
+                elif self._loaded is None and time.monotonic() >= self._retry_at:
+                    self._retry_at = float("inf")
+                    threading.Thread(target=self._try, name="embedder", daemon=True).start()
+        return self._loaded
+
+    def _try(self) -> None:
+        try:
+            files = find_model(self.model)
+            with _loading:
+                self._loaded = _model(files)
+        except Exception as error:  # the hub, the disk and the runtime each have their own kinds
+            if self.problem is None:
+                log.warning("no embedding model, so searching by keyword", error=error)
+            self.problem = str(error).partition("\n")[0] or type(error).__name__
+            self._retry_at = time.monotonic() + self._retry_seconds
+        else:
+            if self.problem is not None:
+                log.info("the embedding model is back")
+            self.problem = None

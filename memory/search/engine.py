@@ -1,0 +1,136 @@
+"""Search as the rest of memory sees it: an index kept in step, and shelves kept in memory."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from weakref import WeakValueDictionary
+
+from memory.search import indexing, loading
+from memory.search.documents import Source
+from memory.search.embedding import Embedder
+from memory.search.index import Index
+from memory.search.indexing import Progress
+from memory.search.procedures import best_procedures
+from memory.search.query import Query
+from memory.search.shelf import Shelf
+from memory.search.terms import terms
+
+__all__ = ["Progress", "Query", "Search", "Shelf", "best_procedures"]
+
+_CACHE_BYTES = 256 * 2**20
+_RELOAD_SECONDS = 10  # how often a shelf that lacks vectors looks for them again
+
+
+@dataclass(frozen=True, slots=True)
+class _Cached:
+    shelf: Shelf
+    version: int
+    expires: float
+
+
+class Search:
+    def __init__(self, index: Index, embedder: Embedder, cache_bytes: int = _CACHE_BYTES) -> None:
+        self._index = index
+        self._embedder = embedder
+        self._cache_bytes = cache_bytes
+        self._cache: OrderedDict[str, _Cached] = OrderedDict()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def keyword_only(self) -> bool:
+        """The embedding model was tried, and could not be had."""
+        return self._embedder.problem is not None
+
+    async def warm_up(self) -> bool:
+        """Loads the embedding model. False means that search is by keyword for now."""
+        return await self._embedder.load() is not None
+
+    async def query(self, text: str, now: datetime) -> Query:
+        query = await asyncio.to_thread(Query.parse, text, now)
+        model = await self._embedder.load() if query.text else None
+        return replace(query, vector=(await model.embed([query.text]))[0]) if model else query
+
+    async def shelf(self, source: Source, version: int | None = None) -> Shelf:
+        """The shelf as it is now. Pass `version` if you have just read it."""
+        version = await source.version() if version is None else version
+        cached = self._cache.get(source.shelf)
+        if cached and cached.version == version and time.monotonic() < cached.expires:
+            self._cache.move_to_end(source.shelf)
+            return cached.shelf
+        async with self._lock(source.shelf):
+            return await self._load(source)
+
+    async def sync(self, source: Source, progress: Progress | None = None) -> None:
+        """Makes the index match the source, calling `progress(done, total)` on the way."""
+        await indexing.sync(self._index, source, await self._embedder.load(), progress)
+        async with self._lock(source.shelf):
+            cached = self._cache.get(source.shelf)
+            if cached and not cached.shelf.embedded:
+                self._cache[source.shelf] = replace(cached, expires=0)
+
+    async def purge(self, source: Source) -> None:
+        """After an erasure: nothing that the source has lost stays in the index or the cache."""
+        async with self._lock(source.shelf):
+            self._cache.pop(source.shelf, None)
+            await indexing.purge(self._index, source)
+
+    async def drop(self, shelf: str) -> None:
+        async with self._lock(shelf), self._index.writing(shelf) as writer:
+            self._cache.pop(shelf, None)
+            await writer.drop()
+
+    async def shelves(self) -> set[str]:
+        return await self._index.shelves()
+
+    async def check(self, source: Source) -> list[str]:
+        """What is wrong with a shelf's index, in sentences. `sync` mends all of it."""
+        listing = await self._index.listing(source.shelf)
+        if listing.damaged:
+            return ["The search index is damaged."]
+        revisions = await source.revisions()
+        problems = []
+        if gone := len(listing.revisions.keys() - revisions.keys()):
+            problems.append(f"The search index still holds {gone} removed record(s).")
+        if model := await self._embedder.load():
+            if listing.stamp not in (None, indexing.stamp(model)):
+                problems.append("The search index was built with another embedding model.")
+            elif waiting := len(indexing.outdated(revisions, listing, model)):
+                problems.append(f"{waiting} record(s) are not in the search index yet.")
+        return problems
+
+    async def similarity(self, text: str, others: Sequence[str]) -> list[float]:
+        """How alike `text` is to each of the others, up to 1."""
+        if others and (model := await self._embedder.load()):
+            vectors = await model.embed([text, *others])
+            return [float(cosine) for cosine in vectors[1:] @ vectors[0]]
+        return await asyncio.to_thread(lambda: [_overlap(text, other) for other in others])
+
+    def _lock(self, shelf: str) -> asyncio.Lock:
+        return self._locks.setdefault(shelf, asyncio.Lock())
+
+    async def _load(self, source: Source) -> Shelf:
+        version = await source.version()
+        if version is None:
+            self._cache.pop(source.shelf, None)
+            return Shelf({})
+        cached = self._cache.get(source.shelf)
+        if cached and cached.version == version and time.monotonic() < cached.expires:
+            return cached.shelf  # another search loaded it while this one waited
+        earlier = cached.shelf if cached else Shelf({})
+        model = await self._embedder.load()
+        shelf = await loading.load(self._index, source, model, version, earlier)
+        expires = float("inf") if shelf.embedded else time.monotonic() + _RELOAD_SECONDS
+        self._cache[source.shelf] = _Cached(shelf, version, expires)
+        self._cache.move_to_end(source.shelf)
+        size = sum(each.shelf.size for each in self._cache.values())
+        while size > self._cache_bytes and len(self._cache) > 1:
+            size -= self._cache.popitem(last=False)[1].shelf.size
+        return shelf
+
+
+def _overlap(first: str, second: str) -> float:
+    ours, theirs = set(terms(first)), set(terms(second))
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 0.0

@@ -1,0 +1,51 @@
+"""Where vectors are kept between runs. An index holds no text, and can always be rebuilt."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from memory.search.embedding import Vectors
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    """A document's vectors, each under the digest of its piece."""
+
+    key: str
+    revision: int
+    vectors: Mapping[str, Vectors]
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """What a shelf's index holds. `stamp` names the model and recipe that made it."""
+
+    stamp: str | None = None
+    revisions: Mapping[str, int] = field(default_factory=dict)
+    damaged: bool = False
+
+
+class Writer(Protocol):
+    """The right to change one shelf's index, which one task in one process has at a time."""
+
+    async def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
+        """Replaces these documents. Whatever has another stamp, or is damaged, goes."""
+
+    async def remove(self, keys: Collection[str]) -> None: ...
+
+    async def keep_only(self, revisions: Mapping[str, int]) -> None:
+        """Leaves nothing of any other document or revision."""
+
+    async def drop(self) -> None: ...
+
+
+class Index(Protocol):
+    async def shelves(self) -> set[str]: ...
+
+    async def listing(self, shelf: str) -> Listing: ...
+
+    async def read(self, shelf: str, stamp: str, keys: Collection[str]) -> Mapping[str, Embedded]:
+        """Those of these documents that it has with this stamp, at whatever revision."""
+
+    def writing(self, shelf: str) -> AbstractAsyncContextManager[Writer]: ...

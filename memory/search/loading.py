@@ -1,0 +1,81 @@
+"""Reads a shelf into memory: its text from the source, and its vectors from the index."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import structlog
+
+from memory.search import indexing
+from memory.search.corpus import Entry
+from memory.search.documents import Source
+from memory.search.embedding import Model
+from memory.search.index import Embedded, Index
+from memory.search.indexing import Cut
+from memory.search.shelf import Shelf
+
+_BATCH = 1000
+_INLINE_PIECES = 160  # a second or two of embedding, which is as long as a search should wait
+_INDEX_SECONDS = 10  # of waiting for another writer
+
+log = structlog.get_logger()
+
+
+async def load(
+    index: Index, source: Source, model: Model | None, version: int, earlier: Shelf
+) -> Shelf:
+    """Reads only what changed since `earlier`. What is left unembedded is found by keyword."""
+    revisions = await source.revisions()
+    entries = {
+        key: entry
+        for key, entry in earlier.entries.items()
+        if revisions.get(key) == entry.revision and (entry.vectors is not None or model is None)
+    }
+    waiting: list[Cut] = []
+    for keys in indexing.batches([key for key in revisions if key not in entries], _BATCH):
+        documents = await source.documents(keys)
+        held = await _read(index, source.shelf, model, keys) if model else {}
+        cuts = await asyncio.to_thread(indexing.cut, documents, held)
+        entries.update(await asyncio.to_thread(_entries, cuts))
+        waiting = _affordable([*waiting, *(each for each in cuts if each.missing)])
+
+    if model and waiting:
+        await indexing.embed(model, waiting)
+        entries.update(await asyncio.to_thread(_entries, waiting))
+        try:
+            async with asyncio.timeout(_INDEX_SECONDS):
+                await indexing.save(index, source, model, [c.embedded for c in waiting], version)
+        except Exception as error:
+            log.warning("the index could not be written", shelf=source.shelf, error=error)
+    return await asyncio.to_thread(Shelf, entries, earlier)
+
+
+async def _read(
+    index: Index, shelf: str, model: Model, keys: Sequence[str]
+) -> Mapping[str, Embedded]:
+    try:
+        return await index.read(shelf, indexing.stamp(model), keys)
+    except Exception as error:
+        log.warning("the index could not be read", shelf=shelf, error=error)
+        return {}
+
+
+def _affordable(cuts: list[Cut]) -> list[Cut]:
+    """The newest of them, as far as the allowance goes."""
+    chosen, allowance = [], _INLINE_PIECES
+    for each in sorted(cuts, key=lambda each: each.document.at, reverse=True):
+        cost = len(each.digests) - len(each.vectors)
+        if cost <= allowance:
+            chosen.append(each)
+            allowance -= cost
+    return chosen
+
+
+def _entries(cuts: Sequence[Cut]) -> dict[str, Entry]:
+    return {
+        each.document.key: Entry.of(
+            each.document,
+            each.pieces,
+            None if each.missing else [each.vectors[digest] for digest in each.digests],
+        )
+        for each in cuts
+    }

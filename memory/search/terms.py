@@ -1,0 +1,54 @@
+"""Text as the terms that keyword search compares."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+from py_rust_stemmers import SnowballStemmer
+
+_STOP_WORDS = frozenset(
+    """a about after again all also am an and any are aren as at be because been before being both
+    but by can could couldn d did didn do does doesn doing don during each for from had has hasn
+    have haven having he hello her here hers hey hi him his how i if in into is isn it its just ll m
+    me more most my no nor not of on once only or other our ours own please re s same she should so
+    some such t than thank thanks that the their theirs them then there these they this those
+    through to too until us ve very was wasn we were weren what when where which while who whom why
+    will with won would you your yours""".split()  # noqa: SIM905
+)
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
+_JOINT = re.compile(r"[-_.]")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CODE = re.compile(r"(?<![A-Za-z0-9_-])([A-Z]{1,12}(?:[_-][A-Z]{1,12}){0,4}[_-]?)(\d{2,8})(?!\d)")
+_LONGEST_WORD = 80  # anything longer is a blob
+
+
+def terms(text: str) -> list[str]:
+    """Stems of the words that matter. An identifier counts whole as well as by its parts."""
+    found: list[str] = []
+    for unspaced, word in _TOKEN.findall(unicodedata.normalize("NFKC", text)):
+        if unspaced:
+            # These scripts put no space between words, and most of their words have two characters.
+            found += [first + second for first, second in pairwise(unspaced)] or [unspaced]
+        else:
+            found += _word_terms(word[:_LONGEST_WORD])
+    return found
+
+
+def codes(text: str) -> frozenset[tuple[str, str]]:
+    """Error codes and the like, as family and number: ERR_CONN-42 is ("ERRCONN", "42")."""
+    return frozenset((_JOINT.sub("", family), number) for family, number in _CODE.findall(text))
+
+
+def _word_terms(word: str) -> list[str]:
+    parts = [part.casefold() for joined in _JOINT.split(word) for part in _HUMP.split(joined)]
+    kept = [_stem(part) for part in parts if part and part not in _STOP_WORDS]
+    return kept if len(parts) == 1 else [*kept, _stem(word.casefold())]
+
+
+@lru_cache(maxsize=65_536)
+def _stem(word: str) -> str:
+    return str(SnowballStemmer("english").stem_word(word))
