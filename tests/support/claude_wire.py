@@ -1,0 +1,106 @@
+"""A scripted reply as the API sends it: one JSON message, or a stream of events."""
+
+import json
+import secrets
+
+from aiohttp import web
+
+from tests.support.claude_cache import tokens
+from tests.support.claude_replies import overloaded
+from tests.support.claude_schemas import instance
+from tests.support.claude_thinking import sign
+
+DELTA_LENGTH = 200
+
+
+def compose(reply, request):
+    content = [{"type": "thinking", "thinking": "", "signature": sign(request)}]
+    content += [_block(block, request) for block in reply.blocks]
+    refused = reply.stop_reason == "refusal"
+    return {
+        "id": f"msg_{secrets.token_hex(12)}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.model,
+        "content": content,
+        "stop_reason": reply.stop_reason,
+        "stop_sequence": None,
+        "stop_details": {"type": "refusal", "category": None} if refused else None,
+        "usage": request.usage | {"output_tokens": sum(map(tokens, content))},
+    }
+
+
+def error_response(reply):
+    body = {"type": "error", "error": reply.error}
+    return web.json_response(body, status=reply.status, headers=reply.headers)
+
+
+def whole(http, message, reply):
+    if reply.breaks == "error":
+        return error_response(overloaded())
+    if reply.breaks == "drop" and http.transport:
+        http.transport.close()
+    return web.json_response(message)
+
+
+async def streamed(http, message, reply):
+    events = list(_events(message, cut=any(block.get("cut") for block in reply.blocks)))
+    if reply.breaks:
+        # Stop inside the last block: before its own stop event and the message's two.
+        del events[-3:]
+    if reply.breaks == "error":
+        events.append({"type": "error", "error": overloaded().error})
+    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+    try:
+        await response.prepare(http)
+        for event in events:
+            await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+    except ConnectionError:
+        return response
+    if reply.breaks == "drop" and http.transport:
+        http.transport.close()
+    return response
+
+
+def _block(block, request):
+    if block["type"] == "tool_use":
+        arguments = dict(list(block["input"].items())[: -1 if block.get("cut") else None])
+        identity = {"id": f"toolu_{secrets.token_hex(12)}", "name": block["name"]}
+        return {"type": "tool_use", **identity, "input": arguments}
+    if block["type"] == "json":
+        text = json.dumps(instance(request.schema, block["fields"]), default=str)
+    else:
+        text = block["text"]
+    return {"type": "text", "text": text[: len(text) // 2 + 1] if block.get("cut") else text}
+
+
+def _events(message, cut):
+    ending = {name: message[name] for name in ("stop_reason", "stop_sequence", "stop_details")}
+    usage = message["usage"]
+    opening = {"content": [], "usage": usage | {"output_tokens": 1}} | dict.fromkeys(ending)
+    yield {"type": "message_start", "message": message | opening}
+    yield {"type": "ping"}
+    for index, block in enumerate(message["content"]):
+        empty, deltas = _deltas(block, cut and block is message["content"][-1])
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": ending, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def _deltas(block, cut):
+    if block["type"] == "thinking":
+        return {"signature": ""}, [{"type": "signature_delta", "signature": block["signature"]}]
+    if block["type"] == "text":
+        return {"text": ""}, [{"type": "text_delta", "text": p} for p in _pieces(block["text"])]
+    source = json.dumps(block["input"])
+    pieces = _pieces(source[:-1] if cut else source)
+    return {"input": {}}, [{"type": "input_json_delta", "partial_json": p} for p in pieces]
+
+
+def _pieces(text):
+    """At least two, so that a client which keeps only one delta is found out."""
+    step = max(1, min(DELTA_LENGTH, len(text) // 2))
+    return [text[start : start + step] for start in range(0, len(text), step)]
