@@ -1,4 +1,4 @@
-"""The requests that the Messages API answers with a 400. Where models differ, the strictest wins."""
+"""Requests that the Messages API answers with a 400. Where models differ, the strictest wins."""
 
 import base64
 import re

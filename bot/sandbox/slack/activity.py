@@ -2,19 +2,28 @@
 
 from collections.abc import Sequence
 
+from aiohttp import ClientSession
+
 from bot.sandbox.slack import shapes
 from bot.sandbox.slack.composer import rich_text, wire_text
-from bot.sandbox.slack.events import Delivery, Events
+from bot.sandbox.slack.events import Delivery, DeliveryRules, Events
+from bot.sandbox.slack.link import Link
 from bot.sandbox.slack.records import Channel, File, Message, User
 from bot.sandbox.slack.screen import Json
 from bot.sandbox.slack.timeline import Timeline
 from bot.sandbox.slack.workspace import Workspace
+from memory.clock import Clock
 from memory.errors import InvalidInputError
 
 
 class Activity(Workspace):
-    events: Events
-    timeline: Timeline
+    def __init__(
+        self, url: str, clock: Clock, session: ClientSession, rules: DeliveryRules, *, grid: bool
+    ) -> None:
+        super().__init__(url, clock, grid=grid)
+        self.link = Link(session, self.changes, rules.ack_timeout)
+        self.events = Events(self, self.link, rules)
+        self.timeline = Timeline(self, self.events)
 
     async def post(
         self,

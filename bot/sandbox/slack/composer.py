@@ -4,6 +4,7 @@ import re
 
 from bot.sandbox.slack.screen import Json
 
+TYPED = "typed"
 _TOKEN = re.compile(r"(<(?:[@#][A-Z0-9]+|![a-z]+(?:\^\w+)?|(?:https?|mailto):[^<>|\s]+)[^<>]*>)")
 
 
@@ -23,7 +24,7 @@ def rich_text(typed: str) -> list[Json]:
         if part
     ]
     section = {"type": "rich_text_section", "elements": leaves}
-    return [{"type": "rich_text", "block_id": "typed", "elements": [section]}] if leaves else []
+    return [{"type": "rich_text", "block_id": TYPED, "elements": [section]}] if leaves else []
 
 
 def _leaf(token: str) -> Json:

@@ -10,31 +10,32 @@ from bot.sandbox.slack.screen import Json
 from bot.sandbox.slack.workspace import Workspace
 
 
+@dataclass(frozen=True)
+class DeliveryRules:
+    ack_timeout: float
+    retry_delays: Sequence[float]
+    subscriptions: Collection[str] | None
+
+
 @dataclass(eq=False)
 class Delivery:
     body: Json
     attempts: int = 0
     acked: bool = False
-    _tried: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
+    attempted: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
 
     async def tried(self) -> None:
         """Returns when the first attempt is over, acked or not, or when there will be none yet."""
-        await self._tried.wait()
+        await self.attempted.wait()
 
 
 class Events:
-    def __init__(
-        self,
-        workspace: Workspace,
-        link: Link,
-        retry_delays: Sequence[float],
-        subscriptions: Collection[str] | None,
-    ) -> None:
-        self.retry_delays = retry_delays
+    def __init__(self, workspace: Workspace, link: Link, rules: DeliveryRules) -> None:
+        self.retry_delays = rules.retry_delays
         self.deliveries: list[Delivery] = []
         self._workspace = workspace
         self._link = link
-        self._subscriptions = subscriptions
+        self._subscriptions = rules.subscriptions
         self._held: list[Delivery] | None = None
         self._dropping = False
         self._tasks: set[asyncio.Task[None]] = set()
@@ -61,7 +62,7 @@ class Events:
     def emit(self, event: Json, channel: Channel, author: User | None = None) -> Delivery:
         """Sends any event. The bot hears only what it subscribed to, in channels that it is in."""
         delivery = Delivery(self._envelope(event, channel, author))
-        delivery._tried.set()
+        delivery.attempted.set()
         if not self._hears(event, channel):
             return delivery
         self.deliveries.append(delivery)
@@ -74,11 +75,11 @@ class Events:
 
     def send(self, delivery: Delivery) -> Delivery:
         """Starts a delivery. One that was sent before goes as a retry, with the same event id."""
-        delivery._tried.clear()
+        delivery.attempted.clear()
         task = asyncio.create_task(self._deliver(delivery))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda _: delivery._tried.set())
+        task.add_done_callback(lambda _: delivery.attempted.set())
         return delivery
 
     async def close(self) -> None:
@@ -93,7 +94,7 @@ class Events:
             await asyncio.sleep(delay)
             attempt, delivery.attempts = delivery.attempts, delivery.attempts + 1
             reason = (await self._link.send(EVENT, delivery.body, attempt, reason)).failure
-            delivery._tried.set()
+            delivery.attempted.set()
             if not reason:
                 delivery.acked = True
                 return

@@ -8,17 +8,13 @@ from bot.sandbox.slack import shapes
 from bot.sandbox.slack.activity import Activity
 from bot.sandbox.slack.composer import wire_text
 from bot.sandbox.slack.limits import RefusedError, checked_content, checked_view
-from bot.sandbox.slack.link import COMMAND, INTERACTIVE, Link
+from bot.sandbox.slack.link import COMMAND, INTERACTIVE
 from bot.sandbox.slack.records import APP_ID, Call, Channel, Interaction, Message, Modal, User
 from bot.sandbox.slack.screen import Button, Json, inputs
 from memory.errors import InvalidInputError
 
 
 class Interactions(Activity):
-    link: Link
-    calls: list[Call]
-    interactions: dict[str, Interaction]
-
     async def command(self, user: User, channel: Channel, line: str) -> Interaction:
         """Runs a slash command, such as "/recall exports", and returns once it is acked."""
         if user.is_external:

@@ -3,7 +3,6 @@
 import json
 import secrets
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
 from bot.sandbox.slack.screen import Json, faces, inputs, nodes, pings, texts
@@ -33,6 +32,8 @@ def checked_content(arguments: Json) -> Json:
             raise RefusedError("msg_too_long")
         blocks = [{"type": "markdown", "text": markdown}]
     attachments = arguments.get("attachments") or []
+    if not isinstance(attachments, list):
+        raise RefusedError("invalid_attachments")
     if not (text.strip() or blocks or attachments):
         raise RefusedError("no_text")
     blocks = _checked_blocks(blocks, "invalid_blocks", 50, _ANYWHERE + _MESSAGE_ONLY)
@@ -71,7 +72,7 @@ def _checked_blocks(blocks: Any, error: str, most: int, types: tuple[str, ...]) 
         raise RefusedError(f"{error}_format" if error == "invalid_blocks" else error)
     if len(blocks) > most:
         raise RefusedError(error, f"no more than {most} blocks are allowed")
-    checked: list[Json] = deepcopy(blocks)
+    checked: list[Json] = json.loads(json.dumps(blocks))
     seen: set[str] = set()
     for index, block in enumerate(checked):
         if block.get("type") == "markdown" or "block_id" not in block:

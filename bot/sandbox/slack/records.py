@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from bot.sandbox.slack.composer import TYPED
 from bot.sandbox.slack.screen import Button, Json, buttons, inputs, unescape, visible_text
 from memory.errors import NotFoundError
 
@@ -104,7 +105,7 @@ class Message:
     @property
     def visible_text(self) -> str:
         """What a reader sees, markup included. Beside blocks, `text` is only a notification."""
-        if self.user.bot_id and self.blocks:
+        if self.blocks and self.blocks[0]["block_id"] != TYPED:
             return visible_text(self.blocks)
         return unescape(self.text)
 

@@ -34,18 +34,27 @@ from aiohttp import web
 
 from bot.sandbox.slack.api.access import EVERY_SCOPE, Access
 from bot.sandbox.slack.api.routes import Routes
-from bot.sandbox.slack.events import Events
+from bot.sandbox.slack.events import DeliveryRules
 from bot.sandbox.slack.faults import Faults
 from bot.sandbox.slack.interactions import Interactions
-from bot.sandbox.slack.link import Link
 from bot.sandbox.slack.records import Call
-from bot.sandbox.slack.timeline import Timeline
 from memory.clock import Clock, utc_now
 
 
 class LoopbackSlack(Interactions):
-    access: Access
-    faults: Faults
+    def __init__(
+        self,
+        url: str,
+        clock: Clock,
+        session: aiohttp.ClientSession,
+        rules: DeliveryRules,
+        access: Access,
+        *,
+        grid: bool,
+    ) -> None:
+        super().__init__(url, clock, session, rules, grid=grid)
+        self.access = access
+        self.faults = Faults()
 
     @classmethod
     @asynccontextmanager
@@ -68,13 +77,9 @@ class LoopbackSlack(Interactions):
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
             connector = aiohttp.TCPConnector(limit=0)
             session = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
-            slack = cls(f"http://127.0.0.1:{listener.getsockname()[1]}", clock, grid=grid)
-            slack.calls, slack.interactions = [], {}
-            slack.access, slack.faults = Access(scopes, posts_per_second), Faults()
-            slack.link = Link(session, slack.changes, ack_timeout)
-            slack.events = Events(slack, slack.link, retry_delays, subscriptions)
-            slack.timeline = Timeline(slack, slack.events)
-
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            rules = DeliveryRules(ack_timeout, retry_delays, subscriptions)
+            slack = cls(url, clock, session, rules, Access(scopes, posts_per_second), grid=grid)
             app = Routes(slack, slack.access, slack.faults).application()
             runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
             await runner.setup()

@@ -8,7 +8,17 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from bot.sandbox.slack.changes import Changes
-from bot.sandbox.slack.records import TEAM_ID, Channel, File, Message, Modal, User, UserKind
+from bot.sandbox.slack.records import (
+    TEAM_ID,
+    Call,
+    Channel,
+    File,
+    Interaction,
+    Message,
+    Modal,
+    User,
+    UserKind,
+)
 from memory.clock import Clock
 from memory.errors import InvalidInputError
 
@@ -29,6 +39,8 @@ class Workspace:
         self.channels: dict[str, Channel] = {}
         self.files: dict[str, File] = {}
         self.views: dict[str, Modal] = {}
+        self.interactions: dict[str, Interaction] = {}
+        self.calls: list[Call] = []
         self.statuses: dict[Message, str] = {}
         # Everything that the bot has said: ephemeral, replaced and deleted messages included.
         self.posts: list[Message] = []
