@@ -1,0 +1,115 @@
+"""Finds the docs behind a path, and reads each in its own format."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import NoReturn
+from urllib.parse import quote
+
+from bot.importers.decoding import decode
+from bot.importers.docs.markdown import read_markdown
+from bot.importers.docs.pdfs import read_pdf
+from bot.importers.docs.sections import Block, sections
+from bot.importers.docs.webpages import read_webpage
+from memory.errors import InvalidInputError
+from memory.records import Section
+
+MAX_FILES = 20_000
+MAX_TEXT_BYTES = 5_000_000
+MAX_PDF_BYTES = 100_000_000
+
+_READERS: Mapping[str, Callable[[bytes], Iterator[Block]]] = {
+    **dict.fromkeys((".md", ".markdown", ".mdx", ".txt", ".text", ".rst"), read_markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), read_webpage),
+    ".pdf": read_pdf,
+}
+_FORMATS = "Markdown, HTML, text or PDF"
+
+
+@dataclass(frozen=True, slots=True)
+class Docs:
+    origin: str  # the path that was read, which a later reading of it replaces
+    documents: Mapping[str, list[Section]]
+    failures: Mapping[str, str]  # why each of these documents could not be read
+    other_files: int  # in formats that we do not read
+
+
+def read_docs(path: Path, base_url: str | None = None) -> Docs:
+    """Read a file or a folder. Documents are named by their path within the folder."""
+    if base_url is not None and not re.fullmatch(r"https?://[^\s#<>|]+", base_url):
+        raise InvalidInputError("--url takes an address such as https://docs.example.com/guide/")
+    root = path.expanduser().resolve()
+    if not root.exists():
+        raise InvalidInputError(f"There is no file or folder at {path}. Check the path.")
+    is_folder = root.is_dir()
+    files = list(islice(_files(root), MAX_FILES + 1)) if is_folder else [root]
+    if len(files) > MAX_FILES:
+        raise InvalidInputError(f"{path} has over {MAX_FILES:,} files. Add its folders one by one.")
+    readable = [file for file in files if file.suffix.lower() in _READERS]
+    if not readable and not is_folder:
+        raise InvalidInputError(f"{path} is not named as {_FORMATS}. Save it as one of those.")
+
+    documents, failures = {}, {}
+    for file in readable:
+        name = _name(file.relative_to(root if is_folder else root.parent))
+        try:
+            if found := sections(name, _blocks(file), _url(base_url, name, is_folder)):
+                documents[name] = found
+        except InvalidInputError as error:
+            failures[name] = str(error)
+        except OSError as error:
+            failures[name] = f"{error.strerror}. Check the file"
+    return Docs(_name(root), documents, failures, len(files) - len(readable))
+
+
+def _files(root: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> NoReturn:
+        # To carry on would make the docs in that folder look deleted.
+        raise InvalidInputError(f"Cannot list {error.filename}: {error.strerror}.")
+
+    for folder, subfolders, names in os.walk(root, onerror=refuse):
+        subfolders[:] = sorted(filter(_is_content, subfolders))
+        yield from (Path(folder, name) for name in sorted(filter(_is_content, names)))
+
+
+def _is_content(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name not in ("__MACOSX", "node_modules")
+
+
+def _name(path: Path) -> str:
+    return unicodedata.normalize("NFC", decode(os.fsencode(path.as_posix())))
+
+
+def _blocks(file: Path) -> Iterator[Block]:
+    reader = _READERS[file.suffix.lower()]
+    limit = MAX_PDF_BYTES if reader is read_pdf else MAX_TEXT_BYTES
+    if file.stat().st_size > limit:
+        raise InvalidInputError(f"it is over the limit of {limit // 10**6} MB. Split it")
+    if not file.is_file():
+        raise InvalidInputError("it is not an ordinary file. Remove it")
+    data = file.read_bytes()
+    if reader is not read_pdf and _is_binary(decode(data[:4096])):
+        raise InvalidInputError(f"it is not text. Save it as {_FORMATS}")
+    return reader(data)
+
+
+def _is_binary(opening: str) -> bool:
+    return len(re.findall(r"[\x00-\x08\x0e-\x1a]", opening)) > max(2, len(opening) // 50)
+
+
+def _url(base: str | None, name: str, in_folder: bool) -> str | None:
+    if base is None:
+        return None
+    if "{page}" in base:
+        page = PurePosixPath(name)
+        if page.suffix.lower() == ".pdf":  # published as it is
+            return base.partition("{page}")[0] + quote(name)
+        page = page.parent if page.stem.lower() in ("index", "readme") else page.with_suffix("")
+        if not page.parts:
+            return base.partition("{page}")[0]
+        return base.replace("{page}", quote(str(page)))
+    return f"{base.rstrip('/')}/{quote(name)}" if in_folder or base.endswith("/") else base

@@ -1,0 +1,185 @@
+import codecs
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.importers.docs import pdfs, read_docs, reading
+from bot.importers.docs.markdown import read_markdown
+from bot.importers.docs.sections import SECTION_CHARACTERS, pieces, sections
+from bot.importers.docs.webpages import read_webpage
+from memory.errors import InvalidInputError
+from tests.support.pdfs import pdf
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content, url=None):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        docs = read_docs(path, url)
+        assert not docs.failures
+        return docs.documents[name]
+
+    return read
+
+
+def outline(found):
+    return [(section.heading, section.text) for section in found]
+
+
+def test_markdown_is_split_by_heading_but_not_inside_code(read):
+    found = read(
+        "sso.md",
+        "---\ntitle: 'Guide'\nowner: dana\n---\nWelcome.\n\n# SSO\n\n## Set **up** `SAML`\n"
+        "Run:\n```sh\n# not a heading\nsetup <!-- kept -->\n```\n<!-- ask legal\n\nfirst -->\n"
+        "## Errors\nSee E1. <!-- secret plan -->\n\nBilling\n=======\n## Errors\nSee E2.\n",
+        "https://docs.example.com/sso",
+    )
+    assert outline(found) == [
+        ("Guide", "Welcome."),
+        ("Guide > SSO > Set up SAML", "Run:\n\n```sh\n# not a heading\nsetup <!-- kept -->\n```"),
+        ("Guide > SSO > Errors", "See E1."),
+        ("Guide > Billing > Errors", "See E2."),
+    ]
+    anchors = [section.url.removeprefix("https://docs.example.com/sso") for section in found]
+    assert anchors == ["", "#set-up-saml", "#errors", "#errors-1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_from_any_editor_reads_the_same(read, encoding):
+    data = "Café hours\r\n==========\r\n\r\nOpen “daily”.\r\n".encode(encoding)
+    assert outline(read("HOURS.TXT", data)) == [("Café hours", "Open “daily”.")]
+
+
+def test_a_page_loses_its_furniture_and_keeps_its_structure(read):
+    found = read(
+        "plans.html",
+        """<!doctype html><html><head><title>Site</title><style>p{}</style></head><body>
+        <nav>Home Pricing</nav><h1>Plans<a href="#x">¶</a></h1><!-- draft -->
+        <p>Pick   a <b>pl</b>an &amp; <a href="https://pay.example.com">pay</a>.</p>
+        <section id="limits"><h2>Limits</h2><p hidden>Old</p><script>track()</script>
+        <table><tr><th>Plan</th><th>Seats</th></tr><tr><td>Team</td><td><p>20</p></td></tr></table>
+        <ul><li>One<li>Two</ul><pre>a:\n  b</pre></section><footer>Cookies</footer>""",
+        "https://example.com/",
+    )
+    assert outline(found) == [
+        ("Plans", "Pick a plan & pay (https://pay.example.com)."),
+        ("Plans > Limits", "Plan | Seats\nTeam | 20\n\n- One\n- Two\n\n```\na:\n  b\n```"),
+    ]
+    assert found[1].url == "https://example.com/plans.html#limits"
+
+
+def test_thousands_of_unclosed_tags_are_read(read):
+    assert "".join(s.text for s in read("old.htm", "<div>word" * 3000)).count("word") == 3000
+
+
+def test_a_pdf_is_split_by_bookmark_and_page(read):
+    pages = [["Cover note", "Returns", "Send it back."], ["Within 30 days."], ["Two years."]]
+    data = pdf(pages, bookmarks=[("Returns", 0), ("Warranty", 2)])
+    found = read("terms.pdf", data, "https://example.com/t.pdf")
+    assert outline(found) == [
+        ("terms.pdf (page 1)", "Cover note"),
+        ("Returns (page 1)", "Send it back."),
+        ("Returns (page 2)", "Within 30 days."),
+        ("Warranty (page 3)", "Two years."),
+    ]
+    assert found[-1].url == "https://example.com/t.pdf#page=3"
+
+
+def test_large_type_makes_the_headings_of_a_pdf_without_bookmarks(read):
+    body = "Hold the button for ten seconds."
+    data = pdf([[("Router", 24), ("Reset", 16), body, ("Lights", 16), "Green is good."]])
+    assert outline(read("router.pdf", data)) == [
+        ("Router > Reset (page 1)", body),
+        ("Router > Lights (page 1)", "Green is good."),
+    ]
+
+
+def test_a_pdf_that_only_restricts_editing_is_read(read):
+    assert read("a.pdf", pdf([["Open to all."]], password=""))[0].text == "Open to all."
+
+
+def test_each_bad_file_is_named_and_the_rest_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(pdfs, "MAX_PAGES", 2)
+    files = {
+        "sub/good.md": b"Fine.",
+        "empty.md": codecs.BOM_UTF8,
+        "logo.png": b"\x89PNG",
+        ".git/notes.md": b"Hidden.",
+        "cut.pdf": pdf([["Text"]])[:200],
+        "locked.pdf": pdf([["Text"]], password="x"),
+        "scan.pdf": pdf([[]]),
+        "long.pdf": pdf([["Text"]] * 3),
+        "image.txt": bytes(range(256)) * 8,
+        "huge.md": b"a" * (reading.MAX_TEXT_BYTES + 1),
+    }
+    for name, data in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    (tmp_path / "dangling.md").symlink_to(tmp_path / "nowhere")
+
+    docs = read_docs(tmp_path)
+
+    assert list(docs.documents) == ["sub/good.md"]
+    assert docs.other_files == 1
+    reasons = {
+        "cut.pdf": "damaged",
+        "locked.pdf": "password",
+        "scan.pdf": "OCR",
+        "long.pdf": "2 pages",
+        "image.txt": "not text",
+        "huge.md": "5 MB",
+        "dangling.md": "No such file",
+    }
+    assert docs.failures.keys() == reasons.keys()
+    assert [name for name, word in reasons.items() if word not in docs.failures[name]] == []
+
+
+@pytest.mark.parametrize(
+    ("base", "name", "link"),
+    [
+        ("https://d.example/v2", "a b/c.md", "https://d.example/v2/a%20b/c.md"),
+        ("https://d.example/{page}/", "a/c.md", "https://d.example/a/c/"),
+        ("https://d.example/{page}/", "a/index.md", "https://d.example/a/"),
+        ("https://d.example/{page}/", "README.md", "https://d.example/"),
+    ],
+)
+def test_links_follow_the_path_within_the_folder(tmp_path, base, name, link):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("Text.")
+    assert read_docs(tmp_path, base).documents[name][0].url == link
+
+
+def test_a_wrong_path_format_or_url_is_refused(tmp_path):
+    (tmp_path / "guide.docx").write_bytes(b"PK")
+    with pytest.raises(InvalidInputError, match="no file or folder"):
+        read_docs(tmp_path / "missing")
+    with pytest.raises(InvalidInputError, match="Markdown, HTML, text or PDF"):
+        read_docs(tmp_path / "guide.docx")
+    with pytest.raises(InvalidInputError, match="--url"):
+        read_docs(tmp_path, "docs.example.com")
+
+
+def test_a_long_section_is_cut_between_paragraphs(read):
+    paragraphs = [f"Step {n}. " + "Turn the dial slowly. " * 9 + "Done." for n in range(30)]
+    found = read("long.md", "# Steps\n" + "\n\n".join(paragraphs))
+    assert all(s.heading == "Steps" and len(s.text) <= SECTION_CHARACTERS for s in found)
+    assert [p for section in found for p in section.text.split("\n\n")] == paragraphs
+
+
+@given(st.text("ab。. \n", max_size=300), st.integers(1, 50))
+def test_cutting_keeps_every_character_within_the_limit(text, limit):
+    cut = list(pieces(text, limit))
+    assert all(0 < len(piece) <= limit for piece in cut)
+    assert "".join("".join(cut).split()) == "".join(text.split())
+
+
+MARKUP = ["# ", "\n", "```", "---\n", "<h1>", "</h1>", "<td>", "<!--", "-->", "<![", "<pre>", "&#"]
+
+
+@given(st.lists(st.sampled_from(MARKUP) | st.text(max_size=5), max_size=30).map("".join))
+def test_any_markup_gives_whole_sections(text):
+    for reader in (read_markdown, read_webpage):
+        found = sections("doc", reader(text.encode()), None)
+        assert all(section.text and section.heading for section in found)
