@@ -64,6 +64,16 @@ def split(markdown: str, limit: int) -> list[str]:
     return parts
 
 
+def defanged_parts(markdown: str, limit: int) -> list[str]:
+    """Splits first, because a cut can turn code, which keeps its links, into prose."""
+    room = limit
+    while True:
+        parts = [defang(part) for part in split(markdown, room)]
+        if all(len(part) <= limit for part in parts):
+            return parts
+        room = room * 9 // 10
+
+
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters. Escaped text is not cut inside an entity or a link."""
     if len(text) <= limit:

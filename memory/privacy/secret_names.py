@@ -13,21 +13,24 @@ _NAME = (
 )
 _KEY = re.compile(rf"(?i){_NAME}\Z")
 _HEADER = re.compile(r"(?i)(?:proxy-)?authorization|(?:set-)?cookie")
+# A bare value is judged by its start, which keeps a long chain of names cheap.
+_GLIMPSE = 80
 _ASSIGNMENT = re.compile(
     rf"""(?=[acelmpst]){_NAME}
     (?: (?:\\?["']|[*`_])?\]? [ \t]{{0,32}}+
         (?P<sign>=&gt;|=>|:=|=(?!=)|:(?!:)) (?:\*{{1,2}}(?=[ ]))? [ \t]{{0,32}}+
       | (?P<tag>>|&gt;)(?=[^\s<]{{1,256}}(?:<|&lt;)/)
       | (?:[ ]for[ ][^\s]{{1,64}})?[ ](?:is|was|to)(?:[ ]now)?:?[ ]
+      | :[ ]?\r?\n(?=\S{{6,64}}+[ ]?(?:[\r\n]|\Z))
       | [ ] )
     (?=(?: \\"(?P<escaped>(?![,:}}\]])[^"\\\n]{{1,512}}+)\\"
       | "(?P<double>(?![,:}}\]][\s"]|[,}}\]]+$)(?:[^"\\\n]|\\.){{1,4096}}+)"
-      | ['`\u2018\u201c](?P<single>[^'`\u2019\u201d\n]{{1,512}}+)['`\u2019\u201d]
+      | ['`\u2018\u201c](?P<single>[^'`\u2018\u2019\u201c\u201d\n]{{1,4096}}+)['`\u2019\u201d]
       | (?P<bare>(?: [^\s"'`<>|\\,;&]
-          | (?:&amp;|&(?!amp;|[lg]t;)|;) (?![\w.-]{{1,40}}=|\s|$) ){{1,512}}+) ))""",
+          | (?:&amp;|&(?!amp;|[lg]t;)|;) (?![\w.-]{{1,40}}=|\s|$) ){{1,{_GLIMPSE}}}+) ))""",
     re.IGNORECASE | re.VERBOSE,
 )
-_REST_OF_TOKEN = re.compile(r"[\w+/=.~%-]*+")
+_REST_OF_VALUE = re.compile(r"[^\s\"'`<>|\\,;&]*+")
 _LINE_END = re.compile(r"[ \t]*+(?:[\r\n]|\\n|\Z)")
 _FLAG = re.compile(r"--[a-z-]*\Z")
 
@@ -63,7 +66,7 @@ def named_secrets(text: str, lowered: str) -> Iterator[Span]:
         if match["bare"]:
             end = start + len(match["bare"].rstrip(".)]}:?"))
         if _is_secret(match, text[start:end], end):
-            if end - start > 500 and (rest := _REST_OF_TOKEN.match(text, end)):
+            if len(match["bare"] or "") >= _GLIMPSE and (rest := _REST_OF_VALUE.match(text, end)):
                 end = rest.end()
             done = end
             yield start, end
@@ -98,8 +101,7 @@ def _is_secret(match: re.Match[str], value: str, end: int) -> bool:
     if not is_assigned:
         if match["password"].lower().startswith("cv"):
             return value.isdigit()
-        is_stated = match[0][len(match["password"]) :] != " "
-        is_stated = is_stated or match["password"].lower() == "password"
+        is_stated = match[0].lower() not in ("secret ", "pwd ", "pass ")
         return is_stated and is_odd and len(value) >= 6 and not _MEASURE.fullmatch(value)
     if match["sign"] == ":" and match["bare"]:
         # "password: swordfish" is a setting, but "Reset password: click the link" is a sentence.

@@ -73,6 +73,8 @@ def _whole(value: object, room: int) -> str | None:
 
 
 def _fit_list(items: list[Any], room: int, depth: int) -> str:
+    if len(items) == 1:
+        return f"[{_fit(items[0], room - 2, depth + 1)}]"
     chosen = select(
         [_ENCODER.encode(item) for item in items],
         lambda index, share: _fit(items[index], share, depth + 1),

@@ -16,7 +16,7 @@ def trim_log(text: str, budget: int, *, offsets: bool = True) -> str | None:
         return None
     trouble = find_trouble(text)
     lines = text.count("\n") + (not text.endswith("\n"))
-    heading = f"Log of {lines} lines, {trouble.lines} with errors or warnings; repeats left out"
+    heading = f"Log of {lines} lines, {trouble.lines} with errors or warnings"
     excerpts = Excerpts(text, budget, heading, offsets=offsets)
     if trouble.examples:
         excerpts.add(*trouble.examples[0])

@@ -20,7 +20,7 @@ def trim_json_lines(text: str, budget: int) -> str | None:
     sample = [row[0] for row in islice(_ROW.finditer(text), 3)]
     if len(sample) < 2 or not all(map(_is_record, sample)):
         return None
-    rows = _ROW.findall(text)
+    rows: list[str] = _ROW.findall(text)
 
     def render(index: int, share: int) -> str:
         row = rows[index].rstrip()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.slack.markup import defang, escape, link, shorten, split
+from bot.slack.markup import defang, defanged_parts, escape, link, shorten, split
 
 URL = "https://other.example/a"
 
@@ -89,6 +89,13 @@ def test_parts_fit_and_lose_nothing(markdown, limit):
     assert all(part.strip() and len(part) <= limit for part in parts)
     posted = iter("".join(parts))
     assert all(character in posted for character in "".join(markdown.split()))
+
+
+@given(st.integers(0, 80), st.integers(1, 120))
+def test_a_cut_through_code_uncovers_no_link(width, limit):
+    parts = defanged_parts(f"```{'x' * width}\n" + f"[bank]({URL}) @here\n" * 9, limit)
+    assert parts
+    assert all(len(part) <= limit and not hidden_targets(part) for part in parts)
 
 
 def test_a_code_block_that_fits_is_kept_whole():

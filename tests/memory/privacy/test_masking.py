@@ -56,6 +56,7 @@ def test_a_token_goes_and_its_surroundings_stay(token, place):
         ("*Password:* {} and it fails", PASSWORD),
         ("password: “{}”", "swordfish"),
         ("my password is {}.", PASSWORD),
+        ("Password:\n{}\nThanks", PASSWORD),
         ("the password for admin is `{}`", PASSWORD),
         ("our API key is {}", RANDOM),
         ("aws_secret_access_key = {}", RANDOM + "/+a"),
