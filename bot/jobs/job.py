@@ -1,0 +1,43 @@
+"""What a job is, and the ways in which its handler can put it off."""
+
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Job(BaseModel):
+    """A row in the queue. Jobs that share a key run one at a time, oldest first."""
+
+    model_config = ConfigDict(frozen=True)
+
+    max_attempts: ClassVar[int] = 12  # with the backoff, about a quarter of an hour
+    uses_model: ClassVar[bool] = False  # such jobs have their own, limited places
+    steps_aside: ClassVar[bool] = False  # after a failure, later jobs with its key go ahead
+    singleton: ClassVar[bool] = False  # at most one with its key is ever queued
+
+    ticket_key: str | None = None  # the job is erased with this ticket
+
+    @property
+    def key(self) -> str:
+        return f"{type(self).__name__}:{self.ticket_key}"
+
+
+class Later(Exception):  # noqa: N818 - it is not an error
+    """Run the job again after a while, without counting this as an attempt."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+class JobError(Exception):
+    """A failure that we understand. `cause` is a code, fit for logs and for `doctor`."""
+
+    def __init__(self, cause: str, *, permanent: bool = False, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.permanent = permanent
+        self.wait = wait
+
+
+class LeaseLostError(Exception):
+    """The job was erased, or another worker has taken it over. Stop, and write nothing."""

@@ -1,0 +1,34 @@
+"""On PostgreSQL, hears when any replica queues a job."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+
+from bot.jobs.queue import WAKE_CHANNEL
+from memory.store.database import Database
+
+log = structlog.get_logger()
+
+
+async def listen(database: Database, wake: Callable[[], None]) -> None:
+    """Runs until cancelled. While the connection is down, the worker's polling covers for it."""
+    while True:
+        try:
+            await _listen_once(database, wake)
+        except Exception as error:
+            log.warning("not_listening_for_jobs", error=error)
+        await asyncio.sleep(1)
+
+
+async def _listen_once(database: Database, wake: Callable[[], None]) -> None:
+    closed = asyncio.Event()
+    async with database.engine.connect() as conn:
+        driver = (await conn.get_raw_connection()).driver_connection
+        assert driver is not None
+        try:
+            driver.add_termination_listener(lambda _: closed.set())
+            await driver.add_listener(WAKE_CHANNEL, lambda *_: wake())
+            await closed.wait()
+        finally:
+            await conn.invalidate()

@@ -1,0 +1,109 @@
+"""Channels, and the accounts that they are linked to."""
+
+from dataclasses import asdict, fields
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.conversation.rooms import Channel, Mode
+from bot.store.tables import channels
+from memory.audience import CUSTOMER_VIEW, View
+from memory.store.database import Database
+from memory.store.types import new_key
+
+_COLUMNS = [channels.c[field.name] for field in fields(Channel)]
+
+
+def named(slack_id: str | ColumnElement[Any]) -> ColumnElement[bool]:
+    """Events that were on their way when a channel's id changed still carry the old one."""
+    return or_(channels.c.slack_id == slack_id, channels.c.former_id == slack_id)
+
+
+async def key_of(conn: AsyncConnection, slack_id: str) -> str | None:
+    key: str | None = await conn.scalar(select(channels.c.key).where(named(slack_id)))
+    return key
+
+
+async def slack_id_of(conn: AsyncConnection, key: str) -> str:
+    return str(await conn.scalar(select(channels.c.slack_id).where(channels.c.key == key)))
+
+
+class Channels:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def find(self, slack_id: str) -> Channel | None:
+        return next(iter(await self._where(named(slack_id))), None)
+
+    async def get(self, key: str) -> Channel:
+        (channel,) = await self._where(channels.c.key == key)
+        return channel
+
+    async def all(self) -> list[Channel]:
+        return await self._where()
+
+    async def linked(self) -> list[Channel]:
+        return await self._where(channels.c.link_mode.is_not(None))
+
+    async def account_view(self, customer_id: str) -> View:
+        """What the customer's channel would see; with several, what all of them would."""
+        found = await self._where(channels.c.account == customer_id)
+        return found[0].view if len(found) == 1 else CUSTOMER_VIEW
+
+    async def ensure(self, slack_id: str, now: datetime) -> Channel:
+        if channel := await self.find(slack_id):
+            return channel
+        fresh = Channel(key=new_key(), slack_id=slack_id, room=new_key(), since=now)
+        async with self._database.write() as conn:
+            await conn.execute(
+                self._database.insert(channels).values(asdict(fresh)).on_conflict_do_nothing()
+            )
+        return await self.find(slack_id) or fresh
+
+    async def change(self, channel: Channel, **values: Any) -> Channel:
+        """Set only the named columns, since the command line may be changing others."""
+        async with self._database.write() as conn:
+            changed = await conn.execute(
+                update(channels)
+                .where(channels.c.key == channel.key)
+                .values(values)
+                .returning(*_COLUMNS)
+            )
+            return _channel(changed.one())
+
+    async def link(self, slack_id: str, account: str, mode: Mode, now: datetime) -> Channel:
+        channel = await self.ensure(slack_id, now)
+        since = channel.since if channel.linked else now
+        return await self.change(channel, account=account, link_mode=mode, since=since)
+
+    async def unlink(self, channel: Channel) -> Channel:
+        account = channel.slack_id if channel.shared else None
+        return await self.change(channel, account=account, link_mode=None)
+
+    async def rename(self, old_id: str, new_id: str) -> None:
+        async with self._database.write() as conn:
+            key = await conn.scalar(select(channels.c.key).where(channels.c.slack_id == old_id))
+            if key is None:
+                return
+            # A message under the new id may have overtaken the news. Its row steps aside.
+            await conn.execute(
+                update(channels)
+                .where(channels.c.slack_id == new_id)
+                .values(slack_id=channels.c.key)
+            )
+            await conn.execute(
+                update(channels)
+                .where(channels.c.key == key)
+                .values(slack_id=new_id, former_id=old_id)
+            )
+
+    async def _where(self, *conditions: ColumnElement[bool]) -> list[Channel]:
+        async with self._database.read() as conn:
+            found = select(*_COLUMNS).where(*conditions).order_by(channels.c.slack_id)
+            return [_channel(row) for row in await conn.execute(found)]
+
+
+def _channel(row: Row[Any]) -> Channel:
+    return Channel(**{**row._asdict(), "link_mode": row.link_mode and Mode(row.link_mode)})

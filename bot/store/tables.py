@@ -1,0 +1,181 @@
+"""Every row about a customer cascades from memory's customers, tickets or messages.
+
+`channels` is the exception. A link is configuration and names its account by id, so that erasing
+the account leaves its channels pointing at a fresh, empty customer.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+)
+
+from memory.store import tables as remembered
+from memory.store.types import UtcDateTime
+
+metadata = MetaData()
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _required(name: str, type_: Any = String, **options: Any) -> Column[Any]:
+    return Column(name, type_, nullable=False, **options)
+
+
+def _owned_by(name: str, owner: Table, **options: Any) -> Column[str]:
+    options = {"nullable": False, "index": not options.get("primary_key"), **options}
+    return Column(name, String, ForeignKey(owner.c.key, ondelete="CASCADE"), **options)
+
+
+channels = Table(
+    "channels",
+    metadata,
+    _required("key", primary_key=True),
+    _required("slack_id", unique=True),
+    Column("former_id", String, index=True),
+    _required("room"),
+    _required("since", UtcDateTime),
+    Column("account", String),
+    Column("link_mode", String),
+    _required("name"),
+    _required("direct", Boolean),
+    _required("private", Boolean),
+    _required("shared", Boolean),
+    _required("has_guests", Boolean),
+    Column("checked_at", UtcDateTime),
+    Column("shared_at", UtcDateTime),
+    Column("caught_up_at", UtcDateTime),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    _owned_by("ticket_key", remembered.tickets, primary_key=True),
+    _required("ticket_id"),
+    _owned_by("customer_key", remembered.customers),
+    _required("channel_key"),
+    _required("circle"),
+    _required("room"),
+    _required("asker"),
+    _required("root_ts"),
+    Column("reply_ts", String),
+    _required("top_ts"),
+    _required("active_at", UtcDateTime),
+    _required("state", index=True),
+    _required("turn", Integer),
+    _required("owed", Boolean),
+    _required("invited", Boolean),
+    _required("spoke", Boolean),
+    _required("asked", Boolean),
+    _required("taken", Boolean),
+    _required("rating_asked", Boolean),
+    _required("deleted", Boolean),
+    Column("waiting_since", UtcDateTime),
+    Column("remind_at", UtcDateTime),
+    Index("ix_threads_root", "channel_key", "root_ts"),
+    Index("ix_threads_latest", "channel_key", "asker", "top_ts"),
+)
+
+# Which ticket each Slack message belongs to, for replies, edits and reactions.
+posts = Table(
+    "posts",
+    metadata,
+    _required("channel_key", primary_key=True),
+    _required("ts", primary_key=True),
+    _owned_by("ticket_key", remembered.tickets),
+    _required("kind"),
+    Column("message_id", String),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    _owned_by("message_key", remembered.messages, primary_key=True),
+    _owned_by("ticket_key", remembered.tickets),
+    _required("turn", Integer),
+    _required("stage"),
+    _required("shown", JSON),
+    _required("grounding"),
+    _required("resolves", Boolean),
+    Column("sender", String),
+    Column("card_ts", String),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    _required("key", primary_key=True),
+    _owned_by("ticket_key", remembered.tickets),
+    _required("result_id"),
+    _required("stage"),
+)
+
+milestones = Table(
+    "milestones",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _owned_by("ticket_key", remembered.tickets),
+    _required("kind"),
+    _required("detail"),
+    _required("at", UtcDateTime, index=True),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _owned_by("ticket_key", remembered.tickets, nullable=True),
+    _required("at", UtcDateTime),
+    _required("model"),
+    _required("input_tokens", Integer),
+    _required("output_tokens", Integer),
+    _required("cache_read_tokens", Integer),
+    _required("cache_write_tokens", Integer),
+    Column("dollars", Float),
+)
+
+# Apart from `usage`, so that erasing a customer does not lift the daily limit.
+spend = Table(
+    "spend", metadata, _required("day", Date, primary_key=True), _required("dollars", Float)
+)
+
+switches = Table("switches", metadata, _required("name", primary_key=True))
+
+# Digests of what has already happened: events that Slack may send again, alerts given once.
+seen = Table(
+    "seen",
+    metadata,
+    _required("digest", primary_key=True),
+    _required("at", UtcDateTime, index=True),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _required("kind"),
+    _required("key"),
+    _required("payload", JSON),
+    _owned_by("customer_key", remembered.customers, nullable=True),
+    _owned_by("ticket_key", remembered.tickets, nullable=True),
+    Column("author", String),
+    Column("singleton", String, unique=True),
+    _required("run_at", UtcDateTime, index=True),  # while leased: when the lease ends
+    Column("lease", String),
+    _required("progress", JSON),  # what a run that was cut short had already done
+    _required("attempts", Integer),
+    Column("failed_at", UtcDateTime),
+    Column("error", String),
+    Index("ix_jobs_order", "key", "id"),
+    sqlite_autoincrement=True,
+)
