@@ -1,15 +1,17 @@
 """Documents of one kind as arrays, so that a search is one dot product and a few look-ups."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from memory.search.chunking import Part, Piece
+from memory.search.codes import Codes, find_codes
 from memory.search.documents import Document, Kind
 from memory.search.embedding import Vectors
-from memory.search.keywords import Integers, Keywords, Mask, Scores, hashed
-from memory.search.terms import codes, terms
+from memory.search.keywords import Integers, Keywords, Mask, Scores, hashed, norm
+from memory.search.terms import terms
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,30 +23,49 @@ class Entry:
     kind: Kind
     at: float
     pieces: tuple[Piece, ...]
-    terms: Integers  # of each piece in turn
+    terms: Integers  # of each piece in turn, so the public ones come first
     lengths: tuple[int, ...]
+    public_terms: int
+    norms: tuple[float, float]  # of its terms: the public ones, and all
     vectors: Vectors | None  # a row for each piece; None until it is embedded
+    _codes: dict[bool, Codes] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, document: Document, pieces: tuple[Piece, ...], vectors: Sequence[Vectors] | None
     ) -> "Entry":
-        # An opening only repeats what the chunks say, if there are any.
-        chunked = any(piece.part is Part.CHUNK for piece in pieces)
-        words = [[] if chunked and p.part is Part.OPENING else terms(p.text) for p in pieces]
+        words = [_piece_terms(piece, document.kind) for piece in pieces]
+        numbers = hashed([term for found in words for term in found])
+        public = sum(len(found) for found, p in zip(words, pieces, strict=True) if not p.private)
+        whole = norm(numbers)
         return cls(
             document.key,
             document.revision,
             document.kind,
             document.at.timestamp(),
             pieces,
-            hashed([term for found in words for term in found]),
+            numbers,
             tuple(map(len, words)),
+            public,
+            (whole if public == len(numbers) else norm(numbers[:public]), whole),
             None if vectors is None else np.array(vectors),
         )
 
-    def codes(self, private: bool) -> frozenset[tuple[str, str]]:
-        return codes("\n".join(p.text for p in self.pieces if private or not p.private))
+    def codes(self, private: bool) -> Codes:
+        if private not in self._codes:  # few queries have a code, so they are found on demand
+            texts = (piece.text for piece in self.pieces if private or not piece.private)
+            self._codes[private] = find_codes("\n".join(texts))
+        return self._codes[private]
+
+    def vocabulary(self) -> set[int]:
+        return set(self.terms[: self.public_terms].tolist())
+
+
+def _piece_terms(piece: Piece, kind: Kind) -> list[str]:
+    if piece.part is Part.TITLE:
+        return terms(piece.text) * 2  # someone chose these words to say what it is about
+    repeats_chunks = piece.part is Part.OPENING and kind is not Kind.PROCEDURE
+    return [] if repeats_chunks else terms(piece.text)
 
 
 class Corpus:
@@ -60,6 +81,7 @@ class Corpus:
             np.concatenate([hashed([]), *(entry.terms for entry in entries)]),
             np.array([length for entry in entries for length in entry.lengths], dtype=np.int64),
         )
+        self._norms = np.array([entry.norms for entry in entries]).reshape(-1, 2)
         self._public = np.array([not piece.private for piece in pieces], dtype=bool)
         self._keys = [entry.key for entry in entries]
 
@@ -86,11 +108,25 @@ class Corpus:
         """The pieces of the shown documents that the reader may see."""
         return shown[self.owners] if private else shown[self.owners] & self._public
 
-    def cosines(self, vector: Vectors | None) -> Scores:
+    def norms(self, private: bool) -> Scores:
+        return self._norms[:, int(private)]
+
+    def cosines(self, vector: Vectors) -> Scores:
         """For each piece. One that has no vector gets 0."""
-        if vector is None or not self.matrix.size:
+        if not self.matrix.size:
             return np.zeros(len(self.matrix))
         return (self.matrix @ vector).astype(np.float64)
+
+    def gists(self, positions: Integers) -> Vectors:
+        """What each document is about: its title and its first words, as one unit vector."""
+        titles = self.starts[positions]
+        firsts = np.minimum(titles + 1, len(self.matrix) - 1)
+        usable = (self.owners[firsts] == positions) & self._public[firsts]
+        return unit(self.matrix[titles] + self.matrix[np.where(usable, firsts, titles)])
+
+    @cached_property
+    def centroids(self) -> Vectors:
+        return unit(np.add.reduceat(self.matrix, self.starts))
 
     def best(self, scores: Scores) -> Scores:
         """Each document's highest score among those of its pieces."""
@@ -98,3 +134,8 @@ class Corpus:
 
     def total(self, scores: Scores) -> Scores:
         return np.add.reduceat(scores, self.starts)
+
+
+def unit(vectors: Vectors) -> Vectors:
+    lengths: Vectors = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.maximum(lengths, np.float32(1e-9))

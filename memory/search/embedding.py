@@ -18,6 +18,7 @@ from memory.search.model_files import ModelFiles, find_model
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MOST_TOKENS = 256  # what such models are trained on; more is slower and no better
 _MOST_CHARACTERS = 4000
+_ENGLISH_VOCABULARY = 64_000  # multilingual models have over 100,000 tokens
 _MOST_THREADS = 4
 _TEXTS_PER_THREAD = 16
 
@@ -55,9 +56,19 @@ class Model:
         self._encoder = CustomTextEmbedding(
             name, cache_dir=str(files.folder), specific_model_path=str(files.folder), threads=1
         )
-        if (tokenizer := self._encoder.tokenizer) and tokenizer.truncation:
+        tokenizer = self._encoder.tokenizer
+        self._multilingual = bool(tokenizer and tokenizer.get_vocab_size() > _ENGLISH_VOCABULARY)
+        if tokenizer and tokenizer.truncation:
             tokenizer.enable_truncation(min(_MOST_TOKENS, tokenizer.truncation["max_length"]))
         self._encode(["A model that cannot run fails here, and not in a search."])
+
+    def reads(self, text: str) -> bool:
+        """To an English model all Chinese texts look alike, so its vectors would only mislead."""
+        letters = [letter for letter in text[:_MOST_CHARACTERS] if letter.isalpha()]
+        foreign = sum(
+            letter >= "\u0370" and not "\u1e00" <= letter <= "\u1eff" for letter in letters
+        )
+        return self._multilingual or foreign * 3 <= len(letters)
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
         """One unit vector for each of one or more texts."""

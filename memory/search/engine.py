@@ -16,7 +16,7 @@ from memory.search.indexing import Progress
 from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
-from memory.search.terms import terms
+from memory.search.terms import overlap, terms
 
 __all__ = ["Progress", "Query", "Search", "Shelf", "best_procedures"]
 
@@ -51,7 +51,9 @@ class Search:
     async def query(self, text: str, now: datetime) -> Query:
         query = await asyncio.to_thread(Query.parse, text, now)
         model = await self._embedder.load() if query.text else None
-        return replace(query, vector=(await model.embed([query.text]))[0]) if model else query
+        if model is None or not model.reads(query.text):
+            return query
+        return replace(query, vectors=await model.embed(query.wordings))
 
     async def shelf(self, source: Source, version: int | None = None) -> Shelf:
         """The shelf as it is now. Pass `version` if you have just read it."""
@@ -103,10 +105,11 @@ class Search:
 
     async def similarity(self, text: str, others: Sequence[str]) -> list[float]:
         """How alike `text` is to each of the others, up to 1."""
-        if others and (model := await self._embedder.load()):
+        if others and (model := await self._embedder.load()) and model.reads(text):
             vectors = await model.embed([text, *others])
             return [float(cosine) for cosine in vectors[1:] @ vectors[0]]
-        return await asyncio.to_thread(lambda: [_overlap(text, other) for other in others])
+        ours = set(await asyncio.to_thread(terms, text))
+        return await asyncio.to_thread(lambda: [overlap(ours, set(terms(o))) for o in others])
 
     def _lock(self, shelf: str) -> asyncio.Lock:
         return self._locks.setdefault(shelf, asyncio.Lock())
@@ -129,8 +132,3 @@ class Search:
         while size > self._cache_bytes and len(self._cache) > 1:
             size -= self._cache.popitem(last=False)[1].shelf.size
         return shelf
-
-
-def _overlap(first: str, second: str) -> float:
-    ours, theirs = set(terms(first)), set(terms(second))
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 0.0

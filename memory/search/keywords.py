@@ -1,4 +1,4 @@
-"""An inverted index in three arrays, and BM25 over whichever pieces a reader may see."""
+"""An inverted index in three arrays, and keyword scores over whichever pieces a reader may see."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,11 +14,22 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _SATURATION = 1.2  # BM25's k1 and b, at their usual values
 _LENGTH_WEIGHT = 0.75
+_UNSEEN_UNITS = 20
 
 
 def hashed(terms: Sequence[str]) -> Integers:
     """Terms as numbers. They hold within one process, and are never stored."""
     return np.array([hash(term) for term in terms], dtype=np.int64)
+
+
+def norm(terms: Integers) -> float:
+    """The length of a text's term vector. It leaves rarity out, so it holds for every reader."""
+    counts = np.unique(terms, return_counts=True)[1].astype(np.float64)
+    return float(np.linalg.norm(_damped(counts)))
+
+
+def _damped(counts: Scores) -> Scores:
+    return 1 + np.log(counts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,19 +49,32 @@ class Hits:
         return Hits(self.terms[starts], units[starts], counts, self.asked)
 
     def rarity(self, population: int) -> Scores:
+        """Inverse frequency, as if there were some more units that have none of these terms.
+
+        Without those, every word of a customer's only ticket would count as commonplace.
+        """
         holders = np.bincount(self.terms, minlength=len(self.asked))
-        return np.log1p((population - holders + 0.5) / (holders + 0.5))
+        return np.log1p((population + _UNSEEN_UNITS - holders + 0.5) / (holders + 0.5))
 
-    def bm25(self, lengths: Scores, rarity: Scores) -> Scores:
+    def weights(self, population: int) -> Scores:
+        return self.rarity(population) * _damped(self.asked)
+
+    def bm25(self, lengths: Scores) -> Scores:
         """A score for each unit. Those that the reader may not see have length 0."""
-        usual = lengths.sum() / max(np.count_nonzero(lengths), 1)
-        damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths[self.units] / (usual or 1)
+        population = int(np.count_nonzero(lengths))
+        usual = lengths.sum() / population if population else 1
+        damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths[self.units] / usual
         gain = self.counts * (_SATURATION + 1) / (self.counts + _SATURATION * damping)
-        return self._total(rarity[self.terms] * gain, len(lengths))
+        return self._total(self.weights(population)[self.terms] * gain, len(lengths))
 
-    def coverage(self, units: int, rarity: Scores) -> Scores:
-        """The share of the query that each unit holds, with rare terms counting for more."""
-        return self._total(rarity[self.terms] / (rarity.sum() or 1), units)
+    def cosine(self, norms: Scores, weights: Scores) -> Scores:
+        """How alike each unit's wording is to the query's, from 0 to 1."""
+        products = self._total(weights[self.terms] * _damped(self.counts), len(norms))
+        return products / np.maximum(norms, 1) / float(np.linalg.norm(weights) or 1)
+
+    def coverage(self, units: int, weights: Scores) -> Scores:
+        """The share of the query, by weight, that each unit holds."""
+        return self._total(weights[self.terms] / (weights.sum() or 1), units)
 
     def _total(self, weights: Scores, units: int) -> Scores:
         return np.bincount(self.units, weights, minlength=units).astype(np.float64)

@@ -17,6 +17,8 @@ _UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r"|sept)\b\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
+_LATEST = r"\b(?:last|previous|latest|most recent) (?:time|ticket|issue|thread|problem|incident)\b"
+_RELATIVE = rf"{_LATEST}|\byesterday\b|\blast (?:night|week|month|year|{'|'.join(_WEEKDAYS)})\b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +41,12 @@ def find_period(text: str, now: datetime) -> Period | None:
 
 
 def asks_for_latest(text: str) -> bool:
-    pattern = r"\b(last|previous|latest|most recent) (time|ticket|issue|thread|problem|incident)\b"
-    return re.search(pattern, text, re.IGNORECASE) is not None
+    return re.search(_LATEST, text, re.IGNORECASE) is not None
+
+
+def without_relative_times(text: str) -> str:
+    """An old ticket that says "last Tuesday" meant another day, so those words must not match."""
+    return re.sub(_RELATIVE, " ", text, flags=re.IGNORECASE)
 
 
 def _days(start: datetime, count: float) -> Period:

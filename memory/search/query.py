@@ -3,33 +3,48 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from memory.search.codes import Codes, find_codes
 from memory.search.embedding import Vectors
-from memory.search.periods import Period, asks_for_latest, find_period
-from memory.search.terms import codes, terms
+from memory.search.periods import Period, asks_for_latest, find_period, without_relative_times
+from memory.search.terms import terms
 
 _LONGEST = 4000  # characters; past this, a question is a pasted log
+_LONGEST_HEADLINE = 300
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
+    headline: str  # the line that says what is wrong, when details follow it
     now: datetime
     terms: tuple[str, ...]
-    codes: frozenset[tuple[str, str]]
+    codes: Codes
     period: Period | None
     latest: bool  # it asks about "last time"
-    vector: Vectors | None = None  # None when search is by keyword only
+    vectors: Vectors | None = None  # of `wordings`; None when search is by keyword only
 
     @classmethod
     def parse(cls, text: str, now: datetime) -> "Query":
         if len(text) > _LONGEST:  # people ask either before the log or after it
             text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
         text = text.strip()
+        headline = _headline(text)
         return cls(
             text,
+            headline,
             now,
-            tuple(terms(text)),
-            codes(text),
+            tuple(terms(without_relative_times(f"{text}\n{headline}"))),
+            find_codes(text),
             find_period(text, now),
             asks_for_latest(text),
         )
+
+    @property
+    def wordings(self) -> list[str]:
+        return [self.text, self.headline] if self.headline else [self.text]
+
+
+def _headline(text: str) -> str:
+    """The first line that is more than a greeting."""
+    line = next((line for line in text.splitlines() if len(set(terms(line))) > 2), text)
+    return "" if line == text else line[:_LONGEST_HEADLINE].strip()

@@ -6,7 +6,7 @@ from memory.search import grouping
 from memory.search.corpus import Corpus, Entry
 from memory.search.documents import Kind, Match
 from memory.search.query import Query
-from memory.search.ranking import rank
+from memory.search.ranking import rank, rank_tickets
 
 
 class Shelf:
@@ -32,13 +32,13 @@ class Shelf:
         self, query: Query, among: Collection[str], *, private: bool, limit: int
     ) -> list[Match]:
         """Best first. With `private`, staff notes are searched and quoted too."""
-        return rank(self.corpora[Kind.TICKET], query, among, private=private, limit=limit)
+        return rank_tickets(self.corpora[Kind.TICKET], query, among, private=private, limit=limit)
 
     def facts(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
-        return rank(self.corpora[Kind.FACT], query, among, private=False, limit=limit)
+        return rank(self.corpora[Kind.FACT], query, among, limit)
 
     def sections(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
-        return rank(self.corpora[Kind.SECTION], query, among, private=False, limit=limit)
+        return rank(self.corpora[Kind.SECTION], query, among, limit)
 
     def groups(self, among: Collection[str]) -> list[list[str]]:
         """Sets of two or more tickets that are the same problem, each newest first."""

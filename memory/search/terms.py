@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 from functools import lru_cache
 from itertools import pairwise
+from typing import TypeVar
 
 from py_rust_stemmers import SnowballStemmer
+
+T = TypeVar("T")
 
 _STOP_WORDS = frozenset(
     """a about after again all also am an and any are aren as at be because been before being both
@@ -22,7 +26,6 @@ _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
 _JOINT = re.compile(r"[-_.]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_CODE = re.compile(r"(?<![A-Za-z0-9_-])([A-Z]{1,12}(?:[_-][A-Z]{1,12}){0,4}[_-]?)(\d{2,8})(?!\d)")
 _LONGEST_WORD = 80  # anything longer is a blob
 
 
@@ -38,9 +41,9 @@ def terms(text: str) -> list[str]:
     return found
 
 
-def codes(text: str) -> frozenset[tuple[str, str]]:
-    """Error codes and the like, as family and number: ERR_CONN-42 is ("ERRCONN", "42")."""
-    return frozenset((_JOINT.sub("", family), number) for family, number in _CODE.findall(text))
+def overlap(first: Set[T], second: Set[T]) -> float:
+    """The share of their terms that two texts have in common."""
+    return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
 def _word_terms(word: str) -> list[str]:
