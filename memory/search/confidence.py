@@ -6,7 +6,7 @@ about 0.1.
 
 import numpy as np
 
-from memory.search.corpus import Corpus
+from memory.search.corpus import Corpus, sample
 from memory.search.evidence import Evidence
 from memory.search.keywords import Mask
 from memory.search.query import Query
@@ -17,11 +17,10 @@ _PLAUSIBLE_MEANING = 0.4
 _PLAUSIBLE_COVERAGE = 0.5
 _STRONG = 0.53
 _BACKGROUND_SHARE = 0.75
-_STRONG_WORDING = 0.18
+_STRONG_WORDING = 0.14
 _STRONG_COVERAGE = 0.3
 _UNRELATED = (0.05,) * 5  # stands for the history that a new customer does not have yet
 _SAME_SUBJECT = 0.6
-_SAMPLE = 200
 
 
 def related(evidence: Evidence) -> Mask:
@@ -55,6 +54,6 @@ def _background(corpus: Corpus, evidence: Evidence) -> float:
     if not len(positions):
         return 0.0
     best = corpus.gists(positions[[np.argmax(evidence.meaning[positions])]])[0]
-    sample = positions[:: -(-len(positions) // _SAMPLE)]
-    others = sample[corpus.gists(sample) @ best < _SAME_SUBJECT]
+    some = sample(positions)
+    others = some[corpus.gists(some) @ best < _SAME_SUBJECT]
     return float(np.median([*(evidence.meaning + evidence.wording)[others], *_UNRELATED]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from memory.search.documents import Document, Kind
 from memory.search.embedding import Vectors
 from memory.search.keywords import Integers, Keywords, Mask, Scores, hashed, norm
 from memory.search.terms import terms
+
+_SAMPLE = 200
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -87,14 +88,19 @@ class Corpus:
 
         width = max((e.vectors.shape[1] for e in entries if e.vectors is not None), default=0)
         self.matrix = np.zeros((len(pieces), width), dtype=np.float32)
+        sums = np.zeros((len(entries), width), dtype=np.float32)
         self.entries = list(entries)
         for position, entry in enumerate(entries):
             if entry.vectors is not None:
                 rows = self.matrix[self.rows(position)]
                 rows[:] = entry.vectors
+                sums[position] = self._public[self.rows(position)] @ rows
                 self.entries[position] = replace(entry, vectors=rows)  # one copy, not two
+        self.centres = unit(sums)  # of each document's public pieces
         # Text, its terms and their postings come to about four bytes for each character.
-        self.size = self.matrix.nbytes + sum(300 + 4 * len(piece.text) for piece in pieces)
+        self.size = (
+            self.matrix.nbytes + sums.nbytes + sum(300 + 4 * len(piece.text) for piece in pieces)
+        )
 
     def rows(self, position: int) -> slice:
         start = int(self.starts[position])
@@ -124,10 +130,6 @@ class Corpus:
         usable = (self.owners[firsts] == positions) & self._public[firsts]
         return unit(self.matrix[titles] + self.matrix[np.where(usable, firsts, titles)])
 
-    @cached_property
-    def centroids(self) -> Vectors:
-        return unit(np.add.reduceat(self.matrix, self.starts))
-
     def best(self, scores: Scores) -> Scores:
         """Each document's highest score among those of its pieces."""
         return np.maximum.reduceat(scores, self.starts)
@@ -137,5 +139,10 @@ class Corpus:
 
 
 def unit(vectors: Vectors) -> Vectors:
-    lengths: Vectors = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.maximum(lengths, np.float32(1e-9))
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-9), dtype=np.float32)
+
+
+def sample(positions: Integers) -> Integers:
+    """Evenly spread, and enough for an average, so that its cost does not grow with the shelf."""
+    return positions[:: 1 + len(positions) // _SAMPLE]

@@ -11,7 +11,7 @@ from memory.search.keywords import Integers
 from memory.search.terms import overlap
 
 _COPY = (0.9, 0.8)  # the least cosine, or the least overlap of terms where there are no vectors
-_SAME_PROBLEM = (0.75, 0.6)
+_SAME_PROBLEM = (0.7, 0.5)
 _MOST_GROUPED = 5000  # the newest; every one is compared with every other
 
 

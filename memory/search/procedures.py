@@ -14,8 +14,9 @@ from memory.search.shelf import Shelf
 
 _CLOSEST_SHARE = 0.3  # the rest goes to the centre of the name and all the triggers
 _COVERAGE_WEIGHT = 0.1
-_FITS = 0.5
-_CLEAR = 0.645  # the least sum of the best score and its lead over the next
+_FITS = 0.45
+_CLEAR = 0.64  # the least sum of the best score and its lead over the next
+_KEYWORD_FLOOR = 0.25  # without vectors, puts coverage on the scale of a cosine
 _SAME_PROCEDURE = 0.85
 _MOST = 10  # from one shelf
 
@@ -57,12 +58,12 @@ def _fits(corpus: Corpus, query: Query, among: Collection[str]) -> list[_Fit]:
     coverage = hits.coverage(len(shown), hits.weights(int(shown.sum())))
     # One word in common is no reason to suggest a procedure, unless it is all that was asked.
     enough = np.bincount(hits.units, minlength=len(shown)) >= min(2, len(hits.asked))
-    scores = np.sqrt(coverage * enough) * 0.85
+    scores = np.where(enough, _KEYWORD_FLOOR + (1 - _KEYWORD_FLOOR) * coverage, 0)
     compared = corpus.embedded & (query.vectors is not None)
     if query.vectors is not None and compared.any():
         meaning = np.max(
             [
-                (1 - _CLOSEST_SHARE) * (corpus.centroids @ vector)
+                (1 - _CLOSEST_SHARE) * (corpus.centres @ vector)
                 + _CLOSEST_SHARE * corpus.best(corpus.cosines(vector))
                 for vector in query.vectors
             ],
@@ -76,7 +77,7 @@ def _fits(corpus: Corpus, query: Query, among: Collection[str]) -> list[_Fit]:
         entry = corpus.entries[position]
         if not query.codes or agreement(query.codes, entry.codes(False)) >= 0:
             match = Match(entry.key, float(scores[position]), True, entry.pieces[0].text)
-            fits.append(_Fit(match, corpus.centroids[position] if compared[position] else None))
+            fits.append(_Fit(match, corpus.centres[position] if compared[position] else None))
     return fits
 
 

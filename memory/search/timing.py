@@ -6,7 +6,7 @@ from memory.search.keywords import Mask, Scores
 from memory.search.query import Query
 
 _DAY = 86_400
-_RECENT = 0.02  # enough to break a tie
+_RECENT = 0.03  # enough to break a tie
 _RECENT_HALF_LIFE = 90 * _DAY
 _NAMED = 0.15
 _NAMED_ALONE = 0.5
