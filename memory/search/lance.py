@@ -12,7 +12,7 @@ from typing import TypeVar
 import structlog
 from filelock import FileLock, Timeout
 
-from memory.errors import InvalidInputError
+from memory.errors import InvalidInputError, StoreError
 from memory.search.index import Embedded, Listing
 from memory.search.lance_table import SCRATCH, SUFFIX, LanceTable
 
@@ -50,14 +50,13 @@ class LanceIndex:
     @asynccontextmanager
     async def writing(self, shelf: str) -> AsyncIterator["_Writer"]:
         path = self._folder / f"{zlib.crc32(shelf.encode()) % _LOCKS}.lock"
-        await asyncio.to_thread(self._folder.mkdir, mode=0o700, parents=True, exist_ok=True)
         lock = await asyncio.to_thread(FileLock, path, mode=0o600, thread_local=False)
         try:
-            while not await _to_the_end(partial(_try_lock, lock)):  # noqa: ASYNC110
+            while not await _write(partial(_try_lock, lock, self._folder)):  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
             yield _Writer(self._table(shelf))
         finally:
-            await _to_the_end(lock.release)
+            await _write(lock.release)
 
     async def _read(self, shelf: str, read: Callable[[], T]) -> T:
         try:
@@ -87,31 +86,32 @@ class _Writer:
 
     async def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
         try:
-            await _to_the_end(partial(self._table.put, stamp, documents))
-        except Exception:
+            await _write(partial(self._table.put, stamp, documents))
+        except StoreError:
             try:
-                await _to_the_end(self._table.listing)
-            except Exception:
+                await _write(self._table.listing)
+            except StoreError:
                 await self.drop()
-                await _to_the_end(partial(self._table.put, stamp, documents))
+                await _write(partial(self._table.put, stamp, documents))
             else:
                 raise  # the table is sound, and a full disk is no reason to lose it
 
     async def remove(self, keys: Collection[str]) -> None:
-        await _to_the_end(partial(self._table.remove, keys))
+        await _write(partial(self._table.remove, keys))
 
     async def keep_only(self, revisions: Mapping[str, int]) -> None:
         try:
-            await _to_the_end(partial(self._table.keep_only, revisions))
-        except Exception as error:
+            await _write(partial(self._table.keep_only, revisions))
+        except StoreError as error:
             log.warning("an index table could not be rewritten, so it is dropped", error=error)
             await self.drop()
 
     async def drop(self) -> None:
-        await _to_the_end(self._table.drop)
+        await _write(self._table.drop)
 
 
-def _try_lock(lock: FileLock) -> bool:
+def _try_lock(lock: FileLock, folder: Path) -> bool:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -119,11 +119,16 @@ def _try_lock(lock: FileLock) -> bool:
     return True
 
 
-async def _to_the_end(work: Callable[[], T]) -> T:
+async def _write(work: Callable[[], T]) -> T:
     """A thread cannot be cancelled, so the lock has to be held until it stops writing."""
     running = asyncio.get_running_loop().run_in_executor(None, work)
     try:
         return await asyncio.shield(running)
+    except Exception as error:  # LanceDB reports a disk's faults under several built-in types
+        raise StoreError(
+            f"The search index cannot be written: {error}. Check the disk's free space and the "
+            "permissions of the data folder."
+        ) from error
     finally:
         if not running.done():
             await asyncio.wait([running])

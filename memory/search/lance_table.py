@@ -95,7 +95,8 @@ class LanceTable:
     def _tidy(self, table: Any) -> None:
         if len(list((self._path / "_versions").iterdir())) > _MOST_VERSIONS:
             # Deleting unverified files is safe only because no one else may write just now.
-            table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+            # A reader whose version goes tries again under the lock.
+            table.optimize(cleanup_older_than=timedelta(milliseconds=1), delete_unverified=True)
         _make_private(self._path)
 
 

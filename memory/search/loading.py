@@ -25,13 +25,13 @@ async def load(
 ) -> Shelf:
     """Reads only what changed since `earlier`. What is left unembedded is found by keyword."""
     revisions = await source.revisions()
-    entries = {
-        key: entry
-        for key, entry in earlier.entries.items()
-        if revisions.get(key) == entry.revision and (entry.vectors is not None or model is None)
-    }
+    entries = {k: e for k, e in earlier.entries.items() if revisions.get(k) == e.revision}
+    wanted = [key for key in revisions if key not in entries]
+    if model and (unembedded := [entry for entry in entries.values() if entry.vectors is None]):
+        wanted += await _worth_another_look(index, source.shelf, unembedded)
+
     waiting: list[Cut] = []
-    for keys in indexing.batches([key for key in revisions if key not in entries], _BATCH):
+    for keys in indexing.batches(wanted, _BATCH):
         documents = await source.documents(keys)
         held = await _read(index, source.shelf, model, keys) if model else {}
         cuts = await asyncio.to_thread(indexing.cut, documents, held)
@@ -49,11 +49,28 @@ async def load(
     return await asyncio.to_thread(Shelf, entries, earlier)
 
 
+async def _worth_another_look(index: Index, shelf: str, unembedded: list[Entry]) -> list[str]:
+    """The newest, and those that a sync has embedded since. During an import, most are neither."""
+    try:
+        async with asyncio.timeout(_INDEX_SECONDS):
+            held = (await index.listing(shelf)).revisions
+    except Exception as error:
+        log.warning("the index could not be read", shelf=shelf, error=error)
+        held = {}
+    newest = sorted(unembedded, key=lambda entry: -entry.at)
+    return [
+        entry.key
+        for place, entry in enumerate(newest)
+        if place < _INLINE_PIECES or held.get(entry.key) == entry.revision
+    ]
+
+
 async def _read(
     index: Index, shelf: str, model: Model, keys: Sequence[str]
 ) -> Mapping[str, Embedded]:
     try:
-        return await index.read(shelf, indexing.stamp(model), keys)
+        async with asyncio.timeout(_INDEX_SECONDS):
+            return await index.read(shelf, indexing.stamp(model), keys)
     except Exception as error:
         log.warning("the index could not be read", shelf=shelf, error=error)
         return {}

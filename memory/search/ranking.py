@@ -15,7 +15,7 @@ from memory.search.grouping import copies
 from memory.search.keywords import Mask, Scores
 from memory.search.query import Query
 
-_CODE_WEIGHT = 0.2
+_CODE_WEIGHT = 0.3
 _SPARE = 100  # candidates beyond the limit, which error codes and copies may bring forward
 _TOP = 3
 

@@ -39,3 +39,42 @@ class Documents:
     async def documents(self, keys):
         self.reads.append(list(keys))
         return [self.held[key] for key in keys if key in self.held]
+
+
+def support_history(count=5, shelf="acme"):
+    """Up to five tickets on different subjects."""
+    tickets = {
+        "export": (
+            "CSV export times out after 30 seconds",
+            "Every time we export the monthly report as CSV it times out.",
+            "Raise export_timeout to 120 in Settings.",
+        ),
+        "login": (
+            "SSO login loops back to the sign-in page",
+            "Users get sent back to the sign-in page after authenticating with Okta.",
+            "The identity provider's clock was off. Resync NTP.",
+        ),
+        "webhook": (
+            "Webhook deliveries are rejected",
+            "Our webhooks stopped arriving, and the log says unauthorized.",
+            "Rotate the signing secret and paste it into the endpoint.",
+        ),
+        "billing": (
+            "Charged twice this month",
+            "We see two charges on our card for the March invoice.",
+            "Refunded the duplicate.",
+        ),
+        "sync": (
+            "Salesforce sync is failing",
+            "The nightly sync stops halfway with a rate limit.",
+            "Lower the batch size to 200.",
+        ),
+    }
+    source = Documents(shelf)
+    for key, (title, question, answer) in list(tickets.items())[:count]:
+        source.put(key, title, Passage("Dana", question), Passage("Sam", answer))
+    return source
+
+
+def keys(matches):
+    return [match.key for match in matches]

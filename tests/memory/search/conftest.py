@@ -1,0 +1,36 @@
+import pytest
+
+from memory.search.embedding import Embedder
+from memory.search.engine import Search
+from memory.search.lance import LanceIndex
+from tests.support.shelves import NOW
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "index"
+
+
+@pytest.fixture
+def search(folder):
+    return Search(LanceIndex(folder), Embedder())
+
+
+@pytest.fixture
+def keyword_search(folder, tmp_path):
+    return Search(LanceIndex(folder), Embedder(str(tmp_path / "no-model-here")))
+
+
+@pytest.fixture(params=["search", "keyword_search"])
+def either_search(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def ask():
+    async def ask(search, source, text, *, among=None, private=False, limit=3):
+        shelf, query = await search.shelf(source), await search.query(text, NOW)
+        among = source.held if among is None else among
+        return shelf.tickets(query, among, private=private, limit=limit)
+
+    return ask

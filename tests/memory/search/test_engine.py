@@ -1,0 +1,171 @@
+"""The index and the cache, on LanceDB and on PostgreSQL."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from memory.search import indexing, loading
+from memory.search.embedding import Embedder
+from memory.search.engine import Search
+from memory.search.index import Embedded
+from memory.search.lance import LanceIndex
+from memory.search.pgvector import PgIndex, create
+from memory.store.database import Database
+from tests.support.shelves import Documents, keys, support_history
+
+
+@pytest.fixture
+async def index(database_url, folder, tmp_path):
+    if database_url is None:
+        yield LanceIndex(folder)
+        return
+    async with Database.open(tmp_path, database_url) as database:
+        async with database.write() as connection:
+            await connection.run_sync(create)
+        yield PgIndex(database)
+
+
+@pytest.fixture
+def search(index):
+    return Search(index, Embedder())
+
+
+@pytest.fixture
+async def embedded(monkeypatch):
+    """Every text that the model is given from here on."""
+    model, texts = await Embedder().load(), []
+    embed = model.embed
+
+    async def record(batch):
+        texts.extend(batch)
+        return await embed(batch)
+
+    monkeypatch.setattr(model, "embed", record)
+    return texts
+
+
+async def held(index, shelf="acme"):
+    return set((await index.listing(shelf)).revisions)
+
+
+async def test_a_restart_embeds_nothing_again_and_ranks_the_same(index, search, ask, embedded):
+    source = support_history()
+    before = await ask(search, source, "you billed us double")
+    embedded.clear()
+    restarted = Search(index, Embedder())
+    await restarted.sync(source)
+    assert await ask(restarted, source, "you billed us double") == before
+    assert embedded == ["you billed us double"]
+
+
+async def test_sync_follows_the_source_and_reports_progress(index, search):
+    source, progress = support_history(), []
+    await search.sync(source)
+    source.remove("login")
+    source.put("export", "Changed").put("new", "Added")
+    assert len(await search.check(source)) == 2
+    await search.sync(source, lambda *step: progress.append(step))
+    assert (await index.listing("acme")).revisions == await source.revisions()
+    assert progress == [(2, 2)]
+    assert await search.check(source) == []
+
+
+async def test_a_growing_ticket_embeds_only_its_new_part(search, embedded):
+    messages = [f"Message {number}. " + "It is still broken. " * 15 for number in range(8)]
+    source = Documents().put("t", "Broken", *messages)
+    await search.sync(source)
+    embedded.clear()
+    await search.sync(source.put("t", "Broken", *messages, "Fixed it. " * 20))
+    assert len(embedded) == 1
+
+
+async def test_a_cached_shelf_reads_only_what_changed(search, ask):
+    source = support_history()
+    assert await search.shelf(source) is await search.shelf(source)
+    source.reads.clear()
+    source.put("font", "PDF has the wrong font").remove("billing")
+    assert keys(await ask(search, source, "wrong font")) == ["font"]
+    assert "billing" not in keys(await ask(search, source, "charged twice", among={"billing"}))
+    assert source.reads == [["font"]]
+
+
+async def test_the_cache_is_bounded(index):
+    search = Search(index, Embedder(), cache_bytes=60_000)
+    sources = [support_history(1, f"customer-{number}") for number in range(6)]
+    shelves = [await search.shelf(source) for source in sources]
+    assert await search.shelf(sources[-1]) is shelves[-1]
+    assert await search.shelf(sources[0]) is not shelves[0]
+
+
+async def test_a_backlog_is_found_by_keyword_until_sync_embeds_it(search, ask, monkeypatch):
+    monkeypatch.setattr(loading, "_INLINE_PIECES", 2)
+    source = support_history().put("font", "PDF has the wrong font", "Times.", days_ago=0)
+    assert keys(await ask(search, source, "charged twice"))[0] == "billing"
+    assert "billing" not in keys(await ask(search, source, "you billed us double"))
+    await search.sync(source)
+    assert keys(await ask(search, source, "you billed us double"))[0] == "billing"
+
+
+async def test_an_index_from_another_model_is_rebuilt(index, search, ask):
+    source = support_history()
+    async with index.writing("acme") as writer:
+        vectors = {"digest": np.ones(8, dtype=np.float32)}
+        await writer.put(
+            "another", [Embedded(k, d.revision, vectors) for k, d in source.held.items()]
+        )
+    assert "another embedding model" in (await search.check(source))[0]
+    assert keys(await ask(search, source, "you billed us double"))[0] == "billing"
+    assert await search.check(source) == []
+
+
+async def test_purge_keeps_the_rest_without_embedding_it_again(index, search, embedded):
+    source, neighbour = support_history(), support_history(shelf="acme-eu")
+    await search.sync(source)
+    await search.sync(neighbour)
+    embedded.clear()
+    source.remove("login")
+    source.put("billing", "Edited")
+    await search.purge(source)
+    assert await held(index) == {"export", "webhook", "sync"}
+    assert embedded == []
+
+    source.erase()
+    await search.purge(source)
+    assert (await search.shelf(source)).entries == {}
+    assert await search.shelves() == {"acme-eu"}
+    assert await search.check(neighbour) == []
+    await search.drop("acme-eu")
+    assert await search.shelves() == set()
+
+
+@pytest.mark.parametrize("work", ["sync", "shelf"])
+@pytest.mark.parametrize("whole", [True, False])
+async def test_work_in_flight_never_writes_back_what_was_purged(
+    index, search, monkeypatch, work, whole
+):
+    source, embed = support_history(), indexing.embed
+
+    async def erase_meanwhile(model, cuts):
+        await embed(model, cuts)
+        source.erase() if whole else source.remove("login")
+        await Search(index, Embedder()).purge(source)  # as another process would
+
+    monkeypatch.setattr(indexing, "embed", erase_meanwhile)
+    await getattr(search, work)(source)
+    assert await held(index) == set(source.held)
+    assert await search.shelves() == (set() if whole else {"acme"})
+
+
+async def test_many_shelves_are_written_at_once(index, search):
+    sources = [support_history(1, f"customer-{number % 10}") for number in range(20)]
+    await asyncio.gather(*(search.sync(source) for source in sources))
+    assert [await held(index, source.shelf) for source in sources] == [{"export"}] * 20
+
+
+async def test_awkward_keys_stay_text(index, search):
+    source = Documents().put("x' OR '1'='1", "Quotes").put('a\\"b', "More").put("plain", "Plain")
+    await search.sync(source)
+    source.remove("x' OR '1'='1")
+    await search.sync(source)
+    assert await held(index) == {'a\\"b', "plain"}
