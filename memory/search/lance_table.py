@@ -14,7 +14,7 @@ from memory.search.index import Embedded, Listing
 SUFFIX = ".lance"
 SCRATCH = ".next"
 _MOST_VERSIONS = 48  # every write adds a version and a fragment, and each slows a read
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 4096  # also the size of a finished fragment, so compacting never rewrites them all
 
 
 class LanceTable:
@@ -96,7 +96,11 @@ class LanceTable:
         if len(list((self._path / "_versions").iterdir())) > _MOST_VERSIONS:
             # Deleting unverified files is safe only because no one else may write just now.
             # A reader whose version goes tries again under the lock.
-            table.optimize(cleanup_older_than=timedelta(milliseconds=1), delete_unverified=True)
+            table.optimize(
+                cleanup_older_than=timedelta(milliseconds=1),
+                delete_unverified=True,
+                compaction_options={"target_rows_per_fragment": _BATCH_ROWS},
+            )
         _make_private(self._path)
 
 

@@ -46,12 +46,12 @@ def overlap(first: Set[T], second: Set[T]) -> float:
     return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
-def _word_terms(word: str) -> list[str]:
+@lru_cache(maxsize=65_536)
+def _word_terms(word: str) -> tuple[str, ...]:
     parts = [part.casefold() for joined in _JOINT.split(word) for part in _HUMP.split(joined)]
     kept = [_stem(part) for part in parts if part and part not in _STOP_WORDS]
-    return kept if len(parts) == 1 else [*kept, _stem(word.casefold())]
+    return tuple(kept) if len(parts) == 1 else (*kept, _stem(word.casefold()))
 
 
-@lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
     return str(SnowballStemmer("english").stem_word(word))
