@@ -1,1 +1,79 @@
-"""Per-customer memory."""
+"""Per-customer memory. What this module exports is public, and everything else is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from memory.audience import CUSTOMER_VIEW, EVERYTHING, STAFF_VIEW, Audience, Circle, View
+from memory.errors import (
+    CasekeepError,
+    ErasedError,
+    InvalidInputError,
+    NotFoundError,
+    StaleError,
+    StoreError,
+)
+from memory.records import (
+    ActionItem,
+    Brief,
+    Closure,
+    Customer,
+    Fact,
+    Message,
+    Page,
+    Procedure,
+    ProcedureHit,
+    ProcedureStatus,
+    Recall,
+    Remark,
+    Role,
+    Scratchpad,
+    Section,
+    SectionHit,
+    Summary,
+    Ticket,
+    TicketHit,
+    ToolResult,
+)
+from memory.results import (
+    Answer,
+    Context,
+    CustomerOverview,
+    DocChanges,
+    DocOverview,
+    Erasure,
+    Item,
+    ItemKind,
+    Maintenance,
+    Receipt,
+    Remembered,
+    Stored,
+)
+
+if TYPE_CHECKING:
+    from memory.customer import CustomerMemory
+    from memory.learning.extractor import Extractor
+    from memory.manager import MemoryManager
+
+__all__ = [
+    "CUSTOMER_VIEW", "EVERYTHING", "STAFF_VIEW", "ActionItem", "Answer", "Audience", "Brief",
+    "CasekeepError", "Circle", "Closure", "Context", "Customer", "CustomerMemory",
+    "CustomerOverview", "DocChanges", "DocOverview", "ErasedError", "Erasure", "Extractor", "Fact",
+    "InvalidInputError", "Item", "ItemKind", "Maintenance", "MemoryManager", "Message",
+    "NotFoundError", "Page", "Procedure", "ProcedureHit", "ProcedureStatus", "Recall", "Receipt",
+    "Remark", "Remembered", "Role", "Scratchpad", "Section", "SectionHit", "StaleError",
+    "StoreError", "Stored", "Summary", "Ticket", "TicketHit", "ToolResult", "View",
+]  # fmt: skip
+
+# These bring SQLAlchemy and NumPy with them, which `casekeep --help` should not wait for.
+_LAZY = {
+    "CustomerMemory": "memory.customer",
+    "Extractor": "memory.learning.extractor",
+    "MemoryManager": "memory.manager",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> type:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'memory' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)

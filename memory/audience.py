@@ -18,6 +18,16 @@ class Audience:
     circle: Circle = Circle.CUSTOMER
     room: str | None = None
 
+    @property
+    def reach(self) -> tuple[str, str]:
+        """Equal for audiences that are the same people, as all of an account's channels are."""
+        return self.circle.value, "" if self.circle is Circle.CUSTOMER else self.room or ""
+
+    @property
+    def view(self) -> "View":
+        """What everyone in this audience may see."""
+        return View(frozenset({Circle.CUSTOMER}), self.room)
+
 
 @dataclass(frozen=True, slots=True)
 class View:
@@ -26,9 +36,16 @@ class View:
     circles: frozenset[Circle]
     room: str | None = None
 
-    def shows(self, audience: Audience) -> bool:
-        return audience.circle in self.circles or (
-            audience.room is not None and audience.room == self.room
+    @property
+    def is_staff(self) -> bool:
+        return Circle.STAFF in self.circles
+
+    def shows(self, audience: Audience, *, shared: bool = False) -> bool:
+        """`shared` is for a ticket that was handed off to staff."""
+        return (
+            audience.circle in self.circles
+            or (audience.room is not None and audience.room == self.room)
+            or (shared and self.is_staff)
         )
 
 

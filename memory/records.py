@@ -1,7 +1,7 @@
 """What memory holds and returns.
 
-An `id` is the name that people use, unique within a customer. A `key` is ours: random, unique in
-the store and never reused.
+An `id` is the name that people use, unique within a customer. A `key` is ours: opaque, unique in
+the store, and never reused once its customer is erased.
 """
 
 from dataclasses import dataclass, field
@@ -73,6 +73,7 @@ class Summary:
     decisions: tuple[str, ...] = ()
     preferences: tuple[str, ...] = ()
     action_items: tuple[ActionItem, ...] = ()
+    extractive: bool = False  # quoted from the messages, with no model
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,9 @@ class Ticket:
     summary: Summary | None = None
     scratchpad: Scratchpad = field(default_factory=Scratchpad)
     key: str = ""  # empty until stored
+    author: str | None = None  # who opened it
+    shared: bool = False  # handed off, so staff may see it whatever its audience
+    reopened_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +144,14 @@ class Procedure:
     last_failed: datetime | None = None
     flag: str | None = None  # why staff should review it
     key: str = ""  # empty until stored
+
+    @property
+    def track_record(self) -> str:
+        if not (tries := self.worked + self.failed):
+            return "not tried yet"
+        last = self.last_failed
+        failure = f", last failed {last.day} {last:%b %Y}" if last else ""
+        return f"worked {self.worked} of {tries}{failure}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,6 +208,7 @@ class TicketHit:
     strong: bool  # very likely the same problem
     resolved: bool
     url: str | None = None
+    assumed: bool = False  # it went quiet, so nobody said that its fix worked
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,6 +65,7 @@ tickets = Table(
     _required("created_at", UtcDateTime),
     _required("updated_at", UtcDateTime),
     Column("resolved_at", UtcDateTime),
+    Column("reopened_at", UtcDateTime),
     Column("closure", String),
     Column("resolution", Text),
     Column("summary", JSON(none_as_null=True)),
@@ -151,7 +152,7 @@ outcomes = Table(
     metadata,
     _owner("procedure_key", "procedures", primary_key=True),
     _owner("ticket_key", "tickets", primary_key=True),
-    Column("worked", Boolean),  # unknown when the ticket just went quiet
+    _required("worked", Boolean),
     _required("at", UtcDateTime),
     Column("request", Text),  # what the customer asked, which becomes a trigger
 )
@@ -227,7 +228,7 @@ tombstones = Table(
     _owner("erasure_key", "erasures", primary_key=True),
     Column("digest", String, primary_key=True),
     Column("customer_digest", String, nullable=False, index=True),
-    Column("cutoff", UtcDateTime),  # covers what is older; none covers all time
+    _required("cutoff", UtcDateTime),  # it covers what is older
 )
 
 # Insert these tables' rows into an older copy of the store, in this order and skipping those it

@@ -5,6 +5,8 @@ import secrets
 import sqlalchemy as sa
 from alembic import op
 
+from memory.search import pgvector
+
 revision = "0001"
 down_revision = None
 
@@ -39,6 +41,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("resolved_at", sa.DateTime(timezone=True)),
+        sa.Column("reopened_at", sa.DateTime(timezone=True)),
         sa.Column("closure", sa.String),
         sa.Column("resolution", sa.Text),
         sa.Column("summary", sa.JSON),
@@ -116,7 +119,7 @@ def upgrade() -> None:
         "outcomes",
         sa.Column("procedure_key", sa.String, _parent("procedures"), primary_key=True, index=True),
         sa.Column("ticket_key", sa.String, _parent("tickets"), primary_key=True, index=True),
-        sa.Column("worked", sa.Boolean),
+        sa.Column("worked", sa.Boolean, nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("request", sa.Text),
     )
@@ -181,7 +184,7 @@ def upgrade() -> None:
         sa.Column("erasure_key", sa.String, _parent("erasures"), primary_key=True, index=True),
         sa.Column("digest", sa.String, primary_key=True),
         sa.Column("customer_digest", sa.String, nullable=False, index=True),
-        sa.Column("cutoff", sa.DateTime(timezone=True)),
+        sa.Column("cutoff", sa.DateTime(timezone=True), nullable=False),
     )
     op.create_table(
         "applied_erasures",
@@ -194,6 +197,8 @@ def upgrade() -> None:
         sa.Column("key", sa.String, primary_key=True),
         sa.Column("shelf", sa.String, nullable=False),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        pgvector.create(op.get_bind())
     op.create_index("ix_tickets_changes", "tickets", ["customer_key", "revision"])
     op.bulk_insert(team, [{"key": "team", "version": 0}])
     op.bulk_insert(salts, [{"value": secrets.token_hex(32)}])

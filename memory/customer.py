@@ -1,0 +1,66 @@
+"""The scoped handle: the only way to a customer's data."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from memory.audience import View
+from memory.clock import in_utc
+from memory.portable import exporting, restoring
+from memory.recalling import items
+from memory.recalling.recall import recall
+from memory.records import Recall
+from memory.results import Item, Stored
+from memory.scope import Scope
+from memory.tiers.episodic import Tickets
+from memory.tiers.notebook import Notebook
+from memory.tiers.procedural import Procedures
+from memory.tiers.semantic import Facts
+from memory.tiers.tool_log import ToolLog
+
+
+class CustomerMemory:
+    """Every read is filtered by the view, and every text that is written is masked."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.tickets = Tickets(scope)
+        self.tool_log = ToolLog(scope)
+        self.facts = Facts(scope)
+        self.procedures = Procedures(scope)
+        self.notebook = Notebook(scope)
+
+    @property
+    def view(self) -> View:
+        return self._scope.view
+
+    async def recall(
+        self,
+        query: str = "",
+        *,
+        as_of: datetime | None = None,
+        ticket: str | None = None,
+        limit: int = 3,
+    ) -> Recall:
+        """With no query, the brief alone.
+
+        `ticket` is the one being answered. It is left out, and its topic joins the query.
+        """
+        return await recall(self._scope, query, as_of and in_utc(as_of), ticket, limit)
+
+    async def find(self, words: str = "", limit: int = 20) -> list[Item]:
+        """An id finds that item, and no words list everything, newest first."""
+        return await items.find(self._scope, words, limit)
+
+    async def describe(self, keys: Sequence[str]) -> list[Item]:
+        """The records behind an answer's `sources`, less those that are gone or hidden."""
+        return await items.describe(self._scope, keys)
+
+    def export(self) -> AsyncIterator[dict[str, Any]]:
+        return exporting.export(self._scope)
+
+    async def restore(
+        self, records: Sequence[Mapping[str, Any]], *, timezone: tzinfo = UTC
+    ) -> list[Stored]:
+        """All or nothing. `timezone` is for times that name none."""
+        return await restoring.restore(self._scope, records, timezone)

@@ -1,0 +1,1 @@
+"""Turns tickets into summaries, facts and procedures. A model proposes, and code decides."""

@@ -1,0 +1,144 @@
+"""Opens the store, and hands out each customer's memory."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import select
+
+from memory import directory, limits
+from memory.audience import EVERYTHING, View
+from memory.clock import Clock, utc_now
+from memory.customer import CustomerMemory
+from memory.indexer import Indexer
+from memory.learning import hygiene
+from memory.privacy import erasure, ledger
+from memory.records import Customer
+from memory.results import CustomerOverview, Erasure, Maintenance, Receipt
+from memory.scope import Scope, Services
+from memory.search.embedding import DEFAULT_MODEL, Embedder
+from memory.search.engine import Progress, Search
+from memory.search.index import Index
+from memory.search.lance import LanceIndex
+from memory.search.pgvector import PgIndex
+from memory.snapshots import Snapshots
+from memory.store.columns import customer_of
+from memory.store.database import Database
+from memory.store.tables import customers, tickets
+from memory.store.ticket_rows import Learning
+from memory.tiers.docs import Docs
+from memory.tiers.playbook import Playbook
+
+INDEX_FOLDER = "index"
+
+
+class MemoryManager:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._indexer = Indexer(services)
+        self.database = services.database
+        self.clock = services.clock
+        self.playbook = Playbook(services)
+        self.docs = Docs(services)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        database_url: str | None = None,
+        embedding_model: str = DEFAULT_MODEL,
+        clock: Clock = utc_now,
+    ) -> AsyncIterator[Self]:
+        """Creates the store on first use. With `database_url`, the folder is not touched."""
+        async with Database.open(Path(folder), database_url) as database:
+            index: Index = (
+                PgIndex(database) if database_url else LanceIndex(Path(folder, INDEX_FOLDER))
+            )
+            search = Search(index, Embedder(embedding_model))
+            services = Services(database, index, search, Snapshots(), clock)
+            await ledger.load_salts(services)
+            yield cls(services)
+
+    async def add_customer(
+        self, id: str, *, name: str | None = None, is_person: bool = False
+    ) -> Customer:
+        """The new customer, or the one that already has this id."""
+        return await directory.add(self._services, id, name, is_person)
+
+    async def customer(self, id: str) -> Customer:
+        return await directory.named(self._services, id)
+
+    async def customer_by_key(self, key: str) -> Customer | None:
+        return await directory.find(self._services, customers.c.key == key)
+
+    async def customers(self) -> list[CustomerOverview]:
+        return await directory.overviews(self._services)
+
+    def for_customer(self, customer: str | Customer, view: View = EVERYTHING) -> CustomerMemory:
+        """By id, the first write creates the customer.
+
+        By record, any write after an erasure raises `StaleError`. Use that for slow work.
+        """
+        if isinstance(customer, str):
+            limits.check_id(customer, "A customer's id")
+        return CustomerMemory(Scope(self._services, customer, view))
+
+    async def erase(
+        self,
+        customer_id: str,
+        *,
+        item: str | None = None,
+        person: str | None = None,
+        requested_by: str,
+        view: View = EVERYTHING,
+        request: str | None = None,
+    ) -> Receipt:
+        """Erases an item, a person, or else the whole customer, and waits until it is gone.
+
+        Calls with the same `request` are one erasure, so a job may safely be retried.
+        """
+        scope = Scope(self._services, limits.check_id(customer_id, "A customer's id"), view)
+        return await erasure.erase(scope, item, person, requested_by, request)
+
+    async def finish_erasures(self) -> int:
+        """Completes those that a crash cut short or a restore undid, and says how many."""
+        return await erasure.finish(self._services)
+
+    async def ledger(self) -> list[Erasure]:
+        return await ledger.entries(self._services)
+
+    async def maintain(
+        self, *, retention_days: int | None = None, dry_run: bool = False
+    ) -> Maintenance:
+        return await hygiene.maintain(self._services, self._indexer, retention_days, dry_run)
+
+    async def reindex(self, progress: Progress | None = None) -> None:
+        """Throws the index away and builds it again."""
+        await self._indexer.rebuild(progress)
+
+    async def catch_up_index(self) -> None:
+        """Embeds whatever waits. It costs one read when nothing does."""
+        await self._indexer.catch_up()
+
+    async def check_index(self) -> list[str]:
+        """What is wrong with the index, in sentences. `reindex` mends all of it."""
+        return await self._indexer.check()
+
+    async def warm_up(self) -> bool:
+        """Loads the embedding model. False means that search is by keyword for now."""
+        return await self._services.search.warm_up()
+
+    async def unlearned(self) -> list[tuple[Customer, str]]:
+        """Resolved tickets that changed after they were learned from, by customer and id."""
+        query = (
+            select(customers, tickets.c.id.label("ticket_id"))
+            .join_from(customers, tickets)
+            .where(tickets.c.learning == Learning.STALE, tickets.c.resolved_at.is_not(None))
+            .order_by(tickets.c.resolved_at)
+        )
+        async with self.database.read() as connection:
+            return [(customer_of(row), row.ticket_id) for row in await connection.execute(query)]

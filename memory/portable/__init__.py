@@ -1,0 +1,1 @@
+"""Memory as JSON records that another store can read back whole."""

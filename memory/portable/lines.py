@@ -1,0 +1,188 @@
+"""The layout of each exported record. A ticket needs only a few of its fields."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from memory import limits
+from memory.audience import Audience
+from memory.errors import InvalidInputError
+from memory.records import Closure, ProcedureStatus, Role, Scratchpad, Summary
+from memory.store.ticket_rows import Learning
+
+
+def _moment(value: datetime, info: ValidationInfo) -> datetime:
+    if not 1900 <= value.year <= 3000:
+        raise ValueError("the year must be between 1900 and 3000")
+    return (value if value.tzinfo else value.replace(tzinfo=info.context or UTC)).astimezone(UTC)
+
+
+def _id(value: str) -> str:
+    if not limits.is_id(value):
+        raise ValueError(f"it must be 1 to {limits.ID_LENGTH} printable characters")
+    return value
+
+
+Moment: TypeAlias = Annotated[datetime, AfterValidator(_moment)]
+Id: TypeAlias = Annotated[str, AfterValidator(_id)]
+# One of the customer's records by name, such as ["ticket", "T-1"], or else a key as it stands.
+Reference: TypeAlias = Id | list[str]
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class MessageLine(_Line):
+    id: Id | None = None
+    author: str = ""
+    author_name: str = ""
+    role: Role
+    text: str = Field(max_length=limits.MESSAGE_LENGTH)
+    ts: Moment | None = None
+    private: bool = False
+    draft: bool = False
+    sources: list[Reference] = []
+
+
+class ToolLine(_Line):
+    id: Id
+    tool: str
+    arguments: str
+    text: str
+    at: Moment
+    failed: bool = False
+    message_id: Id | None = None
+    sources: list[Reference] = []
+
+
+class TicketLine(_Line):
+    id: Id
+    created_at: Moment
+    subject: str | None = None
+    messages: list[MessageLine] = []
+    resolution: str | None = None
+    status: str = "resolved"  # a file is history unless it says "open"
+    resolved_at: Moment | None = None
+    reopened_at: Moment | None = None
+    closure: Closure | None = None
+    url: str | None = None
+    author: str | None = None
+    audience: Audience = Audience()
+    shared: bool = False
+    summary: Summary | None = None
+    scratchpad: Scratchpad = Scratchpad()
+    learning: Learning = Learning.PENDING
+    insight: Id | None = None
+    tool_log: list[ToolLine] = []
+
+
+class CustomerLine(_Line):
+    name: str
+    is_person: bool = False
+    created_at: Moment
+
+
+class FactLine(_Line):
+    id: Id | None = None
+    key: str = Field(min_length=1, max_length=limits.FACT_KEY_LENGTH)
+    value: str = Field(min_length=1, max_length=limits.FACT_VALUE_LENGTH)
+    since: Moment
+    stated_at: Moment | None = None
+    speaker: str = "operator"
+    role: Literal[Role.AGENT, Role.CUSTOMER] = Role.AGENT
+    audience: Audience = Audience()
+    ticket: Id | None = None
+    message: Id | None = None
+    replaces: bool = True
+    about_us: bool = False
+    from_summary: bool = False
+
+
+class ProcedureLine(_Line):
+    id: Id
+    name: str = Field(min_length=1)
+    steps: list[str]
+    triggers: list[str] = []
+    # Never approved: a customer's file must not be able to publish to all the others.
+    status: Literal[ProcedureStatus.LEARNED, ProcedureStatus.PROPOSED, ProcedureStatus.RETIRED]
+    created_at: Moment
+    ticket: Id
+    copy_of: Id | None = None
+    audience: Audience = Audience()
+    flag: str | None = None
+    announced: bool = False
+
+
+class OutcomeLine(_Line):
+    procedure: Id
+    ticket: Id
+    worked: bool
+    at: Moment
+    request: str | None = None
+
+
+class FlagLine(_Line):
+    procedure: Id
+    reason: Literal["failed", "conflict"]
+    ticket: Id | None = None
+
+
+class PageLine(_Line):
+    path: Id
+    text: str = Field(max_length=limits.PAGE_LENGTH)
+    updated_at: Moment
+    audience: Audience = Audience()
+    tickets: list[Id] = []
+    sources: list[Reference] = []
+
+
+Line: TypeAlias = (
+    TicketLine | CustomerLine | FactLine | ProcedureLine | OutcomeLine | FlagLine | PageLine
+)
+# In the order in which they depend on each other.
+TYPES: dict[str, type[Line]] = {
+    "customer": CustomerLine,
+    "ticket": TicketLine,
+    "fact": FactLine,
+    "procedure": ProcedureLine,
+    "outcome": OutcomeLine,
+    "flag": FlagLine,
+    "page": PageLine,
+}
+
+
+def parse(record: Mapping[str, Any], timezone: tzinfo = UTC) -> Line:
+    """`InvalidInputError` names the field, and never repeats its value."""
+    if not isinstance(record, Mapping):
+        raise InvalidInputError("A record must be a JSON object.")
+    # Help desks give tickets a type of their own, such as "incident".
+    kind = "ticket" if "messages" in record else record.get("type", "ticket")
+    if not isinstance(kind, str) or kind not in TYPES:
+        raise InvalidInputError(f"Field 'type' must be one of: {', '.join(TYPES)}.")
+    try:
+        return TYPES[kind].model_validate(record, context=timezone)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        name = f" {str(record['id'])[:80]!r}" if record.get("id") else ""
+        problem = first["msg"].removeprefix("Value error, ")
+        raise InvalidInputError(f"In {kind}{name}, field {field!r}: {problem}.") from None
+
+
+def dump(line: Line, customer_id: str) -> dict[str, Any]:
+    fields = line.model_dump(mode="json", exclude_defaults=True)
+    if isinstance(line, TicketLine):
+        return {"id": line.id, "customer": customer_id, "messages": [], **fields}
+    kind = next(name for name, model in TYPES.items() if isinstance(line, model))
+    whole = line.model_dump(mode="json", exclude_none=True)
+    return {"type": kind, "customer": customer_id, **whole}

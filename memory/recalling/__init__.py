@@ -1,0 +1,1 @@
+"""Reads memory for one question, or for one person browsing it."""

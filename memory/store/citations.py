@@ -1,0 +1,72 @@
+"""Which answers, tool results and pages relied on which records."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.audience import View
+from memory.results import Answer
+from memory.store.batches import delete_in, insert_all, select_in
+from memory.store.columns import audience_of
+from memory.store.tables import citations, messages, tickets
+
+
+async def sources_of(
+    connection: AsyncConnection, citers: Collection[str]
+) -> defaultdict[str, tuple[str, ...]]:
+    query = select(citations).order_by(citations.c.position)
+    found: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
+    for row in await select_in(connection, query, citations.c.citer, citers):
+        found[row.citer] += (row.source,)
+    return found
+
+
+async def cite(
+    connection: AsyncConnection, customer_key: str, sources: Mapping[str, Sequence[str]]
+) -> None:
+    """Adds to what each citer already cites."""
+    known = await sources_of(connection, [citer for citer, keys in sources.items() if keys])
+    rows = [
+        {"citer": citer, "source": source, "position": position, "customer_key": customer_key}
+        for citer, keys in sources.items()
+        for position, source in enumerate(dict.fromkeys([*known[citer], *keys]))
+        if source not in known[citer]
+    ]
+    await insert_all(connection, citations, rows)
+
+
+async def citers_of(
+    connection: AsyncConnection, customer_key: str, sources: Collection[str]
+) -> set[str]:
+    query = select(citations.c.citer).where(citations.c.customer_key == customer_key)
+    return {row.citer for row in await select_in(connection, query, citations.c.source, sources)}
+
+
+async def drop(connection: AsyncConnection, customer_key: str, keys: Collection[str]) -> None:
+    for column in (citations.c.citer, citations.c.source):
+        await delete_in(connection, column, keys, citations.c.customer_key == customer_key)
+
+
+async def redirect(
+    connection: AsyncConnection, customer_key: str, old: Collection[str], new: Sequence[str]
+) -> None:
+    """When records are replaced, their citers cite where they came from, so erasure finds them."""
+    citers = await citers_of(connection, customer_key, old)
+    await cite(connection, customer_key, dict.fromkeys(citers, new))
+    await drop(connection, customer_key, old)
+
+
+async def answers_citing(
+    connection: AsyncConnection, customer_key: str, sources: Collection[str], view: View
+) -> tuple[Answer, ...]:
+    columns = tickets.c["id", "url", "circle", "room", "shared"]
+    query = select(messages.c.at, *columns).join_from(messages, tickets).where(~messages.c.draft)
+    citers = await citers_of(connection, customer_key, sources)
+    rows = await select_in(connection, query, messages.c.key, citers)
+    return tuple(
+        Answer(row.id, row.url, row.at)
+        for row in sorted(rows, key=lambda row: (row.at, row.id))
+        if view.shows(audience_of(row), shared=row.shared)
+    )

@@ -1,0 +1,123 @@
+"""Claims, procedures and their outcomes, to and from their rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.audience import Audience
+from memory.learning.reconcile import Claim
+from memory.records import Procedure, ProcedureStatus, Role
+from memory.store.batches import select_in
+from memory.store.columns import AnyRow, audience_columns, audience_of
+from memory.store.tables import claims, outcomes, procedures, tickets
+from memory.store.types import child_key
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a procedure fared on one ticket."""
+
+    procedure_key: str
+    ticket_key: str
+    worked: bool
+    at: datetime
+    request: str | None
+    audience: Audience
+
+
+async def load_claims(connection: AsyncConnection, customer_key: str, *where: Any) -> list[Claim]:
+    rows = await connection.execute(
+        select(claims, tickets.c.id.label("ticket_id"), tickets.c.url)
+        .outerjoin(tickets, tickets.c.key == claims.c.ticket_key)
+        .where(claims.c.customer_key == customer_key, *where)
+        .order_by(claims.c.stated_at, claims.c.id)
+    )
+    return [
+        Claim(
+            row.key, row.value, row.since, row.stated_at, row.speaker, Role(row.role),
+            audience_of(row), row.ticket_id, row.message_id, row.replaces, row.about_us,
+            row.from_summary, row.id, row.url,
+        )
+        for row in rows
+    ]  # fmt: skip
+
+
+def claim_columns(claim: Claim, customer_key: str) -> dict[str, Any]:
+    names = ("id", "key", "value", "since", "stated_at", "speaker", "role", "message_id")
+    flags = ("replaces", "about_us", "from_summary")
+    return {
+        **{name: getattr(claim, name) for name in names + flags},
+        **audience_columns(claim.audience),
+        "customer_key": customer_key,
+        "ticket_key": claim.ticket_id and child_key(customer_key, "ticket", claim.ticket_id),
+    }
+
+
+async def load_outcomes(connection: AsyncConnection, customer_key: str) -> list[Outcome]:
+    """Oldest first."""
+    rows = await connection.execute(
+        select(outcomes, tickets.c.circle, tickets.c.room)
+        .join_from(outcomes, tickets)
+        .where(tickets.c.customer_key == customer_key)
+        .order_by(outcomes.c.at, outcomes.c.worked.desc(), tickets.c.id, outcomes.c.procedure_key)
+    )
+    return [
+        Outcome(
+            row.procedure_key, row.ticket_key, row.worked, row.at, row.request, audience_of(row)
+        )
+        for row in rows
+    ]
+
+
+def procedure_of(row: AnyRow) -> Procedure:
+    """Without its track record."""
+    status = ProcedureStatus(row.status)
+    return Procedure(
+        row.id, row.name, tuple(row.steps), tuple(row.triggers), status, flag=row.flag, key=row.key
+    )
+
+
+def procedure_columns(
+    procedure: Procedure, created_at: datetime, audience: Audience
+) -> dict[str, Any]:
+    return {
+        "key": procedure.key,
+        "id": procedure.id,
+        "name": procedure.name,
+        "steps": list(procedure.steps),
+        "triggers": list(procedure.triggers),
+        "status": procedure.status,
+        "flag": procedure.flag,
+        "announced": False,
+        "created_at": created_at,
+        **audience_columns(audience),
+    }
+
+
+async def load_procedures(connection: AsyncConnection, *where: Any) -> list[Procedure]:
+    """With their track records over all customers."""
+    rows = await connection.execute(select(procedures).where(*where).order_by(procedures.c.id))
+    return await with_track_records(connection, [procedure_of(row) for row in rows])
+
+
+async def with_track_records(
+    connection: AsyncConnection, found: Sequence[Procedure], before: datetime | None = None
+) -> list[Procedure]:
+    query = select(
+        outcomes.c.procedure_key,
+        func.count().filter(outcomes.c.worked),
+        func.count().filter(~outcomes.c.worked),
+        func.max(outcomes.c.at).filter(~outcomes.c.worked),
+    ).group_by(outcomes.c.procedure_key)
+    if before:
+        query = query.where(outcomes.c.at < before)
+    rows = await select_in(connection, query, outcomes.c.procedure_key, [p.key for p in found])
+    records = {
+        key: {"worked": worked, "failed": failed, "last_failed": last}
+        for key, worked, failed, last in rows
+    }
+    return [replace(procedure, **records.get(procedure.key, {})) for procedure in found]

@@ -1,0 +1,1 @@
+"""Working, episodic, semantic and procedural memory, and what sits beside them."""

@@ -1,0 +1,123 @@
+"""Product docs, split by heading and shared by all customers."""
+
+import asyncio
+import builtins
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.audience import EVERYTHING, View
+from memory.errors import NotFoundError
+from memory.privacy.masking import mask
+from memory.records import Section, SectionHit
+from memory.results import DocChanges, DocOverview
+from memory.scope import Services, team_changed
+from memory.search.documents import Match
+from memory.shelves import TEAM, TeamShelf
+from memory.store.batches import delete_in, insert_all, select_in
+from memory.store.tables import sections
+from memory.store.types import child_key
+
+_CONTENT = ("key", "origin", "document", "position", "heading", "text", "url", "staff_only")
+
+
+class Docs:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._database = services.database
+        self._shelf = TeamShelf(services)
+
+    async def replace(
+        self, origin: str, documents: Mapping[str, Sequence[Section]], *, staff_only: bool = False
+    ) -> DocChanges:
+        """Makes these the only documents from `origin`, such as a folder, and indexes them."""
+        origin = mask(origin)
+        new = await asyncio.to_thread(
+            lambda: {
+                mask(name): _rows(origin, mask(name), parts, staff_only)
+                for name, parts in documents.items()
+                if parts
+            }
+        )
+        async with self._database.write() as connection:
+            stamp = {"revision": await team_changed(connection), "updated_at": self._services.now()}
+            old: dict[str, list[dict[str, Any]]] = {}
+            query = select(*sections.c[_CONTENT]).where(sections.c.origin == origin)
+            for row in await connection.execute(query.order_by(sections.c.position)):
+                old.setdefault(row.document, []).append(row._asdict())
+            stale = [name for name in old if old[name] != new.get(name)]
+            fresh = [name for name in new if new[name] != old.get(name)]
+            await delete_in(connection, sections.c.document, stale, sections.c.origin == origin)
+            await insert_all(
+                connection, sections, [row | stamp for name in fresh for row in new[name]]
+            )
+        await self._services.search.sync(self._shelf)
+        added, removed = len(new.keys() - old.keys()), len(old.keys() - new.keys())
+        return DocChanges(added, len(fresh) - added, len(new) - len(fresh), removed)
+
+    async def list(self) -> builtins.list[DocOverview]:
+        each = sections.c.document, sections.c.origin, sections.c.staff_only
+        query = select(*each, func.count(), func.max(sections.c.updated_at)).group_by(*each)
+        async with self._database.read() as connection:
+            rows = await connection.execute(query.order_by(*each))
+        return [
+            DocOverview(name, origin, count, staff, at) for name, origin, staff, count, at in rows
+        ]
+
+    async def remove(self, name: str) -> int:
+        """Removes a document, or all from one origin, and says how many went."""
+        known = await self.list()
+        going = [doc for doc in known if name in (doc.name, doc.origin)]
+        if not going:
+            near = get_close_matches(name, [doc.name for doc in known])
+            hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else "List them first."
+            raise NotFoundError(f"There is no document {name!r}. {hint}")
+        async with self._database.write() as connection:
+            await team_changed(connection)
+            named = (sections.c.document == name) | (sections.c.origin == name)
+            await connection.execute(delete(sections).where(named))
+        await self._services.search.sync(self._shelf)
+        return len(going)
+
+    async def search(
+        self, query: str, view: View = EVERYTHING, limit: int = 5
+    ) -> builtins.list[SectionHit]:
+        async with self._database.read() as connection:
+            team = await self._services.snapshots.team(connection)
+        among = team.sections if view.is_staff else team.public_sections
+        if not among or not query.strip():
+            return []
+        search = self._services.search
+        asked = await search.query(query, self._services.now())
+        shelf = await search.shelf(self._shelf, team.version)
+        matches = await asyncio.to_thread(shelf.sections, asked, among, limit)
+        async with self._database.read() as connection:
+            return await load_hits(connection, matches)
+
+
+async def load_hits(connection: AsyncConnection, matches: Sequence[Match]) -> list[SectionHit]:
+    rows = await select_in(connection, select(sections), sections.c.key, [m.key for m in matches])
+    found = {
+        row.key: Section(row.document, row.heading, row.text, row.url, row.key) for row in rows
+    }
+    return [SectionHit(found[m.key], m.score, m.strong) for m in matches if m.key in found]
+
+
+def _rows(
+    origin: str, name: str, parts: Sequence[Section], staff_only: bool
+) -> list[dict[str, Any]]:
+    """A section's key follows its heading, so citations outlive changes elsewhere on the page."""
+    seen: Counter[str] = Counter()
+    rows = []
+    for position, part in enumerate(parts):
+        heading = mask(part.heading)
+        seen[heading] += 1
+        key = child_key(TEAM, "section", origin, name, heading, str(seen[heading]))
+        url = part.url and mask(part.url)
+        values = (key, origin, name, position, heading, mask(part.text), url, staff_only)
+        rows.append(dict(zip(_CONTENT, values, strict=True)))
+    return rows

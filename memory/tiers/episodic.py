@@ -1,0 +1,61 @@
+"""Episodic memory: tickets that are over, and what they teach."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memory.learning import evidence, lessons, track_record
+from memory.learning.extractor import Extractor
+from memory.records import Closure, Ticket
+from memory.results import Stored
+from memory.search.engine import Progress
+from memory.shelves import CustomerShelf
+from memory.store.ticket_rows import Learning
+from memory.tiers import history, intake
+from memory.tiers.working import WorkingMemory
+
+
+class Tickets(WorkingMemory):
+    """A customer's tickets, from the first message to what is learned at the end."""
+
+    async def resolve(self, ticket_id: str, closure: Closure) -> bool:
+        """False if it was resolved already. A real closure does replace an assumed one."""
+        async with self._scope.write() as change:
+            ticket = await change.ticket(ticket_id)
+            confirms = ticket.closure is Closure.ASSUMED and closure is not Closure.ASSUMED
+            if ticket.resolved_at and not confirms:
+                return False
+            ticket = replace(ticket, resolved_at=change.now, closure=closure)
+            ticket = replace(ticket, summary=evidence.extractive_summary(ticket))
+            await change.save(ticket, learning=Learning.PENDING)
+        return True
+
+    async def reopen(self, ticket_id: str, *, failed: bool = True) -> bool:
+        """`failed` means that the problem is back, and not just that there is more to say."""
+        async with self._scope.write() as change:
+            ticket = await change.ticket(ticket_id)
+            if ticket.resolved_at is None:
+                return False
+            if failed:
+                await track_record.count_failure(change, ticket)
+                ticket = replace(ticket, reopened_at=change.now)
+            ticket = replace(ticket, resolved_at=None, closure=None, summary=None)
+            await change.save(ticket, learning=Learning.PENDING)
+        return True
+
+    async def learn(self, ticket_id: str, extractor: Extractor | None = None) -> bool:
+        """Summarizes a resolved ticket, and keeps its facts and fix. False if nothing was new."""
+        return await lessons.learn(self._scope, ticket_id, extractor)
+
+    async def store(self, tickets: Sequence[Ticket]) -> list[Stored]:
+        """Many tickets in one transaction. Call `index` afterwards to embed them."""
+        cleaned = await asyncio.to_thread(lambda: [intake.clean_ticket(each) for each in tickets])
+        async with self._scope.write() as change:
+            return await history.store(change, cleaned)
+
+    async def index(self, progress: Progress | None = None) -> None:
+        async with self._database.read() as connection:
+            key = await self._scope.key(connection)
+        if key:
+            services = self._scope.services
+            await services.search.sync(CustomerShelf(services, key), progress)

@@ -1,0 +1,140 @@
+"""Merges whole tickets, from an import or a restore, into what is stored."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlalchemy import update
+
+from memory.learning import evidence
+from memory.privacy.tombstones import Gone
+from memory.records import Closure, Message, Scratchpad, Ticket
+from memory.results import Stored
+from memory.scope import Change
+from memory.store import citations
+from memory.store.batches import insert_all
+from memory.store.tables import messages, tickets
+from memory.store.ticket_rows import Learning, load_tickets, message_columns, ticket_columns
+from memory.tiers.working import position_at
+
+
+async def store(change: Change, given: Sequence[Ticket]) -> list[Stored]:
+    before = await load_tickets(change.connection, {change.key("ticket", t.id) for t in given})
+    results, after = await asyncio.to_thread(_plan, change, given, before)
+    if after:
+        await change.create_customer()
+        await _write(change, before, after)
+    return results
+
+
+def _plan(
+    change: Change, given: Sequence[Ticket], before: Mapping[str, Ticket]
+) -> tuple[list[Stored], dict[str, Ticket]]:
+    results = []
+    after: dict[str, Ticket] = {}
+    for ticket in given:
+        if change.tombstones.covers_ticket(ticket):
+            results.append(Stored.ERASED)
+            continue
+        key = change.key("ticket", ticket.id)
+        stored = after.get(key) or before.get(key)
+        merged = _merge(change, replace(ticket, key=key), stored)
+        if merged != stored:
+            after[key] = merged
+        results.append(Stored.UNCHANGED if merged == stored else Stored.IMPORTED)
+    return results, after
+
+
+def _merge(change: Change, ticket: Ticket, stored: Ticket | None) -> Ticket:
+    """An import adds and corrects. It never removes a message or changes who may see a ticket."""
+    tombstones, at = change.tombstones, ticket.created_at
+    # After an erasure or an edit here, the file is older than what we hold.
+    outdated = tombstones.covers(Gone.DERIVED, ticket.id, at=at)
+    said = _merge_messages(change, ticket, stored, outdated)
+    intact = [(m.id, m.text) for m in said] == [(m.id, m.text) for m in ticket.messages]
+    if outdated and stored:
+        ticket = stored
+    elif tombstones and not intact and not stored:
+        ticket = replace(ticket, subject="", resolution=None, summary=None, scratchpad=Scratchpad())
+    elif stored:
+        ticket = _over(ticket, stored, said)
+    ticket = replace(ticket, messages=said)
+
+    if not evidence.is_real_subject(ticket.subject):
+        ticket = replace(ticket, subject=evidence.subject_from(said) or ticket.subject)
+    if not (ticket.resolved_at or ticket.closure):
+        return ticket
+    resolved_at = ticket.resolved_at or max([at, *(message.at for message in said)])
+    ticket = replace(ticket, resolved_at=resolved_at, closure=ticket.closure or Closure.IMPORTED)
+    if ticket.summary is None or (stored and ticket.summary.extractive and ticket != stored):
+        ticket = replace(ticket, summary=evidence.extractive_summary(ticket))
+    return ticket
+
+
+def _over(ticket: Ticket, stored: Ticket, said: tuple[Message, ...]) -> Ticket:
+    """What the file does not say, or knows less well than we do, stays as it is."""
+    has_news = len(said) > len(stored.messages)
+    lived_here = stored.closure not in (None, Closure.IMPORTED) or stored.reopened_at is not None
+    is_open = not (ticket.resolved_at or ticket.closure)
+    state = stored if lived_here or (is_open and not has_news) else ticket
+    summary = ticket.summary or stored.summary
+    return replace(
+        ticket,
+        audience=stored.audience,
+        shared=stored.shared,
+        author=stored.author or ticket.author,
+        url=ticket.url or stored.url,
+        resolved_at=state.resolved_at,
+        closure=state.closure,
+        reopened_at=stored.reopened_at,
+        resolution=ticket.resolution or stored.resolution,
+        summary=summary if state.resolved_at or state.closure else None,
+        scratchpad=stored.scratchpad if ticket.scratchpad == Scratchpad() else ticket.scratchpad,
+    )
+
+
+def _merge_messages(
+    change: Change, ticket: Ticket, stored: Ticket | None, outdated: bool
+) -> tuple[Message, ...]:
+    said = {message.id: message for message in stored.messages} if stored else {}
+    for given in ticket.messages:
+        if (message := change.tombstones.what_remains(ticket.id, given)) is None:
+            continue
+        if (known := said.get(message.id)) is None:
+            said[message.id] = replace(message, key=change.key("message", ticket.id, message.id))
+        elif not outdated and not message.draft:
+            private = known.private or message.private
+            said[message.id] = replace(known, text=message.text, role=message.role, private=private)
+    return tuple(sorted(said.values(), key=lambda message: message.at))
+
+
+async def _write(change: Change, before: Mapping[str, Ticket], after: Mapping[str, Ticket]) -> None:
+    connection = change.connection
+    fixed = {"customer_key": change.customer.key, "revision": change.version}
+    fresh = await asyncio.to_thread(
+        lambda: [
+            {**ticket_columns(ticket), **fixed, "key": key, "learning": Learning.PENDING}
+            for key, ticket in after.items()
+            if key not in before
+        ]
+    )
+    await insert_all(connection, tickets, fresh)
+    new_messages, sources = [], {}
+    for key, ticket in after.items():
+        known = {m.key: m for m in before[key].messages} if key in before else {}
+        if key in before:
+            await change.save(ticket, folded=None)
+        for place, message in enumerate(ticket.messages):
+            if message.key not in known:
+                new_messages.append(message_columns(message, key, position_at(change, place)))
+                sources[message.key] = message.sources
+            elif message != known[message.key]:
+                values = {"text": message.text, "role": message.role, "private": message.private}
+                await connection.execute(
+                    update(messages).where(messages.c.key == message.key).values(values)
+                )
+    await insert_all(connection, messages, new_messages)
+    await citations.cite(connection, change.customer.key, sources)
+    await change.unlearn(
+        [key for key in after.keys() & before.keys() if after[key].messages != before[key].messages]
+    )

@@ -1,0 +1,143 @@
+"""The team's procedures: those approved for all customers, and those waiting for staff."""
+
+import asyncio
+import builtins
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+
+from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory import limits
+from memory.audience import Audience, Circle
+from memory.errors import NotFoundError
+from memory.records import Procedure, ProcedureStatus
+from memory.results import Stored
+from memory.scope import Services, team_changed
+from memory.shelves import TEAM, TeamShelf
+from memory.store.columns import AnyRow
+from memory.store.lesson_rows import load_procedures, procedure_columns
+from memory.store.tables import customers, flags, procedures
+from memory.store.types import child_key
+from memory.tiers import intake
+
+_IS_GENERAL = procedures.c.customer_key.is_(None) | procedures.c.copy_of.is_not(None)
+_STAFF_MAY_SEE = procedures.c.circle != Circle.ROOM
+
+
+class Playbook:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._database = services.database
+
+    async def add(self, given: Sequence[Procedure]) -> builtins.list[Stored]:
+        """Approves them. One whose id is known is updated, and keeps its track record."""
+        cleaned = await asyncio.to_thread(lambda: [intake.clean_procedure(each) for each in given])
+        async with self._database.write() as connection:
+            await team_changed(connection)
+            stored = await load_procedures(connection, procedures.c.customer_key.is_(None))
+            known = {procedure.id: procedure for procedure in stored}
+            results = [await self._put(connection, each, known) for each in cleaned]
+        await self._services.search.sync(TeamShelf(self._services))
+        return results
+
+    async def list(self, status: ProcedureStatus | None = None) -> builtins.list[Procedure]:
+        """Customers' own procedures are listed only when that status is asked for."""
+        where: builtins.list[ColumnElement[bool]]
+        where = [] if status is ProcedureStatus.LEARNED else [_IS_GENERAL]
+        where += [procedures.c.status == status] if status else []
+        async with self._database.read() as connection:
+            return await load_procedures(connection, _STAFF_MAY_SEE, *where)
+
+    async def get(self, id: str) -> Procedure:
+        async with self._database.read() as connection:
+            row = await _find(connection, id)
+            return (await load_procedures(connection, procedures.c.key == row.key))[0]
+
+    async def approve(self, id: str, *, by: str) -> Procedure:
+        """Publishes a general copy, or clears a flag. A customer's own procedure stays theirs."""
+        async with self._database.write() as connection:
+            row = await _lock(connection, id)
+            values: dict[str, object] = {"flag": None, "approved_by": by, "announced": True}
+            if row.customer_key and not row.copy_of:
+                values["status"] = ProcedureStatus.LEARNED
+            else:
+                values |= {"status": ProcedureStatus.APPROVED, "circle": Circle.CUSTOMER}
+                values |= {"customer_key": None, "ticket_key": None, "copy_of": None}
+            await connection.execute(
+                update(procedures).where(procedures.c.key == row.key).values(values)
+            )
+            objections = (flags.c.procedure_key == row.key) & flags.c.ticket_key.is_not(None)
+            await connection.execute(delete(flags).where(objections))
+        return await self.get(id)
+
+    async def retire(self, id: str) -> Procedure:
+        """Also how a proposal is turned down."""
+        async with self._database.write() as connection:
+            ours = procedures.c.key == (await _lock(connection, id)).key
+            await connection.execute(
+                update(procedures).where(ours).values(status=ProcedureStatus.RETIRED, flag=None)
+            )
+        return await self.get(id)
+
+    async def due_for_review(self) -> builtins.list[Procedure]:
+        """Proposed or flagged, and not yet announced."""
+        waiting = (procedures.c.status == ProcedureStatus.PROPOSED) | procedures.c.flag.is_not(None)
+        async with self._database.read() as connection:
+            return await load_procedures(
+                connection, waiting, ~procedures.c.announced, _STAFF_MAY_SEE
+            )
+
+    async def mark_announced(self, id: str) -> None:
+        async with self._database.write() as connection:
+            await connection.execute(
+                update(procedures).where(procedures.c.id == id).values(announced=True)
+            )
+
+    async def _put(
+        self, connection: AsyncConnection, procedure: Procedure, known: dict[str, Procedure]
+    ) -> Stored:
+        old = known.get(procedure.id)
+        content = {name: getattr(procedure, name) for name in ("name", "steps", "triggers")}
+        if old and old == replace(old, **content):
+            return Stored.UNCHANGED
+        retired = procedure.status is ProcedureStatus.RETIRED
+        new = known[procedure.id] = Procedure(
+            procedure.id,
+            status=procedure.status if retired else ProcedureStatus.APPROVED,
+            key=old.key if old else child_key(TEAM, "procedure", procedure.id),
+            **content,
+        )
+        columns = procedure_columns(new, self._services.now(), Audience())
+        statement = (
+            update(procedures).where(procedures.c.key == new.key) if old else insert(procedures)
+        )
+        await connection.execute(statement.values(columns))
+        return Stored.IMPORTED
+
+
+async def _find(connection: AsyncConnection, id: str) -> AnyRow:
+    query = select(procedures).where(procedures.c.id == limits.check_id(id, "A procedure's id"))
+    query = query.where(_STAFF_MAY_SEE).order_by(procedures.c.customer_key.is_not(None))
+    if row := (await connection.execute(query)).first():
+        return row
+    near = get_close_matches(
+        id, list(await connection.scalars(select(procedures.c.id).where(_IS_GENERAL)))
+    )
+    hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else "List them to see the ids."
+    raise NotFoundError(f"There is no procedure {id!r}. {hint}")
+
+
+async def _lock(connection: AsyncConnection, id: str) -> AnyRow:
+    """Marks as changed every snapshot that this procedure is part of."""
+    row = await _find(connection, id)
+    objectors = select(flags.c.customer_key).where(flags.c.procedure_key == row.key)
+    version = customers.c.version + 1
+    await connection.execute(
+        update(customers)
+        .where((customers.c.key == row.customer_key) | customers.c.key.in_(objectors))
+        .values(version=version, lessons_version=version)
+    )
+    await team_changed(connection)
+    return await _find(connection, id)
