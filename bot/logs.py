@@ -3,6 +3,7 @@
 import logging
 import sys
 import traceback
+import warnings
 from pathlib import Path
 
 import structlog
@@ -27,6 +28,8 @@ def configure(level: int = logging.INFO) -> None:
         logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
     )
     logging.basicConfig(level=logging.ERROR, handlers=[_LibraryHandler()], force=True)
+    # Its successor needs an app declared as an agent, which guests cannot use.
+    warnings.filterwarnings("ignore", "assistant.threads.setStatus")
 
 
 def describe(error: BaseException) -> str:

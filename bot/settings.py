@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from bot.importers.decoding import decode
 from memory.errors import InvalidInputError
 
 QUOTING = "none"
@@ -162,5 +163,5 @@ def _hint(name: str) -> str:
 def _read_env_file(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
-    values = dotenv_values(stream=io.StringIO(path.read_text("utf-8-sig")))
+    values = dotenv_values(stream=io.StringIO(decode(path.read_bytes())))
     return {name.lower(): value.strip() for name, value in values.items() if value}

@@ -2,15 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 
+from bot.conversation.modes import Mode
 from memory.audience import Audience, Circle, View
-
-
-class Mode(StrEnum):
-    AUTO = "auto"
-    DRAFT = "draft"
-    MENTION = "mention"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The durable queue: rows that are leased, retried, and deleted when done."""
 
+import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -63,6 +64,7 @@ class Queue:
         self.database = database
         self.clock = clock
         self.lease = lease
+        self.stirred = asyncio.Event()  # set when there may be something new to do
 
     async def put(
         self, conn: AsyncConnection, job: Job, *, delay: float = 0, **owners: Any

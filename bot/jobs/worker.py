@@ -36,19 +36,19 @@ class Worker:
         self._kinds = {kind.__name__: kind for kind in handlers}
         self._give_up = give_up
         self._running: dict[asyncio.Task[None], Claim] = {}
-        self._wake = asyncio.Event()
         self._stopping = False
         self.outcomes: Counter[tuple[str, str]] = Counter()  # by kind and outcome
 
-    def wake(self) -> None:
-        self._wake.set()
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
 
     async def run(self) -> None:
         """Work until cancelled."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self._renew_leases())
             while True:
-                self._wake.clear()
+                self._queue.stirred.clear()
                 try:
                     pause = POLL_SECONDS if self._stopping else await self._start_due_jobs()
                 except Exception as error:
@@ -56,7 +56,7 @@ class Worker:
                     pause = POLL_SECONDS
                 with suppress(TimeoutError):
                     async with asyncio.timeout(pause):
-                        await self._wake.wait()
+                        await self._queue.stirred.wait()
 
     async def drain(self, seconds: float) -> None:
         """Take nothing new, let the work in hand finish, and release what does not."""
@@ -111,7 +111,7 @@ class Worker:
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._running[task]
-        self.wake()
+        self._queue.stirred.set()
 
     async def _renew_leases(self) -> None:
         while True:

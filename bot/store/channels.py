@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.conversation.rooms import Channel, Mode
+from bot.conversation.modes import Mode
+from bot.conversation.rooms import Channel
 from bot.store.tables import channels
 from memory.audience import CUSTOMER_VIEW, View
 from memory.store.database import Database

@@ -107,6 +107,12 @@ class Reading:
             raise RefusedError("user_not_visible")
         return {"user": shapes.user_json(user)}
 
+    def users(self, arguments: Json) -> Json:
+        self._access.require("users:read")
+        ours = [user for user in self._workspace.users.values() if not user.is_external]
+        page, cursor = self._page(ours, arguments)
+        return {"members": [shapes.user_json(user) for user in page]} | cursor
+
     def group_members(self, arguments: Json) -> Json:
         self._access.require("usergroups:read")
         members = self._workspace.groups.get(arguments.get("usergroup", ""))

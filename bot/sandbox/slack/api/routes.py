@@ -43,6 +43,7 @@ class Routes:
             "usergroups.users.list": reading.group_members,
             "users.conversations": reading.user_channels,
             "users.info": reading.user_info,
+            "users.list": reading.users,
             "views.open": writing.open_view,
             "views.update": writing.update_view,
         }

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo sandbox test lint format reference
+
+demo: .venv/.runs
+	@$(BIN)/casekeep demo
+
+sandbox: .venv/.runs
+	@$(BIN)/casekeep sandbox
+
+test: lint
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.tests
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+reference: .venv/.tests
+	$(BIN)/python -m bot.cli.reference docs
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Casekeep needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runs: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.tests: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e '.[dev,postgres]'
+	@touch $@ .venv/.runs

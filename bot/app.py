@@ -1,0 +1,172 @@
+"""Builds the bot, keeps it running, and closes it in reverse order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import aiohttp
+import structlog
+
+from bot.conversation import upkeep
+from bot.conversation.giving_up import give_up
+from bot.conversation.turn import Responder
+from bot.desk import Desk
+from bot.handlers import HANDLERS
+from bot.importers.decoding import decode
+from bot.jobs.queue import LEASE, Queue
+from bot.jobs.waking import listen
+from bot.jobs.worker import Worker
+from bot.models.quoting import Quoting
+from bot.settings import Settings
+from bot.slack import catching_up
+from bot.slack.api import TIMEOUT_SECONDS, Slack
+from bot.slack.files import Files
+from bot.slack.inbox import Inbox
+from bot.slack.outbox import Outbox
+from bot.slack.people import People
+from bot.slack.places import Places
+from bot.slack.transport import Transport, over_http, over_socket
+from bot.store.channels import Channels
+from bot.store.opening import open_store
+from bot.tools.mcp import McpServers
+from memory import InvalidInputError, MemoryManager
+from memory.clock import Clock, utc_now
+from memory.learning.extractor import Extractor
+
+DRAIN_SECONDS = 8  # Docker kills after ten
+LONGEST_INSTRUCTIONS = 100_000
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Bot:
+    desk: Desk
+    worker: Worker
+    transport: Transport
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings,
+    *,
+    http: str | None = None,
+    clock: Clock = utc_now,
+    lease: timedelta = LEASE,
+) -> AsyncIterator[Bot]:
+    """Listens over HTTP at `http` (HOST:PORT), or else in Socket Mode."""
+    settings.secret("slack_bot_token")
+    secret = settings.secret("slack_signing_secret" if http else "slack_app_token")
+    if not settings.quoting:
+        settings.secret("anthropic_api_key")
+    async with AsyncExitStack() as stack:
+        desk = await _build(stack, settings, clock, lease)
+        handlers = {kind: partial(handler, desk) for kind, handler in HANDLERS.items()}
+        worker = Worker(desk.queue, handlers, partial(give_up, desk))
+        await upkeep.schedule(desk)
+
+        # The transport opens last and closes first, so nothing new arrives while we drain.
+        _in_background(stack, worker.run())
+        stack.push_async_callback(worker.drain, DRAIN_SECONDS)
+        _in_background(stack, _warm_up(desk.memory))
+        if desk.database.is_postgres:
+            _in_background(stack, listen(desk.queue))
+        if http:
+            listening = over_http(desk.slack, desk.inbox, secret, http)
+            await catching_up.schedule(desk)
+        else:
+            listening = over_socket(desk.slack, desk.inbox, secret, partial(_on_hello, desk))
+        transport = await stack.enter_async_context(listening)
+        log.info("started", url=transport.url, model=settings.casekeep_model)
+        yield Bot(desk, worker, transport)
+    log.info("stopped")
+
+
+async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock, lease: timedelta) -> Desk:
+    timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+    session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+    slack = await Slack.sign_in(settings, session)
+    memory = await stack.enter_async_context(open_store(settings, clock))
+    config = None if settings.quoting else settings.casekeep_mcp_config
+    servers = await stack.enter_async_context(McpServers.open(config))
+    responder, extractor_for = await _model(
+        stack, settings, memory, servers, Files(slack.client, session)
+    )
+    queue = Queue(memory.database, clock, lease)
+    channels = Channels(memory.database)
+    return Desk(
+        settings=settings,
+        memory=memory,
+        queue=queue,
+        channels=channels,
+        slack=slack,
+        people=People(slack, settings.casekeep_staff, clock),
+        places=Places(slack, channels, clock),
+        inbox=Inbox(queue, slack),
+        outbox=Outbox(slack),
+        servers=servers,
+        responder=responder,
+        extractor_for=extractor_for,
+    )
+
+
+async def _model(
+    stack: AsyncExitStack,
+    settings: Settings,
+    memory: MemoryManager,
+    servers: McpServers,
+    files: Files,
+) -> tuple[Responder, Callable[[str], Extractor | None]]:
+    if settings.quoting:
+        return Quoting(), lambda _: None
+    # Anthropic's SDK takes a second to import, and quoting mode has no use for it.
+    from bot.conversation.agent import Agent
+    from bot.models.claude import Claude
+
+    claude = await stack.enter_async_context(Claude.open(settings, memory))
+    instructions = await asyncio.to_thread(_instructions, settings)
+    agent = await asyncio.to_thread(
+        Agent, claude, servers, files, instructions, settings.casekeep_notebook
+    )
+    return agent, claude.extractor_for
+
+
+def _instructions(settings: Settings) -> str:
+    if (path := settings.casekeep_instructions) is None:
+        return ""
+    if path.stat().st_size > LONGEST_INSTRUCTIONS:
+        raise InvalidInputError(
+            f"CASEKEEP_INSTRUCTIONS is over {LONGEST_INSTRUCTIONS // 1000} kB, and is sent with "
+            "every request. Shorten it, and load the rest with `casekeep docs add`."
+        )
+    return decode(path.read_bytes())
+
+
+async def _on_hello(desk: Desk, connections: int) -> None:
+    if connections > 1 and not desk.database.is_postgres:
+        log.warning(
+            "events_are_being_split",
+            num_connections=connections,
+            fix="Slack sends each event to one connection only. Stop the other process, give it "
+            "a Slack app of its own, or let both share PostgreSQL.",
+        )
+    await catching_up.schedule(desk)
+
+
+async def _warm_up(memory: MemoryManager) -> None:
+    if not await memory.warm_up():
+        log.warning("searching_by_keyword_only", fix="Run `casekeep doctor`.")
+
+
+def _in_background(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(work)
+
+    async def stop() -> None:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+    stack.push_async_callback(stop)

@@ -1,0 +1,94 @@
+"""`casekeep channels`: which channel belongs to which customer. It never calls Slack."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.running import AsJson, command, load_settings, opened_memory, say, say_json
+from bot.conversation.modes import Mode
+
+app = typer.Typer()
+channels = typer.Typer(no_args_is_help=True)
+app.add_typer(channels, name="channels", help="Tie Slack channels to customers.")
+
+_AUTO = "--mode auto"
+
+
+@channels.command()
+@command
+async def link(
+    channel: Annotated[
+        str,
+        typer.Argument(help="A channel's id, or a CSV with channel, customer and mode columns."),
+    ],
+    customer: Annotated[
+        str | None, typer.Option(metavar="ID", help="The customer's id. A new one is created.")
+    ] = None,
+    mode: Annotated[Mode, typer.Option(help="When the bot speaks there.")] = Mode.DRAFT,
+) -> None:
+    """Link one channel, or every channel in a CSV."""
+    from bot.conversation import linking
+
+    settings = load_settings()
+    if customer is not None:
+        linking.check(settings, channel, mode, auto=_AUTO)
+        links = [(channel, customer, mode)]
+    elif "." in channel or "/" in channel:
+        links = _read(Path(channel), mode)
+    else:
+        raise typer.BadParameter("Name the customer with --customer ID, or give a CSV file.")
+    async with opened_memory() as memory:
+        for each in links:
+            linked = await linking.link(memory, *each)
+            say(f"{linked.slack_id} is linked to {linked.account}, in {linked.mode} mode.")
+
+
+@channels.command("list")
+@command
+async def list_links(as_json: AsJson = False) -> None:
+    """List the linked channels."""
+    from bot.store.channels import Channels
+
+    async with opened_memory() as memory:
+        linked = await Channels(memory.database).linked()
+    if as_json:
+        say_json([{"channel": c.slack_id, "customer": c.account, "mode": c.mode} for c in linked])
+        return
+    for each in linked:
+        say(f"{each.slack_id:<12} {each.mode:<8} {each.account}  {each.name and '#' + each.name}")
+    if not linked:
+        say("No channel is linked. Use: casekeep channels link CHANNEL --customer ID")
+
+
+@channels.command()
+@command
+async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id.")]) -> None:
+    """Unlink a channel. The customer's memory stays."""
+    from bot.store.channels import Channels
+    from memory import NotFoundError
+
+    async with opened_memory() as memory:
+        store = Channels(memory.database)
+        found = await store.find(channel)
+        if found is None or not found.linked:
+            raise NotFoundError(f"{channel} is not linked. See: casekeep channels list")
+        await store.unlink(found)
+    say(f"{channel} is no longer linked to {found.account}.")
+
+
+def _read(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:
+    """Checks every row first, so that a bad file links nothing."""
+    from bot.conversation import linking
+    from bot.importers.channels import read_links
+    from memory import InvalidInputError
+
+    settings, links = load_settings(), []
+    for row in read_links(path):
+        mode = Mode(row.mode or default)
+        try:
+            linking.check(settings, row.channel, mode, auto=_AUTO)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{path.name}, line {row.line}: {error}") from None
+        links.append((row.channel, row.customer, mode))
+    return links

@@ -1,0 +1,42 @@
+"""When a job has failed for good, a person hears of it. No request just disappears."""
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.conversation import jobs
+from bot.conversation.jobs import Reason
+from bot.conversation.lifecycle import changing
+from bot.desk import Desk
+from bot.jobs.job import Job
+from bot.slack import events
+from bot.slack.markup import escape, link
+from bot.store import channels, threads
+
+_DOCTOR = "`casekeep doctor` has the details."
+
+
+async def give_up(desk: Desk, conn: AsyncConnection, job: Job, cause: str) -> None:
+    """Runs in the transaction that sets the job aside."""
+    why = f"(`{escape(cause)}`). {_DOCTOR}"
+    match job:
+        case jobs.Compose() | jobs.Deliver():
+            async with changing(desk, conn, job.ticket_key) as life:
+                if life.thread.owed:
+                    await life.hand_off(Reason.FAILED)
+        case jobs.StaffPost() if thread := await threads.get(conn, job.ticket_key):
+            where = desk.slack.link(
+                await channels.slack_id_of(conn, thread.channel_key), thread.root_ts
+            )
+            text = (
+                f"<@{thread.asker}> needs a person in {link(where, 'this thread')}, "
+                f"and I could not post to the staff channel {why}"
+            )
+            await desk.queue.put(conn, jobs.Tell(text=text, by_dm=True, ticket_key=job.ticket_key))
+        case events.Posted(post=post):
+            where = link(desk.slack.link(job.channel, post.ts), "this message")
+            text = f"I could not read {where}, so it has had no answer {why}"
+            await desk.queue.put(conn, jobs.Tell(text=text))
+        case events.Request():
+            text = f"What you asked me to do did not finish {why} Please try again."
+            await desk.queue.put(conn, jobs.Tell(text=text, user=job.user))
+        case jobs.Tell(user=None, by_dm=False) if desk.settings.casekeep_staff_channel:
+            await desk.queue.put(conn, job.model_copy(update={"by_dm": True}))

@@ -1,0 +1,128 @@
+"""Moves a ticket from state to state, and queues what each move sets off, in one transaction."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.conversation import jobs
+from bot.conversation.jobs import Reason
+from bot.conversation.states import State, Thread
+from bot.desk import Desk
+from bot.jobs.job import LeaseLostError
+from bot.jobs.queue import Claim
+from bot.store import answers, milestones, threads
+from bot.store.milestones import Milestone
+from memory import Closure
+
+REMIND_AFTER = timedelta(minutes=30)
+
+log = structlog.get_logger()
+
+
+class Lifecycle:
+    def __init__(self, desk: Desk, conn: AsyncConnection, thread: Thread) -> None:
+        self._desk = desk
+        self._now = desk.now()
+        self.conn = conn
+        self.thread = thread
+
+    def change(self, **values: Any) -> None:
+        self.thread = replace(self.thread, **values)
+
+    async def queue(self, job: jobs.TicketJob, delay: float = 0) -> None:
+        await self._desk.queue.put(
+            self.conn, job, delay=delay, customer_key=self.thread.customer_key
+        )
+
+    async def mark(self, milestone: Milestone, detail: str = "") -> None:
+        await milestones.record(self.conn, self.thread.ticket_key, milestone, self._now, detail)
+
+    async def answer(self, delay: float = 0) -> None:
+        self.thread = self.thread.owe(self._now)
+        compose = jobs.Compose(ticket_key=self.thread.ticket_key, turn=self.thread.turn)
+        await self.queue(compose, delay)
+
+    def stay_silent(self, reason: str, *, still_waiting: bool) -> None:
+        log.info("silent", ticket=self.thread.ticket_id, reason=reason)
+        dropped = self.thread.drop()
+        self.thread = dropped if still_waiting else dropped.settle(self._now)
+
+    async def take_over(self) -> None:
+        self.thread = self.thread.take_over(self._now)
+        await self.mark(Milestone.STAFF_REPLIED)
+        if self.thread.resolved:  # the fix is often written down after the check mark
+            await self.queue(jobs.Learn(ticket_key=self.thread.ticket_key))
+
+    async def hand_off(self, reason: Reason) -> bool:
+        """False if staff already have it: the customer is told only once."""
+        if self.thread.state is State.WITH_STAFF:
+            return False
+        await self.reopen(fix_failed=False)
+        self.thread = self.thread.hand_off(self._now, self._now + REMIND_AFTER)
+        log.info("handed_off", ticket=self.thread.ticket_id, reason=reason)
+        await self.mark(Milestone.HANDED_OFF, reason)
+        await self.queue(jobs.BriefStaff(ticket_key=self.thread.ticket_key, reason=reason))
+        await self.queue(jobs.AnnounceHandOff(ticket_key=self.thread.ticket_key, reason=reason))
+        return True
+
+    async def resolve(self, closure: Closure) -> bool:
+        if self.thread.resolved:
+            return False
+        self.thread = self.thread.resolve(self._now)
+        log.info("resolved", ticket=self.thread.ticket_id, closure=closure)
+        await self.mark(Milestone.RESOLVED, closure)
+        await self.queue(jobs.Record(ticket_key=self.thread.ticket_key, closure=closure))
+        if closure is not Closure.ASSUMED and not self.thread.rating_asked:
+            self.change(rating_asked=True)
+            await self.queue(jobs.AskForRating(ticket_key=self.thread.ticket_key))
+        return True
+
+    async def reopen(self, *, fix_failed: bool) -> None:
+        if self.thread.resolved:
+            self.thread = self.thread.reopen()
+            await self.mark(Milestone.REOPENED)
+            key = self.thread.ticket_key
+            await self.queue(jobs.Record(ticket_key=key, closure=None, fix_failed=fix_failed))
+
+    async def withdraw(self, draft: answers.Answer, outcome: str, verdict: str) -> None:
+        await answers.remove(self.conn, draft.message_key)
+        await self.mark(Milestone.DRAFT, outcome)
+        await self.queue(
+            jobs.WithdrawDraft(
+                ticket_key=draft.ticket_key,
+                message_key=draft.message_key,
+                card_ts=draft.card_ts,
+                verdict=verdict,
+            )
+        )
+
+    async def save(self, before: Thread) -> None:
+        if before.owed and self.thread.turn != before.turn:
+            for draft in await answers.in_review(self.conn, before.ticket_key):
+                await self.withdraw(draft, "stale", "Stale: the thread moved on.")
+        if self.thread.waiting_since and not before.waiting_since:
+            await self.mark(Milestone.ASKED)
+        if self.thread != before:
+            await threads.save(self.conn, self.thread)
+
+
+@asynccontextmanager
+async def changing(desk: Desk, conn: AsyncConnection, ticket_key: str) -> AsyncIterator[Lifecycle]:
+    thread = await threads.get(conn, ticket_key, lock=True)
+    if thread is None:
+        raise LeaseLostError
+    life = Lifecycle(desk, conn, thread)
+    yield life
+    await life.save(thread)
+
+
+@asynccontextmanager
+async def finishing(desk: Desk, claim: Claim, ticket_key: str) -> AsyncIterator[Lifecycle]:
+    """End a job with a change to its ticket: both happen, or neither."""
+    async with claim.finishing() as conn, changing(desk, conn, ticket_key) as life:
+        yield life

@@ -1,0 +1,46 @@
+"""Staff's verdicts on tool calls and on procedures."""
+
+from bot.conversation import jobs
+from bot.conversation.access import require_staff
+from bot.conversation.drafting import heading
+from bot.slack.caller import Caller
+from bot.slack.views.blocks import excerpt, mention
+from bot.store import approvals
+from bot.store.approvals import Stage
+from memory import NotFoundError
+
+
+async def approve_tool(caller: Caller, key: str) -> None:
+    await _decide(caller, key, Stage.APPROVED)
+
+
+async def decline_tool(caller: Caller, key: str) -> None:
+    await _decide(caller, key, Stage.DECLINED)
+
+
+async def approve_procedure(caller: Caller, procedure_id: str) -> None:
+    require_staff(caller.person)
+    playbook = caller.desk.memory.playbook
+    await playbook.approve(procedure_id, by=caller.person.id)
+    name = excerpt((await playbook.get(procedure_id)).name, 150)
+    await caller.settle(f"{mention(caller.person.id)} approved *{name}* for all customers.")
+
+
+async def retire_procedure(caller: Caller, procedure_id: str) -> None:
+    require_staff(caller.person)
+    playbook = caller.desk.memory.playbook
+    name = excerpt((await playbook.get(procedure_id)).name, 150)
+    await playbook.retire(procedure_id)
+    await caller.settle(f"{mention(caller.person.id)} retired *{name}*.")
+
+
+async def _decide(caller: Caller, key: str, verdict: Stage) -> None:
+    require_staff(caller.person)
+    async with caller.claim.finishing() as conn:
+        approval = await approvals.get(conn, key)
+        if approval is None or not await approvals.advance(conn, key, Stage.WAITING, verdict):
+            raise NotFoundError("That has already been decided, or its ticket was erased.")
+        run = jobs.RunApproved(ticket_key=approval.ticket_key, approval_key=key)
+        await caller.desk.queue.put(conn, run)
+    case = await caller.desk.case(approval.ticket_key)
+    await caller.settle(f"{mention(caller.person.id)} {verdict} an action for {heading(case)}")

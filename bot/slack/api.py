@@ -1,0 +1,127 @@
+"""The Web API client, who we are in the workspace, and what its failures mean for a job."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bot.jobs.job import JobError, Later
+from bot.settings import Settings
+from bot.slack.ids import permalink
+from memory.errors import InvalidInputError
+
+TIMEOUT_SECONDS = 12  # well inside a lease, so that a call never outlives the right to make it
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+
+
+class SlackError(JobError):
+    def __init__(self, code: str, *, permanent: bool) -> None:
+        super().__init__(f"slack:{code}", permanent=permanent)
+        self.code = code
+
+
+@contextmanager
+def slack_errors() -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as error:
+        response = error.response
+        status = getattr(response, "status_code", None) or getattr(response, "status", 500)
+        if status == 429:
+            raise Later(float(response.headers.get("Retry-After", 1))) from None
+        data = getattr(response, "data", None)
+        code = data.get("error") if isinstance(data, dict) else None
+        permanent = code is not None and code not in _PASSING
+        raise SlackError(code or f"http_{status}", permanent=permanent) from None
+    except (TimeoutError, aiohttp.ClientError):
+        raise SlackError("unreachable", permanent=False) from None
+
+
+@contextmanager
+def checking(token_name: str) -> Iterator[None]:
+    """Turns a failed check at start-up into the one line that an operator needs."""
+    try:
+        with slack_errors():
+            yield
+    except Later:
+        raise InvalidInputError("Slack is rate limiting this app. Try again in a minute.") from None
+    except SlackError as error:
+        if error.permanent:
+            fix = "Copy it again from your app's settings at api.slack.com/apps."
+            raise InvalidInputError(f"Slack rejected {token_name} ({error.code}). {fix}") from None
+        fix = "Check the network and SLACK_API_URL."
+        raise InvalidInputError(f"Slack did not answer ({error.code}). {fix}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Slack:
+    client: AsyncWebClient
+    url: str
+    team_id: str
+    enterprise_id: str | None
+    user_id: str
+    bot_id: str | None
+    scopes: frozenset[str]
+
+    @classmethod
+    async def sign_in(cls, settings: Settings, session: aiohttp.ClientSession) -> Self:
+        client = AsyncWebClient(
+            token=settings.secret("slack_bot_token"),
+            base_url=settings.slack_api_url.rstrip("/") + "/",
+            session=session,
+            timeout=TIMEOUT_SECONDS,
+            retry_handlers=[],  # the default one sends a post twice when the connection drops
+        )
+        with checking("SLACK_BOT_TOKEN"):
+            us = await client.auth_test()
+        headers = {name.lower(): value for name, value in us.headers.items()}
+        return cls(
+            client=client,
+            url=us.get("url", "https://slack.com/"),
+            team_id=us["team_id"],
+            enterprise_id=us.get("enterprise_id"),
+            user_id=us["user_id"],
+            bot_id=us.get("bot_id"),
+            scopes=frozenset(headers.get("x-oauth-scopes", "").replace(",", " ").split()),
+        )
+
+    def wrote(self, message: dict[str, Any]) -> bool:
+        by_our_app = self.bot_id is not None and message.get("bot_id") == self.bot_id
+        return by_our_app or message.get("user") == self.user_id
+
+    def link(self, channel: str, ts: str) -> str:
+        return permalink(self.url, channel, ts)
+
+    def history(self, channel: str, **options: Any) -> AsyncIterator[dict[str, Any]]:
+        """A channel's top-level messages, newest first."""
+        return pages(self.client.conversations_history, "messages", channel=channel, **options)
+
+    async def replies(self, channel: str, ts: str, **options: Any) -> list[dict[str, Any]]:
+        """A thread from its root on. Empty if the thread is gone."""
+        found = pages(
+            self.client.conversations_replies, "messages", channel=channel, ts=ts, **options
+        )
+        try:
+            return list({message["ts"]: message async for message in found}.values())
+        except SlackError as error:
+            if error.code == "thread_not_found":
+                return []
+            raise
+
+
+async def pages(
+    method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **arguments: Any
+) -> AsyncIterator[dict[str, Any]]:
+    cursor = None
+    while True:
+        with slack_errors():
+            page = await method(cursor=cursor, limit=200, **arguments)
+        for each in page.get(field) or ():
+            yield each
+        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+            return

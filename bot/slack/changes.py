@@ -1,0 +1,82 @@
+"""Events about what is already there: edits, deletions, check marks, and changes to a channel."""
+
+from contextlib import suppress
+
+from bot.conversation.lifecycle import Lifecycle, finishing
+from bot.conversation.resolving import resolve_as
+from bot.desk import Desk
+from bot.jobs.queue import Claim
+from bot.slack import events
+from bot.slack.hearing import hear
+from bot.store import threads
+from bot.store.threads import Located, PostKind
+from memory import NotFoundError
+
+
+async def take_edit(desk: Desk, event: events.Edited, claim: Claim) -> None:
+    found = await _locate(desk, event.channel, event.post.ts)
+    if found is None or found.message_id is None:
+        return
+    case = await desk.case_of(found.thread)
+    text = (await hear(desk, event.post)).said.text
+    with suppress(NotFoundError):
+        if await case.records.tickets.edit(found.thread.ticket_id, found.message_id, text):
+            async with finishing(desk, claim, found.thread.ticket_key) as life:
+                if life.thread.owed and found.kind is not PostKind.NOTE:
+                    await life.answer()
+
+
+async def take_deletion(desk: Desk, event: events.Deleted, claim: Claim) -> None:
+    channel = await desk.channels.find(event.channel)
+    found = await _locate(desk, event.channel, event.ts)
+    if channel is None or found is None:
+        return
+    case = await desk.case_of(found.thread)
+    if found.message_id is not None:
+        await case.records.tickets.delete(found.thread.ticket_id, found.message_id)
+    ticket = await case.records.tickets.get(found.thread.ticket_id)
+    async with finishing(desk, claim, found.thread.ticket_key) as life:
+        await threads.drop_post(life.conn, channel.key, event.ts)
+        if found.kind in (PostKind.CARD, PostKind.NOTE):
+            return
+        if event.ts == life.thread.reply_ts:
+            await _move_thread(life)
+        spoken = [each for each in ticket.messages if not (each.private or each.draft)]
+        if life.thread.deleted or not spoken:
+            life.stay_silent("deleted", still_waiting=False)
+        elif life.thread.owed:
+            await life.answer()
+
+
+async def _move_thread(life: Lifecycle) -> None:
+    """The root is gone. If it began a burst, the next post carries the ticket."""
+    if others := await threads.posted(life.conn, life.thread.ticket_key, PostKind.TOP):
+        life.change(root_ts=others[0], reply_ts=others[0])
+    else:
+        life.change(deleted=True)
+
+
+async def take_check_mark(desk: Desk, event: events.Checked, claim: Claim) -> None:
+    found = await _locate(desk, event.channel, event.ts)
+    if found is None:
+        return
+    case = await desk.case_of(found.thread)
+    if found.kind is PostKind.TOP or (case.channel.direct and found.kind is PostKind.REPLY):
+        await resolve_as(desk, await desk.people.get(event.user), case, claim)
+
+
+async def take_sharing(desk: Desk, event: events.SharingChanged, claim: Claim) -> None:
+    await desk.places.describe(event.channel, shared=event.shared, fresh=not event.shared)
+
+
+async def take_new_id(desk: Desk, event: events.Renumbered, claim: Claim) -> None:
+    await desk.channels.rename(event.former_id, event.channel)
+    # An id changes when sharing begins or ends.
+    await desk.places.describe(event.channel, fresh=True)
+
+
+async def _locate(desk: Desk, slack_id: str, ts: str) -> Located | None:
+    if (channel := await desk.channels.find(slack_id)) is None:
+        return None
+    async with desk.database.read() as conn:
+        return await threads.locate(conn, channel.key, ts)

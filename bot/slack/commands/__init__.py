@@ -1,0 +1,1 @@
+"""Slash commands, which also work as mentions."""

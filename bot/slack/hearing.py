@@ -1,0 +1,76 @@
+"""Turns a Slack post into what policy and memory need: who said what, and to whom."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from bot.conversation.policy import Said
+from bot.conversation.rooms import Person
+from bot.desk import Desk
+from bot.slack.events import Post
+from bot.slack.ids import moment
+from bot.slack.reading import mentioned_users, readable
+from memory import CustomerMemory, Message, Role, ToolResult
+
+LONGEST_MESSAGE = 40_000  # Slack's own limit for text; attachments can go past it
+FILE_TOOL = "shared_file"
+
+_SOMEONE = r"<(?:@[UW]|!subteam\^)[^>]*>"
+_OPENS_WITH_NAME = re.compile(rf"(?i)^\W*?(?:(?:hey|hi|hello|thanks|thank you)[ ,]+)?{_SOMEONE}")
+_CLOSES_WITH_NAME = re.compile(rf"[,?] *{_SOMEONE}\W*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    post: Post
+    said: Said
+
+    async def store(
+        self, memory: CustomerMemory, ticket_id: str, role: Role, *, private: bool = False
+    ) -> Message:
+        """Files are only listed here. They are fetched if an answer needs them."""
+        by, at = self.said.by, moment(self.post.ts)
+        text = self.said.text or "(mentions the assistant)"
+        message = Message(self.post.ts, by.id, role, text, at, by.name, private=private)
+        stored = await memory.tickets.add(ticket_id, message)
+        for file in () if private else self.post.files or ():
+            entry = ToolResult(
+                f"file-{file['id']}", FILE_TOOL, json.dumps(file), "", at, message_id=message.id
+            )
+            await memory.tool_log.add(ticket_id, entry)
+        return stored
+
+
+def bot_mention(desk: Desk) -> re.Pattern[str]:
+    return re.compile(rf"<@{desk.slack.user_id}(?:\|[^>]*)?>[ ,:]*")
+
+
+async def hear(desk: Desk, post: Post) -> Heard:
+    text, mentions = bot_mention(desk).subn("", post.text or "")
+    message = post.model_dump(exclude_none=True) | {"text": text}
+    names = await desk.people.names(set(mentioned_users(message)) - {post.user, desk.slack.user_id})
+    by = await _author(desk, post)
+    addressed = _OPENS_WITH_NAME.match(text) or _CLOSES_WITH_NAME.search(text[-200:])
+    said = Said(
+        by=by,
+        text=_cut(readable(message, names | {by.id: by.name})),
+        mentions_bot=mentions > 0,
+        for_someone_else=addressed is not None,
+        has_files=bool(post.files),
+    )
+    return Heard(post, said)
+
+
+async def _author(desk: Desk, post: Post) -> Person:
+    if post.user is None:
+        return Person(post.bot_id or "unknown", post.username or "an app", bot=True)
+    person = await desk.people.get(post.user)
+    return Person(person.id, person.name, bot=True) if post.bot_id else person
+
+
+def _cut(text: str) -> str:
+    if len(text) <= LONGEST_MESSAGE:
+        return text
+    return (
+        f"{text[:LONGEST_MESSAGE]}\n[{len(text) - LONGEST_MESSAGE} more characters were not kept]"
+    )

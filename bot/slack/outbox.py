@@ -1,0 +1,167 @@
+"""Posts each message once.
+
+Slack has no idempotency key. So a job notes a random tag before it posts, the post carries the
+tag as metadata, and a run that finds the note looks for the tag before it posts again.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from slack_sdk.webhook.async_client import AsyncWebhookClient
+
+from bot.jobs.job import Later, LeaseLostError
+from bot.jobs.queue import Claim
+from bot.slack.api import Slack, SlackError, slack_errors
+from bot.slack.events import Request
+from bot.slack.views.blocks import Content
+from memory.store.types import new_key
+
+_EVENT_TYPE = "casekeep_post"
+_MOST_SEARCHED = 600
+_BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    channel: str  # or a user's id, for a DM
+    thread_ts: str | None
+    content: Content
+
+
+class Outbox:
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+
+    async def landed(self, claim: Claim) -> list[str]:
+        """The `ts` of each message that earlier runs of this job did post."""
+        if unsure := claim.progress.get("unsure"):
+            found = await self._find(**unsure)
+            await claim.note(sent=[*claim.progress["sent"], *found[:1]], unsure=None)
+        return list(claim.progress.get("sent", ()))
+
+    async def send(self, claim: Claim, messages: Sequence[Outgoing]) -> list[str]:
+        sent = await self.landed(claim)
+        series = claim.progress.get("series") or new_key()
+        for message in messages[len(sent) :]:
+            tag = f"{series}-{len(sent)}"
+            unsure = {"channel": message.channel, "thread_ts": message.thread_ts, "tag": tag}
+            await claim.note(series=series, sent=sent, unsure=unsure)
+            try:
+                ts = await self._post(message, tag)
+            except Later:
+                await claim.note(unsure=None)
+                raise
+            sent = [*sent, ts]
+            try:
+                await claim.note(sent=sent, unsure=None)
+            except LeaseLostError:
+                await self._withdraw_twin(message, tag, ts)
+                raise
+        return sent
+
+    async def replace(self, channel: str, ts: str, content: Content) -> None:
+        try:
+            with slack_errors():
+                await self._slack.client.chat_update(
+                    channel=channel, ts=ts, text=content.text, blocks=content.blocks
+                )
+        except SlackError as error:
+            if not error.permanent:
+                raise
+            log.warning("card_not_updated", channel=channel, cause=error.cause)
+
+    async def whisper(self, request: Request, content: Content, *, replace: bool = False) -> None:
+        """Answer the person who asked, and nobody else."""
+        with slack_errors():
+            if request.response_url is None:
+                await self._slack.client.chat_postEphemeral(
+                    channel=request.channel,
+                    user=request.user,
+                    thread_ts=request.thread_ts,
+                    text=content.text,
+                    blocks=content.blocks,
+                )
+                return
+            hook = AsyncWebhookClient(
+                request.response_url, session=self._slack.client.session, retry_handlers=[]
+            )
+            response = await hook.send(
+                text=content.text,
+                blocks=content.blocks,
+                response_type="ephemeral",
+                replace_original=replace,
+                unfurl_links=False,
+            )
+        if (status := response.status_code) != 200:
+            raise SlackError(f"http_{status}", permanent=status < 429)
+
+    async def show_status(self, channel: str, thread_ts: str, status: str) -> None:
+        """The working indicator is a courtesy: its failure must not cost an answer."""
+        with suppress(SlackError, Later), slack_errors():
+            await self._slack.client.assistant_threads_setStatus(
+                channel_id=channel, thread_ts=thread_ts, status=status
+            )
+
+    async def _post(self, message: Outgoing, tag: str) -> str:
+        try:
+            posted = await self._call(message, tag, message.content)
+        except SlackError as error:
+            if error.code not in _BAD_BLOCKS:
+                raise
+            log.warning("blocks_rejected", cause=error.cause)
+            posted = await self._call(message, tag, message.content.as_plain_text())
+        ts: str = posted["ts"]
+        strayed = not (posted.get("message") or {}).get("thread_ts")
+        if message.thread_ts and strayed and not await self._thread_exists(message):
+            # The root was deleted a moment ago, and Slack put our reply in the channel itself.
+            await self._delete(message.channel, ts)
+        return ts
+
+    async def _call(self, message: Outgoing, tag: str, content: Content) -> Any:
+        with slack_errors():
+            return await self._slack.client.chat_postMessage(
+                channel=message.channel,
+                thread_ts=message.thread_ts,
+                text=content.text,
+                blocks=content.blocks or None,
+                metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": tag}},
+                unfurl_links=False,
+                unfurl_media=False,
+            )
+
+    async def _thread_exists(self, message: Outgoing) -> bool:
+        with suppress(SlackError, Later):
+            return bool(await self._slack.replies(message.channel, message.thread_ts or ""))
+        return True
+
+    async def _find(self, channel: str, thread_ts: str | None, tag: str) -> list[str]:
+        if channel[0] in "UW":
+            return []  # a DM's history cannot be read by user id; these are alerts, not answers
+        if thread_ts:
+            recent = await self._slack.replies(channel, thread_ts, include_all_metadata=True)
+        else:
+            recent = []
+            async for message in self._slack.history(channel, include_all_metadata=True):
+                recent.append(message)
+                if len(recent) == _MOST_SEARCHED:
+                    break
+        return sorted(m["ts"] for m in recent if self._slack.wrote(m) and _tag(m) == tag)
+
+    async def _withdraw_twin(self, message: Outgoing, tag: str, ts: str) -> None:
+        """We stalled past the lease in mid-post, so another worker may have posted it first."""
+        with suppress(SlackError, Later):
+            if ts in (await self._find(message.channel, message.thread_ts, tag))[1:]:
+                await self._delete(message.channel, ts)
+
+    async def _delete(self, channel: str, ts: str) -> None:
+        with suppress(SlackError, Later), slack_errors():
+            await self._slack.client.chat_delete(channel=channel, ts=ts)
+
+
+def _tag(message: dict[str, Any]) -> object:
+    return ((message.get("metadata") or {}).get("event_payload") or {}).get("tag")

@@ -1,0 +1,164 @@
+"""Reads Slack's payloads into jobs. Pure, and nothing leaves here unmasked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from bot.slack import events
+from bot.slack.ids import moment
+from bot.slack.reading import readable
+from memory.privacy.masking import mask, mask_json
+
+CHECK_MARK = "white_check_mark"
+_CONTENT = {None, "me_message", "file_share", "thread_broadcast", "bot_message"}
+_LAST_RETRY = timedelta(minutes=10)
+
+Payload = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    job: events.Event | events.Request
+    name: str  # the same for every copy of it
+    cancels: str | None = None  # the name of another delivery, which must now be ignored
+
+
+def read(body: Payload) -> list[Delivery]:
+    """Empty for whatever we do not act on."""
+    if body.get("type") == "event_callback":
+        return list(_event(body))
+    if "command" in body:
+        command = events.Command(
+            channel=body["channel_id"],
+            user=body["user_id"],
+            name=body["command"],
+            text=mask(body.get("text") or ""),
+            response_url=body.get("response_url"),
+        )
+        return [Delivery(command, "")]
+    if body.get("type") == "block_actions" and body.get("actions"):
+        return [Delivery(_click(body), "")]
+    if body.get("type") == "view_submission":
+        return [Delivery(_submission(body), "")]
+    return []
+
+
+def read_history(channel: str, message: Payload) -> Iterator[Delivery]:
+    """The events that a message found in a channel's history would have come as."""
+    if message.get("subtype") == "tombstone":
+        yield _deleted(channel, message["ts"])
+    if not is_content(message):
+        return
+    yield _posted(channel, message)
+    if message.get("edited"):
+        yield _edited(channel, message, message["edited"].get("ts", ""))
+    for reaction in message.get("reactions") or ():
+        if reaction.get("name") == CHECK_MARK:
+            for user in reaction.get("users") or ():
+                job = events.Checked(channel=channel, ts=message["ts"], user=user)
+                yield Delivery(job, _check_name(job))
+
+
+def is_content(message: Payload) -> bool:
+    """False for notices such as joins and topic changes, including those not yet invented."""
+    return message.get("subtype") in _CONTENT and "ts" in message
+
+
+def to_post(message: Payload) -> events.Post:
+    kept = {name: message[name] for name in events.Post.model_fields if name in message}
+    if message.get("text") and not message.get("bot_id"):
+        # Rich text repeats `text` in pieces, and a secret cut in pieces would escape the mask.
+        kept["blocks"] = [b for b in message.get("blocks") or () if b.get("type") != "rich_text"]
+    files = (file for file in message.get("files") or () if file.get("mode") != "tombstone")
+    kept["files"] = [{"id": file.get("id"), "name": file.get("name")} for file in files]
+    return events.Post.model_validate(mask_json(kept))
+
+
+def _event(body: Payload) -> Iterator[Delivery]:
+    event, name = body["event"], f"event:{body['event_id']}" if "event_id" in body else ""
+    match event:
+        case {"type": "message" | "app_mention", "channel": str(channel)}:
+            yield from _message(channel, event, bool(body.get("is_ext_shared_channel")))
+        case {"type": "reaction_added", "item": {"channel": channel, "ts": ts}, "user": user}:
+            if event.get("reaction") == CHECK_MARK:
+                job = events.Checked(channel=channel, ts=ts, user=user)
+                yield Delivery(job, name, cancels=_check_name(job))
+        case {"type": "channel_shared" | "channel_unshared" as kind, "channel": str(channel)}:
+            shared = kind == "channel_shared"
+            yield Delivery(events.SharingChanged(channel=channel, shared=shared), name)
+        case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
+            yield Delivery(events.Renumbered(channel=new, former_id=old), name)
+
+
+def _message(channel: str, event: Payload, shared: bool) -> Iterator[Delivery]:
+    room = {"shared": shared, "private": event.get("channel_type") in ("group", "mpim")}
+    match event:
+        case {"subtype": "message_deleted", "deleted_ts": ts} | {
+            "subtype": "message_changed",
+            "message": {"subtype": "tombstone", "ts": ts},
+        }:
+            yield _deleted(channel, ts)
+        case {"subtype": "message_changed", "message": message} if is_content(message):
+            before = event.get("previous_message")
+            if before and readable(before, {}) == readable(message, {}):
+                return  # a link preview, or a new reply count
+            changed_ts = (message.get("edited") or {}).get("ts") or event.get("ts") or message["ts"]
+            if message.get("edited") and moment(changed_ts) - moment(message["ts"]) < _LAST_RETRY:
+                yield _posted(channel, message, **room)  # in case the edit overtook the original
+            yield _edited(channel, message, changed_ts)
+        case _ if is_content(event):
+            yield _posted(channel, event, **room)
+
+
+def _posted(
+    channel: str, message: Payload, shared: bool = False, private: bool = False
+) -> Delivery:
+    job = events.Posted(channel=channel, post=to_post(message), shared=shared, private=private)
+    return Delivery(job, f"post:{channel}:{message['ts']}")
+
+
+def _edited(channel: str, message: Payload, changed_ts: str) -> Delivery:
+    job = events.Edited(channel=channel, post=to_post(message))
+    return Delivery(job, f"edit:{channel}:{message['ts']}:{changed_ts}:{job.post.text}")
+
+
+def _deleted(channel: str, ts: str) -> Delivery:
+    job = events.Deleted(channel=channel, ts=ts)
+    return Delivery(job, f"delete:{channel}:{ts}", cancels=f"post:{channel}:{ts}")
+
+
+def _check_name(job: events.Checked) -> str:
+    return f"check:{job.channel}:{job.ts}:{job.user}"
+
+
+def _click(body: Payload) -> events.Click:
+    action, container = body["actions"][0], body.get("container") or {}
+    message = body.get("message") or {}
+    return events.Click(
+        channel=(body.get("channel") or {}).get("id") or container.get("channel_id", ""),
+        user=body["user"]["id"],
+        action=action["action_id"],
+        value=action.get("value") or "",
+        request=f"{body['user']['id']}:{action.get('action_ts')}:{body.get('trigger_id')}",
+        message_ts=container.get("message_ts"),
+        thread_ts=container.get("thread_ts") or message.get("thread_ts"),
+        # Only a response URL can replace an ephemeral message. Anywhere else we post a new one.
+        response_url=body.get("response_url") if container.get("is_ephemeral") else None,
+        trigger_id=body.get("trigger_id"),
+    )
+
+
+def _submission(body: Payload) -> events.Click:
+    view = body["view"]
+    channel, _, value = view.get("private_metadata", "").partition(" ")
+    inputs = sorted(view["state"]["values"].items())
+    typed = (field.get("value") or "" for _, fields in inputs for field in fields.values())
+    return events.Click(
+        channel=channel,
+        user=body["user"]["id"],
+        action=view["callback_id"],
+        value=value,
+        request=view.get("id", ""),
+        text=mask("\n\n".join(filter(None, typed))),
+    )

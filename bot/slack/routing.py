@@ -1,0 +1,115 @@
+"""Which ticket a new message belongs to, and the start of a new one if there is none."""
+
+from datetime import timedelta
+
+from bot.conversation import phrases
+from bot.conversation.policy import Said, role_of
+from bot.conversation.rooms import Channel, Person
+from bot.conversation.states import Thread
+from bot.desk import Desk
+from bot.slack import payloads
+from bot.slack.commands.mentions import as_command
+from bot.slack.events import Post
+from bot.slack.hearing import Heard, bot_mention, hear
+from bot.slack.ids import moment, ticket_id
+from bot.store import threads
+from memory import ErasedError, Role, StaleError
+
+MOST_EARLIER = 200  # of an old thread: its root and its newest replies
+
+
+async def candidate(desk: Desk, channel: Channel, post: Post) -> Thread | None:
+    """The ticket of the post's thread or, at the top level, its author's latest."""
+    async with desk.database.read() as conn:
+        if post.parent is None:
+            found = [await threads.latest(conn, channel.key, post.user or "")]
+        elif (at := await threads.locate(conn, channel.key, post.parent)) and (
+            at.thread.audience == channel.audience
+        ):
+            found = [at.thread]
+        else:
+            found = [*await threads.rooted_at(conn, channel.key, post.parent)]
+    thread = next((each for each in found if each and each.audience == channel.audience), None)
+    if thread is None or post.parent or channel.direct:
+        return thread
+    gap = abs(moment(post.ts) - moment(thread.top_ts))
+    in_burst = gap < timedelta(seconds=desk.settings.casekeep_burst_seconds)
+    return thread if in_burst and not thread.resolved and not thread.deleted else None
+
+
+def starts_afresh(thread: Thread, heard: Heard) -> bool:
+    """In a DM, what follows a resolved ticket is a new one, unless it is about the last."""
+    said = heard.said
+    looks_back = said.asks_nothing or (len(said.text) < 80 and phrases.says_still_broken(said.text))
+    return heard.post.parent is None and thread.resolved and not looks_back
+
+
+async def read_earlier(desk: Desk, channel: Channel, post: Post) -> list[Heard]:
+    """What was said in a thread before we knew of it."""
+    if post.parent is None:
+        return []
+    posts = [
+        payloads.to_post(message)
+        for message in await desk.slack.replies(channel.slack_id, post.parent)
+        if payloads.is_content(message)
+        and not desk.slack.wrote(message)
+        and moment(message["ts"]) < moment(post.ts)
+        and (channel.shared_at is None or moment(message["ts"]) > channel.shared_at)
+    ]
+    posts = posts[:1] + posts[1:][1 - MOST_EARLIER :]
+    async with desk.database.read() as conn:
+        unknown = [each for each in posts if not await threads.locate(conn, channel.key, each.ts)]
+    mention = bot_mention(desk)
+    return [await hear(desk, each) for each in unknown if not as_command(each.text or "", mention)]
+
+
+async def open_ticket(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
+    """`heard` ends with the message that called for a ticket. Raises if that one was erased."""
+    try:
+        return await _open(desk, channel, heard)
+    except ErasedError as error:
+        if len(heard) == 1 or isinstance(error, StaleError):
+            raise
+        return await _open(desk, channel, heard[-1:])
+
+
+async def _open(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
+    first, last = heard[0].post, heard[-1].post
+    asker = _asker(channel, [each.said for each in heard])
+    if channel.account is None:
+        customer = await desk.memory.add_customer(asker.id, name=asker.name, is_person=True)
+    else:
+        name = f"#{channel.name}" if channel.name and not channel.linked else None
+        customer = await desk.memory.add_customer(channel.account, name=name)
+    root_ts = last.parent or last.ts
+    ticket = await desk.memory.for_customer(customer).tickets.open(
+        ticket_id(channel.slack_id, first.ts),
+        subject="",
+        created_at=moment(first.ts),
+        audience=channel.audience,
+        url=desk.slack.link(channel.slack_id, root_ts),
+        author=asker.id,
+    )
+    return Thread(
+        ticket_key=ticket.key,
+        ticket_id=ticket.id,
+        customer_key=customer.key,
+        channel_key=channel.key,
+        audience=channel.audience,
+        asker=asker.id,
+        root_ts=root_ts,
+        reply_ts=None if channel.direct and last.parent is None else root_ts,
+        top_ts=root_ts,
+        active_at=desk.now(),
+    )
+
+
+def _asker(channel: Channel, said: list[Said]) -> Person:
+    """In an account's channel, the first customer who spoke. Elsewhere, whoever called us."""
+    if channel.account is not None:
+        for each in said:
+            if role_of(each.by, None, channel) is Role.CUSTOMER:
+                return each.by
+        if not said[-1].mentions_bot and not said[0].by.bot:
+            return said[0].by
+    return said[-1].by

@@ -1,0 +1,87 @@
+"""Bolt, over Socket Mode or HTTP. Both commit a payload before they ack it."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from aiohttp import WSMessage, web
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.response import BoltResponse
+
+from bot.serving import serving
+from bot.slack import payloads
+from bot.slack.api import Slack, checking
+from bot.slack.inbox import Inbox
+from bot.slack.manifest import EVENTS_PATH
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Transport:
+    url: str | None  # where Slack sends requests, over HTTP
+    is_connected: Callable[[], Awaitable[bool]]
+
+
+@asynccontextmanager
+async def over_socket(
+    slack: Slack, inbox: Inbox, app_token: str, on_hello: Callable[[int], Awaitable[None]]
+) -> AsyncIterator[Transport]:
+    """`on_hello` is told how many sockets the app has open, on each connection."""
+    # With a rejected token the handler would retry for ever, and say nothing.
+    with checking("SLACK_APP_TOKEN"):
+        await slack.client.apps_connections_open(app_token=app_token)
+
+    async def hear(frame: WSMessage) -> None:
+        if isinstance(frame.data, str) and '"hello"' in frame.data:
+            message = json.loads(frame.data)
+            if message.get("type") == "hello":
+                await on_hello(message.get("num_connections", 1))
+
+    handler = AsyncSocketModeHandler(_bolt(slack, inbox, None), app_token)
+    handler.client.on_message_listeners.append(hear)
+    try:
+        await handler.connect_async()  # type: ignore[no-untyped-call]
+        yield Transport(None, handler.client.is_connected)
+    finally:
+        await handler.close_async()  # type: ignore[no-untyped-call]
+
+
+@asynccontextmanager
+async def over_http(
+    slack: Slack, inbox: Inbox, signing_secret: str, address: str
+) -> AsyncIterator[Transport]:
+    async def is_connected() -> bool:
+        return True
+
+    app: web.Application = _bolt(slack, inbox, signing_secret).web_app(path=EVENTS_PATH)
+    async with serving(app, address) as url:
+        yield Transport(url + EVENTS_PATH, is_connected)
+
+
+def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
+    async def commit_first(
+        body: dict[str, Any], next: Callable[[], Awaitable[BoltResponse]]
+    ) -> BoltResponse:
+        if body.get("type") == "url_verification":
+            return await next()
+        try:
+            deliveries = payloads.read(body)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            log.error("payload_not_understood", event_id=body.get("event_id"), error=error)
+            return BoltResponse(status=400, body="")
+        try:
+            await inbox.commit(deliveries)
+        except Exception as error:
+            log.error("event_not_stored", event_id=body.get("event_id"), error=error)
+            return BoltResponse(status=503, body="")  # no ack, so Slack sends it again
+        return BoltResponse(status=200, body="")
+
+    # A listener would run after the ack, and after an `auth.test` whose failure loses the event.
+    return AsyncApp(
+        client=slack.client, signing_secret=signing_secret or "", before_authorize=commit_first
+    )

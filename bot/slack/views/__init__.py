@@ -1,0 +1,1 @@
+"""Block Kit for everything that we post. Pure."""

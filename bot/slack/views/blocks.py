@@ -1,0 +1,118 @@
+"""The few Block Kit shapes that we use, inside Slack's limits.
+
+`section` and `context` take mrkdwn, so the caller escapes whatever a person or a model wrote.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from bot.slack.markup import escape, shorten
+
+SECTION_LIMIT = 3000
+
+Block = dict[str, Any]
+
+
+class Action(StrEnum):
+    RESOLVE = "resolve"
+    GET_PERSON = "get_person"
+    WHY = "why"
+    RATE = "rate"
+    SEND = "send_draft"
+    EDIT = "edit_draft"
+    SEND_EDITED = "send_edited_draft"
+    DISCARD = "discard_draft"
+    MORE = "more"
+    FORGET = "forget"
+    ERASE = "erase"
+    KEEP = "keep"
+    APPROVE_TOOL = "approve_tool"
+    DECLINE_TOOL = "decline_tool"
+    APPROVE_PROCEDURE = "approve_procedure"
+    RETIRE_PROCEDURE = "retire_procedure"
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    text: str  # what a notification shows
+    blocks: list[Block] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, text: str, *more: Block) -> Self:
+        return cls(shorten(text, SECTION_LIMIT), [section(text), *more])
+
+    def as_plain_text(self) -> Self:
+        """For when Slack rejects the blocks: the words without the buttons."""
+        return type(self)("\n".join(filter(None, map(_words, self.blocks))) or self.text)
+
+
+def section(text: str, accessory: Block | None = None) -> Block:
+    block = {"type": "section", "text": _mrkdwn(text)}
+    return block | {"accessory": accessory} if accessory else block
+
+
+def context(text: str) -> Block:
+    return {"type": "context", "elements": [_mrkdwn(text)]}
+
+
+def actions(*buttons: Block) -> Block:
+    return {"type": "actions", "elements": list(buttons)}
+
+
+def button(label: str, action: Action, value: str, style: str | None = None) -> Block:
+    block = {"type": "button", "text": plain_text(label), "action_id": action, "value": value}
+    return block | {"style": style} if style else block
+
+
+def thumbs(ticket_key: str) -> Block:
+    feedback = {
+        "type": "feedback_buttons",
+        "action_id": Action.RATE,
+        "positive_button": {"text": plain_text("Helpful"), "value": f"up {ticket_key}"},
+        "negative_button": {"text": plain_text("Not helpful"), "value": f"down {ticket_key}"},
+    }
+    return {"type": "context_actions", "elements": [feedback]}
+
+
+def plain_text(text: str) -> Block:
+    return {"type": "plain_text", "text": text}
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Someone's words on one line, escaped, in at most `limit` characters."""
+    return shorten(escape(" ".join(text[: limit * 2].split())), limit)
+
+
+def bullets(title: str, lines: list[str], limit: int = SECTION_LIMIT) -> list[Block]:
+    """No block at all if there are no lines. Lines that do not fit are counted."""
+    text = f"*{title}*"
+    for shown, line in enumerate(lines):
+        if len(text) + len(line) > limit - 30:
+            text += f"\n…and {len(lines) - shown} more"
+            break
+        text += f"\n• {line}"
+    return [section(text)] if lines else []
+
+
+def mention(user_or_group: str) -> str:
+    return f"<!subteam^{user_or_group}>" if user_or_group[0] == "S" else f"<@{user_or_group}>"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def _mrkdwn(text: str) -> Block:
+    # Without `verbatim`, Slack turns a bare @here into a real mention.
+    return {"type": "mrkdwn", "text": shorten(text, SECTION_LIMIT), "verbatim": True}
+
+
+def _words(block: Block) -> str:
+    match block:
+        case {"type": "markdown", "text": str(text)}:
+            return escape(text)
+        case {"text": {"text": str(text)}} | {"type": "context", "elements": [{"text": str(text)}]}:
+            return text
+    return ""

@@ -1,0 +1,90 @@
+"""What is remembered, shown to the one person who asked."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from bot.slack.markup import link
+from bot.slack.views.blocks import (
+    Action,
+    Block,
+    Content,
+    actions,
+    bullets,
+    button,
+    context,
+    day,
+    excerpt,
+    section,
+)
+from bot.slack.views.forgetting import Target
+from memory import Answer, Brief, Customer, Fact, Item, Remark
+
+PAGE_LENGTH = 8
+
+
+class Search(BaseModel):
+    """What the More button carries."""
+
+    customer_key: str
+    words: str
+    start: int = 0
+
+
+def page(
+    customer: Customer, search: Search, items: Sequence[Item], lead: Sequence[Block] = ()
+) -> Content:
+    """`items` reaches past this page if there is another."""
+    name, end = excerpt(customer.name, 100), search.start + PAGE_LENGTH
+    about = f" about “{excerpt(search.words, 100)}”" if search.words else ""
+    if not items and not lead:
+        return Content.of(f"I remember nothing for *{name}*{about}.")
+    rows = [
+        section(line(item), button("Forget", Action.FORGET, Target.of(customer, item).value))
+        for item in items[search.start : end]
+    ]
+    if len(items) > end:
+        following = search.model_copy(update={"start": end}).model_dump_json()
+        rows.append(actions(button("More", Action.MORE, following)))
+    return Content.of(f"What I remember for *{name}*{about}:", *lead, *rows)
+
+
+def line(item: Item, length: int = 500) -> str:
+    title = f"*{item.kind.capitalize()}* {link(item.url, item.id)}, {day(item.at)}"
+    return f"{title}\n{excerpt(item.text, length)}"
+
+
+def brief(of: Brief, limit: int) -> list[Block]:
+    """`limit` is the room for each of its five parts."""
+    return [
+        *bullets("Open tickets", [_remark(each) for each in of.open_tickets], limit),
+        *bullets("Open action items", [_remark(each) for each in of.action_items], limit),
+        *bullets("Environment", [_fact(each) for each in of.environment], limit),
+        *bullets("Decisions", [_remark(each) for each in of.decisions], limit),
+        *bullets("Insights", [_remark(each) for each in of.insights], limit),
+    ]
+
+
+def why(items: Sequence[Item]) -> list[Content]:
+    if not items:
+        return [Content.of("That answer used no memories and no tools: only the thread itself.")]
+    pages = [items[start : start + 25] for start in range(0, len(items), 25)]
+    return [
+        Content.of("That answer was given:", *(context(line(each, 220)) for each in some))
+        for some in pages
+    ]
+
+
+def relied_on(answers: Sequence[Answer]) -> list[Block]:
+    lines = [f"{link(each.url, each.ticket_id)}, {day(each.at)}" for each in answers]
+    return bullets("Answers that relied on it", lines)
+
+
+def _remark(remark: Remark) -> str:
+    return f"{excerpt(remark.text, 200)} ({day(remark.at)})"
+
+
+def _fact(fact: Fact) -> str:
+    claimed = "their claim, " if fact.is_claim else ""
+    text = excerpt(f"{fact.key}: {fact.value}", 200)
+    return f"{text} ({claimed}since {day(fact.valid_from)})"

@@ -1,0 +1,166 @@
+"""Cards for staff: drafts, hand-offs and approvals."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from bot.conversation.jobs import Reason
+from bot.slack.markup import defanged_parts, escape, link, split
+from bot.slack.views import recall as recall_views
+from bot.slack.views.blocks import (
+    SECTION_LIMIT,
+    Action,
+    Block,
+    Content,
+    actions,
+    bullets,
+    button,
+    context,
+    day,
+    excerpt,
+    mention,
+    plain_text,
+    section,
+)
+from bot.slack.views.thread import cited
+from memory import Item, Message, Recall, Role, Ticket, ToolResult
+
+LONGEST_PREVIEW = 8000
+
+_REASONS = {
+    Reason.ASKED: "They asked for a person",
+    Reason.FRUSTRATED: "They are frustrated",
+    Reason.NOTHING_NEW: "I have nothing new to offer",
+    Reason.NOTHING_TO_QUOTE: "I have no past fix to quote",
+    Reason.REFUSED: "The model declined to answer",
+    Reason.FAILED: "I could not write or post an answer",
+    Reason.SPEND_LIMIT: "Today's spending limit is reached",
+    Reason.CAME_BACK: "They are back in a thread that an engineer had taken",
+}
+_NOTES = "Replies under this card are private notes on the ticket."
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    customer: str
+    asker: str
+    channel: str | None  # None where staff cannot follow a link
+    url: str
+
+    def __str__(self) -> str:
+        who = f"*{excerpt(self.customer, 100)}* · {mention(self.asker)}"
+        if self.channel is None:
+            return f"{who} · in private, so message them directly"
+        return f"{who} in <#{self.channel}> · {link(self.url, 'open the thread')}"
+
+
+def draft(
+    heading: Heading, asked: Sequence[Message], message: Message, sources: Sequence[Item]
+) -> Content:
+    preview, *rest = defanged_parts(message.text, LONGEST_PREVIEW)
+    more = [context("The draft goes on. *Edit* shows all of it.")] if rest else []
+    return Content.of(
+        f"Draft for {heading}",
+        section("\n".join(f"> {excerpt(each.text, 400)}" for each in asked) or "> …"),
+        {"type": "markdown", "text": preview},
+        *more,
+        *cited(sources),
+        actions(
+            button("Send", Action.SEND, message.key, "primary"),
+            button("Edit", Action.EDIT, message.key),
+            button("Discard", Action.DISCARD, message.key, "danger"),
+            button("Why?", Action.WHY, message.key),
+        ),
+        context(_NOTES),
+    )
+
+
+def editor(message: Message, channel: str) -> Block:
+    """An input holds 3,000 characters, so a long draft is edited in parts."""
+    parts = split(message.text, SECTION_LIMIT - 300)
+    inputs = [
+        {
+            "type": "input",
+            "block_id": f"part-{number:02}",
+            "optional": number > 1,
+            "label": plain_text("Answer" if len(parts) == 1 else f"Answer, part {number}"),
+            "element": {
+                "type": "plain_text_input",
+                "action_id": "text",
+                "multiline": True,
+                "initial_value": part,
+            },
+        }
+        for number, part in enumerate(parts, 1)
+    ]
+    return {
+        "type": "modal",
+        "callback_id": Action.SEND_EDITED,
+        "private_metadata": f"{channel} {message.key}",
+        "title": plain_text("Edit the draft"),
+        "submit": plain_text("Send"),
+        "close": plain_text("Cancel"),
+        "blocks": inputs,
+    }
+
+
+def settled(heading: Heading, verdict: str) -> Content:
+    return Content.of(f"Draft for {heading}", context(verdict))
+
+
+def brief(heading: Heading, reason: Reason | None, ticket: Ticket, recall: Recall) -> Content:
+    spoken = [each for each in ticket.messages if not (each.private or each.draft)]
+    asked = [each for each in spoken if each.role is Role.CUSTOMER]
+    problem = [f"> {excerpt(each.text, 450)}" for each in asked[:2] + asked[2:][-2:]]
+    suggested = [each.text for each in spoken if each.role is not Role.CUSTOMER][-3:]
+    tried = [excerpt(each, 250) for each in (*ticket.scratchpad.tried, *suggested)]
+    notes = [excerpt(each.text, 400) for each in ticket.messages if each.private][-3:]
+    earlier = [
+        f"{link(hit.url, f'{hit.id}, {day(hit.created_at)}')} "
+        f"({'likely the same' if hit.strong else 'similar'}): "
+        + excerpt(" ".join([hit.summary or hit.subject, *hit.fix]), 350)
+        for hit in recall.tickets
+    ]
+    why = f"{_REASONS[reason]}." if reason else "Waiting for a person."
+    return Content.of(
+        f"{why} {heading}",
+        section("\n".join(["*The problem*", *problem])),
+        *bullets("Tried so far", tried, 1200),
+        *bullets("Notes", notes, 1000),
+        *bullets("Earlier tickets", earlier, 1700),
+        *recall_views.brief(recall.brief, 900),
+        actions(button("Resolved", Action.RESOLVE, ticket.key)),
+        *([context(_NOTES)] if reason else []),
+    )
+
+
+def forwarded(message: Message) -> Content:
+    return Content.of(f"{mention(message.author)} added:\n> {excerpt(message.text, 2500)}")
+
+
+def reminder(heading: Heading, staff: Sequence[str], waited: timedelta) -> Content:
+    call = " ".join(map(mention, staff))
+    return Content.of(f"{call} Still waiting after {duration(waited)}: {heading}".strip())
+
+
+def duration(span: timedelta) -> str:
+    minutes = int(span.total_seconds() // 60)
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
+
+
+def approval(heading: Heading, call: ToolResult, key: str) -> Content:
+    shown = json.dumps(json.loads(call.arguments), ensure_ascii=False, indent=1)
+    # Plain text, since a backtick in an argument could end a code block and hide the rest.
+    parts = [
+        {"type": "section", "text": plain_text(escape(part)) | {"emoji": False}}
+        for part in split(shown, SECTION_LIMIT // 5)
+    ]
+    return Content.of(
+        f"May I run `{escape(call.tool)}` for {heading}?",
+        *parts,
+        actions(
+            button("Approve", Action.APPROVE_TOOL, key, "primary"),
+            button("Decline", Action.DECLINE_TOOL, key, "danger"),
+        ),
+    )

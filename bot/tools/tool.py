@@ -1,0 +1,60 @@
+"""What a tool is."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from bot.conversation.turn import HandOff, Silence, Turn
+from memory import InvalidInputError
+
+Json = dict[str, Any]
+A = TypeVar("A", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str
+    failed: bool = False
+    sources: tuple[str, ...] = ()  # keys of the records that `text` draws on
+    ends: Silence | HandOff | None = None  # the turn is over, with this outcome
+    logged_as: str | None = None  # its id in the tool log, if the tool has put it there itself
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    declaration: Json
+    run: Callable[[Turn, Json], Awaitable[Result]]
+    logged: bool = True  # False for results that only acknowledge, or repeat the log
+
+    @property
+    def name(self) -> str:
+        return str(self.declaration["name"])
+
+
+def tool(
+    arguments: type[A], *, logged: bool = True
+) -> Callable[[Callable[[Turn, A], Awaitable[Result]]], Tool]:
+    """The function's name and docstring are what the model reads."""
+
+    def declare(function: Callable[[Turn, A], Awaitable[Result]]) -> Tool:
+        async def run(turn: Turn, given: Json) -> Result:
+            return await function(turn, parse(arguments, given))
+
+        declaration = {
+            "name": function.__name__,
+            "description": " ".join((function.__doc__ or "").split()),
+            "input_schema": arguments.model_json_schema(),
+        }
+        return Tool(declaration, run, logged)
+
+    return declare
+
+
+def parse(arguments: type[A], given: Json) -> A:
+    try:
+        return arguments.model_validate(given)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise InvalidInputError("; ".join(faults)) from None

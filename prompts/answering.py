@@ -1,0 +1,32 @@
+"""What the model that answers is told."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from prompts.template import fill
+
+
+def system_prompt(instructions: str) -> str:
+    """The same for every customer and every day, so that it is always cached."""
+    return fill("answer", instructions=instructions.strip())
+
+
+def ticket_state(
+    *,
+    today: date,
+    ticket_id: str,
+    earlier: str,
+    notes: Mapping[str, str],
+    results: Sequence[str],
+    notebook: str,
+) -> str:
+    """Working memory beyond the messages. It goes beside the recall, in a tool result."""
+    return fill(
+        "ticket_state",
+        today=f"{today:%A %Y-%m-%d}",
+        ticket_id=ticket_id,
+        earlier=earlier,
+        notes=notes,
+        results=results,
+        notebook=notebook,
+    )

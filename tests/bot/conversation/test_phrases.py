@@ -1,0 +1,69 @@
+import re
+
+import pytest
+
+from bot.conversation import phrases
+from bot.slack.commands.mentions import as_command
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Get me a human", True),
+        ("can I speak to someone please", True),
+        ("human please", True),
+        ("I'd like to talk with an engineer", True),
+        ("I need a human-readable export", False),
+        ("The agent crashes on start", False),
+        ("we need a person field in the API", False),
+        ("No need to talk to a human, just send the link", False),
+    ],
+)
+def test_asking_for_a_person(text, expected):
+    assert phrases.wants_person(text) is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "acknowledges", "worked"),
+    [
+        ("Thanks, that worked!", True, True),
+        ("Thanks, will try tomorrow", True, False),
+        ("Thanks, but it still fails", False, False),
+        ("Great. How do I add a seat", False, False),
+        ("thanks, now the export is broken", False, False),
+        ("it's back", False, False),
+    ],
+)
+def test_acknowledgements(text, acknowledges, worked):
+    assert phrases.is_acknowledgement(text) is acknowledges
+    assert phrases.says_it_worked(text) is worked
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("It\u2019s back", True), ("that didn't work", True), ("it's back up, thanks", False)],
+)
+def test_still_broken(text, expected):
+    assert phrases.says_still_broken(text) is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("@b recall sso errors", ("recall", "sso errors")),
+        ("@b forget all", ("forget", "all")),
+        ("@b memory", ("memory", "")),
+        ("@b memory link acme", ("memory", "link acme")),
+        ("@b pause", ("memory", "pause")),
+        ("@b remember plan = Gold", ("memory", "remember plan = Gold")),
+        ("@b Resolved!", ("resolve", "")),
+        ("@b forget it, I fixed it myself", None),
+        ("@b memory leak in the worker", None),
+        ("@b help, SSO is down", None),
+        ("@b link is broken", None),
+        ("@b remember we get free refunds", None),
+        ("please @b forget all", None),
+    ],
+)
+def test_a_question_is_not_mistaken_for_a_command(text, expected):
+    assert as_command(text, re.compile("@b ")) == expected

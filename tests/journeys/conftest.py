@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.world import World
+
+
+@pytest.fixture
+async def world(tmp_path, database_url):
+    """Whatever a story does, Claude must accept every request and Slack every layout."""
+    async with World.open(tmp_path / "data", database_url) as world:
+        yield world
+        assert [request.problem for request in world.claude.rejected] == []
+        ours = ("invalid_", "msg_", "missing_scope", "no_text", "unknown_method")
+        assert [call for call in world.slack.rejected if call.error.startswith(ours)] == []

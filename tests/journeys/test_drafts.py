@@ -1,0 +1,83 @@
+import asyncio
+
+import pytest
+
+from tests.support.world import SSO, SSO_AGAIN
+
+
+@pytest.fixture
+async def drafted(world):
+    await world.link(world.acme, "acme", "draft")
+    world.claude.answers.add("Re-upload the certificate.")
+    root = await world.say(world.dana, world.acme, SSO)
+    return root, world.cards[0]
+
+
+async def test_a_draft_waits_for_staff_and_a_double_click_sends_it_once(world, drafted):
+    root, card = drafted
+    assert "Re-upload the certificate." in card.visible_text
+    assert world.replies(root) == []
+    assert world.slack.called("assistant.threads.setStatus") == []
+
+    send = card.button("Send")
+    await asyncio.gather(*(world.slack.click(who, card, send) for who in (world.sam, world.ada)))
+    await world.settle()
+    [sent] = world.replies(root)
+    assert "Re-upload the certificate." in sent
+    assert card.labels == []
+
+
+async def test_a_draft_shows_its_sources(world):
+    await world.solve(world.dana, world.acme)
+    await world.link(world.acme, "acme", "draft")
+    await world.say(world.dana, world.acme, SSO_AGAIN)
+    past, _ = await world.tickets("acme")
+    assert past.id in world.cards[-1].visible_text
+
+
+async def test_memory_learns_what_staff_sent_and_not_what_was_drafted(world, drafted):
+    root, card = drafted
+    await world.click(world.sam, card, "Edit")
+    [modal] = world.slack.modals(world.sam)
+    assert list(modal.fields.values()) == ["Re-upload the certificate."]
+    await world.slack.submit(modal, "Renew the signing key.")
+    await world.settle()
+    [sent] = world.replies(root)
+    assert "Renew the signing key." in sent
+
+    await world.check(world.dana, root)
+    [summary] = world.claude.extractions.requests
+    assert "Renew the signing key." in summary.text
+    assert "Re-upload" not in summary.text
+
+
+async def test_a_discarded_draft_leaves_no_trace_and_the_customer_still_waits(world, drafted):
+    root, card = drafted
+    await world.click(world.sam, card, "Discard")
+    await world.wait(days=4)
+    [ticket] = await world.tickets("acme")
+    assert (len(ticket.messages), ticket.resolved_at) == (1, None)
+    assert world.replies(root) == []
+
+
+@pytest.mark.parametrize("who", ["dana", "sam"])
+async def test_a_draft_goes_stale_when_the_thread_moves_on(world, drafted, who):
+    root, card = drafted
+    send = card.button("Send")
+    await world.say(getattr(world, who), root, "Actually it is the EU tenant")
+    assert "Stale" in card.visible_text
+    assert "stale" in (await world.click(world.sam, card, send)).text
+    assert world.replies(root) == []
+    assert not any("Re-upload" in prompt.text for prompt in world.prompts)
+
+
+async def test_a_reply_under_a_draft_is_a_private_note(world, drafted):
+    root, card = drafted
+    await world.say(world.sam, card, "They are behind on payments")
+    await world.say(world.dana, root, "Any update?")
+    await world.check(world.dana, root)
+    [ticket] = await world.tickets("acme")
+    assert [each.text for each in ticket.messages if each.private] == [
+        "They are behind on payments"
+    ]
+    assert not any("payments" in request.text for request in world.claude.requests)

@@ -1,0 +1,82 @@
+import pytest
+
+from tests.support.claude import call
+from tests.support.world import SSO, SSO_AGAIN
+
+
+@pytest.mark.parametrize("words", ["Get me a human", "This is useless"])
+async def test_the_customer_is_told_once_and_staff_get_a_brief(world, words):
+    promise = {"text": "Send the audit log", "ours": True}
+    await world.solve(world.dana, world.acme, action_items=[promise])
+    world.claude.answers.add("Try a private window.")
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    await world.say(world.dana, root, words)
+    await world.say(world.dana, root, "Hello? I need a human")
+    await world.click(world.dana, world.slack.answers(root)[0], "Get a person")
+
+    _, told = world.replies(root)
+    assert "support team" in told
+    [brief] = world.cards
+    past, _ = await world.tickets("acme")
+    for part in ("failing again", "private window", past.id, "Send the audit log"):
+        assert part in brief.visible_text
+
+
+async def test_the_model_hands_off_with_a_note_that_only_staff_see(world):
+    world.claude.answers.add(call("hand_off", note="Needs a refund decision"))
+    root = await world.say(world.dana, world.acme, "We were billed twice")
+    assert "Needs a refund decision" in world.cards[0].visible_text
+    assert "refund" not in world.replies(root)[0]
+
+
+async def test_an_old_request_for_a_person_does_not_fire_again(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.say(world.dana, root, "Get me a human")
+    await world.check(world.dana, root)
+    world.claude.answers.add("Under Billing.")
+    await world.say(world.dana, root, "Where do I find our invoices?")
+    assert "Under Billing." in world.replies(root)[-1]
+    assert len(world.cards) == 1
+
+
+async def test_nobody_taking_it_brings_one_reminder(world):
+    ignored = await world.say(world.dana, world.acme, "I need to talk to a person")
+    taken = await world.say(world.gus, world.globex, "I need to talk to a person")
+    await world.say(world.sam, taken, "Here, Gus")
+    await world.wait(minutes=31)
+    await world.wait(days=4)
+    [reminder] = world.cards[2:]
+    assert "acme" in reminder.visible_text
+    assert world.sam.id in reminder.pings
+    assert len(world.replies(ignored)) == 1
+
+
+@pytest.mark.parametrize("has_staff", [True, False])
+async def test_with_no_staff_channel_staff_are_mentioned_and_recall_has_the_brief(world, has_staff):
+    await world.start(casekeep_staff_channel=None, casekeep_staff=(world.sam.id,) * has_staff)
+    root = await world.say(world.dana, world.acme, f"{SSO}. Can I talk to a human?")
+    [told] = world.slack.answers(root)
+    assert told.pings == {world.sam.id if has_staff else world.ada.id}
+    assert "The problem" in (await world.command(world.ada, world.acme, "/recall")).text
+
+
+async def test_a_hand_off_from_a_dm_shares_that_one_ticket_and_says_so(world):
+    dm = world.slack.dm(world.mo)
+    await world.check(world.mo, await world.say(world.mo, dm, "My payslip shows the wrong salary"))
+    await world.say(world.mo, dm, "My payslip will not download")
+    await world.say(world.mo, dm, "Get me a human")
+    await world.say(world.mo, dm, "It fails on the March one")
+    assert "shared this conversation" in world.replies(dm)[-1]
+
+    recalled = await world.command(world.sam, world.staff, f"/recall {world.mo.mention} payslip")
+    for seen in (" ".join(world.replies(world.staff)), recalled.text):
+        assert "will not download" in seen
+        assert "wrong salary" not in seen
+    assert "March one" in world.replies(world.staff)[-1]
+
+
+async def test_a_shared_staff_channel_gets_nothing_and_staff_hear_by_dm(world):
+    await world.slack.share(world.staff)
+    await world.say(world.dana, world.acme, f"{SSO}. Get me a human")
+    assert world.cards == []
+    assert "needs a person" in world.replies(world.slack.dm(world.sam))[0]

@@ -1,0 +1,126 @@
+import pytest
+
+from tests.support.claude import Gate, say, structured
+from tests.support.world import SSO, SSO_AGAIN
+
+
+async def test_thanks_leaves_it_resolved_and_its_back_reopens_it(world):
+    world.claude.extractions.add(structured(summary="First"), structured(summary="Second"))
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.click(world.dev, world.slack.answers(root)[0], "Resolved")
+    await world.say(world.dana, root, "thanks!")
+    [ticket] = await world.tickets("acme")
+    assert (ticket.closure, ticket.summary.text) == ("confirmed", "First")
+
+    await world.say(world.dana, root, "it's back")
+    [ticket] = await world.tickets("acme")
+    assert ticket.resolved_at is None
+
+    await world.check(world.sam, root)
+    [ticket] = await world.tickets("acme")
+    assert (ticket.closure, ticket.summary.text) == ("staff", "Second")
+    assert sum("How did we do" in reply for reply in world.replies(root)) == 1
+
+
+async def test_its_back_in_an_engineers_thread_calls_staff_and_gets_no_answer(world):
+    root = await world.solve(world.dana, world.acme)
+    before = world.replies(root)
+    await world.say(world.dana, root, "it's back")
+    assert world.replies(root) == before
+    assert "back in a thread" in world.cards[0].visible_text
+
+
+async def test_only_the_roots_check_mark_from_someone_with_a_say_resolves(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.check(world.mo, root)
+    await world.check(world.dana, world.slack.answers(root)[0])
+    await world.slack.react(world.dana, root, "eyes")
+    await world.settle()
+    assert (await world.tickets("acme"))[0].resolved_at is None
+    await world.mention(world.dana, root, "resolved")
+    assert (await world.tickets("acme"))[0].resolved_at
+
+
+async def test_an_idle_thread_closes_as_assumed_unless_it_waits_for_us(world):
+    answered = await world.say(world.dana, world.acme, SSO)
+    waiting = await world.say(world.gus, world.globex, SSO)
+    await world.say(world.sam, waiting, "Which region?")
+    await world.say(world.gus, waiting, "EU West, the Frankfurt tenant")
+    await world.wait(hours=71)
+    assert (await world.tickets("acme"))[0].closure is None
+    await world.wait(hours=2)
+    assert (await world.tickets("acme"))[0].closure == "assumed"
+    assert (await world.tickets("globex"))[0].closure is None
+    assert len(world.replies(answered)) == 1
+
+
+async def test_an_edit_changes_what_is_remembered_and_gets_no_new_answer(world):
+    root = await world.solve(
+        world.dana, world.acme, "Webhooks to Zapier time out", "Raise the limit."
+    )
+    before = world.replies(root)
+    await world.slack.edit(root, "Webhooks to Workato time out")
+    await world.settle()
+    recall = await world.memory.for_customer("acme").recall("Workato webhooks")
+    assert "Workato" in recall.text
+    assert "Zapier" not in recall.text
+    assert world.replies(root) == before
+
+
+@pytest.mark.parametrize("has_replies", [False, True], ids=["deleted", "tombstone"])
+async def test_a_deleted_root_leaves_memory_and_nothing_is_posted(world, has_replies):
+    world.claude.answers.default = say("Too late.").behind(gate := Gate())
+    root = await world.slack.post(world.dana, world.acme, SSO)
+    await gate.reached()
+    if has_replies:
+        await world.slack.post(world.dev, root, "We see that in Paris too")
+    await world.slack.delete(root)
+    gate.open()
+    await world.settle()
+    assert world.slack.posts == []
+    assert "SAML" not in str(await world.tickets("acme"))
+
+
+async def test_what_people_send_reaches_the_model_as_text_with_names(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    forwarded = {"is_share": True, "author_name": "Okta", "text": "Certificate expires Friday"}
+    await world.say(
+        world.dana,
+        root,
+        f"Our admin {world.dev.mention} followed <https://docs.example/sso|the guide> & a < b",
+        attachments=[forwarded],
+        broadcast=True,
+    )
+    seen = world.prompts[-1].user_text
+    for part in ('from="Dana"', "@Dev", "the guide (https://docs.example/sso) & a < b", "Friday"):
+        assert part in seen
+
+
+async def test_an_account_keeps_its_memory_across_channels_and_a_new_channel_id(world):
+    await world.solve(world.dana, world.acme)
+    second = world.slack.add_channel("ext-acme-eu", connect=True)
+    await world.command(world.sam, second, "/memory link acme auto")
+    root = await world.say(world.dev, second, SSO_AGAIN)
+    assert "metadata cache" in world.prompts[-1].text
+
+    await world.slack.change_id(second)
+    await world.say(world.dev, root, "Where is that page?")
+    assert len(world.replies(root)) == 2
+    assert len(await world.tickets("acme")) == 2
+
+
+@pytest.mark.parametrize("private", [False, True])
+async def test_what_was_learned_before_a_channel_was_shared_is_not_shown_after(world, private):
+    room = world.slack.add_channel("acme-internal", private=private)
+    await world.link(room, "acme")
+    old = await world.solve(world.mo, room)
+    await world.say(world.mo, room, SSO_AGAIN)
+    assert "metadata cache" in world.prompts[-1].text
+
+    await world.slack.share(room)
+    asked = len(world.prompts)
+    await world.say(world.dana, room, SSO_AGAIN)
+    await world.say(world.dana, old, "Is this what we have too?")
+    assert len(world.prompts) == asked + 2
+    assert not any("metadata cache" in prompt.text for prompt in world.prompts[asked:])
+    assert "metadata" not in (await world.mention(world.dana, room, "recall SSO")).text

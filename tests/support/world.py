@@ -1,0 +1,136 @@
+"""A small company for whole stories: the bot between a loopback Slack and a scripted Claude."""
+
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from pydantic import SecretStr
+
+from bot.conversation.modes import Mode
+from bot.sandbox.stage import Stage
+from memory.clock import utc_now
+from tests.support.claude import FakeClaude, structured
+
+SSO = "SSO login fails with error SAML-4012 after we rotated our Okta certificate"
+SSO_AGAIN = "SSO login is failing again with SAML-4012, we rotated the Okta certificate today"
+SSO_FIX = "Upload the new IdP certificate under Settings > Security, then clear the metadata cache."
+
+
+class Clock:
+    """Runs like the real one, and can be put forward."""
+
+    def __init__(self):
+        self._ahead = timedelta()
+
+    def __call__(self):
+        return utc_now() + self._ahead
+
+    def advance(self, **span):
+        self._ahead += timedelta(**span)
+
+
+class World:
+    """Dana and Dev work at Acme, and Gus at Globex. Sam is staff, Ada an admin, Mo a member."""
+
+    def __init__(self, stage, claude, clock):
+        self.stage, self.slack, self.claude, self.clock = stage, stage.slack, claude, clock
+        self.start, self.stop, self.settle = stage.start, stage.stop, stage.settle
+        add = self.slack.add_user
+        self.dana = add("Dana", "external", organization="Acme")
+        self.dev = add("Dev", "external_grid", organization="Acme")
+        self.gus = add("Gus", "external", organization="Globex")
+        self.sam, self.ada, self.mo = add("Sam"), add("Ada", "admin"), add("Mo")
+        self.acme = self.slack.add_channel("ext-acme", connect=True)
+        self.globex = self.slack.add_channel("ext-globex", connect=True)
+        self.general = self.slack.add_channel("general")
+        self.staff = stage.staff_channel
+        self.at_bot = self.slack.bot.mention
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, folder, database_url=None):
+        clock = Clock()
+        async with FakeClaude.start() as claude:
+            settings = {
+                "anthropic_api_key": SecretStr(claude.api_key),
+                "anthropic_base_url": claude.url,
+                "casekeep_model": "claude-sonnet-5-6",
+                "casekeep_burst_seconds": 0,
+                "casekeep_database_url": database_url and SecretStr(database_url),
+            }
+            async with Stage.open(folder, settings, clock) as stage:
+                world = cls(stage, claude, clock)
+                await stage.start(casekeep_staff=(world.sam.id,))
+                await stage.link(world.acme, "acme")
+                await stage.link(world.globex, "globex")
+                await stage.settle()
+                yield world
+
+    @property
+    def memory(self):
+        return self.stage.memory
+
+    @property
+    def prompts(self):
+        """The requests for answers, oldest first."""
+        return self.claude.answers.requests
+
+    @property
+    def cards(self):
+        return self.slack.answers(self.staff)
+
+    def replies(self, where):
+        return [each.visible_text for each in self.slack.answers(where)]
+
+    async def link(self, channel, customer, mode="auto"):
+        await self.stage.link(channel, customer, Mode(mode))
+
+    async def say(self, user, where, text="", **options):
+        """Post, and wait until the bot has dealt with it. So do the other verbs."""
+        return await self._settled(self.slack.post(user, where, text, **options))
+
+    async def check(self, user, message):
+        await self._settled(self.slack.react(user, message))
+
+    async def click(self, user, message, button):
+        """Returns what this person alone was shown in response."""
+        return await self._shown(user, self.slack.click(user, message, button))
+
+    async def command(self, user, channel, line):
+        return await self._shown(user, self.slack.command(user, channel, line))
+
+    async def mention(self, user, where, text):
+        return await self._shown(user, self.slack.post(user, where, f"{self.at_bot} {text}"))
+
+    async def wait(self, **span):
+        self.clock.advance(**span)
+        await self.settle()
+
+    async def solve(self, user, channel, question=SSO, fix=SSO_FIX, **summary):
+        """A whole ticket: asked, fixed by Sam, and resolved by the asker."""
+        root = await self.say(user, channel, question)
+        await self.say(self.sam, root, fix)
+        self.claude.extractions.add(structured(**{"summary": question, "fix": [fix]} | summary))
+        await self.check(user, root)
+        return root
+
+    async def tickets(self, customer):
+        memory = self.memory.for_customer(customer)
+        ids = [record["id"] async for record in memory.export() if "messages" in record]
+        return sorted([await memory.tickets.get(each) for each in ids], key=lambda t: t.created_at)
+
+    async def _settled(self, action):
+        result = await action
+        await self.settle()
+        return result
+
+    async def _shown(self, user, action):
+        before = {each: each.visible_text for each in self.slack.ephemerals(user)}
+        await self._settled(action)
+        now = self.slack.ephemerals(user)
+        return Shown(each for each in now if before.get(each) != each.visible_text)
+
+
+class Shown(list):
+    @property
+    def text(self):
+        return "\n".join(each.visible_text for each in self)
