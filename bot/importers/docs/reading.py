@@ -63,7 +63,11 @@ def read_docs(path: Path, base_url: str | None = None) -> Docs:
             failures[name] = str(error)
         except OSError as error:
             failures[name] = f"{error.strerror}. Check the file"
-    return Docs(_name(root), documents, failures, len(files) - len(readable))
+    return Docs(origin_of(root), documents, failures, len(files) - len(readable))
+
+
+def origin_of(path: Path) -> str:
+    return _name(path.expanduser().resolve())
 
 
 def _files(root: Path) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from bot.importers.decoding import tidy
 from memory.records import Section
 
-SECTION_CHARACTERS = 1500  # a few of these fit in a recall, beside the customer's own history
+SECTION_CHARACTERS = 800  # about the most of one that a recall has room to quote
 HEADING_CHARACTERS = 120
 _BREAKS = ("\n\n", "\n", ". ", "\u3002", " ")  # the most natural first
 

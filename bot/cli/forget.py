@@ -1,0 +1,115 @@
+"""`casekeep forget`: erases an item, a person or a whole customer."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli import typed
+from bot.cli.printing import counted, say_answers
+from bot.cli.running import (
+    AsJson,
+    CustomerId,
+    Yes,
+    command,
+    opened_memory,
+    printable,
+    say,
+    say_json,
+)
+
+if TYPE_CHECKING:
+    from memory import MemoryManager
+
+app = typer.Typer()
+
+
+@app.command()
+def forget(
+    customer: CustomerId,
+    item: Annotated[
+        str | None,
+        typer.Option(
+            parser=typed.filled, metavar="ID", help="Only this ticket, fact or other item."
+        ),
+    ] = None,
+    person: Annotated[
+        str | None,
+        typer.Option(parser=typed.filled, metavar="USER", help="Only what this person wrote."),
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a customer, or one item or person of theirs. Returns when it is gone from the disk."""
+    if item and person:
+        raise typer.BadParameter("give --item or --person, not both.")
+    if not yes:
+        # The question is asked between two event loops, so that Ctrl-C works at once.
+        _preview(customer, item, person)
+        if not sys.stdin.isatty():
+            typer.echo(
+                "casekeep: Nothing was erased. With no terminal to ask, pass --yes.", err=True
+            )
+            raise typer.Exit(2)
+        typer.confirm("This cannot be undone. Erase?", abort=True, err=True)
+    _erase(customer, item, person, as_json)
+
+
+@command
+async def _preview(customer_id: str, item: str | None, person: str | None) -> None:
+    async with opened_memory() as memory:
+        customer = await memory.customer(customer_id)
+        if item:
+            what = f"{await _item(memory, customer.id, item)}, and all that was learned from it"
+        elif person and person != customer.id:
+            what = f"what {person} wrote at {customer.id}, their tickets, and all that was learned"
+        else:
+            what = f"all of {customer.id}: {await _holdings(memory, customer.id)}"
+    typer.echo(printable(f"This erases {what}."), err=True)
+
+
+async def _item(memory: "MemoryManager", customer_id: str, name: str) -> str:
+    from memory.errors import NotFoundError
+
+    near = await memory.for_customer(customer_id).find(name, 3)
+    if exact := [each for each in near if name in (each.id, each.key)]:
+        return " or ".join(f'the {e.kind} {e.id} of {e.at:%Y-%m-%d}, "{e.text}"' for e in exact)
+    guesses = " or ".join(f'{each.id} ("{each.text[:60]}")' for each in near)
+    hint = f"You may mean {guesses}." if near else "`casekeep recall` shows ids."
+    raise NotFoundError(f"{customer_id} has no item {name!r}. {hint}")
+
+
+async def _holdings(memory: "MemoryManager", customer_id: str) -> str:
+    held = {each.customer.id: each for each in await memory.customers()}[customer_id]
+    return (
+        f"{counted(held.tickets, 'ticket')}, {counted(held.facts, 'fact')}, "
+        f"{counted(held.procedures, 'procedure')} and all that goes with them"
+    )
+
+
+@command
+async def _erase(customer_id: str, item: str | None, person: str | None, as_json: bool) -> None:
+    from bot.store.erasing import erase
+
+    async with opened_memory() as memory:
+        # If this is a second try after a crash, the rows may be gone while their bytes are not.
+        await memory.finish_erasures()
+        receipt = await erase(
+            memory, customer_id, item=item, person=person, requested_by="operator"
+        )
+    if as_json:
+        say_json(
+            {
+                **asdict(receipt.erasure),
+                "erased": dict(receipt.counts),
+                "answers": [asdict(answer) for answer in receipt.answers],
+                "still_mentioned_in": receipt.mentions,
+                "receipt": receipt.lines(),
+            }
+        )
+        return
+    say("\n".join(receipt.lines()))
+    if receipt.answers:
+        say()
+        say_answers(receipt.answers)

@@ -1,0 +1,51 @@
+"""Plain tables, counts and warnings. Users' text is never read as markup."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import typer
+
+from bot.cli.running import printable, say
+
+if TYPE_CHECKING:
+    from memory import Answer
+
+KEYWORD_ONLY = (
+    "Search is by keyword only, because the embedding model cannot be loaded. "
+    "Run `casekeep doctor`."
+)
+
+
+def warn(text: str) -> None:
+    typer.echo(f"casekeep: {printable(text)}", err=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """One line a row, however narrow the terminal, so that ids can be copied and grepped."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [[_cell(value) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(set_cell_size, line, widths)).rstrip())
+
+
+def say_answers(answers: Sequence["Answer"]) -> None:
+    rows = [(answer.ticket_id, answer.at, answer.url) for answer in answers]
+    say_table(("Ticket", "Answered", "Link"), rows)
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return "-"
+        case datetime():
+            return f"{value:%Y-%m-%d}"
+        case int():
+            return f"{value:,}"
+    return printable(" ".join(str(value).split()))

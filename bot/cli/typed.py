@@ -1,0 +1,33 @@
+"""Options whose text must be understood before the store is opened. A failure is wrong usage."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+import typer
+
+
+def date(text: str) -> datetime:
+    from bot.importers.typed_dates import read_date
+
+    return _parsed(read_date, text)
+
+
+def as_of_date(text: str) -> datetime:
+    from bot.importers.typed_dates import read_as_of
+
+    return _parsed(read_as_of, text)
+
+
+def filled(text: str) -> str:
+    if not text.strip():
+        raise typer.BadParameter("it is empty.")
+    return text.strip()
+
+
+def _parsed(read: Callable[[str], datetime], text: str) -> datetime:
+    from memory.errors import InvalidInputError
+
+    try:
+        return read(text)
+    except InvalidInputError as error:
+        raise typer.BadParameter(str(error)) from None

@@ -1,0 +1,101 @@
+"""Adds and removes docs so that each file is held once, and none changes audience by accident."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sqlalchemy import select
+
+from bot.importers.docs.reading import Docs, origin_of
+from memory import DocChanges, DocOverview, MemoryManager, Section
+from memory.errors import InvalidInputError
+from memory.store.tables import sections
+
+
+@dataclass(frozen=True, slots=True)
+class Addition:
+    changes: DocChanges
+    staff_only: bool
+    left_alone: tuple[str, ...]  # paths inside this one that were added for another audience
+
+
+async def add(memory: MemoryManager, docs: Docs, staff_only: bool | None) -> Addition:
+    """With `staff_only` unsaid, a path keeps its audience, or takes that of the folder above."""
+    here = docs.origin
+    audiences = {doc.origin: doc.staff_only for doc in await memory.docs.list()}
+    above = sorted((origin for origin in audiences if _within(here, origin)), key=len)
+    if staff_only is None:
+        staff_only = audiences[above[-1]] if above else False
+    if not (docs.documents or docs.failures or here in audiences):
+        raise InvalidInputError(f"{here} holds no Markdown, HTML, text or PDF to read.")
+
+    below = [origin for origin in audiences if origin != here and _within(origin, here)]
+    left_alone = [origin for origin in below if audiences[origin] != staff_only]
+
+    def is_apart(file: str) -> bool:
+        return any(_within(file, origin) for origin in left_alone)
+
+    # Copies go first, so that an interruption cannot leave a restricted file public.
+    for origin in above:
+        if origin != here:
+            await _drop(memory, origin, audiences[origin], lambda file: _within(file, here))
+    earlier = await _stored(memory, here) if docs.failures else {}
+    documents = {name: earlier[name] for name in docs.failures if name in earlier}
+    documents |= docs.documents
+    documents = {k: v for k, v in documents.items() if not is_apart(_file(here, k))}
+    changes = await memory.docs.replace(here, documents, staff_only=staff_only)
+
+    unread = {_file(here, name) for name in docs.failures}
+    for origin in below:
+        if not is_apart(origin):
+            await _drop(memory, origin, staff_only, lambda file: file not in unread)
+    return Addition(changes, staff_only, tuple(left_alone))
+
+
+async def remove(memory: MemoryManager, target: str) -> int:
+    """`target` is a document's name, or the path of a file or folder. Says how many went."""
+    known = await memory.docs.list()
+    named = [doc for doc in known if doc.name == target]
+    if len(named) > 1:
+        paths = ", ".join(map(file_of, named))
+        raise InvalidInputError(f"Several documents are called {target!r}. Give one path: {paths}")
+    path = origin_of(Path(target))
+    going = [doc for doc in known if target and _within(file_of(doc), path)]
+    if named or not going:
+        return await memory.docs.remove(target)
+    for origin, staff_only in {doc.origin: doc.staff_only for doc in going}.items():
+        await _drop(memory, origin, staff_only, lambda file: _within(file, path))
+    return len(going)
+
+
+def file_of(doc: DocOverview) -> str:
+    return _file(doc.origin, doc.name)
+
+
+def _file(origin: str, name: str) -> str:
+    """A file that was added by itself is its own origin."""
+    return origin if PurePosixPath(origin).name == name else str(PurePosixPath(origin, name))
+
+
+def _within(path: str, outer: str) -> bool:
+    return PurePosixPath(path).is_relative_to(outer)
+
+
+async def _drop(
+    memory: MemoryManager, origin: str, staff_only: bool, goes: Callable[[str], bool]
+) -> None:
+    stored = await _stored(memory, origin)
+    kept = {name: parts for name, parts in stored.items() if not goes(_file(origin, name))}
+    if len(kept) < len(stored):
+        await memory.docs.replace(origin, kept, staff_only=staff_only)
+
+
+async def _stored(memory: MemoryManager, origin: str) -> Mapping[str, list[Section]]:
+    query = select(*sections.c["document", "heading", "text", "url"])
+    query = query.where(sections.c.origin == origin).order_by(sections.c.position)
+    documents = defaultdict(list)
+    async with memory.database.read() as connection:
+        for row in await connection.execute(query):
+            documents[row.document].append(Section(*row))
+    return documents

@@ -1,0 +1,26 @@
+"""Dates that a person types, read as an import reads them. With no zone they are in UTC."""
+
+from datetime import datetime, time
+
+from bot.importers.dates import Dates
+from bot.importers.findings import BadRecordError, quoted
+from memory.errors import InvalidInputError
+
+
+def read_date(text: str) -> datetime:
+    try:
+        return Dates().read(text)
+    except BadRecordError as error:
+        # The rest of its advice names options that only `import` has.
+        reason = str(error).partition(". ")[0]
+        raise InvalidInputError(
+            f"{quoted(text)} cannot be used: {reason}. "
+            "Write it like 2026-03-02 or 2026-03-02T10:00+01:00."
+        ) from None
+
+
+def read_as_of(text: str) -> datetime:
+    """A day without a time means the end of that day."""
+    moment = read_date(text)
+    is_day = moment.time() == time.min and ":" not in text
+    return datetime.combine(moment, time.max, moment.tzinfo) if is_day else moment
