@@ -1,0 +1,217 @@
+"""Scores recall on labelled suites, through the code that the bot uses, beside two baselines.
+
+    python benchmarks/recall.py DATA [--keep FOLDER] [--database-url URL] [--embedding-model NAME]
+
+DATA has a folder for each suite, with queries.jsonl and either tickets.jsonl or procedures.jsonl.
+docs/recall.md describes them. No language model is called.
+"""
+
+import argparse
+import asyncio
+import json
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import structlog
+
+from memory.manager import MemoryManager
+from memory.records import Closure, Message, Procedure, Role, Ticket
+from memory.search.embedding import DEFAULT_MODEL, Embedder, Model
+from memory.search.keywords import Keywords, Mask, Scores, hashed
+from memory.search.terms import terms
+
+Row = dict[str, Any]
+TOP = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What each method returned for one query about tickets."""
+
+    customer: str
+    relevant: set[str]
+    found: dict[str, list[str]]
+    strong: set[str]
+
+
+class Baselines:
+    """Each record as one text: one vector for it, and BM25 over it."""
+
+    def __init__(self, model: Model, texts: Sequence[str], vectors: Any) -> None:
+        words = [terms(text) for text in texts]
+        self._model = model
+        self._vectors = vectors
+        self._keywords = Keywords(
+            hashed([term for found in words for term in found]), np.array(list(map(len, words)))
+        )
+
+    @classmethod
+    async def of(cls, model: Model, texts: Sequence[str]) -> "Baselines":
+        return cls(model, texts, await model.embed(texts))
+
+    async def scores(self, text: str, shown: Mask) -> dict[str, Scores]:
+        cosines = self._vectors @ (await self._model.embed([text]))[0]
+        hits = self._keywords.find(sorted(set(terms(text))), shown)
+        bm25 = hits.bm25(self._keywords.lengths * shown)
+        return {"One vector": np.where(shown, cosines, -1), "BM25": np.where(shown, bm25, -1)}
+
+
+async def score_tickets(manager: MemoryManager, model: Model, suite: Path) -> None:
+    histories = by_customer(read(suite / "tickets.jsonl"))
+    outcomes = []
+    for customer, queries in by_customer(read(suite / "queries.jsonl")).items():
+        tickets = [ticket_of(row) for row in histories[customer]]
+        memory = manager.for_customer(customer)
+        await memory.tickets.store(tickets)
+        await memory.tickets.index()
+        baselines = await Baselines.of(
+            model, ["\n".join([t.subject, *(m.text for m in t.messages)]) for t in tickets]
+        )
+        for query in queries:
+            asked_at = datetime.fromisoformat(query["asked_at"])
+            hits = (await memory.recall(query["text"], as_of=asked_at, limit=TOP)).tickets
+            found = {"Casekeep": [hit.id for hit in hits]}
+            shown = np.array([ticket.created_at < asked_at for ticket in tickets])
+            for method, scores in (await baselines.scores(query["text"], shown)).items():
+                found[method] = [tickets[place].id for place in np.argsort(-scores)[:TOP]]
+            strong = {hit.id for hit in hits if hit.strong}
+            outcomes.append(Outcome(customer, set(query["relevant"]), found, strong))
+
+    groups = {name: [o for o in outcomes if o.customer == name] for name in sorted(histories)}
+    print_table(
+        suite.name,
+        [
+            *("Customer", "With a match", "Without"),
+            *(f"{method} hit@{TOP}" for method in outcomes[0].found),
+            *("Strong, true", "Strong, false"),
+        ],
+        [[name, *ticket_figures(group)] for name, group in {"all": outcomes, **groups}.items()],
+    )
+
+
+def ticket_figures(outcomes: Sequence[Outcome]) -> list[str]:
+    matched = [outcome for outcome in outcomes if outcome.relevant]
+    unmatched = [outcome for outcome in outcomes if not outcome.relevant]
+    return [
+        str(len(matched)),
+        str(len(unmatched)),
+        *(
+            percent(bool(outcome.relevant & set(outcome.found[method])) for outcome in matched)
+            for method in ("Casekeep", "One vector", "BM25")
+        ),
+        percent(bool(outcome.relevant & outcome.strong) for outcome in matched),
+        percent(bool(outcome.strong) for outcome in unmatched),
+    ]
+
+
+async def score_procedures(manager: MemoryManager, model: Model, suite: Path) -> None:
+    procedures = [
+        Procedure(row["id"], row["name"], tuple(row.get("steps", ())), tuple(row["triggers"]))
+        for row in read(suite / "procedures.jsonl")
+    ]
+    await manager.playbook.add(procedures)
+    await manager.catch_up_index()
+    baselines = await Baselines.of(model, ["\n".join([p.name, *p.triggers]) for p in procedures])
+    queries = read(suite / "queries.jsonl")
+    chosen: dict[str, list[str | None]] = {"Casekeep": []}
+    best: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    for query in queries:
+        hit = (await manager.for_customer(query["customer"]).recall(query["text"])).procedure
+        chosen["Casekeep"].append(hit.procedure.id if hit else None)
+        everything = np.ones(len(procedures), dtype=bool)
+        for method, scores in (await baselines.scores(query["text"], everything)).items():
+            best[method].append((procedures[int(scores.argmax())].id, float(scores.max())))
+
+    for method, picks in best.items():
+        # A baseline needs a threshold too, and is given the best one in hindsight.
+        trials = ([id if score >= least else None for id, score in picks] for _, least in picks)
+        chosen[method] = max(trials, key=lambda trial: sum(map(is_right, trial, queries)))
+
+    tags = sorted({query["tag"] for query in queries})
+    rows = []
+    for method, choices in chosen.items():
+        marks = [(q["tag"], is_right(c, q)) for c, q in zip(choices, queries, strict=True)]
+        by_tag = (percent(right for its, right in marks if its == tag) for tag in tags)
+        rows.append([method, percent(right for _, right in marks), *by_tag])
+    print_table(suite.name, ["Method", "Right overall", *tags], rows)
+
+
+def is_right(choice: str | None, query: Row) -> bool:
+    return choice in query["relevant"] if query["relevant"] else choice is None
+
+
+def ticket_of(row: Row) -> Ticket:
+    messages = tuple(
+        Message(str(n), m["author"], Role(m["role"]), m["text"], datetime.fromisoformat(m["ts"]))
+        for n, m in enumerate(row["messages"])
+    )
+    created_at = datetime.fromisoformat(row["created_at"])
+    return Ticket(
+        row["id"],
+        row["subject"],
+        created_at,
+        messages=messages,
+        resolved_at=messages[-1].at if messages else created_at,
+        closure=Closure.IMPORTED,
+        resolution=row.get("resolution"),
+    )
+
+
+def read(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines if line.strip()]
+
+
+def by_customer(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["customer"]].append(row)
+    return grouped
+
+
+def percent(marks: Iterable[bool]) -> str:
+    counted = list(marks)
+    return f"{100 * sum(counted) / len(counted):.1f}" if counted else "-"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = ("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
+    print(f"\n{title}\n", *lines, sep="\n", flush=True)
+
+
+async def run(options: argparse.Namespace, folder: Path) -> None:
+    suites = sorted(path.parent for path in options.data.glob("*/queries.jsonl"))
+    if not suites:
+        raise SystemExit(f"No folder in {options.data} has a queries.jsonl.")
+    embedder = Embedder(options.embedding_model)
+    if (model := await embedder.load()) is None:
+        raise SystemExit(f"The embedding model cannot be loaded: {embedder.problem}")
+    async with MemoryManager.open(
+        folder, database_url=options.database_url, embedding_model=options.embedding_model
+    ) as manager:
+        for suite in suites:
+            score = score_procedures if (suite / "procedures.jsonl").exists() else score_tickets
+            await score(manager, model, suite)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Scores recall on labelled suites.")
+    parser.add_argument("data", type=Path, help="the folder that holds the suites")
+    parser.add_argument("--keep", type=Path, help="keep the store here, for a faster second run")
+    parser.add_argument("--database-url", help="an empty PostgreSQL database, in place of SQLite")
+    parser.add_argument("--embedding-model", default=DEFAULT_MODEL)
+    options = parser.parse_args()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(run(options, options.keep or Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()
