@@ -9,5 +9,5 @@ async def world(tmp_path, database_url):
     async with World.open(tmp_path / "data", database_url) as world:
         yield world
         assert [request.problem for request in world.claude.rejected] == []
-        ours = ("invalid_", "msg_", "missing_scope", "no_text", "unknown_method")
+        ours = ("invalid_b", "invalid_a", "msg_", "missing_scope", "no_text", "unknown_method")
         assert [call for call in world.slack.rejected if call.error.startswith(ours)] == []

@@ -6,7 +6,7 @@ from tests.support.world import SSO, SSO_FIX
 
 async def test_it_never_speaks_unbidden_in_an_unlinked_channel(world):
     partner = world.slack.add_channel("ext-initech", connect=True)
-    await world.slack.invite(world.slack.bot, partner)
+    await world.slack.invite(world.gus, partner)
     await world.say(world.gus, partner, SSO)
     await world.say(world.mo, world.general, SSO)
     assert world.slack.posts == []
@@ -148,7 +148,7 @@ async def test_events_out_of_order_still_get_one_answer_to_the_final_text(world)
     await world.slack.post(world.dana, root, "only for CSV")
     gone = await world.slack.post(world.dana, world.acme, "Wrong channel, where is payroll?")
     await world.slack.delete(gone)
-    world.slack.events.resume(reverse=True)
+    await world.slack.events.resume(reverse=True)
     await world.settle()
     [ticket] = await world.tickets("acme")
     assert [each.text for each in ticket.messages][:2] == ["Exports fail with E-77", "only for CSV"]
