@@ -56,7 +56,7 @@ class File:
     def opening(self) -> str:
         return next(self.text(), "").lstrip("\ufeff \t\r\n")
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, limit: int = limits.RECORD_CHARACTERS) -> Iterator[str]:
         """Lines with their ends. One past the limit is cut short, for callers to report."""
         line = ""
         for text in self.text():
@@ -65,7 +65,7 @@ class File:
                 if line.endswith("\n") or (line.endswith("\r") and piece != "\n"):
                     yield line
                     line = ""
-                line += piece if len(line) <= limits.RECORD_CHARACTERS else piece[-1]
+                line += piece if len(line) <= limit else piece[-1]
         if line:
             yield line
 

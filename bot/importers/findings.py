@@ -1,5 +1,6 @@
 """What reading a file turns up."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -24,7 +25,7 @@ class Owner:
     """The customer that a file names."""
 
     id: str
-    name: str = ""  # set if the id was made from it, so that a known customer may be meant
+    name: str = ""  # set if the id was made from it
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Entry:
     ticket: Ticket | None
     requester: str = ""  # who asked, to help place a ticket that has no owner
     record: dict[str, Any] | None = field(default=None, repr=False)  # in the native layout
+    from_slack: bool = False  # so the bot may have seen it live
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,3 +90,13 @@ def explained(error: ValidationError) -> str:
     reason = "it should be an object" if fault["type"] == "model_type" else fault["msg"]
     reason = reason.removeprefix("Value error, ").replace("Input ", "it ").rstrip(".")
     return f'"{name}" is {quoted(fault["input"])}, but {reason}.'
+
+
+def guarded(place: Place, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """The findings of one record, or else the reason that it cannot be read."""
+    try:
+        yield from findings
+    except ValidationError as error:
+        yield Problem(place, explained(error))
+    except BadRecordError as error:
+        yield Problem(place, str(error))

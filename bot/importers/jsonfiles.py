@@ -20,7 +20,10 @@ _ENVELOPES = frozenset(
     {"tickets", "ticket", "issues", "conversations", "results", "values", "data", "procedures"}
     | {"comments", "users", "organizations", "companies"}
 )
+_OUR_EXPORT = re.compile(r'\{"(id|type)": ?"[^"]*", ?"customer"')
 _DECODER = json.JSONDecoder(strict=False)  # people leave raw tabs in strings
+
+_Parsed = dict[str, Any] | list[Any] | str  # a line's value, or else what is wrong with it
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,7 @@ class Record:
     place: Place
     value: dict[str, Any]
     listed_as: str = ""  # the key that its API page held it under
+    page: int = 0  # the same for the records of one page, within a file
 
 
 def is_json(file: File) -> bool:
@@ -43,24 +47,23 @@ def records_in(file: File) -> Iterator[Record | Problem]:
 
 def _is_lines(file: File) -> bool:
     """Whole objects start at the margin. A few lines are tried, since the first may be bad."""
-    for line in islice(_content_lines(file), 5):
-        if line[1].startswith("["):
-            return False
-        if line[1].startswith("{") and isinstance(_parse_line(line[1]), dict):
-            return True
+    for _, opener, value in islice(_parsed_lines(file), 5):
+        if opener == "[" or (opener == "{" and isinstance(value, dict)):
+            return opener == "{"
     return False
 
 
-def _content_lines(file: File) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(file.lines(), 1):
+def _parsed_lines(file: File) -> Iterator[tuple[int, str, _Parsed]]:
+    is_ours = _OUR_EXPORT.match(file.opening())
+    limit = limits.TICKET_LINE_CHARACTERS if is_ours else limits.RECORD_CHARACTERS
+    for number, marked in enumerate(file.lines(limit), 1):
+        line = marked.lstrip("\ufeff")
         if line.strip() and not line.startswith(("```", "//")):
-            yield number, line.lstrip("\ufeff")
+            too_long = f"it is longer than the limit of {limit:,} characters."
+            yield number, line[0], too_long if len(line) > limit else _parse_line(line)
 
 
-def _parse_line(line: str) -> dict[str, Any] | list[Any] | str:
-    """The value, or else what is wrong with the line."""
-    if len(line) > limits.RECORD_CHARACTERS:
-        return _TOO_LONG
+def _parse_line(line: str) -> _Parsed:
     try:
         value = _DECODER.decode(line.strip().removesuffix(","))
     except RecursionError:
@@ -71,12 +74,12 @@ def _parse_line(line: str) -> dict[str, Any] | list[Any] | str:
 
 
 def _from_lines(file: File) -> Iterator[Record | Problem]:
-    for number, line in _content_lines(file):
-        place, value = Place(file.name, number), _parse_line(line)
+    for number, _, value in _parsed_lines(file):
+        place = Place(file.name, number)
         if isinstance(value, str):
             yield Problem(place, value)
         else:
-            yield from (_record(place, each, key) for key, each in _unwrap(value))
+            yield from (_record(place, each, key, number) for key, each in _unwrap(value))
 
 
 def _from_document(file: File) -> Iterator[Record | Problem]:
@@ -92,7 +95,7 @@ def _from_document(file: File) -> Iterator[Record | Problem]:
             return
         for key, each in _unwrap(value):
             count += 1
-            yield _record(Place(file.name, count, "record"), each, key)
+            yield _record(Place(file.name, count, "record"), each, key, position)
         position = _skip(text, end)
 
 
@@ -121,9 +124,10 @@ def _from_stream(file: File) -> Iterator[Record | Problem]:
             if path.count(".") > limits.NESTING:
                 raise OverflowError(_TOO_DEEP)
             if event == "start_map" and last == "item" and (not key or key in _ENVELOPES):
+                page = 0 if key else count
                 for inner_key, each in _unwrap(_build(events)):
                     count += 1
-                    yield _record(Place(file.name, count, "record"), each, inner_key or key)
+                    yield _record(Place(file.name, count, "record"), each, inner_key or key, page)
                 meter.taken = 0
     except (ijson.JSONError, OverflowError, UnicodeError) as error:
         reason = str(error) if isinstance(error, OverflowError) else "it is not valid JSON."
@@ -160,7 +164,7 @@ def _unwrap_page(value: Any) -> list[tuple[str, Any]]:
     return [(k, each) for k, v in held.items() for each in (v if isinstance(v, list) else [v])]
 
 
-def _record(place: Place, value: Any, listed_as: str) -> Record | Problem:
+def _record(place: Place, value: Any, listed_as: str, page: int) -> Record | Problem:
     if not isinstance(value, dict):
         return Problem(place, "it is not a JSON object.")
     level: list[Any] = [value]
@@ -168,7 +172,7 @@ def _record(place: Place, value: Any, listed_as: str) -> Record | Problem:
         inside = (each.values() if isinstance(each, dict) else each for each in level)
         level = [child for each in inside for child in each if isinstance(child, dict | list)]
         if not level:
-            return Record(place, value, listed_as)
+            return Record(place, value, listed_as, page)
     return Problem(place, _TOO_DEEP)
 
 

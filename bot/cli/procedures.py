@@ -1,0 +1,157 @@
+"""The team's playbook."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bot.cli.running import AsJson, command, opened_memory, say, say_json
+
+if TYPE_CHECKING:
+    from memory.records import Procedure
+
+app = typer.Typer()
+procedures = typer.Typer(help="The team's playbook.", no_args_is_help=True)
+app.add_typer(procedures, name="procedures")
+
+ProcedureId = Annotated[str, typer.Argument(metavar="ID", help="As `procedures list` shows it.")]
+Learner = Annotated[
+    str | None,
+    typer.Option("--customer", metavar="ID", help="Look among those learned from this customer."),
+]
+
+
+class Status(StrEnum):
+    PROPOSED = "proposed"
+    APPROVED = "approved"
+    RETIRED = "retired"
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    MARKDOWN = "markdown"
+
+
+@procedures.command("import")
+@command
+async def import_runbooks(
+    path: Annotated[Path, typer.Argument(help="Markdown or JSON Lines, or a folder of them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Add runbooks as approved procedures. One with a known id is updated."""
+    import asyncio
+
+    from bot.importers.runbooks import read_runbooks
+    from memory import Stored
+
+    runbooks = await asyncio.to_thread(read_runbooks, path)
+    async with opened_memory() as memory:
+        changed = (await memory.playbook.add(runbooks)).count(Stored.IMPORTED)
+    if as_json:
+        say_json({"imported": changed, "unchanged": len(runbooks) - changed})
+    else:
+        say(f"Imported {changed:,}; {len(runbooks) - changed:,} unchanged.")
+
+
+@procedures.command("list")
+@command
+async def list_procedures(
+    status: Annotated[Status | None, typer.Option(help="Only those in this state.")] = None,
+    customer: Learner = None,
+    as_json: AsJson = False,
+) -> None:
+    """List procedures with their track records."""
+    found = [each for each in await _all(customer) if not status or each.status == status.value]
+    if as_json:
+        say_json([_as_json(each) for each in found])
+    elif not found:
+        say("No procedures. Add runbooks with `casekeep procedures import PATH`.")
+    else:
+        width = max(len(each.id) for each in found)
+        for each in found:
+            say(f"{each.id:{width}}  {each.status:8}  {each.name} ({_standing(each)})")
+
+
+@procedures.command()
+@command
+async def show(id: ProcedureId, customer: Learner = None, as_json: AsJson = False) -> None:
+    """Show a procedure's triggers, steps and track record."""
+    from bot.importers.runbooks import to_markdown
+
+    procedure = next((each for each in await _all(customer) if each.id == id), None)
+    if procedure is None:
+        async with opened_memory() as memory:
+            procedure = await memory.playbook.get(id)  # its error suggests near ids
+    if as_json:
+        say_json(_as_json(procedure))
+    else:
+        say(f"{to_markdown([procedure])}\n{procedure.status.capitalize()}; {_standing(procedure)}.")
+
+
+@procedures.command()
+@command
+async def approve(id: ProcedureId) -> None:
+    """Publish a proposed or retired procedure to every customer, or clear its flag."""
+    from memory import ProcedureStatus
+
+    async with opened_memory() as memory:
+        approved = await memory.playbook.approve(id, by="operator")
+    is_general = approved.status is ProcedureStatus.APPROVED
+    say(f"Approved {id}, for {'every customer' if is_general else 'its own customer alone'}.")
+
+
+@procedures.command()
+@command
+async def retire(id: ProcedureId) -> None:
+    """Stop suggesting a procedure."""
+    async with opened_memory() as memory:
+        await memory.playbook.retire(id)
+    say(f"Retired {id}. To undo this, approve it.")
+
+
+@procedures.command()
+@command
+async def export(
+    file: Annotated[Path | None, typer.Argument(help="Instead of standard output.")] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="By default jsonl, or markdown for a .md file.")
+    ] = None,
+) -> None:
+    """Write the approved procedures in a form that `procedures import` reads back."""
+    import asyncio
+
+    from bot.importers.runbooks import to_json_lines, to_markdown
+    from memory.records import ProcedureStatus
+
+    async with opened_memory() as memory:
+        approved = await memory.playbook.list(ProcedureStatus.APPROVED)
+    is_markdown = format is Format.MARKDOWN or (not format and file and file.suffix == ".md")
+    text = to_markdown(approved) if is_markdown else to_json_lines(approved)
+    if file:
+        await asyncio.to_thread(file.write_text, text, "utf-8")
+    elif text:
+        say(text.removesuffix("\n"))
+
+
+async def _all(customer: str | None) -> "list[Procedure]":
+    async with opened_memory() as memory:
+        if customer is None:
+            return list(await memory.playbook.list())
+        return list(await memory.for_customer(await memory.customer(customer)).procedures.list())
+
+
+def _standing(procedure: "Procedure") -> str:
+    tries = procedure.worked + procedure.failed
+    parts = [f"worked {procedure.worked} of {tries}" if tries else "not tried yet"]
+    if procedure.last_failed:
+        parts.append(f"last failed {procedure.last_failed:%Y-%m-%d}")
+    if procedure.flag:
+        parts.append(f"flagged: {procedure.flag}")
+    return ", ".join(parts)
+
+
+def _as_json(procedure: "Procedure") -> dict[str, Any]:
+    from dataclasses import asdict
+
+    return {name: value for name, value in asdict(procedure).items() if name != "key"}

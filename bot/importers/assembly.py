@@ -1,0 +1,75 @@
+"""The rules that tickets from every helpdesk follow."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from unicodedata import normalize
+
+from bot.importers.decoding import tidy
+from bot.importers.findings import BadRecordError, Note, Owner
+from memory.audience import Audience, Circle
+from memory.records import Closure, Message, Ticket
+
+UNKNOWN_VISIBILITY = Note(
+    "Some comments do not say whether customers could see them, so they are kept as staff notes. "
+    "If all were public, import again with --public-comments."
+)
+
+_PUBLIC_MAIL = re.compile(
+    r"(gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|aol|icloud|me|mac|proton|protonmail"
+    r"|pm|gmx|web|mail|yandex|qq|163|126|naver|zoho|fastmail|hey|t-online|orange|free|comcast)"
+    r"\.(com?\.)?[a-z]{2,3}"
+)
+
+
+def owner_named(name: str | None) -> Owner | None:
+    """A public mail domain is shared by strangers, so it names no customer."""
+    name = " ".join(tidy(name or "").split())
+    id = _customer_id(name)
+    return Owner(id, name) if id and not _PUBLIC_MAIL.fullmatch(id.lstrip("@")) else None
+
+
+def _customer_id(name: str) -> str:
+    """Both "Acme, Inc." and "ACME Inc" give acme-inc."""
+    return re.sub(r"[\s,]+", "-", normalize("NFKC", name).casefold()).strip(".-")
+
+
+def assemble(
+    id: str,
+    subject: str | None,
+    created_at: datetime,
+    messages: Iterable[Message],
+    *,
+    resolved: bool,
+    resolved_at: datetime | None = None,
+    resolution: str | None = None,
+    url: str | None = None,
+    audience: Audience | None = None,
+) -> Ticket:
+    unique = {message.id: message for message in messages if message.text}
+    ordered = tuple(sorted(unique.values(), key=lambda message: message.at))
+    subject = " ".join(tidy(subject or "").split())  # memory supplies a missing one
+    if not subject and not ordered:
+        raise BadRecordError("it has no subject and no text.")
+    last = max(created_at, ordered[-1].at) if ordered else created_at
+    return Ticket(
+        id=id,
+        subject=subject,
+        created_at=created_at,
+        audience=audience or Audience(),
+        messages=ordered,
+        url=url if url and url.startswith(("https://", "http://")) else None,
+        resolved_at=max(resolved_at or last, created_at) if resolved else None,
+        closure=Closure.IMPORTED if resolved else None,
+        resolution=resolution or None,
+    )
+
+
+def audience_of(*, internal: bool) -> Audience:
+    return Audience(Circle.STAFF if internal else Circle.CUSTOMER)
+
+
+def declared_public(message: Message) -> Message:
+    """Memory never opens up a note, so this needs an id that an earlier import did not hide."""
+    return replace(message, id=f"{message.id}-public", private=False)

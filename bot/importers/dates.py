@@ -1,0 +1,130 @@
+"""Reads dates in any usual spelling. It never guesses an order, and never fills in today."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Annotated, Literal
+from unicodedata import normalize
+
+from dateutil import parser
+from pydantic import BeforeValidator, ValidationInfo
+
+from bot.importers.findings import BadRecordError, Place, quoted
+from memory.errors import InvalidInputError
+
+Order = Literal["dmy", "mdy", "ymd"]
+
+_NUMERIC = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)")
+_NUMBER = re.compile(r"\d{5}([.,]\d+)?|\d{9,13}(\.\d+)?")
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
+_UNLIKE_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02"))
+_YEARS = range(1971, 2101)
+_ASK_ORDER = "Pass --date-order dmy if the day comes first, or --date-order mdy if the month does"
+
+
+@dataclass(slots=True)
+class Dates:
+    zone: tzinfo | None = None
+    order: Order | None = None
+    assumed_utc: bool = False
+
+    def settle_order(self, values: Iterable[tuple[Place, str]]) -> None:
+        """Learn the order from a file's own dates: one 31/01 decides every 01/02."""
+        if self.order:
+            return
+        proofs: dict[Order, str] = {}
+        doubt = ""
+        for place, value in values:
+            orders = _possible_orders(value)
+            if len(orders) == 1:
+                proofs.setdefault(orders[0], f"{place} has {quoted(value)}")
+            elif orders and not doubt:
+                doubt = f"{place}: {quoted(value)} can be read in more than one way"
+        if len(proofs) == 1:
+            self.order = next(iter(proofs))
+        elif doubt:
+            conflict = f", since {' but '.join(proofs.values())}" if proofs else ""
+            raise InvalidInputError(f"{doubt}{conflict}. {_ASK_ORDER}.")
+
+    def read(self, value: object) -> datetime:
+        text = normalize("NFKC", str(value)).strip()
+        try:
+            moment = _from_number(text) if _NUMBER.fullmatch(text) else self._from_text(text)
+            if moment.year not in _YEARS:
+                raise BadRecordError("its year is out of range")
+        except BadRecordError:
+            raise
+        except (ArithmeticError, OSError, ValueError):
+            raise BadRecordError("it is not a date. Write it like 2026-03-02 10:00") from None
+        if moment.tzinfo is None:
+            self.assumed_utc |= self.zone is None
+            moment = moment.replace(tzinfo=self.zone or UTC)
+        return moment.astimezone(UTC)
+
+    def _from_text(self, text: str) -> datetime:
+        if len(text) > 80:
+            raise ValueError(text)
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            # dateutil gives "GMT+3" the POSIX meaning, which is the opposite of what people mean.
+            text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)", "", self._year_first(text))
+        one, other = (parser.parse(text, default=d, tzinfos=self._named) for d in _UNLIKE_DEFAULTS)
+        if one != other:
+            raise BadRecordError("it lacks a day, a month or a year")
+        return one
+
+    def _year_first(self, text: str) -> str:
+        found = _NUMERIC.search(text)
+        if not found or text[: found.start()][-1:].isdigit():
+            return text
+        orders = [self.order] if self.order else _possible_orders(text)
+        if len(orders) > 1:
+            raise BadRecordError(f"it can be read in more than one way. {_ASK_ORDER}")
+        part = dict(zip(orders[0] if orders else "dmy", found.group(1, 3, 4), strict=True))
+        year = int(part["y"])
+        if year < 100:
+            year += 1900 if year > 70 else 2000
+        if int(part["m"]) > 12:
+            raise BadRecordError("its month is past 12. Check it, and --date-order")
+        return text.replace(found[0], f"{year}-{part['m']:0>2}-{part['d']:0>2}", 1)
+
+    def _named(self, name: str | None, offset: int | None) -> tzinfo | int | None:
+        """Abbreviations are not unique: CST is Chicago, Shanghai and Havana."""
+        if offset is None and name and self.zone is None:
+            raise BadRecordError(f"{name} does not settle its time zone. Pass --timezone")
+        return offset
+
+
+def _possible_orders(value: str) -> list[Order]:
+    """Empty if the order does not matter."""
+    found = _NUMERIC.search(value)
+    if not found or value[: found.start()][-1:].isdigit():
+        return []
+    first, second = int(found[1]), int(found[3])
+    if found[2] == "-" and len(found[4]) == 2:
+        return ["dmy", "mdy", "ymd"]
+    if first == second or min(first, second) > 12:
+        return []
+    if second > 12:
+        return ["mdy"]
+    return ["dmy"] if first > 12 or found[2] == "." else ["dmy", "mdy"]  # dots follow the day
+
+
+def _from_number(text: str) -> datetime:
+    """A spreadsheet's count of days, or Unix time in seconds or milliseconds."""
+    number = float(text.replace(",", "."))
+    if number < 100_000:
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
+
+
+def _validate(value: object, info: ValidationInfo) -> datetime | None:
+    assert isinstance(info.context, Dates)
+    return None if value in (None, "") else info.context.read(value)
+
+
+# For Pydantic models that are validated with a `Dates` as their context.
+Moment = Annotated[datetime, BeforeValidator(_validate)]
+OptionalMoment = Annotated[datetime | None, BeforeValidator(_validate)]

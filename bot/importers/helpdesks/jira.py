@@ -1,0 +1,160 @@
+"""Jira and Jira Service Management: issues, and the comments of both APIs."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from bot.importers.assembly import (
+    UNKNOWN_VISIBILITY,
+    assemble,
+    audience_of,
+    declared_public,
+    owner_named,
+)
+from bot.importers.dates import Moment, OptionalMoment
+from bot.importers.decoding import tidy
+from bot.importers.findings import Entry, Finding, Note
+from bot.importers.helpdesks.reading import Reading
+from bot.importers.jsonfiles import Record
+from bot.importers.payloads import Payload
+from bot.importers.richtext import from_document, from_wiki
+from memory.records import Message, Role
+
+NAME = "Jira"
+TICKETS_FILE = "the issues from /rest/api/2/search"
+
+_NO_COMMENTS = Note(
+    "Some Jira issues came without comments. Search with fields=*all, or save "
+    "/rest/api/2/issue/KEY/comment for each in the same folder, and import again."
+)
+_COMMENT_URL = re.compile(r"/(?:issue|request)/([\w-]+)/comment")
+
+
+class _Person(Payload):
+    id: str = Field("", validation_alias=AliasChoices("accountId", "name", "key", "displayName"))
+    name: str = Field("", alias="displayName")
+    email: str = Field("", alias="emailAddress")
+    kind: str = Field("", alias="accountType")
+
+
+class _Comment(Payload):
+    id: str = ""
+    author: _Person = _Person()
+    body: str | dict[str, Any] = ""
+    created: Moment = Field(
+        validation_alias=AliasChoices(AliasPath("created", "iso8601"), "created")
+    )
+    public: bool | None = Field(None, validation_alias=AliasChoices("public", "jsdPublic"))
+    visibility: dict[str, Any] | None = None
+    properties: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def is_public(self) -> bool | None:
+        if self.visibility:
+            return False
+        for each in self.properties:
+            match each:
+                case {"key": "sd.public.comment", "value": {"internal": internal}}:
+                    return internal in (False, "false")
+        return self.public
+
+
+class _Fields(Payload):
+    summary: str = ""
+    description: str | dict[str, Any] = ""
+    environment: str | dict[str, Any] = ""
+    created: Moment
+    resolutiondate: OptionalMoment = None
+    status: str = Field("", validation_alias=AliasPath("status", "name"))
+    category: str = Field("", validation_alias=AliasPath("status", "statusCategory", "key"))
+    reporter: _Person = _Person()
+    comments: list[_Comment] | None = Field(None, validation_alias=AliasPath("comment", "comments"))
+    security: dict[str, Any] | None = None
+
+
+class _Issue(Payload):
+    id: str = ""
+    key: str
+    url: str = Field("", alias="self")
+    fields: _Fields
+
+
+def is_ticket(record: Record) -> bool:
+    return "key" in record.value and isinstance(record.value.get("fields"), dict)
+
+
+def is_companion(record: Record) -> bool:
+    return {"body", "author", "created"} <= record.value.keys()
+
+
+def file(record: Record, reading: Reading) -> None:
+    links = record.value.get("self") or record.value.get("_links")
+    if is_companion(record) and (issue := _COMMENT_URL.search(str(links))):
+        reading.file("jira comment", issue[1], record)
+
+
+def read(record: Record, reading: Reading) -> Iterator[Finding]:
+    issue = reading.parse(_Issue, record.value)
+    fields, reporter = issue.fields, issue.fields.reporter
+    comments = list(fields.comments or ())
+    for key in (issue.id, issue.key):
+        comments += reading.filed(_Comment, "jira comment", key)
+    if fields.comments is None and not comments:
+        yield _NO_COMMENTS
+    text = _text(fields.description)
+    if environment := _text(fields.environment):
+        text = f"{text}\n\nEnvironment: {environment}".strip()
+    author = reporter.id or "customer"
+    messages = [Message("0", author, Role.CUSTOMER, text, fields.created, tidy(reporter.name))]
+    for position, comment in enumerate(comments, 1):
+        message = Message(
+            id=comment.id or f"comment-{position}",
+            author=comment.author.id or "agent",
+            author_name=tidy(comment.author.name),
+            role=_role(comment.author, reporter),
+            text=_text(comment.body),
+            at=comment.created,
+            private=not comment.is_public,
+        )
+        if comment.is_public is None and reading.options.public_comments:
+            message = declared_public(message)
+        elif comment.is_public is None:
+            yield UNKNOWN_VISIBILITY
+        messages.append(message)
+    site, is_api, _ = issue.url.partition("/rest/")
+    looks_done = bool(fields.resolutiondate) or fields.status in ("Done", "Resolved", "Closed")
+    whole = assemble(
+        issue.key,
+        fields.summary,
+        fields.created,
+        messages,
+        resolved=fields.category == "done" if fields.category else looks_done,
+        resolved_at=fields.resolutiondate,
+        url=f"{site}/browse/{issue.key}" if is_api else None,
+        audience=audience_of(internal=bool(fields.security)),
+    )
+    owner = owner_named(_organization(record.value["fields"]))
+    yield Entry(record.place, owner, whole, reporter.email or reporter.name)
+
+
+def _text(body: str | dict[str, Any]) -> str:
+    return from_wiki(body) if isinstance(body, str) else from_document(body)
+
+
+def _role(author: _Person, reporter: _Person) -> Role:
+    if author.kind == "app":
+        return Role.BOT
+    is_customer = author.kind == "customer" or (author.id and author.id == reporter.id)
+    return Role.CUSTOMER if is_customer else Role.AGENT
+
+
+def _organization(fields: dict[str, Any]) -> str | None:
+    """The field's number differs from site to site, so it is known by its link."""
+    for name, value in fields.items():
+        match value:
+            case [{"name": str(organization)} as first, *_]:
+                if name == "organizations" or "/organization/" in str(first.get("_links")):
+                    return organization
+    return None

@@ -1,0 +1,117 @@
+"""Reads JSON files in two passes, so that tickets meet their companions in whatever order."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from bot.importers import native
+from bot.importers.files import File
+from bot.importers.findings import Finding, Note, Problem, guarded
+from bot.importers.helpdesks import freshdesk, intercom, jira, zendesk
+from bot.importers.helpdesks.reading import Helpdesk, Reading
+from bot.importers.jsonfiles import Record, records_in
+from memory.errors import InvalidInputError
+
+_HELPDESKS: tuple[Helpdesk, ...] = (jira, intercom, zendesk, freshdesk)
+_PROBES = 20  # records that may be bad or strange before a file is given up as unknown
+
+
+def read_json(files: Sequence[File], beside: Sequence[File], reading: Reading) -> Iterator[Finding]:
+    """`beside` are files that the user did not name, which can only supply companions."""
+    sources: list[File] = []
+    companions: dict[str, Helpdesk] = {}
+    present: set[str] = set()
+    for file in files:
+        first = _first_known(file)
+        if first and native.is_native(first):
+            sources.append(file)
+        elif first and (helpdesk := _helpdesk(first)):
+            if _file_all(file, helpdesk, reading):
+                sources.append(file)
+                present.add(helpdesk.NAME)
+            else:
+                companions[file.name] = helpdesk
+        elif len(files) == 1:
+            raise InvalidInputError(_why_unknown(file))
+        else:
+            yield Note(f"{file.name} holds no tickets in a known layout, and was left out.")
+    if companions and not sources:
+        name, helpdesk = next(iter(companions.items()))
+        raise InvalidInputError(
+            f"{name} only accompanies {helpdesk.NAME} tickets. Save {helpdesk.TICKETS_FILE} "
+            "in the same folder and import that file, which will pick this one up."
+        )
+    for file in beside if present else ():
+        with suppress(InvalidInputError, OSError):
+            first = _first_known(file)
+            helpdesk = _helpdesk(first) if first else None
+            if first and helpdesk and helpdesk.NAME in present and helpdesk.is_companion(first):
+                _file_all(file, helpdesk, reading)
+                companions[file.name] = helpdesk
+    for file in sources:
+        for record in records_in(file):
+            yield from [record] if isinstance(record, Problem) else _read(record, reading)
+    yield from _leftovers(files, companions, reading)
+
+
+def _leftovers(
+    files: Sequence[File], companions: dict[str, Helpdesk], reading: Reading
+) -> Iterator[Finding]:
+    for file in files:
+        if file.name in companions:
+            yield from (each for each in records_in(file) if isinstance(each, Problem))
+    if unused := [name for name in companions if name not in reading.joined]:
+        others = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
+        yield Note(
+            f"Nothing in {unused[0]}{others} could be matched to these tickets. "
+            'Zendesk comments need one file for each ticket, or a "ticket_id" in each comment.'
+            if companions[unused[0]].NAME == zendesk.NAME
+            else f"Nothing in {unused[0]}{others} could be matched to these tickets."
+        )
+
+
+def _helpdesk(record: Record) -> Helpdesk | None:
+    return next((h for h in _HELPDESKS if h.is_ticket(record) or h.is_companion(record)), None)
+
+
+def _first_known(file: File) -> Record | None:
+    for _, record in zip(range(_PROBES), records_in(file), strict=False):
+        if isinstance(record, Record) and (native.is_native(record) or _helpdesk(record)):
+            return record
+    return None
+
+
+def _file_all(file: File, helpdesk: Helpdesk, reading: Reading) -> bool:
+    """Returns whether the file holds tickets."""
+    has_tickets = False
+    for record in records_in(file):
+        if isinstance(record, Record):
+            has_tickets |= (is_ticket := helpdesk.is_ticket(record))
+            if is_ticket or helpdesk.is_companion(record):
+                helpdesk.file(record, reading)
+    return has_tickets
+
+
+def _read(record: Record, reading: Reading) -> Iterator[Finding]:
+    helpdesk = _helpdesk(record)
+    if native.is_native(record) or helpdesk is None:
+        yield from guarded(record.place, native.read(record, reading.dates))
+    elif helpdesk.is_ticket(record):
+        yield from guarded(record.place, helpdesk.read(record, reading))
+
+
+def _why_unknown(file: File) -> str:
+    first = next(records_in(file), None)
+    if first is None:
+        return f"{file.name} holds no records. Export it again."
+    if isinstance(first, Problem):
+        return str(first)
+    keys = first.value.keys()
+    if keys & {"steps", "triggers"}:
+        return f"{file.name} holds procedures. Use `casekeep procedures import`."
+    if "ts" in keys or keys & {"is_archived", "is_bot"}:
+        return f"{file.name} is one file of a Slack export. Import the whole ZIP or its folder."
+    return (
+        f"{file.name} is not from Slack, Zendesk, Freshdesk, Intercom, Jira or Casekeep: its "
+        f"records have the keys {', '.join(key[:30] for key in list(keys)[:12]) or '(none)'}. "
+        f"Convert it to CSV, or to one ticket a line, with its date: {native.EXAMPLE}"
+    )

@@ -1,0 +1,50 @@
+"""What the reader of one helpdesk is given, and what it provides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from bot.importers.dates import Dates
+from bot.importers.findings import Finding
+from bot.importers.jsonfiles import Record
+from bot.importers.options import Options
+from bot.importers.payloads import Payload
+from bot.importers.scratch import Scratch
+
+P = TypeVar("P", bound=Payload)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    options: Options
+    dates: Dates
+    scratch: Scratch
+    joined: set[str] = field(default_factory=set)  # the files whose records found a ticket
+
+    def parse(self, model: type[P], value: object) -> P:
+        return model.model_validate(value, context=self.dates)
+
+    def file(self, kind: str, key: object, record: Record) -> None:
+        self.scratch.add(kind, str(key), [record.place.file, record.value])
+
+    def filed(self, model: type[P], kind: str, key: str) -> list[P]:
+        found = self.scratch.get(kind, key)
+        self.joined.update(file for file, _ in found)
+        return [self.parse(model, value) for _, value in found]
+
+
+class Helpdesk(Protocol):
+    """Satisfied by a module."""
+
+    NAME: str
+    TICKETS_FILE: str  # where the tickets come from, for someone who brought only their comments
+
+    def is_ticket(self, record: Record) -> bool: ...
+
+    def is_companion(self, record: Record) -> bool:
+        """Whether it completes a ticket, as comments and organizations do."""
+
+    def file(self, record: Record, reading: Reading) -> None:
+        """Put a ticket or a companion where `read` will look for it. All are filed first."""
+
+    def read(self, record: Record, reading: Reading) -> Iterator[Finding]: ...

@@ -1,0 +1,167 @@
+"""Stores what was read, in batches so short that a running bot is never kept waiting."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+
+from bot.importers import comparing
+from bot.importers.findings import Entry, Finding, Note, Omission, Owner, Problem
+from bot.importers.summarizing import Backlog
+from bot.importers.tally import Tally
+from memory import CustomerMemory, MemoryManager, Role, Stored, Ticket, limits
+from memory.errors import InvalidInputError, NotFoundError
+from memory.privacy.tombstones import Tombstones
+from memory.store.tables import salts
+
+_BATCH_FINDINGS = 500
+_BATCH_CHARACTERS = 1_000_000
+
+
+class Loader:
+    def __init__(
+        self, memory: MemoryManager, tally: Tally, backlog: Backlog, retention_days: int | None
+    ) -> None:
+        self._memory = memory
+        self._tally = tally
+        self._backlog = backlog
+        self._expiry = memory.clock() - timedelta(retention_days) if retention_days else None
+        self._known: set[str] = set()  # the customers from before this import
+        self._ids: dict[Owner, str] = {}
+
+    async def load(self, findings: Iterator[Finding], progress: Callable[[], None]) -> None:
+        self._known = {each.customer.id for each in await self._memory.customers()}
+        while batch := await asyncio.to_thread(_next_batch, findings):
+            groups: dict[tuple[Owner, bool], list[Entry]] = defaultdict(list)
+            for finding in batch:
+                match finding:
+                    case Problem():
+                        self._tally.add_problem(str(finding))
+                    case Note(text):
+                        self._tally.add_note(text)
+                    case Omission():
+                        self._tally.omitted[finding] += 1
+                    case Entry(owner=Owner() as owner):
+                        groups[owner, finding.record is None].append(finding)
+                    case Entry():
+                        self._tally.add_unmatched(finding.requester)
+            for (owner, _), entries in groups.items():
+                await self._load_group(owner, entries)
+            progress()
+
+    async def _load_group(self, owner: Owner, entries: Sequence[Entry]) -> None:
+        try:
+            await self._put(owner, entries)
+        except InvalidInputError as error:
+            if len(entries) == 1:
+                self._tally.add_problem(f"{entries[0].place}: {error}")
+                return
+            for entry in entries:  # a batch is all or nothing, so the bad one is found this way
+                await self._load_group(owner, [entry])
+
+    async def _put(self, owner: Owner, entries: Sequence[Entry]) -> None:
+        id = await self._id_of(owner)
+        customer = self._memory.for_customer(id)
+        pairs = []
+        for entry in entries:
+            entry, stored = await self._beside_stored(id, entry)
+            if not (entry.from_slack and stored and comparing.lived_here(stored)):
+                pairs.append((entry, stored))
+        if self._tally.dry_run:
+            erased = await self._tombstones(id)
+            results = await asyncio.to_thread(lambda: [_forecast(*p, erased) for p in pairs])
+        else:
+            results = await _store(customer, [entry for entry, _ in pairs])
+        self._tally.unchanged += len(entries) - len(pairs)
+        for (entry, stored), result in zip(pairs, results, strict=True):
+            self._count(id, entry.ticket, stored, result)
+        # Only now, because naming an erased customer would bring the name back.
+        is_new = id not in self._known and id not in self._tally.new_customers
+        if is_new and Stored.IMPORTED in results:
+            self._tally.new_customers.add(id)
+            if owner.name and not self._tally.dry_run:
+                about = {"type": "customer", "name": owner.name[: limits.ID_LENGTH]}
+                await customer.restore([{**about, "created_at": self._memory.clock()}])
+
+    async def _id_of(self, owner: Owner) -> str:
+        """A name that is a customer's id as it stands, or was before an erasure, means them."""
+        if owner not in self._ids:
+            name = owner.name
+            is_taken = name and (name in self._known or await self._tombstones(name))
+            self._ids[owner] = name if is_taken else owner.id
+        return self._ids[owner]
+
+    async def _tombstones(self, id: str) -> Tombstones:
+        async with self._memory.database.read() as connection:
+            in_use = list(await connection.scalars(select(salts.c.value)))
+            return await Tombstones.load(connection, in_use, id)
+
+    async def _beside_stored(self, id: str, entry: Entry) -> tuple[Entry, Ticket | None]:
+        ticket, is_native = entry.ticket, entry.record is not None
+        if not ticket or id not in self._known or (is_native and not self._tally.dry_run):
+            return entry, None
+        stored = await self._stored(id, ticket.id)
+        if is_native or entry.from_slack or not stored or stored.created_at == ticket.created_at:
+            return entry, stored
+        if await asyncio.to_thread(comparing.is_another, ticket, stored):
+            ticket = comparing.with_dated_id(ticket)
+            return replace(entry, ticket=ticket), await self._stored(id, ticket.id)
+        return entry, stored
+
+    async def _stored(self, id: str, ticket_id: str) -> Ticket | None:
+        try:
+            return await self._memory.for_customer(id).tickets.get(ticket_id)
+        except NotFoundError:
+            return None
+
+    def _count(self, id: str, ticket: Ticket | None, stored: Ticket | None, result: Stored) -> None:
+        tally = self._tally
+        if result is Stored.ERASED:
+            tally.omitted[Omission.ERASED] += 1
+            return
+        tally.imported += result is Stored.IMPORTED
+        tally.unchanged += result is Stored.UNCHANGED
+        tally.customers[id] += ticket is not None
+        if ticket is None:
+            return
+        has_reply = ticket.resolution or any(m.role is Role.AGENT for m in ticket.messages)
+        tally.without_replies += not has_reply
+        if ticket.closure is None:
+            tally.open += 1
+        elif self._expiry and (ticket.resolved_at or _last_word(ticket)) < self._expiry:
+            tally.older_than_retention += 1
+        else:
+            self._backlog.add(id, ticket, stored if result is Stored.UNCHANGED else None)
+
+
+def _last_word(ticket: Ticket) -> datetime:
+    return max([ticket.created_at, *(message.at for message in ticket.messages)])
+
+
+def _next_batch(findings: Iterator[Finding]) -> list[Finding]:
+    batch, size = [], 0
+    for finding in findings:
+        batch.append(finding)
+        if isinstance(finding, Entry) and finding.ticket:
+            size += sum(len(message.text) for message in finding.ticket.messages)
+        if len(batch) == _BATCH_FINDINGS or size > _BATCH_CHARACTERS:
+            break
+    return batch
+
+
+async def _store(customer: CustomerMemory, entries: Sequence[Entry]) -> list[Stored]:
+    if records := [entry.record for entry in entries if entry.record is not None]:
+        return await customer.restore(records)
+    return await customer.tickets.store([entry.ticket for entry in entries if entry.ticket])
+
+
+def _forecast(entry: Entry, stored: Ticket | None, erased: Tombstones) -> Stored:
+    if entry.ticket is None:
+        return Stored.IMPORTED
+    if erased.covers_ticket(entry.ticket):
+        return Stored.ERASED
+    is_same = stored and comparing.adds_nothing(entry.ticket, stored)
+    return Stored.UNCHANGED if is_same else Stored.IMPORTED

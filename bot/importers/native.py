@@ -1,0 +1,64 @@
+"""Casekeep's own layout: tickets that people write, and everything that `export` does."""
+
+from collections.abc import Iterator
+from typing import Any
+from unicodedata import normalize
+
+from bot.importers.dates import Dates
+from bot.importers.decoding import keyword, tidy
+from bot.importers.findings import BadRecordError, Entry, Finding, Owner, quoted
+from bot.importers.jsonfiles import Record
+from memory.errors import InvalidInputError
+from memory.portable import conversion, lines
+
+EXAMPLE = (
+    '{"id": "T-1", "customer": "acme", "created_at": "2026-03-02T10:00:00Z", "subject": "...", '
+    '"messages": [{"role": "customer", "text": "..."}]}'
+)
+_DATES = ("created_at", "resolved_at", "ts", "since")
+
+
+def is_native(record: Record) -> bool:
+    value = record.value
+    return "messages" in value or ("customer" in value and bool(value.keys() & {"type", "subject"}))
+
+
+def read(record: Record, dates: Dates) -> Iterator[Finding]:
+    value = _respelled(record.value, dates)
+    if isinstance(value.get("messages"), list):
+        value["messages"] = [_message(each, dates) for each in value["messages"]]
+    customer = value.get("customer", "")
+    if not isinstance(customer, str | int):
+        raise BadRecordError('"customer" should be an id, such as "acme".')
+    try:
+        line = lines.parse(value)
+    except InvalidInputError as error:
+        raise BadRecordError(str(error)) from None
+    ticket = (
+        conversion.to_ticket(line, lambda _: ()) if isinstance(line, lines.TicketLine) else None
+    )
+    id = tidy(str(customer))
+    yield Entry(record.place, Owner(id) if id else None, ticket, record=value)
+
+
+def _respelled(fields: dict[str, Any], dates: Dates) -> dict[str, Any]:
+    """Without nulls, and with dates in the one spelling that memory reads."""
+    found = {name: value for name, value in fields.items() if value is not None}
+    for name in _DATES:
+        if written := found.pop(name, None):
+            try:
+                found[name] = dates.read(written).isoformat()
+            except BadRecordError as error:
+                raise BadRecordError(f'"{name}" is {quoted(written)}, but {error}.') from None
+    return found
+
+
+def _message(message: object, dates: Dates) -> object:
+    if not isinstance(message, dict):
+        return message
+    found = _respelled(message, dates)
+    if "role" in found:
+        found["role"] = keyword(str(found["role"]).lower())
+    if "id" not in found and isinstance(found.get("text"), str):  # an export must come back exact
+        found["text"] = normalize("NFC", found["text"])
+    return found

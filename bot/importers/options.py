@@ -1,0 +1,26 @@
+"""What the user may say about a history that its files do not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from bot.importers.dates import Order
+from memory.audience import Audience
+
+
+@dataclass(frozen=True, slots=True)
+class LinkedChannel:
+    customer: str
+    audience: Audience
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    customer: str | None = None
+    zone: tzinfo | None = None
+    date_order: Order | None = None
+    encoding: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # header -> field
+    public_comments: bool = False  # for comments that do not say who could see them
+    links: Mapping[str, LinkedChannel] = field(default_factory=dict)  # by Slack channel id
+    burst_seconds: float = 60

@@ -1,0 +1,208 @@
+"""Tickets from a Slack workspace export."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from datetime import timedelta
+from pathlib import PurePosixPath
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AliasPath, Field, ValidationError
+
+from bot.importers.assembly import assemble
+from bot.importers.decoding import tidy
+from bot.importers.files import File
+from bot.importers.findings import Entry, Finding, Note, Omission, Owner, Place, Problem, explained
+from bot.importers.jsonfiles import Record, records_in
+from bot.importers.options import Options
+from bot.importers.payloads import Payload
+from bot.importers.scratch import Scratch
+from bot.importers.slack_threads import Post, conversations
+from bot.slack.ids import moment, ticket_id
+from bot.slack.reading import readable
+from memory.audience import Audience, Circle
+from memory.errors import InvalidInputError
+from memory.records import Message, Role
+
+_SPOKEN = ("", "bot_message", "file_comment", "file_share", "me_message", "thread_broadcast")
+_UNLINKED = Note(
+    "Channels that are not linked were imported under their own names. To give one to a customer, "
+    "run `casekeep channels link` before you import."
+)
+_Ts = Annotated[str, Field(pattern=r"^\d{1,10}(\.\d{1,7})?$")]
+P = TypeVar("P", bound=Payload)
+
+
+class _User(Payload):
+    id: str
+    name: str = ""
+    real_name: str = Field("", validation_alias=AliasPath("profile", "real_name"))
+    display_name: str = Field("", validation_alias=AliasPath("profile", "display_name"))
+    team_id: str = ""
+    is_bot: bool = False
+    is_restricted: bool = False
+    is_ultra_restricted: bool = False
+    is_stranger: bool = False
+
+
+class _Channel(Payload):
+    id: str
+    name: str
+    is_private: bool = False
+    is_ext_shared: bool = False
+
+
+class _Message(Payload):
+    ts: _Ts
+    thread_ts: _Ts | None = None
+    subtype: str = ""
+    user: str = ""
+    commenter: str = Field("", validation_alias=AliasPath("comment", "user"))
+    bot_id: str = ""
+    username: str = ""
+    real_name: str = Field("", validation_alias=AliasPath("user_profile", "real_name"))
+    user_team: str = ""
+
+
+def export_root(files: Sequence[File]) -> PurePosixPath | None:
+    """Where the export starts, since people zip its folder again. None if this is no export."""
+    paths = (PurePosixPath(file.name) for file in files)
+    roots = [path.parent for path in paths if path.name == "channels.json"]
+    if len(roots) > 1:
+        raise InvalidInputError("This holds several Slack exports. Import one at a time.")
+    return roots[0] if roots else None
+
+
+def read_export(
+    files: Sequence[File], root: PurePosixPath, options: Options, scratch: Scratch
+) -> Iterator[Finding]:
+    top: dict[str, File] = {}
+    folders: dict[str, list[File]] = defaultdict(list)
+    for file in files:
+        path = PurePosixPath(file.name)
+        if path.parent == root:
+            top[path.name] = file
+        elif path.parent.parent == root and path.match("????-??-??.json"):
+            folders[tidy(path.parent.name)].append(file)
+    channels = _listed(_Channel, top.get("channels.json"))
+    for group in _listed(_Channel, top.get("groups.json")):
+        channels.append(group.model_copy(update={"is_private": True}))
+    workspace = _Workspace.of(_listed(_User, top.get("users.json")), channels, options)
+    for channel in channels:
+        days = folders.pop(tidy(channel.name), []) + folders.pop(channel.id, [])
+        if channel.is_private and channel.id not in options.links:
+            yield Omission.PRIVATE_CHANNEL
+        else:
+            yield from workspace.read(channel, days, scratch)
+    for listing in filter(None, (top.get("dms.json"), top.get("mpims.json"))):
+        for record in records_in(listing):
+            yield Omission.DM
+            if isinstance(record, Record):
+                folders.pop(str(record.value.get("name") or record.value.get("id")), None)
+    for name in folders:  # it may be private, so it is not read
+        yield Problem(Place(name), "this folder is not a channel that the export lists.")
+
+
+def _listed(model: type[P], file: File | None) -> list[P]:
+    found = []
+    for record in records_in(file) if file else ():
+        if isinstance(record, Problem):
+            raise InvalidInputError(f"{record} Download the export again.")
+        try:
+            found.append(model.model_validate(record.value))
+        except ValidationError as error:
+            raise InvalidInputError(f"{record.place}: {explained(error)}") from None
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class _Workspace:
+    team: str
+    users: dict[str, _User]
+    names: dict[str, str]
+    options: Options
+
+    @classmethod
+    def of(cls, users: list[_User], channels: list[_Channel], options: Options) -> "_Workspace":
+        teams = Counter(user.team_id for user in users if user.team_id and not user.is_stranger)
+        names = {user.id: user.display_name or user.real_name or user.name for user in users}
+        names |= {channel.id: channel.name for channel in channels}
+        team = max(teams, key=teams.__getitem__, default="")
+        return cls(team, {user.id: user for user in users}, names, options)
+
+    def read(self, channel: _Channel, days: Sequence[File], scratch: Scratch) -> Iterator[Finding]:
+        shared, uses_threads = channel.is_ext_shared, False
+        for record in (record for day in days for record in records_in(day)):
+            if isinstance(record, Problem):
+                yield record
+                continue
+            try:
+                message = _Message.model_validate(record.value)
+            except ValidationError as error:
+                yield Problem(record.place, explained(error))
+                continue
+            if post := self._post(message, record.value):
+                shared |= self._is_external(message) and not post.is_bot
+                uses_threads |= post.ts != post.thread
+                scratch.add(channel.id, moment(post.thread).isoformat(), astuple(post))
+        threads = (
+            sorted((Post(*fields) for fields in group), key=lambda post: post.at)
+            for group in scratch.groups(channel.id)
+        )
+        burst = timedelta(seconds=self.options.burst_seconds)
+        for posts in conversations(threads, burst=burst, uses_threads=uses_threads):
+            yield from self._ticket(channel, posts, shared)
+
+    def _post(self, message: _Message, raw: dict[str, Any]) -> Post | None:
+        text = tidy(readable(raw, self.names)) if message.subtype in _SPOKEN else ""
+        if not text:
+            return None
+        author = message.user or message.commenter or message.bot_id or "unknown"
+        user = self.users.get(author)
+        is_bot = message.subtype == "bot_message" or author == "USLACKBOT"
+        is_bot |= user.is_bot if user else bool(message.bot_id)
+        is_guest = user is None or user.is_restricted or user.is_ultra_restricted
+        name = tidy(self.names.get(author) or message.real_name or message.username)
+        is_member = not is_guest and not self._is_external(message)
+        thread = message.thread_ts or message.ts
+        return Post(message.ts, thread, author, name, text, is_bot, is_member)
+
+    def _is_external(self, message: _Message) -> bool:
+        user = self.users.get(message.user)
+        team = user.team_id if user else message.user_team
+        return bool(user and user.is_stranger) or (bool(self.team) and team not in ("", self.team))
+
+    def _ticket(self, channel: _Channel, posts: list[Post], shared: bool) -> Iterator[Finding]:
+        people = [post for post in posts if not post.is_bot]
+        if not people:
+            yield Omission.BOTS_ONLY
+            return
+        # Among members alone, whoever spoke first is the one being helped.
+        is_internal = not shared and all(post.is_member for post in people)
+
+        def role(post: Post) -> Role:
+            if post.is_bot:
+                return Role.BOT
+            asks = not post.is_member or (is_internal and post.author == people[0].author)
+            return Role.CUSTOMER if asks else Role.AGENT
+
+        if link := self.options.links.get(channel.id):
+            owner, audience = Owner(link.customer), link.audience
+            if channel.is_private:  # a link made offline does not know this yet
+                audience = Audience(Circle.ROOM, audience.room)
+        elif self.options.customer:
+            owner, audience = Owner(self.options.customer), Audience()
+        else:
+            owner = Owner(tidy(channel.name))
+            audience = Audience(Circle.CUSTOMER if shared else Circle.MEMBERS)
+            yield _UNLINKED
+        ticket = assemble(
+            ticket_id(channel.id, posts[0].thread),
+            None,
+            moment(posts[0].thread),
+            [Message(p.ts, p.author, role(p), p.text, p.at, p.name) for p in posts],
+            resolved=True,
+            url=f"https://slack.com/archives/{channel.id}/p{posts[0].thread.replace('.', '')}",
+            audience=audience,
+        )
+        yield Entry(Place(f"#{channel.name}"), owner, ticket, from_slack=True)

@@ -1,0 +1,54 @@
+"""Decides which of a channel's messages belong together."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from bot.slack.ids import moment
+
+_PAUSE = timedelta(hours=1)  # a longer silence ends a conversation that has no thread
+_LONGEST = 200  # posts, after which an unbroken stream of talk is cut
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    ts: str
+    thread: str  # the `ts` of its root, or its own
+    author: str
+    name: str
+    text: str
+    is_bot: bool
+    is_member: bool
+
+    @property
+    def at(self) -> datetime:
+        return moment(self.ts)
+
+
+def conversations(
+    threads: Iterable[list[Post]], *, burst: timedelta, uses_threads: bool
+) -> Iterator[list[Post]]:
+    """`threads` are in order of their roots, and a post without replies is a thread of one."""
+    current: list[Post] = []
+    for thread in threads:
+        if current and not _continues(current, thread, burst, uses_threads):
+            yield current
+            current = []
+        current += thread
+    if current:
+        yield current
+
+
+def _continues(current: list[Post], thread: list[Post], burst: timedelta, threaded: bool) -> bool:
+    earlier = [post for post in current if post.ts == post.thread]
+    root, had_replies = thread[0], len(earlier) < len(current)
+    if not earlier or root.ts != root.thread or len(earlier) >= _LONGEST:
+        return False
+    gap = root.at - earlier[-1].at
+    is_monologue = all(post.author == root.author for post in earlier)
+    if is_monologue and gap <= burst:  # as the bot would have joined them
+        return not (had_replies and len(thread) > 1)
+    if had_replies or len(thread) > 1 or gap > _PAUSE:
+        return False
+    # Where threads are the habit, a second unanswered post is a second question.
+    return not (threaded and is_monologue)

@@ -1,0 +1,190 @@
+"""Tickets from a CSV file or a workbook: one to a row, or one row to a message."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from bot.importers.assembly import (
+    UNKNOWN_VISIBILITY,
+    assemble,
+    audience_of,
+    declared_public,
+    owner_named,
+)
+from bot.importers.columns import Columns, recognized
+from bot.importers.dates import Dates
+from bot.importers.decoding import keyword
+from bot.importers.files import File
+from bot.importers.findings import (
+    BadRecordError,
+    Entry,
+    Finding,
+    Note,
+    Omission,
+    Place,
+    Problem,
+    guarded,
+    quoted,
+)
+from bot.importers.options import Options
+from bot.importers.richtext import from_unknown, from_wiki
+from bot.importers.scratch import Scratch
+from bot.importers.tables import Row, Table, tables_in
+from memory.errors import InvalidInputError
+from memory.records import Message, Role
+
+_RESOLVED = re.compile(r"(re)?solved|closed.*|done|completed?|fixed|cancell?ed|declined|[45]")
+_OPEN = re.compile(r"(re ?)?open(ed)?|new|pending|(on )?hold|waiting.*|in progress|to do|[23]")
+# What a tracker puts under "Resolution". It says that the ticket ended, and not how.
+_VERDICT = re.compile(
+    r"done|fixed|resolved|unresolved|duplicate|declined|invalid|incomplete|won ?t (do|fix)"
+    r"|cannot reproduce|none|n a"
+)
+_ROLES = {
+    **dict.fromkeys(("customer", "user", "end user", "lead", "contact", "client"), Role.CUSTOMER),
+    **dict.fromkeys(("agent", "admin", "staff", "support", "teammate", "team"), Role.AGENT),
+    **dict.fromkeys(("bot", "system", "action"), Role.BOT),
+}
+_YES = ("true", "yes", "y", "1", "public")
+_NOT_PRIVATE = (
+    "",
+    "false",
+    "no",
+    "n",
+    "0",
+    "public",
+    "comment",
+    "message",
+    "reply",
+    "conversation",
+)
+_JIRA_COMMENT = re.compile(r"(?s)(\d[^;\n]{5,24}\d:\d\d[^;\n]{0,16});([^;\n]{0,200});(.*)")
+
+
+def read_tables(file: File, options: Options, dates: Dates, scratch: Scratch) -> Iterator[Finding]:
+    tables = tables_in(file, partial(recognized, mapped=options.columns))
+    if not tables:
+        raise InvalidInputError(f"{file.name} is empty. Export it again.")
+    sheets = [_Sheet(t, Columns.of(t.header, options.columns), options, dates) for t in tables]
+    faults = [sheet.columns.fault(options.columns) for sheet in sheets]
+    if all(faults):
+        raise InvalidInputError(f"{tables[0].header.place}: {faults[0]}")
+    usable = [sheet for sheet, fault in zip(sheets, faults, strict=True) if not fault]
+    dates.settle_order(value for sheet in usable for value in sheet.written_dates())
+    for sheet, fault in zip(sheets, faults, strict=True):
+        if fault:
+            yield Note(f"{sheet.table.header.place.file} has no ticket columns, and was left out.")
+        else:
+            yield from sheet.read(scratch)
+
+
+@dataclass(frozen=True, slots=True)
+class _Sheet:
+    table: Table
+    columns: Columns
+    options: Options
+    dates: Dates
+
+    def written_dates(self) -> Iterator[tuple[Place, str]]:
+        for row in self.table.rows():
+            if isinstance(row, Row):
+                yield from ((row.place, self.columns.one(row, f)) for f in ("created", "resolved"))
+                for cell in self.columns.each(row, "comment"):
+                    if stamped := _JIRA_COMMENT.fullmatch(cell):
+                        yield row.place, stamped[1]
+
+    def read(self, scratch: Scratch) -> Iterator[Finding]:
+        by_message = {"id", "role"} <= self.columns.positions.keys()
+        header = self.table.header.place
+        for row in self.table.rows():
+            if isinstance(row, Problem):
+                yield row
+            elif by_message and (id := self._id(row)):
+                scratch.add(header.file, id, [row.place.number, row.cells])
+            else:
+                yield from guarded(row.place, self._ticket([row]))
+        for group in scratch.groups(header.file):
+            rows = [Row(Place(header.file, n, header.unit), tuple(cells)) for n, cells in group]
+            yield from guarded(rows[0].place, self._ticket(rows))
+
+    def _ticket(self, rows: Sequence[Row]) -> Iterator[Finding]:
+        def first(field: str) -> str:
+            return next(filter(None, (self.columns.one(row, field) for row in rows)), "")
+
+        status = keyword(first("status").lower())
+        if status in ("spam", "deleted"):
+            yield Omission.SPAM
+            return
+        if not first("created"):
+            raise BadRecordError(f"{self.columns.name('created')} is empty, and a date is needed.")
+        if not self.options.public_comments and first("comment"):
+            yield UNKNOWN_VISIBILITY
+        created = min(self._date("created", self.columns.one(row, "created")) for row in rows)
+        # Some exports use "Closed" or "Solved" for a yes or a no.
+        closed = first("resolved")
+        resolved_at = self._date("resolved", closed) if re.search(r"\d\d", closed) else None
+        messages = [m for number, row in enumerate(rows) for m in self._messages(number, row)]
+        resolution = "" if self.columns.is_jira else from_unknown(first("resolution"))
+        fingerprint = f"{first('created')} {first('subject')} {first('description')}".encode()
+        ticket = assemble(
+            self._id(rows[0]) or "R-" + hashlib.sha256(fingerprint).hexdigest()[:10],
+            first("subject"),
+            created,
+            messages,
+            resolved=self._is_resolved(status, bool(resolved_at) or closed.lower() in _YES),
+            resolved_at=resolved_at,
+            resolution="" if _VERDICT.fullmatch(keyword(resolution[:40].lower())) else resolution,
+            url=first("url"),
+            audience=audience_of(internal=all(self._is_private(row) for row in rows)),
+        )
+        yield Entry(rows[0].place, owner_named(first("customer")), ticket, first("requester"))
+
+    def _id(self, row: Row) -> str:
+        return re.sub(r"^(\d+)[.,]0$", r"\1", self.columns.one(row, "id"))  # once a float
+
+    def _is_resolved(self, status: str, was_closed: bool) -> bool:
+        if not self.columns.positions.keys() & {"status", "resolved"}:
+            return True  # a table that tracks neither is a history
+        return bool(_RESOLVED.fullmatch(status)) or (was_closed and not _OPEN.fullmatch(status))
+
+    def _is_private(self, row: Row) -> bool:
+        private, public = (self.columns.one(row, f).lower() for f in ("private", "public"))
+        return private not in _NOT_PRIVATE or public not in ("", *_YES)
+
+    def _date(self, field: str, value: str) -> datetime:
+        try:
+            return self.dates.read(value)
+        except BadRecordError as error:
+            name = self.columns.name(field)
+            raise BadRecordError(f"{name} is {quoted(value)}, but {error}.") from None
+
+    def _messages(self, number: int, row: Row) -> Iterator[Message]:
+        cell = partial(self.columns.one, row)
+        text = from_wiki if self.columns.is_jira else from_unknown
+        opened = self._date("created", cell("created"))
+        role = _ROLES.get(keyword(cell("role").lower()) or "customer")
+        if role is None:
+            raise BadRecordError(f"{quoted(cell('role'))} is no role. Use customer, agent or bot.")
+        asker, private = cell("requester") or role.value, self._is_private(row)
+        yield Message(str(number), asker, role, text(cell("description")), opened, private=private)
+        askers = {asker, cell("requester_id")} - {""}
+        for field in ("reply", "comment", "note"):
+            for count, body in enumerate(self.columns.each(row, field), 1):
+                author, at = cell("agent") or "agent", opened
+                if field == "comment" and (stamped := _JIRA_COMMENT.fullmatch(body)):
+                    at, author, body = self._date(field, stamped[1]), stamped[2].strip(), stamped[3]
+                elif body.isdigit():  # Zendesk's "Replies" is a count
+                    continue
+                message = Message(
+                    id=f"{number}-{field}-{count}",
+                    author=author or "agent",
+                    role=Role.CUSTOMER if author in askers else Role.AGENT,
+                    text=text(body),
+                    at=at,
+                    private=private or field != "reply",
+                )
+                is_open = field == "comment" and self.options.public_comments and not private
+                yield declared_public(message) if is_open else message

@@ -1,0 +1,88 @@
+"""Has the model learn from imported tickets, and says beforehand what that would cost."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from bot.importers.tally import Tally
+from bot.jobs.job import JobError
+from bot.models.prices import cost
+from memory import Extractor, MemoryManager, Ticket
+from memory.errors import ErasedError
+from memory.learning.evidence import is_significant, public
+from memory.tokens import estimate_tokens
+
+_PROMPT_TOKENS = 1_500  # the instructions and the schema
+_REPLY_TOKENS = 500
+_AT_ONCE = 4
+_ATTEMPTS = 3
+_FAILURES_IN_A_ROW = 5  # by then the fault is the key's or the service's, and not a ticket's
+
+
+@dataclass(slots=True)
+class Backlog:
+    """The resolved tickets that no model has read yet."""
+
+    keeps_ids: bool
+    ids: list[tuple[str, str]] = field(default_factory=list)  # of the customer and the ticket
+    count: int = 0
+    tokens: int = 0
+
+    def add(self, customer_id: str, ticket: Ticket, unchanged: Ticket | None) -> None:
+        summary = (unchanged or ticket).summary
+        if (summary and not summary.extractive) or not is_significant(ticket):
+            return
+        self.count += 1
+        self.tokens += _PROMPT_TOKENS + sum(
+            estimate_tokens(m.text) for m in public(ticket.messages)
+        )
+        if self.keeps_ids:
+            self.ids.append((customer_id, ticket.id))
+
+    def dollars(self, model: str) -> float | None:
+        return cost(model, self.tokens, self.count * _REPLY_TOKENS)
+
+
+async def summarize(
+    memory: MemoryManager,
+    backlog: Backlog,
+    extractor: Extractor,
+    tally: Tally,
+    progress: Callable[[], None],
+) -> None:
+    """Each summary is stored as it arrives, and `learn` passes over those that are."""
+    in_a_row = 0
+
+    async def work(waiting: Iterator[tuple[str, str]]) -> None:
+        nonlocal in_a_row
+        while in_a_row < _FAILURES_IN_A_ROW and (ids := next(waiting, None)):
+            try:
+                learned = await _learn(memory, *ids, extractor)
+            except JobError as error:
+                in_a_row += 1
+                tally.summaries_failed += 1
+                tally.add_note(
+                    f"Summarizing failed ({error.cause}). The tickets are searchable meanwhile. "
+                    "See `casekeep doctor`, then import again to do only what is left."
+                )
+            else:
+                in_a_row = 0
+                tally.summarized += learned
+            progress()
+
+    waiting = iter(backlog.ids)
+    await asyncio.gather(*(work(waiting) for _ in range(_AT_ONCE)))
+
+
+async def _learn(memory: MemoryManager, customer: str, ticket: str, extractor: Extractor) -> bool:
+    attempt = 1
+    while True:
+        try:
+            return await memory.for_customer(customer).tickets.learn(ticket, extractor)
+        except ErasedError:
+            return False
+        except JobError as error:
+            if error.permanent or attempt == _ATTEMPTS:
+                raise
+            await asyncio.sleep(error.wait or attempt)
+            attempt += 1
