@@ -25,8 +25,8 @@ class Audience:
 
     @property
     def view(self) -> "View":
-        """What everyone in this audience may see."""
-        return View(frozenset({Circle.CUSTOMER}), self.room)
+        """What this audience may see."""
+        return View(frozenset({Circle.CUSTOMER, self.circle} - {Circle.ROOM}), self.room)
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,22 +85,31 @@ def ground(
     )
 
 
+def telling_words(key: str, value: str, text: str) -> set[str]:
+    """The words that give a fact away: those of its value, and their forms in the text."""
+    wanted = _wanted(key, value)
+    stating = {word for word in set(words(text[:20_000])) if _found(wanted, word)}
+    return {word for word in (*stating, *words(value)) if keywords(word)} or set(words(value))
+
+
+def _wanted(key: str, value: str) -> set[str]:
+    return keywords(key if _FLAG.fullmatch(value) else value) or set(words(value))
+
+
+def _found(wanted: set[str], text: str) -> int:
+    there = keywords(text) | set(words(text))
+    starts = {word[:6] for word in there if word.isalpha()}  # "Postgres" supports "PostgreSQL"
+    return sum(word in there or (word.isalpha() and word[:6] in starts) for word in wanted)
+
+
 def _support(message: Message, key: str, value: str) -> str:
     """The sentence that says it. At least half of its words, and all its numbers, must be there."""
-    wanted = keywords(key if _FLAG.fullmatch(value) else value) or set(words(value))
-    text = message.text[:20_000]
+    wanted, text = _wanted(key, value), message.text[:20_000]
     dated = f"{text} {with_dates(text, message.at)}"
-
-    def found(passage: str) -> int:
-        there = keywords(passage) | set(words(passage))
-        # "Postgres" supports "PostgreSQL".
-        stems = {word[:6] for word in there if word.isalpha()}
-        return sum(word in there or (word.isalpha() and word[:6] in stems) for word in wanted)
-
     numbers_match = set(_NUMBER.findall(value)) <= set(_NUMBER.findall(dated))
-    if not wanted or not numbers_match or 2 * found(dated) < len(wanted):
+    if not wanted or not numbers_match or 2 * _found(wanted, dated) < len(wanted):
         raise InvalidInputError("That message does not say so. Use the speaker's own words.")
-    return max(reversed(sentences(text)), key=found)
+    return max(reversed(sentences(text)), key=lambda sentence: _found(wanted, sentence))
 
 
 def _objection(role: Role, sentence: str, value: str, about_us: bool) -> str | None:

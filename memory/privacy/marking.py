@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from memory.errors import NotFoundError
+from memory.learning.grounding import telling_words
 from memory.privacy.tombstones import FOREVER, Gone, Marks, just_after
 from memory.results import Item, ItemKind
 from memory.scope import Change
@@ -107,9 +108,8 @@ async def _fact(change: Change, id: str, marked: Marked) -> None:
         marked.marks.update(dict.fromkeys(names, cutoff))
         marked.keys.add(claim.id)
         if claim.ticket_id:
-            ours = tickets.c.key == change.key("ticket", claim.ticket_id)
-            last = await change.connection.scalar(select(tickets.c.updated_at).where(ours))
-            telling = [word for word in said if keywords(word)] or said
-            names = [(Gone.REDACTED, claim.ticket_id)]
-            names += [(Gone.WORD, claim.ticket_id, word) for word in telling]
-            marked.marks.update(dict.fromkeys(names, max(cutoff, just_after(last or cutoff))))
+            ticket = await change.ticket(claim.ticket_id)
+            text = " ".join(m.text for m in ticket.messages if m.id == claim.message_id)
+            names = [(Gone.WORD, ticket.id, w) for w in telling_words(claim.key, claim.value, text)]
+            cutoff = max([cutoff, *(just_after(message.at) for message in ticket.messages)])
+            marked.marks.update(dict.fromkeys([(Gone.REDACTED, ticket.id), *names], cutoff))

@@ -200,11 +200,9 @@ class Removal:
 
     async def _claims(self, ids: set[str]) -> None:
         ours = claims.c.customer_key == self._change.customer.key
-        for row in await select_in(
-            self._connection, select(claims.c.id).where(ours), claims.c.id, ids
-        ):
-            self.counts["fact"] += 1
-            self.marks[Gone.CLAIM, row.id] = FOREVER
+        rows = await select_in(self._connection, select(claims).where(ours), claims.c.id, ids)
+        self.counts["fact"] += len({(row.key, row.value.casefold()) for row in rows})
+        self.marks.update({(Gone.CLAIM, row.id): FOREVER for row in rows})
         await delete_in(self._connection, claims.c.id, ids, ours)
         self._tainted |= ids
 

@@ -49,10 +49,7 @@ class Outlook:
     @property
     def facts(self) -> list[Fact]:
         """Those that are true at this moment."""
-        claims = self.snapshot.lessons.claims
-        # What was just said is true now, even if the speaker's clock is ahead of ours.
-        moment = self.as_of or (max(self.now, claims[-1].stated_at) if claims else self.now)
-        return true_at(self.history, moment)
+        return true_at(self.history, self._moment)
 
     @property
     def outcomes(self) -> Mapping[str, list[Outcome]]:
@@ -92,9 +89,9 @@ class Outlook:
         found = learned or self.team.playbook.get(key)
         ruled_out = [
             words
-            for fact in self.facts
+            for fact in true_at(self._refusals, self._moment)
             if learned is None or fact.valid_from >= self._learned_at(key)
-            for words in self._refusals.get(fact.id, ())
+            for words in self._refusals[fact]
         ]
         return bool(found and ruled_out and conflicts(found.procedure.steps, ruled_out))
 
@@ -111,8 +108,16 @@ class Outlook:
         return _memo(self.snapshot.lessons.memo, (name, self.view, self.as_of, *also), derive)
 
     @property
-    def _refusals(self) -> Mapping[str, list[set[str]]]:
-        return self._lesson("refusals", lambda: {fact.id: refusals(fact) for fact in self.history})
+    def _moment(self) -> datetime:
+        """What was just said is true now, even if the speaker's clock is ahead of ours."""
+        claims = self.snapshot.lessons.claims
+        return self.as_of or (max(self.now, claims[-1].stated_at) if claims else self.now)
+
+    @property
+    def _refusals(self) -> Mapping[Fact, list[set[str]]]:
+        return self._lesson(
+            "refusals", lambda: {fact: out for fact in self.history if (out := refusals(fact))}
+        )
 
     def _learned_at(self, key: str) -> datetime:
         """When the problem that taught it was raised, since an import learns long afterwards."""

@@ -133,6 +133,7 @@ def _discredited(outlook: Outlook, hits: set[str]) -> frozenset[str]:
         for outcome in outcomes
         if outcome.worked
         and outcome.ticket_key in hits
+        and (key in outlook.learned or key in outlook.team.playbook)
         and (outlook.procedure(key) is None or outlook.withholds(key))
     )
 

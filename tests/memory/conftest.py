@@ -1,0 +1,25 @@
+import pytest
+
+from memory import MemoryManager
+from tests.support.tickets import Clock, Desk
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def manager(data, database_url, clock):
+    async with MemoryManager.open(data, database_url=database_url, clock=clock) as manager:
+        yield manager
+
+
+@pytest.fixture
+def acme(manager):
+    return Desk(manager)
