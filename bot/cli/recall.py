@@ -20,7 +20,8 @@ app = typer.Typer()
 @command
 async def recall(
     query: Annotated[
-        list[str] | None, typer.Argument(help="A question. Without one, the customer's brief.")
+        list[str] | None,
+        typer.Argument(metavar="[QUERY]", help="A question. Without one, the customer's brief."),
     ] = None,
     customer: Annotated[str | None, typer.Option(metavar="ID", help="The customer's id.")] = None,
     as_of: Annotated[

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from sqlalchemy import select
 
-from bot.importers.docs.reading import Docs, origin_of
+from bot.importers.docs.reading import Docs, is_content, origin_of
 from memory import DocChanges, DocOverview, MemoryManager, Section
 from memory.errors import InvalidInputError
 from memory.store.tables import sections
@@ -30,26 +30,27 @@ async def add(memory: MemoryManager, docs: Docs, staff_only: bool | None) -> Add
     if not (docs.documents or docs.failures or here in audiences):
         raise InvalidInputError(f"{here} holds no Markdown, HTML, text or PDF to read.")
 
-    below = [origin for origin in audiences if origin != here and _within(origin, here)]
+    below = [origin for origin in audiences if origin != here and _read_with(origin, here)]
     left_alone = [origin for origin in below if audiences[origin] != staff_only]
 
-    def is_apart(file: str) -> bool:
-        return any(_within(file, origin) for origin in left_alone)
+    def is_ours(file: str) -> bool:
+        return _read_with(file, here) and not any(_within(file, each) for each in left_alone)
 
-    # Copies go first, so that an interruption cannot leave a restricted file public.
+    earlier = {
+        _file(origin, name): parts
+        for origin in (above + below if docs.failures else ())
+        for name, parts in (await _stored(memory, origin)).items()
+    }
+    documents = {name: earlier.get(_file(here, name), []) for name in docs.failures}
+    documents |= docs.documents
+    # Copies above go first, so that an interruption cannot leave a restricted file public.
     for origin in above:
         if origin != here:
-            await _drop(memory, origin, audiences[origin], lambda file: _within(file, here))
-    earlier = await _stored(memory, here) if docs.failures else {}
-    documents = {name: earlier[name] for name in docs.failures if name in earlier}
-    documents |= docs.documents
-    documents = {k: v for k, v in documents.items() if not is_apart(_file(here, k))}
-    changes = await memory.docs.replace(here, documents, staff_only=staff_only)
-
-    unread = {_file(here, name) for name in docs.failures}
+            await _drop(memory, origin, audiences[origin], is_ours)
+    ours = {name: parts for name, parts in documents.items() if is_ours(_file(here, name))}
+    changes = await memory.docs.replace(here, ours, staff_only=staff_only)
     for origin in below:
-        if not is_apart(origin):
-            await _drop(memory, origin, staff_only, lambda file: file not in unread)
+        await _drop(memory, origin, audiences[origin], is_ours)
     return Addition(changes, staff_only, tuple(left_alone))
 
 
@@ -80,6 +81,13 @@ def _file(origin: str, name: str) -> str:
 
 def _within(path: str, outer: str) -> bool:
     return PurePosixPath(path).is_relative_to(outer)
+
+
+def _read_with(path: str, outer: str) -> bool:
+    """Whether reading `outer` reaches `path`, which it does not through a hidden folder."""
+    return _within(path, outer) and all(
+        map(is_content, PurePosixPath(path).relative_to(outer).parts)
+    )
 
 
 async def _drop(

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,9 +40,9 @@ def read_pdf(data: bytes) -> Iterator[Block]:
         raise InvalidInputError("it is damaged, or not a PDF. Export it again") from None
     if not any(page.text.strip() for page in pages):
         raise InvalidInputError("it has no text, so it is probably a scan. Run OCR on it first")
-    for index, page in enumerate(pages):
+    for index, lines in enumerate(_without_margins(pages)):
         yield PageStart(index + 1)
-        yield from _blocks(page.text, headings.get(index, []))
+        yield from _blocks(lines, headings.get(index, []))
 
 
 def _opened(data: bytes) -> PdfReader:
@@ -93,12 +94,33 @@ def _set_large(pages: Sequence[_Page]) -> Mapping[int, list[Heading]]:
     }
 
 
-def _blocks(text: str, headings: Sequence[Heading]) -> Iterator[Block]:
+def _without_margins(pages: Sequence[_Page]) -> Iterator[list[str]]:
+    """Drops running headers and page numbers: first or last lines that most pages share."""
+
+    def shape(line: str) -> str:
+        return re.sub(r"\d+", "0", line.strip())
+
+    texts = [page.text.strip().splitlines() for page in pages]
+    edges = Counter(s for lines in texts for s in {*map(shape, lines[:1] + lines[-1:])})
+    running = {each for each, count in edges.items() if count > max(2, len(pages) / 2)}
+    for lines in texts:
+        if len(lines) <= 2:  # all that the page says, however like its neighbours
+            yield lines
+        else:
+            yield lines[shape(lines[0]) in running : -1 if shape(lines[-1]) in running else None]
+
+
+def _unnumbered(title: str) -> str:
+    """A bookmark often leaves out the number that its heading has on the page."""
+    return keyword(title).lstrip("0123456789 ")
+
+
+def _blocks(text: Sequence[str], headings: Sequence[Heading]) -> Iterator[Block]:
     """A heading takes the place of its line. One that has no line opens the page."""
-    lines: list[Heading | str] = [*text.splitlines()]
-    places = {keyword(str(line)): index for index, line in reversed(list(enumerate(lines)))}
+    lines: list[Heading | str] = [*text]
+    places = {_unnumbered(line): index for index, line in reversed(list(enumerate(text)))}
     for heading in headings:
-        if (place := places.pop(keyword(heading.title), None)) is None:
+        if (place := places.pop(_unnumbered(heading.title), None)) is None:
             yield heading
         else:
             lines[place] = heading

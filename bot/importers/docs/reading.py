@@ -76,11 +76,11 @@ def _files(root: Path) -> Iterator[Path]:
         raise InvalidInputError(f"Cannot list {error.filename}: {error.strerror}.")
 
     for folder, subfolders, names in os.walk(root, onerror=refuse):
-        subfolders[:] = sorted(filter(_is_content, subfolders))
-        yield from (Path(folder, name) for name in sorted(filter(_is_content, names)))
+        subfolders[:] = sorted(filter(is_content, subfolders))
+        yield from (Path(folder, name) for name in sorted(filter(is_content, names)))
 
 
-def _is_content(name: str) -> bool:
+def is_content(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in ("__MACOSX", "node_modules")
 
 

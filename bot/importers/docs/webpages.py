@@ -20,6 +20,7 @@ _PERMALINK_SIGNS = " #\u00b6\u200b"
 def read_webpage(data: bytes) -> Iterator[Block]:
     # Word writes `<![if ...]>`. Browsers read all such marks as comments; Python rejects some.
     markup = decode(data).replace("<![", "<!-[")
+    markup += "<!-- -->"  # closes what is left open, on which the parser takes quadratic time
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(markup, "html.parser")
     content = page.select_one("main, [role=main]") or page

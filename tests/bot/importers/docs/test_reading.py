@@ -87,6 +87,17 @@ def test_a_pdf_is_split_by_bookmark_and_page(read):
     assert found[-1].url == "https://example.com/t.pdf#page=3"
 
 
+def test_a_pdf_loses_its_margins_and_matches_numbered_headings(read):
+    bodies = [["Welcome.", "2.1 Naming", "Use dots."], ["Or dashes."], ["Never spaces."]]
+    pages = [["Acme manual", *body, f"Page {n}"] for n, body in enumerate(bodies, 1)]
+    assert outline(read("m.pdf", pdf(pages, bookmarks=[("Naming", 0)]))) == [
+        ("m.pdf (page 1)", "Welcome."),
+        ("Naming (page 1)", "Use dots."),
+        ("Naming (page 2)", "Or dashes."),
+        ("Naming (page 3)", "Never spaces."),
+    ]
+
+
 def test_large_type_makes_the_headings_of_a_pdf_without_bookmarks(read):
     body = "Hold the button for ten seconds."
     data = pdf([[("Router", 24), ("Reset", 16), body, ("Lights", 16), "Green is good."]])
