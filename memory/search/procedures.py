@@ -76,7 +76,8 @@ def _fits(corpus: Corpus, query: Query, among: Collection[str]) -> list[_Fit]:
     for position in positions[np.argsort(-scores[positions], kind="stable")[:_MOST]].tolist():
         entry = corpus.entries[position]
         if not query.codes or agreement(query.codes, entry.codes(False)) >= 0:
-            match = Match(entry.key, float(scores[position]), True, entry.pieces[0].text)
+            score = float(scores[position])
+            match = Match(entry.key, score, score >= _CLEAR, entry.pieces[0].text)
             fits.append(_Fit(match, corpus.centres[position] if compared[position] else None))
     return fits
 
