@@ -1,12 +1,12 @@
 """Builds the bot, keeps it running, and closes it in reverse order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from importlib import import_module
 
 import aiohttp
 import structlog
@@ -18,6 +18,7 @@ from bot.desk import Desk
 from bot.handlers import HANDLERS
 from bot.importers.decoding import decode
 from bot.jobs.queue import LEASE, Queue
+from bot.jobs.stalling import limit_stalls
 from bot.jobs.waking import listen
 from bot.jobs.worker import Worker
 from bot.models.quoting import Quoting
@@ -70,11 +71,12 @@ async def running(
         await upkeep.schedule(desk)
 
         # The transport opens last and closes first, so nothing new arrives while we drain.
-        _in_background(stack, worker.run())
+        _in_background(stack, worker.run)
         stack.push_async_callback(worker.drain, DRAIN_SECONDS)
-        _in_background(stack, _warm_up(desk.memory))
+        _in_background(stack, partial(_warm_up, desk.memory))
+        _in_background(stack, partial(catching_up.watch, desk))
         if desk.database.is_postgres:
-            _in_background(stack, listen(desk.queue))
+            _in_background(stack, partial(listen, desk.queue))
         if http:
             listening = over_http(desk.slack, desk.inbox, secret, http)
             await catching_up.schedule(desk)
@@ -91,6 +93,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock, lease:
     session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
     slack = await Slack.sign_in(settings, session)
     memory = await stack.enter_async_context(open_store(settings, clock))
+    if memory.database.is_postgres:
+        await limit_stalls(memory.database, lease)
     config = None if settings.quoting else settings.casekeep_mcp_config
     servers = await stack.enter_async_context(McpServers.open(config))
     responder, extractor_for = await _model(
@@ -124,6 +128,7 @@ async def _model(
     if settings.quoting:
         return Quoting(), lambda _: None
     # Anthropic's SDK takes a second to import, and quoting mode has no use for it.
+    await asyncio.to_thread(import_module, "bot.conversation.agent")
     from bot.conversation.agent import Agent
     from bot.models.claude import Claude
 
@@ -162,8 +167,18 @@ async def _warm_up(memory: MemoryManager) -> None:
         log.warning("searching_by_keyword_only", fix="Run `casekeep doctor`.")
 
 
-def _in_background(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
+def _in_background(stack: AsyncExitStack, work: Callable[[], Awaitable[None]]) -> None:
+    async def persist() -> None:
+        # On a full disk even logging a fault can raise. A bot that still acks must still work.
+        while True:
+            try:
+                return await work()
+            except Exception as error:
+                with suppress(OSError):
+                    log.error("background_work_restarted", error=error)
+                await asyncio.sleep(1)
+
+    task = asyncio.create_task(persist())
 
     async def stop() -> None:
         task.cancel()

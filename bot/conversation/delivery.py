@@ -1,13 +1,19 @@
 """Posts to a customer's thread, unless the thread has moved on."""
 
+from contextlib import suppress
+from datetime import timedelta
+
 import structlog
 
 from bot.conversation import jobs
 from bot.conversation.answering import reason_not_to_speak
 from bot.conversation.lifecycle import Lifecycle, finishing
+from bot.conversation.states import Thread
 from bot.desk import Case, Desk
 from bot.jobs.job import Later
 from bot.jobs.queue import Claim
+from bot.slack import catching_up
+from bot.slack.api import SlackError
 from bot.slack.events import intake_key
 from bot.slack.ids import moment
 from bot.slack.outbox import Outgoing
@@ -18,6 +24,8 @@ from bot.store.answers import Answer, Stage
 from bot.store.milestones import Milestone
 from bot.store.threads import PostKind
 from memory import Closure, Message
+
+LATE = timedelta(seconds=30)
 
 log = structlog.get_logger()
 
@@ -60,10 +68,21 @@ async def post_notice(desk: Desk, claim: Claim, case: Case, content: Content | N
 
 async def settled_case(desk: Desk, job: jobs.ThreadPost, claim: Claim) -> Case:
     """The case once every earlier event has been read, since one may be an engineer's reply."""
-    channel = (await desk.case(job.ticket_key)).channel
-    if await claim.is_behind(intake_key(channel.slack_id)):
-        raise Later(0.05)
+    case = await desk.case(job.ticket_key)
+    if claim.progress.get("looked") != claim.attempts and await _is_late(desk, case.thread):
+        # We may have been down, and catching up may not have reached this thread yet.
+        with suppress(SlackError, Later):
+            await catching_up.read_thread(desk, case)
+        await claim.step_back(looked=claim.attempts)
+    if ahead := await claim.ahead(intake_key(case.channel.slack_id)):
+        raise Later(min(0.05 * ahead, 2))
     return await desk.case(job.ticket_key)
+
+
+async def _is_late(desk: Desk, thread: Thread) -> bool:
+    async with desk.database.read() as conn:
+        replies = await threads.posted(conn, thread.ticket_key, PostKind.REPLY)
+    return desk.now() - moment(max([thread.top_ts, *replies])) > LATE
 
 
 async def _reason_to_drop(desk: Desk, case: Case, answer: Answer) -> str | None:

@@ -22,15 +22,13 @@ async def give_up(desk: Desk, conn: AsyncConnection, job: Job, cause: str) -> No
             async with changing(desk, conn, job.ticket_key) as life:
                 if life.thread.owed:
                     await life.hand_off(Reason.FAILED)
-        case jobs.StaffPost() if thread := await threads.get(conn, job.ticket_key):
-            where = desk.slack.link(
-                await channels.slack_id_of(conn, thread.channel_key), thread.root_ts
-            )
-            text = (
-                f"<@{thread.asker}> needs a person in {link(where, 'this thread')}, "
-                f"and I could not post to the staff channel {why}"
-            )
-            await desk.queue.put(conn, jobs.Tell(text=text, by_dm=True, ticket_key=job.ticket_key))
+        case jobs.RunApproved():
+            async with changing(desk, conn, job.ticket_key) as life:
+                await life.hand_off(Reason.FAILED)
+        case jobs.StaffPost() if not isinstance(job, jobs.WithdrawDraft):
+            await _call_staff_by_dm(desk, conn, job, why)
+        case jobs.AnnounceHandOff() if desk.settings.casekeep_staff_channel is None:
+            await _call_staff_by_dm(desk, conn, job, why)  # that post was how staff would hear
         case events.Posted(post=post):
             where = link(desk.slack.link(job.channel, post.ts), "this message")
             text = f"I could not read {where}, so it has had no answer {why}"
@@ -40,3 +38,13 @@ async def give_up(desk: Desk, conn: AsyncConnection, job: Job, cause: str) -> No
             await desk.queue.put(conn, jobs.Tell(text=text, user=job.user))
         case jobs.Tell(user=None, by_dm=False) if desk.settings.casekeep_staff_channel:
             await desk.queue.put(conn, job.model_copy(update={"by_dm": True}))
+
+
+async def _call_staff_by_dm(
+    desk: Desk, conn: AsyncConnection, job: jobs.TicketJob, why: str
+) -> None:
+    if thread := await threads.get(conn, job.ticket_key):
+        channel = await channels.slack_id_of(conn, thread.channel_key)
+        where = link(desk.slack.link(channel, thread.root_ts), "this thread")
+        text = f"<@{thread.asker}> needs a person in {where}, and I could not post about it {why}"
+        await desk.queue.put(conn, jobs.Tell(text=text, by_dm=True, ticket_key=job.ticket_key))

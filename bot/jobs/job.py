@@ -12,7 +12,7 @@ class Job(BaseModel):
 
     max_attempts: ClassVar[int] = 12  # with the backoff, about a quarter of an hour
     uses_model: ClassVar[bool] = False  # such jobs have their own, limited places
-    steps_aside: ClassVar[bool] = False  # after a failure, later jobs with its key go ahead
+    steps_aside: ClassVar[bool] = False  # if it keeps failing, later jobs with its key go ahead
     singleton: ClassVar[bool] = False  # at most one with its key is ever queued
 
     ticket_key: str | None = None  # the job is erased with this ticket

@@ -14,12 +14,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot.jobs.job import Job, JobError, Later, LeaseLostError
 from bot.jobs.queue import Claim, Queue
 from bot.logs import describe
-from memory.errors import StaleError
+from memory.errors import StaleError, StoreError
 
 PLACES = 200  # for jobs that use the model, and as many again for the rest
 PLACES_PER_CUSTOMER = 25
 POLL_SECONDS = 1.0  # finds leases that ran out, and jobs that the command line added
 LONGEST_BACKOFF = 300
+TRIES_IN_LINE = 3  # before stepping aside: a passing fault must not change the order
 
 log = structlog.get_logger()
 
@@ -68,7 +69,7 @@ class Worker:
             task.cancel()
         await asyncio.gather(*unfinished, return_exceptions=True)
         for claim in unfinished.values():
-            with suppress(LeaseLostError):
+            with suppress(LeaseLostError, StoreError):  # its lease will run out instead
                 await claim.release(0, attempts=claim.attempts - 1)
 
     async def _start_due_jobs(self) -> float:
@@ -127,6 +128,7 @@ class Worker:
         try:
             outcome = await self._attempt(claim)
         except LeaseLostError:
+            log.info("lease_lost")
             outcome = "lease_lost"
         except Exception as error:
             # The store is failing too. The lease will run out, and the job will be taken again.
@@ -149,7 +151,7 @@ class Worker:
             raise
         except (Later, StaleError) as put_off:
             seconds = put_off.seconds if isinstance(put_off, Later) else 0.1
-            await claim.release(seconds, attempts=claim.attempts - 1)
+            await claim.release(seconds, attempts=claim.attempts - 1, error=None)
             return "put_off"
         except Exception as error:
             known = error if isinstance(error, JobError) else JobError(describe(error))
@@ -160,11 +162,13 @@ class Worker:
         if job is None or error.permanent or claim.attempts >= job.max_attempts:
             log.error("job_failed", cause=error.cause, attempts=claim.attempts)
             async with claim.failing(error.cause) as conn:
-                if job is not None:
+                # If even giving up keeps failing, the job must still leave its line.
+                if job is not None and claim.attempts <= job.max_attempts + 5:
                     await self._give_up(conn, job, error.cause)
             return "failed"
         seconds = min(max(2 ** (claim.attempts - 1), error.wait), LONGEST_BACKOFF)
         log.warning("job_will_retry", cause=error.cause, attempts=claim.attempts, seconds=seconds)
-        key = f"aside:{claim.id}" if job.steps_aside else claim.key
+        in_the_way = job.steps_aside and claim.attempts >= TRIES_IN_LINE
+        key = f"aside:{claim.id}" if in_the_way else claim.key
         await claim.release(seconds, key=key, error=error.cause)
         return "retried"

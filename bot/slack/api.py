@@ -16,12 +16,18 @@ from bot.slack.ids import permalink
 from memory.errors import InvalidInputError
 
 TIMEOUT_SECONDS = 12  # well inside a lease, so that a call never outlives the right to make it
-_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_PASSING = {
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+    "ratelimited",
+}
 
 
 class SlackError(JobError):
-    def __init__(self, code: str, *, permanent: bool) -> None:
-        super().__init__(f"slack:{code}", permanent=permanent)
+    def __init__(self, code: str, *, permanent: bool, wait: float = 0) -> None:
+        super().__init__(f"slack:{code}", permanent=permanent, wait=wait)
         self.code = code
 
 
@@ -36,9 +42,12 @@ def slack_errors() -> Iterator[None]:
             raise Later(float(response.headers.get("Retry-After", 1))) from None
         data = getattr(response, "data", None)
         code = data.get("error") if isinstance(data, dict) else None
-        permanent = code is not None and code not in _PASSING
+        permanent = status < 500 and code is not None and code not in _PASSING
         raise SlackError(code or f"http_{status}", permanent=permanent) from None
-    except (TimeoutError, aiohttp.ClientError):
+    except TimeoutError:
+        # Slack may still be at work on the call, so it gets time before we look for the result.
+        raise SlackError("timeout", permanent=False, wait=TIMEOUT_SECONDS) from None
+    except aiohttp.ClientError:
         raise SlackError("unreachable", permanent=False) from None
 
 

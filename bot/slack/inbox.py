@@ -1,5 +1,6 @@
 """Commits what Slack sends, once, so that it can be acked."""
 
+import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -39,6 +40,7 @@ class Inbox:
     def __init__(self, queue: Queue, slack: Slack) -> None:
         self._queue = queue
         self._slack = slack
+        self.gap = asyncio.Event()  # set when events may have been missed
 
     async def commit(self, deliveries: Iterable[Delivery]) -> None:
         """Raises if they could not be stored. The caller must not ack them then."""
@@ -47,6 +49,9 @@ class Inbox:
             return
         now = self._queue.clock()
         async with self._queue.database.write() as conn:
+            # Before any mark, or a catch-up and a live copy of one event would deadlock.
+            for key in sorted({delivery.job.key for delivery in wanted}):
+                await self._queue.lock(conn, key)
             for delivery in wanted:
                 if delivery.cancels:
                     await marks.first_time(conn, delivery.cancels, now)

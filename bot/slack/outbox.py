@@ -2,6 +2,7 @@
 
 Slack has no idempotency key. So a job notes a random tag before it posts, the post carries the
 tag as metadata, and a run that finds the note looks for the tag before it posts again.
+If the first copy was only slow, and lands after that look, the later copy is deleted.
 """
 
 from collections.abc import Sequence
@@ -41,7 +42,10 @@ class Outbox:
         """The `ts` of each message that earlier runs of this job did post."""
         if unsure := claim.progress.get("unsure"):
             found = await self._find(**unsure)
-            await claim.note(sent=[*claim.progress["sent"], *found[:1]], unsure=None)
+            sent = [*claim.progress["sent"], *found[:1]]
+            await claim.note(sent=sent, unsure=None, doubted=unsure["tag"])
+            for twin in found[1:]:
+                await self._delete(unsure["channel"], twin)
         return list(claim.progress.get("sent", ()))
 
     async def send(self, claim: Claim, messages: Sequence[Outgoing]) -> list[str]:
@@ -51,16 +55,20 @@ class Outbox:
             tag = f"{series}-{len(sent)}"
             unsure = {"channel": message.channel, "thread_ts": message.thread_ts, "tag": tag}
             await claim.note(series=series, sent=sent, unsure=unsure)
+            claim.check()
             try:
                 ts = await self._post(message, tag)
             except Later:
                 await claim.note(unsure=None)
                 raise
+            if claim.progress.get("doubted") == tag:
+                ts = await self._keep_first(message, tag) or ts
             sent = [*sent, ts]
             try:
                 await claim.note(sent=sent, unsure=None)
             except LeaseLostError:
-                await self._withdraw_twin(message, tag, ts)
+                # We stalled in mid-post, so another worker may have posted it too.
+                await self._keep_first(message, tag)
                 raise
         return sent
 
@@ -152,11 +160,14 @@ class Outbox:
                     break
         return sorted(m["ts"] for m in recent if self._slack.wrote(m) and _tag(m) == tag)
 
-    async def _withdraw_twin(self, message: Outgoing, tag: str, ts: str) -> None:
-        """We stalled past the lease in mid-post, so another worker may have posted it first."""
+    async def _keep_first(self, message: Outgoing, tag: str) -> str | None:
+        """Deletes all copies but the oldest, so that two workers at once agree on which stays."""
         with suppress(SlackError, Later):
-            if ts in (await self._find(message.channel, message.thread_ts, tag))[1:]:
-                await self._delete(message.channel, ts)
+            found = await self._find(message.channel, message.thread_ts, tag)
+            for twin in found[1:]:
+                await self._delete(message.channel, twin)
+            return next(iter(found), None)
+        return None
 
     async def _delete(self, channel: str, ts: str) -> None:
         with suppress(SlackError, Later), slack_errors():

@@ -1,8 +1,9 @@
 """Bolt, over Socket Mode or HTTP. Both commit a payload before they ack it."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from slack_bolt.response import BoltResponse
 
 from bot.serving import serving
 from bot.slack import payloads
-from bot.slack.api import Slack, checking
+from bot.slack.api import TIMEOUT_SECONDS, Slack, checking
 from bot.slack.inbox import Inbox
 from bot.slack.manifest import EVENTS_PATH
 
@@ -36,16 +37,21 @@ async def over_socket(
     with checking("SLACK_APP_TOKEN"):
         await slack.client.apps_connections_open(app_token=app_token)
 
+    greeted = asyncio.Event()
+
     async def hear(frame: WSMessage) -> None:
         if isinstance(frame.data, str) and '"hello"' in frame.data:
             message = json.loads(frame.data)
             if message.get("type") == "hello":
                 await on_hello(message.get("num_connections", 1))
+                greeted.set()
 
     handler = AsyncSocketModeHandler(_bolt(slack, inbox, None), app_token)
     handler.client.on_message_listeners.append(hear)
     try:
         await handler.connect_async()  # type: ignore[no-untyped-call]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(greeted.wait(), TIMEOUT_SECONDS)
         yield Transport(None, handler.client.is_connected)
     finally:
         await handler.close_async()  # type: ignore[no-untyped-call]
@@ -78,6 +84,7 @@ def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
             await inbox.commit(deliveries)
         except Exception as error:
             log.error("event_not_stored", event_id=body.get("event_id"), error=error)
+            inbox.gap.set()  # in case the trouble outlasts Slack's retries
             return BoltResponse(status=503, body="")  # no ack, so Slack sends it again
         return BoltResponse(status=200, body="")
 
