@@ -55,9 +55,13 @@ def decode_chunks(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
 
 
 def tidy(text: str) -> str:
+    return respell(text).strip()
+
+
+def respell(text: str) -> str:
     """One spelling for text that looks the same, whichever system it passed through."""
     text = _INVISIBLE.sub("", _LINE_END.sub("\n", text)).replace("\xa0", " ")
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text)
 
 
 def keyword(text: str) -> str:

@@ -156,7 +156,7 @@ def _unwrap(value: Any) -> list[tuple[str, Any]]:
 
 
 def _unwrap_page(value: Any) -> list[tuple[str, Any]]:
-    if not isinstance(value, dict) or value.keys() & {"id", "key", "customer"}:
+    if not isinstance(value, dict) or value.keys() & {"id", "key", "ts", "customer"}:
         return [("", value)]
     held = {k: v for k, v in value.items() if k in _ENVELOPES and isinstance(v, list | dict)}
     if not held:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from typing import Any
-from unicodedata import normalize
 
 from bot.importers.dates import Dates
-from bot.importers.decoding import keyword, tidy
+from bot.importers.decoding import keyword, respell, tidy
 from bot.importers.findings import BadRecordError, Entry, Finding, Owner, quoted
 from bot.importers.jsonfiles import Record
 from memory.errors import InvalidInputError
@@ -60,5 +59,5 @@ def _message(message: object, dates: Dates) -> object:
     if "role" in found:
         found["role"] = keyword(str(found["role"]).lower())
     if "id" not in found and isinstance(found.get("text"), str):  # an export must come back exact
-        found["text"] = normalize("NFC", found["text"])
+        found["text"] = respell(found["text"])
     return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
 
-from bot.importers.decoding import keyword
+from bot.importers.decoding import keyword, respell
 
 _TRIGGERS = re.compile(r"triggers?|symptoms?|problem|when|when to use( (it|this))?|use when")
 _STEPS = re.compile(r"steps?|fix|the fix|resolution|solution|procedure|instructions")
@@ -40,7 +40,7 @@ class _Section:
 
 
 def outlined(markdown: str, default_name: str) -> list[Outline]:
-    text = re.sub(r"\r\n?", "\n", markdown).replace("\xa0", " ")
+    text = respell(markdown)
     opening = _Section(1, 0, default_name)
     if matter := _FRONT_MATTER.match(text):
         stated = dict(re.findall(r"^(id|title): *[\"']?(.*?)[\"']? *$", matter[1], re.MULTILINE))

@@ -1,6 +1,7 @@
 """Text from HTML, Jira's wiki markup and Atlassian's document format. Code is kept as it is."""
 
 import re
+from html import escape
 from html.parser import HTMLParser
 from typing import Any
 
@@ -80,8 +81,9 @@ class _Text(HTMLParser):
 
 def from_html(html: str) -> str:
     text = _Text()
-    # The parser takes quadratic time over tags that never close, so those are made into text.
-    text.feed(re.sub(r"<(?![^<>]*+>|!--)", "&lt;", html))
+    # The parser takes quadratic time over tags and comments that never close, so it sees none.
+    html = re.sub(r"(?s)<!--.*?(-->|\Z)", lambda found: "" if found[1] else escape(found[0]), html)
+    text.feed(re.sub(r"<(?![^<>]*+>)", "&lt;", html))
     text.close()
     return tidy(re.sub(r"\n{3,}", "\n\n", "".join(text.parts)))
 

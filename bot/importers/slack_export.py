@@ -29,6 +29,9 @@ _UNLINKED = Note(
     "Channels that are not linked were imported under their own names. To give one to a customer, "
     "run `casekeep channels link` before you import."
 )
+_ALL_TO_ONE = Note(
+    "With --customer, every public channel that is not linked is that customer's to recall."
+)
 _Ts = Annotated[str, Field(pattern=r"^\d{1,10}(\.\d{1,7})?$")]
 P = TypeVar("P", bound=Payload)
 
@@ -192,6 +195,7 @@ class _Workspace:
                 audience = Audience(Circle.ROOM, audience.room)
         elif self.options.customer:
             owner, audience = Owner(self.options.customer), Audience()
+            yield _ALL_TO_ONE
         else:
             owner = Owner(tidy(channel.name))
             audience = Audience(Circle.CUSTOMER if shared else Circle.MEMBERS)

@@ -48,6 +48,7 @@ _ROLES = {
     **dict.fromkeys(("agent", "admin", "staff", "support", "teammate", "team"), Role.AGENT),
     **dict.fromkeys(("bot", "system", "action"), Role.BOT),
 }
+_INTERNAL = Note("Some tickets are marked private throughout, so only staff can recall them.")
 _YES = ("true", "yes", "y", "1", "public")
 _NOT_PRIVATE = (
     "",
@@ -128,6 +129,8 @@ class _Sheet:
         resolved_at = self._date("resolved", closed) if re.search(r"\d\d", closed) else None
         messages = [m for number, row in enumerate(rows) for m in self._messages(number, row)]
         resolution = "" if self.columns.is_jira else from_unknown(first("resolution"))
+        if is_internal := all(map(self._is_private, rows)):
+            yield _INTERNAL
         fingerprint = f"{first('created')} {first('subject')} {first('description')}".encode()
         ticket = assemble(
             self._id(rows[0]) or "R-" + hashlib.sha256(fingerprint).hexdigest()[:10],
@@ -138,7 +141,7 @@ class _Sheet:
             resolved_at=resolved_at,
             resolution="" if _VERDICT.fullmatch(keyword(resolution[:40].lower())) else resolution,
             url=first("url"),
-            audience=audience_of(internal=all(self._is_private(row) for row in rows)),
+            audience=audience_of(internal=is_internal),
         )
         yield Entry(rows[0].place, owner_named(first("customer")), ticket, first("requester"))
 
@@ -167,7 +170,10 @@ class _Sheet:
         opened = self._date("created", cell("created"))
         role = _ROLES.get(keyword(cell("role").lower()) or "customer")
         if role is None:
-            raise BadRecordError(f"{quoted(cell('role'))} is no role. Use customer, agent or bot.")
+            raise BadRecordError(
+                f"{quoted(cell('role'))} is not customer, agent or bot. If that column says "
+                f'something else, pass --map "ignore={self.columns.name("role")}".'
+            )
         asker, private = cell("requester") or role.value, self._is_private(row)
         yield Message(str(number), asker, role, text(cell("description")), opened, private=private)
         askers = {asker, cell("requester_id")} - {""}

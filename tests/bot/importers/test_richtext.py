@@ -18,6 +18,10 @@ def test_html_keeps_lines_lists_links_and_code():
     )
 
 
+def test_what_never_closes_is_text():
+    assert from_html("<p>a<!-- gone --> <b c <!-- d") == "a <b c <!-- d"
+
+
 def test_plain_text_that_quotes_xml_is_left_alone():
     text = "Set <timeout>5</timeout> if a < b\nfor List<String>"
     assert from_unknown(text) == text
