@@ -1,0 +1,191 @@
+"""The scenes. Only the people's lines are written here: the rest is read from Slack or memory."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from bot.sandbox.clock import StoryClock
+from bot.sandbox.demo.narrator import Narrator
+from bot.sandbox.inspection import Inspection, inspect
+from bot.sandbox.slack.records import Channel, Message, User
+from bot.sandbox.stage import Stage
+from memory import CasekeepError, ItemKind, ProcedureStatus
+from memory.wording import one_line
+
+T = TypeVar("T")
+
+DAYS = 41  # how long the story takes, so that it ends today
+
+_FAULT = "SSO login fails with error SAML-4012 since we rotated our Okta certificate."
+_FIX = "Upload the new acme.okta.com certificate under Settings > SSO, then clear the cache."
+_AGAIN = "SSO login is failing with SAML-4012. We rotated the Okta certificate this morning."
+_THIRD = "New Okta certificate, and SSO login fails with SAML-4012 again."
+
+
+class SceneError(CasekeepError):
+    """The bot did not do what the story is about to say that it did."""
+
+
+class Story:
+    def __init__(self, stage: Stage, clock: StoryClock, narrator: Narrator) -> None:
+        self._stage, self._slack, self._clock, self._tell = stage, stage.slack, clock, narrator
+        self._dana = self._slack.add_user("Dana", "external", organization="Acme")
+        self._gus = self._slack.add_user("Gus", "external", organization="Globex")
+        self._sam = self._slack.add_user("Sam")
+        self._acme = self._slack.add_channel("ext-acme", connect=True)
+        self._globex = self._slack.add_channel("ext-globex", connect=True)
+
+    async def play(self) -> None:
+        await self._stage.start(casekeep_staff=(self._sam.id,))
+        await self._stage.link(self._acme, "Acme")
+        await self._stage.link(self._globex, "Globex")
+        first = await self._acme_reports()
+        await self._sam_fixes(first)
+        await self._acme_returns()
+        await self._globex_asks()
+        await self._insight()
+        await self._approval()
+        await self._recall()
+        await self._forget()
+
+    async def _acme_reports(self) -> Message:
+        await self._scene("Dana of Acme reports a fault")
+        root, seen = await self._ask(self._dana, self._acme, _FAULT)
+        _expect(not seen.supplied, "an empty memory supplied something")
+        return root
+
+    async def _sam_fixes(self, root: Message) -> None:
+        await self._scene("Sam of support fixes it, and the thread resolves")
+        self._tell.said(await self._settled(self._slack.post(self._sam, root, _FIX)))
+        seen = await self._resolve(root)
+        _expect(seen.procedures, "no fix was learned from the resolved thread")
+
+    async def _acme_returns(self) -> None:
+        await self._stage.stop()
+        self._clock.skip(21)
+        await self._stage.start()
+        await self._scene("The bot restarts. Three weeks later, Acme is back")
+        root, seen = await self._ask(self._dana, self._acme, _AGAIN)
+        _expect(_has(seen, ItemKind.TICKET), "Acme's earlier ticket was not recalled")
+        await self._resolve(root)
+
+    async def _globex_asks(self) -> None:
+        await self._scene("Gus of Globex asks the same, and gets nothing of Acme's")
+        _, seen = await self._ask(self._gus, self._globex, _AGAIN)
+        _expect(not seen.supplied, "memory supplied something to Globex")
+        self._expect_no_leak()
+
+    async def _insight(self) -> None:
+        await self._scene("It hits Acme a third time, and becomes one insight", after_days=18)
+        root = await self._settled(self._slack.post(self._dana, self._acme, _THIRD))
+        self._tell.said(root)
+        await self._settled(self._slack.post(self._sam, root, _FIX))
+        await self._settled(self._slack.react(self._dana, root))
+        self._tell.did(self._sam, "confirms the fix, the thread resolves, and daily upkeep runs")
+        await self._wait(days=2)
+        items = await self._stage.memory.for_customer("Acme").find()
+        insights = [item.text for item in items if item.kind is ItemKind.INSIGHT]
+        _expect(len(insights) == 1, "the repeated tickets did not become one insight")
+        self._tell.memory("noticed", insights)
+
+    async def _approval(self) -> None:
+        await self._scene("Staff approve the fix for everyone, and now it helps Globex")
+        cards = self._slack.answers(self._stage.staff_channel)
+        proposals = await self._stage.memory.playbook.list(ProcedureStatus.PROPOSED)
+        card = next((each for each in cards if "Approve" in each.labels), None)
+        if card is None or not proposals:
+            raise _missed("the fix was not proposed in the staff channel")
+        self._tell.memory("proposed", proposals[0].steps)
+        await self._settled(self._slack.click(self._sam, card, "Approve"))
+        self._tell.did(self._sam, f"presses Approve in #{card.channel.name}")
+        _, seen = await self._ask(self._gus, self._globex, _THIRD)
+        _expect(_has(seen, ItemKind.PROCEDURE), "the approved fix did not reach Globex")
+        self._expect_no_leak()
+
+    async def _recall(self) -> None:
+        await self._scene("See what is remembered")
+        shown = await self._command("/recall SAML-4012")
+        _expect("Forget" in shown.labels, "/recall found nothing")
+
+    async def _forget(self) -> None:
+        await self._scene("Erase it, with a receipt")
+        preview = await self._command("/forget all")
+        _expect("Erase" in preview.labels, "/forget offered nothing to erase")
+        await self._settled(self._slack.click(self._sam, preview, "Erase"))
+        self._tell.did(self._sam, "presses Erase")
+        receipts = self._slack.answers(self._slack.dm(self._sam))
+        _expect(receipts, "no receipt arrived")
+        self._tell.said(receipts[0])
+        _expect(not await self._stage.memory.for_customer("Acme").find(), "Acme was not erased")
+
+    async def _scene(self, title: str, after_days: int = 0) -> None:
+        await self._wait(after_days)
+        self._tell.scene(title, self._clock())
+
+    async def _wait(self, days: int) -> None:
+        self._clock.skip(days)
+        await self._settle()
+
+    async def _ask(self, user: User, channel: Channel, text: str) -> tuple[Message, Inspection]:
+        root = await self._slack.post(user, channel, text)
+        self._tell.said(root)
+        await self._settle()
+        seen = await self._inspect(root)
+        supplied = [one_line(f"{each.kind} {each.id}: {each.text}", 84) for each in seen.supplied]
+        self._tell.memory("supplied", supplied or ["nothing"])
+        _expect(self._slack.answers(root), "the bot did not reply")
+        for answer in self._slack.answers(root):
+            self._tell.said(answer)
+        return root, seen
+
+    async def _resolve(self, root: Message) -> Inspection:
+        await self._settled(self._slack.react(root.user, root))
+        self._tell.did(root.user, "reacts with ✅")
+        seen = await self._inspect(root)
+        _expect(seen.ticket.resolved_at, "the thread did not resolve")
+        learned = [
+            *(f"fact: {fact.key} = {fact.value}" for fact in seen.facts),
+            *(f"procedure {each.id}, {each.track_record}" for each in seen.procedures),
+        ]
+        self._tell.memory("learned", ["; ".join([f"ticket {seen.ticket.id}", *learned])])
+        return seen
+
+    async def _command(self, line: str) -> Message:
+        self._tell.did(self._sam, f"types {line} in #{self._acme.name}")
+        shown = (await self._settled(self._slack.command(self._sam, self._acme, line))).messages
+        _expect(shown, f"{line} got no reply")
+        self._tell.said(shown[0])
+        return shown[0]
+
+    async def _inspect(self, root: Message) -> Inspection:
+        if seen := await inspect(self._stage.bot.desk, root):
+            return seen
+        raise _missed("the question did not become a ticket")
+
+    async def _settled(self, action: Awaitable[T]) -> T:
+        result = await action
+        await self._settle()
+        return result
+
+    async def _settle(self) -> None:
+        with self._tell.waiting():
+            await self._stage.settle()
+
+    def _expect_no_leak(self) -> None:
+        told = " ".join(each.visible_text for each in self._slack.answers(self._globex))
+        _expect("acme" not in told.lower(), "Globex was told something of Acme's")
+
+
+def _has(seen: Inspection, kind: ItemKind) -> bool:
+    return any(item.kind is kind for item in seen.supplied)
+
+
+def _expect(happened: object, otherwise: str) -> None:
+    if not happened:
+        raise _missed(otherwise)
+
+
+def _missed(what: str) -> SceneError:
+    return SceneError(
+        f"The demo stopped, because {what}. With --claude, check the key and the model. "
+        "Otherwise this is a bug in Casekeep; please report it."
+    )

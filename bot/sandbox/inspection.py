@@ -1,0 +1,63 @@
+"""What the store holds about a Slack thread: what each answer was given, and what was learned."""
+
+from dataclasses import dataclass
+
+from bot.conversation.turn import ANSWER_PREFIX
+from bot.desk import Case, Desk
+from bot.sandbox.slack.records import Message as Post
+from bot.store import answers, threads
+from bot.store.channels import key_of
+from memory import Fact, Item, Message, Procedure, ProcedureStatus, Ticket
+from memory.store.lesson_rows import load_outcomes
+
+
+@dataclass(frozen=True, slots=True)
+class Supply:
+    answer: Message
+    items: list[Item]
+    cited: tuple[str, ...]  # keys of those that are linked under the answer
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    case: Case
+    ticket: Ticket
+    supplies: list[Supply]  # oldest first, drafts included
+    facts: list[Fact]  # stated in this ticket
+    procedures: list[Procedure]  # that this ticket taught, or counted for or against
+
+    @property
+    def supplied(self) -> list[Item]:
+        return list({item.key: item for each in self.supplies for item in each.items}.values())
+
+
+async def inspect(desk: Desk, post: Post) -> Inspection | None:
+    """For any message of a ticket, or a card about it. None if there is no such ticket now."""
+    async with desk.database.read() as conn:
+        channel_key = await key_of(conn, post.channel.id)
+        located = await threads.locate(conn, channel_key or "", post.ts)
+    if located is None:
+        return None
+    case = await desk.case_of(located.thread)
+    memory = case.records
+    ticket = await memory.tickets.get(case.thread.ticket_id)
+    written = [each for each in ticket.messages if each.id.startswith(ANSWER_PREFIX)]
+    async with desk.database.read() as conn:
+        sent = [await answers.get(conn, each.key) for each in written]
+        outcomes = await load_outcomes(conn, case.customer.key)
+    supplies = [
+        Supply(message, await memory.describe(message.sources), answer.shown if answer else ())
+        for message, answer in zip(written, sent, strict=True)
+    ]
+    tried = {each.procedure_key for each in outcomes if each.ticket_key == ticket.key}
+    known = [
+        *await memory.procedures.list(),
+        *await desk.memory.playbook.list(ProcedureStatus.APPROVED),
+    ]
+    return Inspection(
+        case,
+        ticket,
+        supplies,
+        [fact for fact in await memory.facts.history() if fact.source == ticket.id],
+        [procedure for procedure in known if procedure.key in tried],
+    )

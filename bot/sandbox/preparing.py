@@ -1,0 +1,62 @@
+"""What the demo and the sandbox do before the bot starts."""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from bot import logs
+from bot.sandbox.stage import Stage, borrowed
+from bot.settings import Settings
+from memory import InvalidInputError
+from memory.clock import Clock
+from memory.search.embedding import Embedder
+from memory.search.model_files import cache_folder
+
+
+@asynccontextmanager
+async def temporary_stage(
+    settings: Settings, clock: Clock, *, claude: bool, warn: Callable[[str], None]
+) -> AsyncIterator[Stage]:
+    """A stage with the user's models, in a folder that is removed afterwards."""
+    if claude:
+        _require_claude(settings)
+    logs.configure(logging.ERROR)
+    # One person plays every part here, so two quick posts are two requests.
+    changes = borrowed(settings, claude=claude) | {"casekeep_burst_seconds": 0}
+    with tempfile.TemporaryDirectory(prefix="casekeep-") as name:
+        folder = Path(name)
+        if not await _load_model(settings.casekeep_embedding_model, warn):
+            # An empty folder fails at once, where a dead network would be waited for again.
+            changes["casekeep_embedding_model"] = str(folder / "no-model")
+        async with Stage.open(folder, changes, clock) as stage:
+            yield stage
+
+
+def _require_claude(settings: Settings) -> None:
+    if settings.anthropic_api_key is None:
+        raise InvalidInputError(
+            "--claude needs ANTHROPIC_API_KEY. Set it in the environment or in .env, or leave "
+            "the flag out to run without a key."
+        )
+    if settings.quoting:
+        raise InvalidInputError("--claude needs a model, but CASEKEEP_MODEL is none. Unset it.")
+
+
+async def _load_model(model: str, warn: Callable[[str], None]) -> bool:
+    if await asyncio.to_thread(_needs_download, model):
+        warn(f"Downloading the embedding model {model}. This happens once.")
+    embedder = Embedder(model)
+    if await embedder.load():
+        return True
+    warn(f"Searching by keyword only, since the embedding model cannot be had: {embedder.problem}")
+    return False
+
+
+def _needs_download(model: str) -> bool:
+    folder = Path(model).expanduser()
+    if folder.is_absolute() or folder.is_dir():
+        return False
+    return not any((cache_folder() / f"models--{model.replace('/', '--')}").rglob("*.onnx"))
