@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, exists, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.jobs.claim import Claim
@@ -83,10 +83,8 @@ class Queue:
             "progress": {},
             "attempts": 0,
         } | owners
-        statement = (
-            self.database.insert(jobs).on_conflict_do_nothing() if job.singleton else insert(jobs)
-        )
-        await conn.execute(statement, values)
+        add = self.database.insert(jobs)
+        await conn.execute(add.on_conflict_do_nothing() if values["singleton"] else add, values)
 
     async def peek(self, horizon: datetime) -> Sequence[Row[Any]]:
         """The head of each line that is due by `horizon`, soonest first."""
