@@ -9,6 +9,7 @@ from bot.conversation.modes import Mode
 from bot.slack.caller import Caller
 from bot.slack.commands import recall
 from bot.slack.commands.remember import remember
+from bot.slack.commands.stats import stats
 from bot.slack.commands.waiting import waiting
 from bot.slack.markup import escape
 from bot.slack.reading import plain
@@ -125,4 +126,5 @@ _SUBCOMMANDS: dict[str, Callable[[Caller, str], Awaitable[None]]] = {
     "resume": _resume,
     "procedures": _procedures,
     "remember": remember,
+    "stats": stats,
 }

@@ -1,0 +1,97 @@
+"""Tries the bot on a past history, without touching the store."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from bot.cli import importing
+from bot.cli.printing import warn
+from bot.cli.running import AsJson, command, load_settings, say_json
+
+if TYPE_CHECKING:
+    from bot.replay.reading import History
+
+app = typer.Typer()
+
+_PROBLEMS_SHOWN = 20
+
+
+@app.command()
+@command
+async def replay(
+    path: Annotated[Path, typer.Argument(help="Any file, folder or ZIP that `import` reads.")],
+    customer: Annotated[
+        str | None, typer.Option(metavar="ID", help="The customer, where the file names none.")
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="TZ", help="For dates with no zone, such as Europe/Berlin (UTC)."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 01/02/2024.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option("--map", metavar="FIELD=COLUMN", help="Name a column. May be repeated."),
+    ] = None,
+    public_comments: Annotated[
+        bool,
+        typer.Option("--public-comments", help="Customers saw the comments that do not say so."),
+    ] = False,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as cp1250, if detection gets it wrong.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Replay just this customer. May be repeated."),
+    ] = None,
+    show: Annotated[int, typer.Option(min=0, help="How many examples to print.")] = 5,
+    claude: Annotated[
+        bool, typer.Option("--claude", help="Compare Claude's answers with memory on and off.")
+    ] = False,
+    sample: Annotated[
+        int, typer.Option(min=1, max=200, help="With --claude: how many tickets.")
+    ] = 10,
+    seed: Annotated[int, typer.Option(help="With --claude: picks the sample.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """See what the bot would have said to your past tickets. Your store is not touched."""
+    from bot.importers.options import Options
+    from bot.replay import showing
+    from bot.replay.running import Sample, run_replay
+    from memory.errors import InvalidInputError
+
+    options = Options(
+        customer=importing._customer(customer),
+        zone=importing._zone(timezone),
+        date_order=date_order,
+        encoding=importing._encoding(encoding),
+        columns=importing._columns(columns or []),
+        public_comments=public_comments,
+    )
+    asked = Sample(sample, seed) if claude else None
+    with importing._progress() as progress:
+        found = await run_replay(
+            load_settings(), path, options, progress, only=only or (), sample=asked
+        )
+    _warn_of_gaps(found.history)
+    if not found.replayed:
+        raise InvalidInputError(f"{path.name} holds no tickets that can be replayed.")
+    if as_json:
+        say_json(found.as_json())
+    else:
+        showing.show(found, show)
+    if failures := sum(side.outcomes["failed"] for side in found.sides.values()):
+        warn(f"Answers that Claude failed to give: {failures}. See `casekeep doctor`.")
+        raise typer.Exit(1)
+
+
+def _warn_of_gaps(history: "History") -> None:
+    for problem in history.problems[:_PROBLEMS_SHOWN]:
+        warn(problem)
+    if history.skipped:
+        reasons = (f"{why.replace('_', ' ')}: {count:,}" for why, count in history.skipped.items())
+        warn(f"Left out ({'; '.join(reasons)}).")
+    if history.skipped["no_customer"]:
+        warn('To name their customer, pass --customer ID, or for a table --map "customer=COLUMN".')

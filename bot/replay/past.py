@@ -1,0 +1,103 @@
+"""A throwaway store that holds, at each question, only what was known by then."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from bot.conversation.answering import LONGEST_QUERY
+from bot.conversation.turn import Turn
+from bot.replay.episodes import Episode
+from bot.settings import Settings
+from bot.store.opening import open_store
+from memory import MemoryManager, Ticket
+from memory.clock import utc_now
+from memory.store.types import new_key
+
+
+@dataclass(slots=True)
+class _Clock:
+    now: datetime
+
+    def __call__(self) -> datetime:
+        return self.now
+
+
+class Past:
+    """Nothing is filtered out at recall: the future has simply not been stored yet."""
+
+    def __init__(self, memory: MemoryManager, clock: _Clock, episodes: Sequence[Episode]) -> None:
+        self.memory = memory
+        self._clock = clock
+        self._to_come: dict[str, list[Episode]] = defaultdict(list)  # newest first
+        for episode in reversed(episodes):
+            self._to_come[episode.customer].append(episode)
+        # By customer and ticket id: the tickets that have more to tell, as last stored.
+        self._unfinished: dict[str, dict[str, tuple[Episode, Ticket | None]]] = defaultdict(dict)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings, episodes: Sequence[Episode]) -> AsyncIterator[Self]:
+        """`episodes` are oldest first."""
+        clock = _Clock(utc_now())
+        with TemporaryDirectory(prefix="casekeep-replay-") as folder:
+            elsewhere = {"casekeep_data_dir": Path(folder), "casekeep_database_url": None}
+            async with open_store(settings.model_copy(update=elsewhere), clock) as memory:
+                yield cls(memory, clock, episodes)
+
+    async def turn(self, episode: Episode) -> Turn:
+        """The bot's first turn in this ticket. Episodes may be passed over, but not returned to."""
+        self._clock.now = episode.asked_at
+        to_come, unfinished = self._to_come[episode.customer], self._unfinished[episode.customer]
+        while (earlier := to_come.pop()) is not episode:
+            unfinished[earlier.ticket.id] = earlier, None
+        await self._catch_up(episode.customer, episode.asked_at)
+        unfinished[episode.ticket.id] = episode, episode.opening
+        return await self._begin(episode.customer, episode)
+
+    async def turn_without_memory(self, episode: Episode) -> Turn:
+        """The same question, from a customer of whom nothing is known."""
+        self._clock.now = episode.asked_at
+        return await self._begin(new_key(), episode)
+
+    async def _catch_up(self, customer: str, moment: datetime) -> None:
+        unfinished, changed = self._unfinished[customer], []
+        for id, (episode, stored) in list(unfinished.items()):
+            if (known := episode.before(moment)) != stored:
+                changed.append(known)
+                unfinished[id] = episode, known
+            if _is_complete(known, episode.ticket):
+                del unfinished[id]
+        if not changed:
+            return
+        tickets = self.memory.for_customer(customer).tickets
+        await tickets.store(changed)
+        resolved = sorted((each.resolved_at, each.id) for each in changed if each.resolved_at)
+        for _, id in resolved:
+            await tickets.learn(id)
+        await tickets.index()  # a recall would embed only so much, and find the rest by keyword
+
+    async def _begin(self, customer: str, episode: Episode) -> Turn:
+        id = episode.ticket.id
+        await self.memory.for_customer(customer).tickets.store([episode.opening])
+        memory = self.memory.for_customer(customer, episode.ticket.audience.view)
+        context = await memory.tickets.context(id)
+        *earlier, question = context.messages
+        return Turn(
+            number=1,
+            now=episode.asked_at,
+            customer_id=customer,
+            bot_user="casekeep",
+            direct=False,
+            memory=memory,
+            context=replace(context, messages=(*earlier, replace(question, text=episode.request))),
+            recall=await memory.recall(episode.request[:LONGEST_QUERY], ticket=id),
+        )
+
+
+def _is_complete(known: Ticket, whole: Ticket) -> bool:
+    return known.resolved_at == whole.resolved_at and len(known.messages) == len(whole.messages)

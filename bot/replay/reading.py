@@ -1,0 +1,70 @@
+"""Reads a history into episodes, oldest first, and keeps count of what it leaves out."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+from bot.importers.findings import Entry, Finding, Note, Omission, Owner, Problem
+from bot.importers.history import read_history
+from bot.importers.options import Options
+from bot.replay.episodes import Episode, episode_of
+from memory import InvalidInputError, Ticket, limits
+from memory.tiers.intake import clean_ticket
+
+
+@dataclass(slots=True)
+class History:
+    episodes: list[Episode] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    customers: set[str] = field(default_factory=set)  # those that were not asked for, too
+
+    def take(self, finding: Finding, only: Collection[str]) -> None:
+        match finding:
+            case Problem():
+                self.skipped["unreadable"] += 1
+                self.problems.append(str(finding))
+            case Note(text) if text not in self.notes:
+                self.notes.append(text)
+            case Omission():
+                self.skipped[finding.value] += 1
+            case Entry(owner=None, ticket=Ticket()):
+                self.skipped["no_customer"] += 1
+            case Entry(owner=Owner(id), ticket=Ticket() as ticket):
+                self.customers.add(id)
+                try:
+                    if not only or id in only:
+                        self._add(limits.check_id(id, "A customer's id"), ticket)
+                except InvalidInputError as error:
+                    self.take(Problem(finding.place, str(error)), only)
+
+    def _add(self, customer: str, ticket: Ticket) -> None:
+        # Masked here and not only in the store, because the agent's words are printed from this.
+        if episode := episode_of(customer, clean_ticket(ticket)):
+            self.episodes.append(episode)
+        else:
+            self.skipped["small_talk"] += 1
+
+
+def read(
+    path: Path, options: Options, only: Collection[str], progress: Callable[[int], None]
+) -> History:
+    """It blocks. `only` names the customers to keep; empty keeps all."""
+    history = History()
+    for finding in read_history(path, options):
+        history.take(finding, only)
+        progress(len(history.episodes))
+    if unknown := sorted(set(only) - history.customers):
+        near = get_close_matches(unknown[0][:200], history.customers) or sorted(history.customers)
+        hint = f" It has {', '.join(map(repr, near[:5]))}." if near else ""
+        raise InvalidInputError(f"{path.name} has no customer {unknown[0][:80]!r}.{hint}")
+    history.episodes.sort(key=lambda episode: episode.asked_at)
+    if undated := sum(episode.has_undated_fix for episode in history.episodes):
+        history.notes.append(
+            f"{undated:,} of the fixes have no date of their own, so they count as known from the "
+            "moment that their ticket was opened. That may flatter the result."
+        )
+    return history

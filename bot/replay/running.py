@@ -1,0 +1,118 @@
+"""One replay from start to end."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bot.importers.options import Options
+from bot.importers.running import Progress
+from bot.replay import reading
+from bot.replay.past import Past
+from bot.replay.reading import History
+from bot.replay.walking import Replayed, Summary, summarize, walk
+from bot.reports.records import Spend
+from bot.settings import Settings
+
+if TYPE_CHECKING:
+    from bot.replay.comparing import Attempt, Comparison
+
+CAVEAT = "Repeats are Casekeep's own strong matches, not checked labels. Read some to judge them."
+_KEYWORD_ONLY = (
+    "The embedding model could not be loaded, so tickets were matched by keyword only. "
+    "See `casekeep doctor`."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    size: int
+    seed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """All the attempts with memory, or all those without."""
+
+    outcomes: dict[str, int]
+    spend: Spend
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    history: History
+    replayed: Sequence[Replayed]  # oldest first
+    comparisons: Sequence["Comparison"] = ()
+
+    @property
+    def by_customer(self) -> dict[str, Summary]:
+        """Busiest first."""
+        groups = defaultdict(list)
+        for each in self.replayed:
+            groups[each.customer].append(each)
+        return {id: summarize(groups[id]) for id in sorted(groups, key=lambda id: -len(groups[id]))}
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        return {
+            "with_memory": _side([each.with_memory for each in self.comparisons]),
+            "without_memory": _side([each.without_memory for each in self.comparisons]),
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        sides = {name: asdict(side) for name, side in self.sides.items()}
+        compared = sides | {"sample": [asdict(each) for each in self.comparisons]}
+        return asdict(summarize(self.replayed)) | {
+            "customers": {id: asdict(summary) for id, summary in self.by_customer.items()},
+            "skipped": self.history.skipped,
+            "notes": [CAVEAT, *self.history.notes],
+            "replayed": [asdict(each) for each in self.replayed],
+            "claude": compared if self.comparisons else None,
+        }
+
+
+async def run_replay(
+    settings: Settings,
+    path: Path,
+    options: Options,
+    progress: Progress,
+    *,
+    only: Collection[str] = (),
+    sample: Sample | None = None,
+) -> Replay:
+    """With a `sample`, Claude answers that many of the questions too."""
+    options = replace(options, burst_seconds=settings.casekeep_burst_seconds)
+    history = await asyncio.to_thread(
+        reading.read, path, options, only, lambda count: progress("Reading", count, None)
+    )
+    episodes = history.episodes
+    if not episodes:
+        return Replay(history, ())
+    progress("Reading", len(episodes), len(episodes))
+    async with AsyncExitStack() as stack:
+        if sample:
+            from bot.replay.comparing import Comparer, choose  # slow to import
+
+            comparer = await stack.enter_async_context(Comparer.open(settings, episodes))
+        async with Past.open(settings, episodes) as past:
+            if not await past.memory.warm_up():
+                history.notes.append(_KEYWORD_ONLY)
+            replayed = await walk(past, episodes, lambda n: progress("Replaying", n, len(episodes)))
+        if not sample:
+            return Replay(history, replayed)
+        chosen = choose(replayed, sample.size, sample.seed)
+        comparisons = await comparer.compare(
+            replayed, chosen, lambda done: progress("Asking Claude", done, len(chosen))
+        )
+        return Replay(history, replayed, comparisons)
+
+
+def _side(attempts: Sequence["Attempt"]) -> Side:
+    outcomes = Counter(attempt.outcome for attempt in attempts)
+    return Side(
+        {kind: outcomes[kind] for kind in ("answered", "handed_off", "silent", "failed")},
+        sum((attempt.spend for attempt in attempts), Spend()),
+    )

@@ -1,0 +1,1 @@
+"""How support is going: figures by week and by customer, and the ways to show them."""

@@ -1,0 +1,94 @@
+"""Reads one ticket's milestones as what became of it. Pure."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from bot.store.answers import Grounding
+from bot.store.milestones import Milestone
+from memory import Closure
+
+
+class Outcome(StrEnum):
+    """Each ticket has exactly one. Only the first two are successes."""
+
+    CONFIRMED = "confirmed"
+    SOLVED_BY_STAFF = "solved_by_staff"
+    ASSUMED = "assumed"
+    WITHDRAWN = "withdrawn"
+    REOPENED = "reopened"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: Milestone
+    at: datetime
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    asked_at: datetime
+    outcome: Outcome
+    staff_answered: bool
+    handed_off: bool
+    was_closed: bool  # at some time, whatever it is now
+    came_back: bool
+    grounding: Grounding | None  # the best of any turn; None if the bot never had one
+    seconds_to_answer: float | None
+    seconds_to_solve: float | None
+    helpful: bool | None
+    drafts: Counter[str]
+
+
+def read_story(events: Sequence[Event]) -> Story | None:
+    """`events` are in order. None if nobody asked anything."""
+    asked = next((each for each in events if each.kind is Milestone.ASKED), None)
+    if asked is None:
+        return None
+
+    def of(*kinds: Milestone) -> list[Event]:
+        return [each for each in events if each.kind in kinds]
+
+    def since_asked(event: Event) -> float:
+        return (event.at - asked.at).total_seconds()
+
+    drafts = Counter(each.detail for each in of(Milestone.DRAFT))
+    # A draft that an engineer chose to send is that engineer's answer.
+    staff_answered = bool(of(Milestone.STAFF_REPLIED) or drafts["sent"] or drafts["edited"])
+    turns = of(Milestone.ANSWERED, Milestone.HANDED_OFF)
+    bot_saw_it_through = bool(turns) and turns[-1].kind is Milestone.ANSWERED
+    endings = of(Milestone.RESOLVED, Milestone.REOPENED)
+    outcome = _outcome(endings, staff_answered, bot_saw_it_through)
+    solved = outcome in (Outcome.CONFIRMED, Outcome.SOLVED_BY_STAFF)
+    replies = [e for e in of(Milestone.ANSWERED, Milestone.STAFF_REPLIED) if e.at >= asked.at]
+    groundings = {each.detail for each in of(Milestone.COMPOSED)}
+    ratings = of(Milestone.RATED)
+    return Story(
+        asked_at=asked.at,
+        outcome=outcome,
+        staff_answered=staff_answered,
+        handed_off=bool(of(Milestone.HANDED_OFF)),
+        was_closed=bool(endings),
+        came_back=bool(of(Milestone.REOPENED)),
+        grounding=next((best for best in Grounding if best in groundings), None),
+        seconds_to_answer=since_asked(replies[0]) if replies else None,
+        seconds_to_solve=max(since_asked(endings[-1]), 0) if solved else None,
+        helpful=ratings[-1].detail == "up" if ratings else None,
+        drafts=drafts,
+    )
+
+
+def _outcome(endings: Sequence[Event], staff_answered: bool, bot_saw_it_through: bool) -> Outcome:
+    if not endings:
+        return Outcome.WAITING
+    if endings[-1].kind is Milestone.REOPENED:
+        return Outcome.REOPENED
+    if endings[-1].detail == Closure.ASSUMED:  # even after an engineer: "looking" is a reply too
+        return Outcome.ASSUMED
+    if staff_answered or endings[-1].detail == Closure.STAFF:
+        return Outcome.SOLVED_BY_STAFF
+    return Outcome.CONFIRMED if bot_saw_it_through else Outcome.WITHDRAWN
