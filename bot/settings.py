@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -119,6 +120,13 @@ class Settings(BaseSettings):
             raise ValueError("it takes three different names, each starting with a slash")
         return names
 
+    @field_validator("casekeep_database_url")
+    @classmethod
+    def _is_postgres(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"postgres(ql)?(\+asyncpg)?://", url.get_secret_value().strip()):
+            raise ValueError("it must start with postgresql://")
+        return url
+
     @field_validator("casekeep_data_dir")
     @classmethod
     def _expand_home(cls, folder: Path) -> Path:
@@ -163,5 +171,12 @@ def _hint(name: str) -> str:
 def _read_env_file(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
-    values = dotenv_values(stream=io.StringIO(decode(path.read_bytes())))
+    text = decode(path.read_bytes())
+    for line in parse_stream(io.StringIO(text)):
+        if line.error or (line.key and line.value is None):
+            blank = line.original.string.partition(line.original.string.strip())[0].count("\n")
+            raise InvalidInputError(
+                f"{path}, line {line.original.line + blank}, cannot be read. Write NAME=value."
+            )
+    values = dotenv_values(stream=io.StringIO(text))
     return {name.lower(): value.strip() for name, value in values.items() if value}

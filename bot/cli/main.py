@@ -1,11 +1,35 @@
-"""Mounts every command."""
-
-import importlib
-import pkgutil
+"""Mounts every command, in the order of a newcomer's needs."""
 
 import typer
 
-import bot.cli
+from bot.cli import (
+    backup,
+    channels,
+    customers,
+    demo,
+    docs,
+    doctor,
+    export,
+    forget,
+    importing,
+    maintain,
+    mcp,
+    procedures,
+    recall,
+    remember,
+    replay,
+    report,
+    run,
+    sandbox,
+)
+
+_PANELS = {
+    "Try it": (demo, sandbox, replay),
+    "Run it": (run, channels, report),
+    "Fill its memory": (importing, remember, procedures, docs),
+    "See and erase": (customers, recall, export, forget, mcp),
+    "Keep it healthy": (doctor, backup, maintain),
+}
 
 
 def build() -> typer.Typer:
@@ -16,9 +40,10 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for found in pkgutil.iter_modules(bot.cli.__path__):
-        module = importlib.import_module(f"bot.cli.{found.name}")
-        if hasattr(module, "app"):
+    for panel, modules in _PANELS.items():
+        for module in modules:
+            for each in (*module.app.registered_commands, *module.app.registered_groups):
+                each.rich_help_panel = panel
             app.add_typer(module.app)
     return app
 

@@ -42,11 +42,14 @@ class Said:
         return self.is_chatter or (not self.has_files and phrases.is_acknowledgement(self.text))
 
 
-def role_of(person: Person, asker: str | None, channel: Channel) -> Role:
+def role_of(said: Said, asker: str | None, channel: Channel) -> Role:
+    person = said.by
     if person.bot:
         return Role.BOT
-    is_engineer = person.staff or (channel.shared and person.member)
-    return Role.AGENT if is_engineer and person.id != asker else Role.CUSTOMER
+    if channel.shared and (person.member or person.staff):
+        # In front of a customer, one of us is the asker only while talking to the bot.
+        return Role.CUSTOMER if person.id == asker and said.mentions_bot else Role.AGENT
+    return Role.AGENT if person.staff and person.id != asker else Role.CUSTOMER
 
 
 def starts_ticket(said: Said, channel: Channel, *, top_level: bool) -> bool:
@@ -55,12 +58,12 @@ def starts_ticket(said: Said, channel: Channel, *, top_level: bool) -> bool:
         return False
     if said.mentions_bot or channel.direct:
         return True
-    announces = top_level and channel.shared and said.by.member
+    announces = top_level and channel.shared and role_of(said, None, channel) is Role.AGENT
     return channel.linked and not announces
 
 
 def decide(thread: Thread, said: Said, channel: Channel, *, paused: bool) -> Decision:
-    role = role_of(said.by, thread.asker, channel)
+    role = role_of(said, thread.asker, channel)
     if role is Role.BOT:
         return Decision(Move.IGNORE, "another_bot")
     if role is Role.AGENT and not said.mentions_bot:
@@ -88,8 +91,6 @@ def _is_small_talk(thread: Thread, said: Said, channel: Channel) -> bool:
 
 def _holds_back(thread: Thread, said: Said, channel: Channel) -> Decision | None:
     """The reasons to leave alone a message that does not mention the bot."""
-    if channel.shared and said.by.member:
-        return Decision(Move.IGNORE, "member_in_shared_channel")
     if channel.account is None and said.by.id != thread.asker:
         return Decision(Move.IGNORE, "not_the_asker")
     if thread.taken or thread.state is State.WITH_STAFF:

@@ -37,9 +37,9 @@ class Quote:
 
 
 def quotes(recall: Recall) -> Iterator[Quote]:
-    """Best first. A weak hit is never one."""
+    """Best first. A weak hit is never one, nor is advice that nobody confirmed."""
     for hit in recall.tickets:
-        if hit.strong and hit.fix:
+        if hit.strong and hit.fix and not hit.assumed:
             lead = f"This looks like a ticket from {day(hit.created_at)}. Quoting what fixed it:"
             yield Quote(hit.key, lead, hit.fix, Grounding.STRONG)
     if recall.procedure and (procedure := recall.procedure.procedure).steps:

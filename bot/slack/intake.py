@@ -100,7 +100,7 @@ async def _store(case: Case, heard: list[Heard]) -> list[tuple[Heard, Message]]:
     """Earlier messages that were erased stay erased, and are left out."""
     stored = []
     for each in heard:
-        role = policy.role_of(each.said.by, case.thread.asker, case.channel)
+        role = policy.role_of(each.said, case.thread.asker, case.channel)
         try:
             stored.append((each, await each.store(case.records, case.thread.ticket_id, role)))
         except ErasedError as error:

@@ -108,7 +108,7 @@ def _asker(channel: Channel, said: list[Said]) -> Person:
     """In an account's channel, the first customer who spoke. Elsewhere, whoever called us."""
     if channel.account is not None:
         for each in said:
-            if role_of(each.by, None, channel) is Role.CUSTOMER:
+            if role_of(each, None, channel) is Role.CUSTOMER:
                 return each.by
         if not said[-1].mentions_bot and not said[0].by.bot:
             return said[0].by

@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, insert, se
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation.states import State, Thread
-from bot.store.tables import answers, jobs, posts, threads
+from bot.store.approvals import Stage
+from bot.store.tables import answers, approvals, jobs, posts, threads
 from memory.audience import Audience, Circle
 
 
@@ -110,8 +111,12 @@ async def waiting(conn: AsyncConnection) -> list[Thread]:
 
 
 async def idle(conn: AsyncConnection, before: datetime) -> list[Thread]:
+    """Quiet since then, and waiting neither for an answer nor for staff's approval."""
+    undecided = exists().where(
+        approvals.c.ticket_key == threads.c.ticket_key, approvals.c.stage == Stage.WAITING
+    )
     quiet = threads.c.active_at < before
-    return await _where(conn, _UNRESOLVED, quiet, threads.c.waiting_since.is_(None))
+    return await _where(conn, _UNRESOLVED, quiet, threads.c.waiting_since.is_(None), ~undecided)
 
 
 async def due_reminders(conn: AsyncConnection, now: datetime) -> list[Thread]:

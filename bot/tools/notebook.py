@@ -37,6 +37,10 @@ async def index(turn: Turn) -> str:
 
 async def _run(turn: Turn, given: Json) -> Result:
     edit = parse(Edit, given)
+    for path in (edit.old_path, edit.new_path) if edit.command == "rename" else (edit.path,):
+        is_root = edit.command == "view" and path == ROOT
+        if not (is_root or path.startswith(f"{ROOT}/")):
+            raise InvalidInputError(f"Every path must be under {ROOT}/.")
     if edit.command == "view":
         return await _view(turn, edit)
     if edit.command == "delete":

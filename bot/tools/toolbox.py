@@ -66,7 +66,8 @@ class Toolbox:
             text=result.text,
             at=turn.now,
             failed=result.failed,
-            sources=(*turn.sources, *result.sources),  # the arguments may repeat what was recalled
+            # The arguments may repeat the thread, or anything that was recalled.
+            sources=(turn.context.ticket.key, *turn.sources, *result.sources),
         )
         logged = await turn.memory.tool_log.add(turn.ticket_id, entry)
         return Result(logged.text, logged.failed, (logged.key, *result.sources), logged_as=entry.id)

@@ -1,5 +1,6 @@
 import pytest
 
+from bot.slack.manifest import SCOPES
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 
@@ -53,3 +54,16 @@ async def test_a_dm_and_a_mention_are_answered_even_for_an_admin(world):
     root = await world.say(world.ada, world.general, f"{world.at_bot} why is the export slow?")
     await world.say(world.ada, root, "It takes ten minutes for one month of data")
     assert len(world.replies(root)) == 2
+
+
+async def test_every_scope_in_the_manifest_is_used(world):
+    await world.start(casekeep_staff=(world.slack.add_group(world.sam),))
+    private = world.slack.add_channel("acme-security", private=True)
+    await world.link(private, "acme")
+    await world.say(world.mo, private, SSO, files=[world.slack.add_file("a.log", "ERROR")])
+    await world.say(world.mo, world.slack.dm(world.mo), SSO)
+    await world.say(world.dana, world.acme, SSO)
+    await world.start()  # catching up reads each kind of history
+    await world.settle()
+    for_events = {"commands", "reactions:read"}
+    assert world.slack.access.scopes_used | for_events == set(SCOPES)

@@ -153,3 +153,10 @@ async def test_events_out_of_order_still_get_one_answer_to_the_final_text(world)
     [ticket] = await world.tickets("acme")
     assert [each.text for each in ticket.messages][:2] == ["Exports fail with E-77", "only for CSV"]
     assert len(world.replies(world.acme)) == 1
+
+
+async def test_a_member_who_called_the_bot_in_front_of_a_customer_is_still_an_engineer(world):
+    root = await world.say(world.sam, world.acme, f"{world.at_bot} what fixed their SSO last time?")
+    await world.say(world.sam, root, "Dana, could you try that?")
+    await world.say(world.dana, root, "Where do I find the setting?")
+    assert len(world.replies(root)) == 1
