@@ -24,7 +24,7 @@ format: .venv/.tests
 	$(BIN)/ruff format .
 
 reference: .venv/.tests
-	$(BIN)/python -m bot.cli.reference docs
+	$(BIN)/python docs/generate.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Casekeep needs Python 3.11 or later. Try: make PYTHON=python3.12")'
