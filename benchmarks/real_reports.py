@@ -1,0 +1,77 @@
+"""Posts real bug reports to the running bot, and looks at what reached the model.
+
+    python -m benchmarks.real_reports DATA
+
+DATA holds `repeat-issues`. Its tickets go in through `casekeep import`, and a seeded sample of its
+later reports arrives through the loopback Slack. The bot's clock is today's, so unlike in
+`recall.py` each report also competes with tickets that were filed after it.
+"""
+
+import argparse
+import asyncio
+import json
+import logging
+import os
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from bot import logs
+from tests.support.world import World
+
+
+def lines(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+async def main(suite: Path, count: int, seed: int) -> int:
+    tickets = lines(suite / "tickets.jsonl")
+    repeats = [query for query in lines(suite / "queries.jsonl") if query["relevant"]]
+    found = crossed = answered = 0
+    with tempfile.TemporaryDirectory() as folder:
+        importing = await asyncio.create_subprocess_exec(
+            Path(sys.executable).with_name("casekeep"),
+            "import",
+            suite / "tickets.jsonl",
+            cwd=folder,
+            env=os.environ | {"CASEKEEP_DATA_DIR": folder, "CASEKEEP_DATABASE_URL": ""},
+        )
+        if await importing.wait():
+            return 1
+        async with World.open(Path(folder)) as world:
+            channels = {}
+            for name in {ticket["customer"] for ticket in tickets}:
+                channels[name] = world.slack.add_channel(name, connect=True)
+                await world.link(channels[name], name)
+            for query in random.Random(seed).sample(repeats, count):
+                name = query["customer"]
+                root = await world.say(world.dana, channels[name], query["text"])
+                answered += len(world.replies(root)) == 1
+                recalled = world.prompts[-1].results("search_memory")[0]
+                shown = [each for each in tickets if is_shown(each, recalled)]
+                own = {each["id"] for each in shown if each["customer"] == name}
+                found += bool(own & set(query["relevant"]))
+                crossed += any(each["id"] not in own for each in shown)
+    print(f"{count} reports, {answered} answered once")
+    print(f"the earlier duplicate reached the model: {found}")
+    print(f"another customer's ticket reached the model: {crossed}")
+    return int(crossed > 0)
+
+
+def is_shown(ticket: dict, recalled: str) -> bool:
+    """Its id and the start of its subject on one line; a report may mention a bare id."""
+    subject = " ".join(ticket["subject"].split())[:20]
+    named = re.compile(rf"\b{re.escape(ticket['id'])}\b")
+    return any(subject in line and named.search(line) for line in recalled.splitlines())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--count", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    logs.configure(logging.WARNING)
+    sys.exit(asyncio.run(main(given.data.resolve() / "repeat-issues", given.count, given.seed)))
