@@ -71,10 +71,11 @@ async def extend(fold: Fold, block: Sequence[Message], extractor: Extractor | No
 
 async def _by_model(summary: str, block: Sequence[Message], extractor: Extractor) -> str:
     text = "\n".join(transcript(block))
+    instructions = await asyncio.to_thread(rolling_summary_instructions)
     try:
         for start in range(0, len(text), _CALL_LENGTH):
             given = f"Summary so far: {summary or 'none'}\n\n{text[start : start + _CALL_LENGTH]}"
-            result = await extractor.extract(rolling_summary_instructions(), given, RollingSummary)
+            result = await extractor.extract(instructions, given, RollingSummary)
             summary = clip(mask(result.summary).strip(), _SUMMARY_LENGTH)
     except Exception as error:  # whatever the model's fault, someone is waiting for an answer
         log.warning("a long thread was folded by extraction", error=error)

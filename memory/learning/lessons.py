@@ -26,6 +26,7 @@ _SAME_FIX = 0.8  # similarity at which two fixes are one procedure
 _FOLLOWED = 0.5  # enough when an answer was given with that procedure in hand
 _COMPARED = 10
 _KNOWN_KEYS = 100
+_TOOL_STEP = "Use these tools, in order:"
 
 
 async def learn(scope: Scope, ticket_id: str, extractor: Extractor | None) -> bool:
@@ -101,7 +102,7 @@ async def _procedures_used(
     def shortlist() -> list[tuple[str, str, float]]:
         wanted, found = keywords(text), []
         for key, each in {**outlook.team.playbook, **outlook.learned}.items():
-            steps = " ".join(each.procedure.steps)
+            steps = " ".join(s for s in each.procedure.steps if not s.startswith(_TOOL_STEP))
             if theirs := keywords(steps):
                 found.append((key, steps, len(wanted & theirs) / len(theirs)))
         return sorted(found, key=lambda each: (each[0] in offered, each[2]))[-_COMPARED:]
@@ -154,21 +155,21 @@ async def _new_procedure(
 
 
 async def _tool_steps(change: Change, ticket: Ticket) -> list[str]:
-    """The tools that led to the fix, by name alone, since their arguments were this one case's.
-
-    A result that cites sources was a look into memory, which is no part of a fix.
-    """
+    """The tools that led to the fix, by name alone, since their arguments were this one case's."""
+    ours = select(cited.c.citer).where(cited.c.customer_key == change.customer.key)
+    # A look into memory cites what it found, and is no part of a fix. Other systems' tools,
+    # named `server__tool`, may cite too.
+    acts = tool_results.c.key.not_in(ours) | tool_results.c.tool.contains("__", autoescape=True)
     query = select(tool_results.c.tool).where(
         tool_results.c.ticket_key == ticket.key,
-        ~tool_results.c.failed,
-        tool_results.c.message_id.is_(None),
-        tool_results.c.key.not_in(
-            select(cited.c.citer).where(cited.c.customer_key == change.customer.key)
-        ),
         tool_results.c.at >= (ticket.reopened_at or ticket.created_at),
+        tool_results.c.message_id.is_(None),
+        tool_results.c.text != "",
+        ~tool_results.c.failed,
+        acts,
     )
     tools = dict.fromkeys(await change.connection.scalars(query.order_by(tool_results.c.position)))
-    return [f"Use these tools, in order: {', '.join(list(tools)[:8])}."] if tools else []
+    return [f"{_TOOL_STEP} {', '.join(list(tools)[:8])}."] if tools else []
 
 
 async def _keep_outcomes(change: Change, ticket: Ticket, used: Sequence[str]) -> None:

@@ -44,7 +44,8 @@ async def summarize(
     if extractor is None or not evidence.is_significant(ticket):
         return await asyncio.to_thread(_by_extraction, ticket)
     text = await asyncio.to_thread(_described, ticket)
-    proposal = await extractor.extract(summary_instructions(known_keys), text, ProposedSummary)
+    instructions = await asyncio.to_thread(summary_instructions, known_keys)
+    proposal = await extractor.extract(instructions, text, ProposedSummary)
     return await asyncio.to_thread(_checked, ticket, proposal)
 
 

@@ -30,6 +30,8 @@ from memory.store.tables import (
     tool_results,
 )
 
+_MOST_SWEEPS = 4
+
 log = structlog.get_logger()
 
 
@@ -157,11 +159,14 @@ async def _is_erased(change: Change, rows: Sequence[AnyRow]) -> bool:
 
 async def _sweep(services: Services, change: Change, erasure_key: str) -> dict[str, int]:
     removal = Removal(change)
-    await removal.run(await sweep.covered(change))
+    for _ in range(_MOST_SWEEPS):  # done only when a fresh look finds nothing
+        if not (targets := await sweep.covered(change)):
+            break
+        await removal.run(targets)
+    else:
+        raise StoreError("An erasure left something behind and was rolled back. Please report it.")
     if insights := await sweep.clear_insights(change):
         removal.counts["insight"] = insights
-    if await sweep.covered(change):
-        raise StoreError("An erasure left something behind and was rolled back. Please report it.")
     await ledger.bury(services, change, erasure_key, removal.marks)
     await change.update_customer(generation=customers.c.generation + 1)
     return dict(removal.counts)

@@ -72,11 +72,11 @@ async def recall(
                 procedure=await _with_record(connection, outlook, ranked.procedure),
                 docs=tuple(await load_hits(connection, ranked.sections)),
             )
-    return with_block(found, ticket_key, as_of)
+    return await asyncio.to_thread(with_block, found, ticket_key, as_of)
 
 
 async def _with_topic(scope: Scope, key: str, text: str) -> str:
-    """ "What do you recommend?" means nothing without the thread that it is asked in."""
+    """A bare "what do you recommend?" means nothing without the thread that it is asked in."""
     async with scope.services.database.read() as connection:
         row = (await connection.execute(select(tickets).where(tickets.c.key == key))).first()
     if row is None:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -43,8 +44,11 @@ class Postgres:
 
     def new_database(self):
         name = f"test_{secrets.token_hex(6)}"
-        self.sql(f"CREATE DATABASE {name}")
+        self.sql(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
         return self.url(name)
+
+    def drop_database(self, url):
+        self.sql(f"DROP DATABASE {urlsplit(url).path[1:]} WITH (FORCE)")
 
     def sql(self, statement):
         return self._run("psql", "-XAtc", statement, self.url("postgres")).strip()
@@ -85,7 +89,9 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    return postgres.new_database()
+    url = postgres.new_database()
+    yield url
+    postgres.drop_database(url)  # at once, while its files have not yet reached the disk
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

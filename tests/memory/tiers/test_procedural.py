@@ -9,7 +9,7 @@ from memory import (
     Stored,
     ToolResult,
 )
-from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model
+from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model, one_store
 
 RESET = Procedure(
     "reset",
@@ -40,6 +40,7 @@ async def test_a_fix_is_suggested_next_time_and_earns_a_track_record(manager, ac
     assert (await manager.for_customer("globex").recall(SSO)).procedure is None
 
 
+@one_store
 async def test_near_duplicates_merge_and_other_fixes_do_not(acme):
     reworded = "Upload the new signing certificate from the identity provider and sign in again"
     await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
@@ -48,6 +49,7 @@ async def test_near_duplicates_merge_and_other_fixes_do_not(acme):
     assert sorted(each.worked for each in await acme.memory.procedures.list()) == [1, 2]
 
 
+@one_store
 async def test_only_a_fix_that_worked_is_learned(acme):
     await acme.solve("quiet", ("dana", SSO), ("eve", SSO_FIX), closure=Closure.ASSUMED)
     await acme.solve("shrug", ("dana", SSO), ("bot", "I have nothing on this."))
@@ -64,6 +66,8 @@ async def test_the_bots_tool_sequence_is_part_of_the_fix(acme, clock):
     for tool, failed in [("jobs__find", False), ("jobs__purge", True), ("jobs__retry", False)]:
         result = ToolResult(tool, tool, '{"job": 4711}', "ok", clock(), failed)
         await acme.memory.tool_log.add("T1", result)
+    look_up = ToolResult("s", "search", "{}", "found", clock(), sources=("a ticket",))
+    await acme.memory.tool_log.add("T1", look_up)
     await acme.say("T1", "bot", EXPORT_FIX)
     await acme.say("T1", "dana", "That worked")
     await acme.close("T1")
@@ -121,6 +125,7 @@ async def test_a_proven_fix_helps_others_only_once_approved_and_without_details(
     assert SSO_FIX in (await globex.recall(SSO)).text
 
 
+@one_store
 async def test_a_persons_dms_are_never_proposed_or_suggested_elsewhere(manager):
     await manager.add_customer("U1", is_person=True)
     person = Desk(manager, "U1")

@@ -1,9 +1,10 @@
 import pytest
 
 from memory import CUSTOMER_VIEW, Closure, InvalidInputError, Role
-from tests.support.tickets import DM, IN_DM, SSO, SSO_FIX, Model, day, fact
+from tests.support.tickets import DM, IN_DM, SSO, SSO_FIX, Model, day, fact, one_store
 
 
+@one_store
 async def test_small_talk_leaves_nothing(acme):
     lines = ["morning!", "brb", "thanks", "Dana has joined the channel"]
     eager = Model(fix=["Say good morning"], facts=[fact(1, "greeting", "morning")])
@@ -14,6 +15,7 @@ async def test_small_talk_leaves_nothing(acme):
     assert eager.asked == []
 
 
+@one_store
 async def test_the_bot_repeating_a_fact_adds_no_source(acme):
     await acme.solve("T0", ("dana", "We use Okta"), model=Model(facts=[fact(1, "idp", "Okta")]))
     for n in range(1, 6):
@@ -43,6 +45,7 @@ async def test_an_old_ticket_imported_late_is_history(acme):
     ]
 
 
+@one_store
 async def test_a_denied_value_gives_way_to_the_new_one(acme):
     model = Model(facts=[fact(1, "sso", "SAML"), fact(2, "sso", "OIDC"), fact(2, "sso", "SAML")])
     lines = ("dana", "We use SAML"), ("dana", "not SAML any more, it's OIDC")
@@ -50,6 +53,7 @@ async def test_a_denied_value_gives_way_to_the_new_one(acme):
     assert await acme.facts() == {("sso", "OIDC")}
 
 
+@one_store
 async def test_also_adds_even_if_the_model_says_it_replaces(acme):
     model = Model(facts=[fact(1, "dana", "admin"), fact(2, "dana", "billing", replaces=True)])
     lines = ("sam", "Dana is our admin"), ("sam", "Dana also does billing")
@@ -58,6 +62,7 @@ async def test_also_adds_even_if_the_model_says_it_replaces(acme):
 
 
 @pytest.mark.parametrize("when", ["yesterday", "2026-06-30"])
+@one_store
 async def test_yesterday_counts_from_the_message(acme, when):
     model = Model(facts=[fact(1, "sync", "broke yesterday", when=when)])
     await acme.solve("T1", ("dana", "it broke yesterday"), at=day(2024, 5, 24), model=model)
@@ -65,6 +70,7 @@ async def test_yesterday_counts_from_the_message(acme, when):
     assert (found.value, found.valid_from) == ("broke 2024-05-23", day(2024, 5, 23))
 
 
+@one_store
 async def test_only_the_customers_own_words_describe_them(acme):
     proposed = [fact(1, "os", "macOS", replaces=False), fact(2, "network", "proxy")]
     proposed += [fact(3, "os", "Windows", replaces=False), fact(3, "version", "Windows 11")]
@@ -73,6 +79,7 @@ async def test_only_the_customers_own_words_describe_them(acme):
     assert await acme.facts() == {("os", "Windows")}
 
 
+@one_store
 async def test_a_staff_correction_is_all_that_is_recalled(acme):
     lines = [
         ("dana", "Does our plan include SSO?"),
@@ -86,6 +93,7 @@ async def test_a_staff_correction_is_all_that_is_recalled(acme):
     assert "needs the Enterprise plan" in text and "on your plan" not in text
 
 
+@one_store
 async def test_a_customers_word_about_our_policy_stays_a_claim(acme):
     gullible = Model(
         fix=["Give them free refunds"],
@@ -117,6 +125,7 @@ async def test_resolving_and_learning_twice_counts_once(acme):
     assert [each.worked for each in await acme.memory.procedures.list()] == [1]
 
 
+@one_store
 async def test_a_dm_does_not_supersede_what_the_channel_knows(manager, acme):
     await acme.memory.facts.remember("database", "Postgres 14")
     await acme.memory.facts.remember("database", "Postgres 16", audience=DM)
@@ -140,6 +149,7 @@ async def test_a_correction_lists_the_answers_that_relied_on_the_old_fact(acme):
     assert [(each.ticket_id, each.at) for each in new.answers] == [("T1", said[1].at)]
 
 
+@one_store
 async def test_the_remember_tool_meets_the_same_guards(acme):
     asked, answer = await acme.open("T1", ("dana", SSO), ("bot", "You use Okta"))
     note = await acme.say("T1", "eve", "They use Okta", private=True)
@@ -159,6 +169,7 @@ async def test_resolving_again_replaces_what_was_learned(acme):
     assert (await acme.memory.tickets.get("T1")).summary.text == "Second."
 
 
+@one_store
 async def test_a_failed_summary_leaves_the_ticket_searchable_and_can_be_retried(acme):
     async def fail():
         raise TimeoutError

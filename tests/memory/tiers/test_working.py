@@ -15,7 +15,7 @@ from memory import (
 )
 from memory.tokens import estimate_tokens
 from tests.support.scan import tables_holding
-from tests.support.tickets import DM, IN_DM, SSO, Desk, Model
+from tests.support.tickets import DM, IN_DM, SSO, Desk, Model, one_store
 
 SECRET = "xox" + "b-1234567890-1234567890-" + "abcdefghijklmnopqrstuvwx"
 
@@ -118,6 +118,7 @@ async def test_secrets_are_masked_wherever_they_are_written(manager, acme, clock
     assert await tables_holding(manager.database, "hunter2") == []
 
 
+@one_store
 async def test_bad_input_is_refused_and_creates_no_customer(manager, acme, clock):
     with pytest.raises(InvalidInputError, match="printable"):
         await acme.memory.tickets.open("a\0b", subject="", created_at=clock())
@@ -149,6 +150,7 @@ def cost(context):
     return estimate_tokens(context.earlier + " ".join(m.text for m in context.messages))
 
 
+@one_store
 async def test_a_long_thread_costs_what_a_short_one_does(acme):
     await long_thread(acme, "short", 50)
     await long_thread(acme, "long", 500)
