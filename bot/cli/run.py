@@ -1,38 +1,64 @@
 """`casekeep run` and `casekeep manifest`."""
 
 import json
+import os
+import signal
+import sys
 from typing import Annotated
 
 import typer
 
-from bot.cli.running import AsJson, command, load_settings
+from bot.cli.running import command, load_settings
 
 app = typer.Typer()
 
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
 
 @app.command()
-@command
-async def run(
+def run(
     http: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Listen for Slack over HTTP, not in Socket Mode."),
     ] = None,
 ) -> None:
     """Run the bot until it is stopped."""
+    for number in _STOP_SIGNALS:  # until the event loop takes over, there is nothing to finish
+        signal.signal(number, lambda *_: sys.exit(0))
+    os.umask(0o077)  # LanceDB takes no file mode
+    _serve(http)
+
+
+@command
+async def _serve(http: str | None) -> None:
     import asyncio
-    import signal
 
     from bot import logs
+    from bot.app import running
+    from bot.operations.health import Health
 
     settings = load_settings()
     logs.configure()
-    stop = asyncio.Event()
-    from bot.app import running
+    started, stop = asyncio.Event(), asyncio.Event()
 
-    async with running(settings, http=http):
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await stop.wait()
+    async def live() -> None:
+        async with Health.serve(settings) as health, running(settings, http=http) as bot:
+            health.watch(bot)
+            started.set()
+            await stop.wait()
+
+    def on_signal() -> None:
+        # Start-up may be waiting for a slow server. A second signal must not cut the drain short.
+        if not (started.is_set() or stop.is_set()):
+            life.cancel()
+        stop.set()
+
+    for number in _STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    life = asyncio.create_task(live())
+    await asyncio.wait([life])
+    if not life.cancelled():
+        life.result()
 
 
 @app.command()
@@ -41,7 +67,7 @@ async def manifest(
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The bot's public URL, for HTTP.")
     ] = None,
-    _json: AsJson = True,
+    _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print the manifest from which Slack creates the app."""
     from bot.slack.manifest import manifest

@@ -1,0 +1,42 @@
+"""`casekeep doctor`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from bot.cli.printing import counted
+from bot.cli.running import AsJson, command, say, say_json
+
+app = typer.Typer()
+
+
+@app.command()
+@command
+async def doctor(
+    retry: Annotated[bool, typer.Option("--retry", help="Queue failed jobs again.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the settings, the store, Slack and the models, and say how to mend what is wrong."""
+    import logging
+
+    from bot import logs
+    from bot.operations.examining import examine
+    from bot.operations.findings import Status
+
+    logs.configure(logging.CRITICAL)  # the findings say it better
+    found = []
+    async for check, finding in examine(retry=retry):
+        found.append({"check": check, **asdict(finding)})
+        if not as_json:
+            say(f"{finding.status:<8} {check:<14} {finding.detail}")
+            if finding.fix:
+                say(f"{'':<23} Fix: {finding.fix}")
+    statuses = [each["status"] for each in found]
+    failures, warnings = statuses.count(Status.FAILURE), statuses.count(Status.WARNING)
+    if as_json:
+        say_json({"ok": not failures, "findings": found})
+    else:
+        say(f"\n{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""What an operator needs: checks, backups, health and metrics."""

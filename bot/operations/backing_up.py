@@ -1,0 +1,57 @@
+"""Writes the store, as it was at one instant, to one file. The bot may be running."""
+
+import asyncio
+from pathlib import Path
+
+from sqlalchemy.exc import OperationalError
+
+from bot.operations import backup_file
+from bot.operations.copying import replace_rows
+from bot.operations.scratch import open_scratch, scratch_folder
+from bot.settings import Settings
+from memory import InvalidInputError, MemoryManager, StoreError
+from memory.store.database import Database
+
+
+async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> None:
+    await asyncio.to_thread(_check_destination, path, memory.database.path)
+    # Beside the destination, because a rename is atomic only within one file system.
+    async with scratch_folder(path.parent) as folder:
+        draft = folder / "backup"
+        if memory.database.is_postgres:
+            async with open_scratch(settings, folder, memory.clock) as copy:
+                await _copy_snapshot(memory.database, copy.database)
+                await _write(copy.database, draft)
+        else:
+            await _write(memory.database, draft)
+        await asyncio.to_thread(backup_file.publish, draft, path)
+
+
+def _check_destination(path: Path, live: Path | None) -> None:
+    if not path.parent.is_dir():
+        raise InvalidInputError(f"There is no folder {path.parent}. Create it first.")
+    if path.is_dir():
+        raise InvalidInputError(f"{path} is a folder. Name a file, such as {path / 'backup.db'}.")
+    if live and path.resolve() in {Path(f"{live}{end}").resolve() for end in ("", "-wal", "-shm")}:
+        raise InvalidInputError(f"{path} is the store itself. Name a file somewhere else.")
+    if path.exists() and not (
+        path.is_file() and (path.stat().st_size == 0 or backup_file.is_sqlite(path))
+    ):
+        raise InvalidInputError(f"{path} exists and is not a backup. Name another file.")
+
+
+async def _copy_snapshot(source: Database, target: Database) -> None:
+    async with source.write() as reading, target.write() as writing:
+        await reading.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        await replace_rows(reading, writing)
+
+
+async def _write(database: Database, draft: Path) -> None:
+    async with database.read() as conn:
+        try:
+            # Unlike a copy of the pages, this carries none of the text that was deleted.
+            await conn.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+        except OperationalError as error:
+            raise StoreError(
+                f"The backup was not written: {error.orig}. Check the free space where it goes."
+            ) from error

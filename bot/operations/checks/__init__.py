@@ -1,0 +1,1 @@
+"""What `doctor` looks at. Each check yields findings, and changes nothing."""

@@ -1,0 +1,103 @@
+"""Runs every check that can run. One that breaks becomes a finding, and the rest go on."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+
+import aiohttp
+
+from bot.conversation.rooms import Channel
+from bot.jobs.job import Later
+from bot.jobs.queue import Queue
+from bot.logs import describe
+from bot.operations.checks import models, queue, slack, store
+from bot.operations.checks import settings as setting_checks
+from bot.operations.findings import Finding, failure, failure_from, ok, skipped, warning
+from bot.settings import Settings
+from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError
+from bot.store.channels import Channels
+from bot.store.opening import open_store
+from memory import CasekeepError
+
+Checks = AsyncIterator[tuple[str, AsyncIterator[Finding]]]
+
+
+async def examine(*, retry: bool = False) -> AsyncIterator[tuple[str, Finding]]:
+    """Findings as they are made, each with the name of its check."""
+    async for name, check in _checks(retry):
+        try:
+            async for finding in check:
+                yield name, finding
+        except Exception as error:
+            yield name, _explain(error)
+
+
+async def _checks(retry: bool) -> Checks:
+    settings, wrong = await asyncio.to_thread(setting_checks.load_leniently)
+    yield "settings", setting_checks.values(wrong)
+    yield "tokens", setting_checks.tokens(settings)
+    yield "embedding", models.embedding(settings)
+    if settings.database_url is None:
+        yield "sqlite", store.sqlite_version()
+        yield "permissions", store.permissions(settings.casekeep_data_dir)
+
+    channels: list[Channel] = []
+    try:
+        async with open_store(settings) as memory:
+            yield "store", store.integrity(memory.database)
+            yield "erasures", store.erasures(memory)
+            yield "index", store.index(memory)
+            if retry:
+                count = await Queue(memory.database, memory.clock).retry_failures()
+                yield "retry", _just(ok(f"{count} failed job(s) are queued again."))
+            yield "jobs", queue.troubles(memory)
+            channels = await Channels(memory.database).all()
+    except Exception as error:
+        yield "store", _just(_explain(error))
+
+    if "casekeep_staff_channel" not in wrong:
+        yield "staff channel", slack.staff_channel(settings, channels)
+    async for check in _slack_checks(settings, wrong, channels):
+        yield check
+    # A key that is meant for a gateway must not go to the default address instead.
+    unsure = _just(skipped("ANTHROPIC_BASE_URL is wrong."))
+    yield "claude", unsure if "anthropic_base_url" in wrong else models.claude(settings)
+    if "casekeep_mcp_config" not in wrong:
+        yield "mcp", models.mcp(settings)
+
+
+async def _slack_checks(
+    settings: Settings, wrong: Mapping[str, str], channels: list[Channel]
+) -> Checks:
+    if settings.slack_bot_token is None or "slack_api_url" in wrong:
+        yield "slack", _just(skipped("It takes SLACK_BOT_TOKEN and a valid SLACK_API_URL."))
+        return
+    timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+    async with aiohttp.ClientSession(timeout=timeout) as session:
+        try:
+            app = await Slack.sign_in(settings, session)
+        except Exception as error:
+            yield "slack", _just(_explain(error))
+            return
+        yield "slack", _just(ok(f"Signed in to {app.url} as {app.user_id}."))
+        yield "socket mode", slack.app_token(settings, app)
+        yield "scopes", slack.scopes(app)
+        yield "channels", slack.channels(settings, app, channels)
+        if "casekeep_staff" not in wrong:
+            yield "staff", slack.staff(settings, app)
+
+
+async def _just(finding: Finding) -> AsyncIterator[Finding]:
+    yield finding
+
+
+def _explain(error: Exception) -> Finding:
+    match error:
+        case CasekeepError() | OSError():
+            return failure_from(error)
+        case Later():
+            return warning("Slack is rate limiting this app.", "Run this again in a minute.")
+        case SlackError(permanent=True):
+            return failure(f"Slack refused ({error.code}).", "Check the app's token and scopes.")
+        case SlackError():
+            return failure(f"Slack did not answer ({error.code}).", "Check the network.")
+    return failure(f"The check broke: {describe(error)}.", "Please report this line as a bug.")

@@ -1,0 +1,95 @@
+"""The bot's numbers, read when Prometheus asks for them."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from sqlalchemy import func, select
+
+from bot.app import Bot
+from bot.conversation.states import State
+from bot.store import marks, spending
+from bot.store.tables import jobs, threads
+from memory import StoreError
+
+STORE_SECONDS = 3
+_MODEL_SECONDS = 0.2
+
+_GAUGES = {
+    "slack_connected": "1 while Slack's events can reach this process",
+    "store_up": "1 while the store answers",
+    "keyword_only": "1 while the embedding model is not loaded",
+    "paused": "1 while staff have paused the bot",
+    "jobs_backlog": "Jobs that are running, or due and not started",
+    "jobs_failed": "Jobs that were given up on",
+    "threads_waiting": "Threads in which a customer waits for the bot or for staff",
+    "spend_today_dollars": "Estimated spend on the model today (UTC)",
+    "spend_limit_dollars": "The daily limit on that spend",
+}
+
+
+async def store_answers(bot: Bot) -> bool:
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(STORE_SECONDS), bot.desk.database.read() as conn:
+            await marks.paused(conn)
+            return True
+    return False
+
+
+async def render(bot: Bot) -> bytes:
+    stored = await _from_store(bot)
+    values = stored | {
+        "slack_connected": await bot.transport.is_connected(),
+        "store_up": bool(stored),
+        "keyword_only": not await _has_model(bot),
+        "spend_limit_dollars": bot.desk.settings.casekeep_daily_spend,
+    }
+    gauges = [GaugeMetricFamily(f"casekeep_{n}", _GAUGES[n], value) for n, value in values.items()]
+    runs = CounterMetricFamily("casekeep_jobs", "Runs of jobs here", labels=("kind", "outcome"))
+    for labels, count in bot.worker.outcomes.items():
+        runs.add_metric(labels, count)
+    return await asyncio.to_thread(_exposition, _Reading([*gauges, runs]))
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+def _exposition(reading: _Reading) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(reading)
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)
+
+
+async def _from_store(bot: Bot) -> dict[str, float]:
+    """Empty during an outage, so that the other numbers still get out."""
+    desk, count = bot.desk, select(func.count())
+    waiting = threads.c.waiting_since.is_not(None) & (threads.c.state != State.RESOLVED)
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(STORE_SECONDS):
+            values = {
+                "jobs_backlog": await desk.queue.backlog(),
+                "spend_today_dollars": await spending.spent_today(desk.database, desk.now()),
+            }
+            async with desk.database.read() as conn:
+                failed = await conn.scalar(count.where(jobs.c.failed_at.is_not(None)))
+                return values | {
+                    "paused": await marks.paused(conn),
+                    "jobs_failed": failed or 0,
+                    "threads_waiting": await conn.scalar(count.where(waiting)) or 0,
+                }
+    return {}
+
+
+async def _has_model(bot: Bot) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_MODEL_SECONDS):  # it may still be downloading
+            return await bot.desk.memory.warm_up()
+    return False

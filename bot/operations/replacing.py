@@ -1,0 +1,159 @@
+"""Takes sole hold of the live store, and replaces all of its contents in one transaction."""
+
+import asyncio
+import shutil
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, StaticPool, Table, create_engine, exists, select, text
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.operations.copying import TABLES, replace_rows
+from bot.settings import Settings
+from bot.store.opening import open_store
+from memory import StoreError
+from memory.manager import INDEX_FOLDER
+from memory.search import pgvector
+from memory.store.database import FILE_NAME, Database
+from memory.store.tables import LEDGER, erasures
+
+Ledger = dict[Table, list[dict[str, Any]]]
+
+_WAIT_SECONDS = 2  # for a program that is just closing
+_HOUSEKEEPING = {"team", "salts", "jobs", "seen"}  # a store that was only started has these rows
+_OTHER_SESSIONS = text(
+    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
+    "AND usename = session_user AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
+)
+_IN_USE = (
+    "The store is open in another program, so nothing was restored. Stop `casekeep run` on every "
+    "replica, and anything else that is connected, then try again."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    has_data: bool
+    ledger: Ledger | None  # None when damage makes it unreadable
+    replace_with: Callable[[Database], Awaitable[None]]  # empties the index too
+
+
+def hold(settings: Settings) -> AbstractAsyncContextManager[Held]:
+    """Refuses a store that is in use: its users' caches and leases would outlive their rows."""
+    return _hold_postgres(settings) if settings.database_url else _hold_sqlite(settings)
+
+
+def _has_data(connection: Connection) -> bool:
+    kept = (table for table in TABLES if table.name not in _HOUSEKEEPING)
+    return any(connection.scalar(select(exists().select_from(table))) for table in kept)
+
+
+def _ledger(connection: Connection) -> Ledger:
+    found = {t: [dict(row) for row in connection.execute(select(t)).mappings()] for t in LEDGER}
+    return found if found[erasures] else {}
+
+
+@asynccontextmanager
+async def _hold_postgres(settings: Settings) -> AsyncIterator[Held]:
+    async with open_store(settings) as memory, memory.database.write() as conn:
+        for _ in range(_WAIT_SECONDS * 10):
+            if not await conn.scalar(_OTHER_SESSIONS):
+                break
+            await asyncio.sleep(0.1)
+            await conn.exec_driver_sql("SELECT pg_stat_clear_snapshot()")
+        else:
+            raise StoreError(_IN_USE)
+        # A replica that starts from here on waits, and then sees only the restored rows.
+        names = ", ".join(f'"{table.name}"' for table in TABLES)
+        await conn.exec_driver_sql(f"LOCK TABLE {names}, {pgvector.TABLE}")
+        has_data, ledger = await conn.run_sync(_has_data), await conn.run_sync(_ledger)
+        yield Held(has_data, ledger, partial(_replace_postgres, conn))
+
+
+async def _replace_postgres(conn: AsyncConnection, source: Database) -> None:
+    await conn.exec_driver_sql(f"DELETE FROM {pgvector.TABLE}")
+    async with source.write() as reading:
+        await replace_rows(reading, conn)
+    for table in TABLES:
+        if (serial := table.autoincrement_column) is not None:
+            # Only ever forward, because a rollback does not undo `setval`.
+            sequence = f"pg_get_serial_sequence('{table.name}', '{serial.name}')"
+            await conn.exec_driver_sql(
+                f"SELECT setval({sequence}, greatest(nextval({sequence}), "
+                f'(SELECT max({serial.name}) FROM "{table.name}")))'
+            )
+
+
+@asynccontextmanager
+async def _hold_sqlite(settings: Settings) -> AsyncIterator[Held]:
+    try:
+        async with open_store(settings):  # creates or upgrades it, and refuses a newer one
+            pass
+    except StoreError as error:
+        if not _is_damage(getattr(error.__cause__, "orig", None)):
+            raise
+    path = settings.casekeep_data_dir / FILE_NAME
+    live = await asyncio.to_thread(
+        sqlite3.connect, path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        has_data, ledger = await asyncio.to_thread(_lock_and_read, live)
+        yield Held(
+            has_data, ledger, lambda new: asyncio.to_thread(_replace_sqlite, live, path, new)
+        )
+    finally:
+        await asyncio.to_thread(live.close)
+
+
+def _lock_and_read(live: sqlite3.Connection) -> tuple[bool, Ledger | None]:
+    try:
+        # In WAL mode every open connection holds a shared lock, even while it is idle.
+        live.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise StoreError(_IN_USE) from error
+    with suppress(sqlite3.DatabaseError):
+        live.execute("PRAGMA writable_schema=ON")  # lets SQLite read what is left of a cut file
+    has_data, ledger = True, None
+    engine = create_engine("sqlite://", creator=lambda: live, poolclass=StaticPool)
+    with suppress(DatabaseError), engine.connect() as connection:
+        ledger = _ledger(connection)
+        has_data = _has_data(connection)
+    return has_data, ledger
+
+
+def _replace_sqlite(live: sqlite3.Connection, path: Path, source: Database) -> None:
+    # The index goes first. Left beside other rows it would mislead; missing, it is rebuilt.
+    with suppress(FileNotFoundError):
+        shutil.rmtree(path.with_name(INDEX_FOLDER))
+    with closing(sqlite3.connect(str(source.path))) as restored:
+        try:
+            restored.backup(live)
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise StoreError(
+                    f"Nothing was restored: {error}. Check the free space in {path.parent}."
+                ) from error
+            live.close()
+            _start_afresh(path, restored)
+
+
+def _start_afresh(path: Path, restored: sqlite3.Connection) -> None:
+    """For a file so damaged that SQLite will not write to it."""
+    for end in ("-wal", "-shm", ""):
+        Path(f"{path}{end}").unlink(missing_ok=True)
+    path.touch(mode=0o600)
+    with closing(sqlite3.connect(path)) as fresh:
+        fresh.execute("PRAGMA journal_mode=WAL")
+        restored.backup(fresh)
+
+
+def _is_damage(error: object) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -1,0 +1,29 @@
+"""A SQLite store in a private temporary folder, where a backup is built or prepared."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+
+from bot.settings import Settings
+from bot.store.opening import open_store
+from memory import MemoryManager
+from memory.clock import Clock
+
+
+@asynccontextmanager
+async def scratch_folder(inside: Path | None = None) -> AsyncIterator[Path]:
+    folder = await asyncio.to_thread(tempfile.mkdtemp, prefix=".casekeep-", dir=inside)
+    try:
+        yield Path(folder)
+    finally:
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+def open_scratch(
+    settings: Settings, folder: Path, clock: Clock
+) -> AbstractAsyncContextManager[MemoryManager]:
+    elsewhere = {"casekeep_data_dir": folder, "casekeep_database_url": None}
+    return open_store(settings.model_copy(update=elsewhere), clock)
