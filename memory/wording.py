@@ -24,6 +24,13 @@ def sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
+def strings_in(value: object) -> str:
+    """All the text in nested tuples, such as `astuple` makes of a record."""
+    if isinstance(value, tuple):
+        return " ".join(map(strings_in, value))
+    return value if isinstance(value, str) else ""
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 

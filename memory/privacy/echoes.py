@@ -7,7 +7,7 @@ from typing import Self
 from memory.learning import evidence
 from memory.learning.significance import is_small_talk
 from memory.records import Message, Role, Summary, Ticket
-from memory.wording import keywords, words
+from memory.wording import keywords, strings_in, words
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +48,4 @@ class Echoes:
         return (message.draft or message.at >= self.since) and self.in_text(message.text)
 
     def in_summary(self, summary: Summary | None) -> bool:
-        return summary is not None and self.in_text(_text_of(astuple(summary)))
-
-
-def _text_of(value: object) -> str:
-    if isinstance(value, tuple):
-        return " ".join(map(_text_of, value))
-    return value if isinstance(value, str) else ""
+        return summary is not None and self.in_text(strings_in(astuple(summary)))

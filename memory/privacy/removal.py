@@ -10,6 +10,7 @@ from memory.learning import evidence
 from memory.privacy import scrubbing
 from memory.privacy.echoes import Echoes
 from memory.privacy.tombstones import FOREVER, Gone, Marks, just_after
+from memory.privacy.traces import Traces, substance
 from memory.records import Message, Role, Scratchpad, Ticket
 from memory.scope import Change
 from memory.store import citations
@@ -53,10 +54,13 @@ class Removal:
         self._connection = change.connection
         self._next = Targets()
         self._tainted: set[str] = set()  # what was read from these must go too
+        self._traces = Traces()
+        self._opaque: set[str] = set()  # no trace can show that an answer did not draw on these
         self.counts: Counter[str] = Counter()
         self.marks: Marks = {}
 
     async def run(self, targets: Targets) -> None:
+        self._opaque |= targets.tool_results | targets.procedures | targets.pages
         while targets:
             self._next, self._tainted = Targets(), set()
             await self._tickets(targets.tickets)
@@ -80,6 +84,12 @@ class Removal:
             "fact": (claims.c.id, claims.c.ticket_key),
         }
         self.counts["ticket"] += len(keys)
+        for ticket in (await load_tickets(self._connection, keys)).values():
+            await self._traces.add(substance(ticket))
+        stated = await select_in(
+            self._connection, select(claims.c.value), claims.c.ticket_key, keys
+        )
+        self._traces.add_values(row.value for row in stated)
         for noun, (key, owner) in kinds.items():
             found = await select_in(self._connection, select(key), owner, keys)
             self.counts[noun] += len(found)
@@ -110,7 +120,9 @@ class Removal:
         files = select(tool_results.c.key).where(
             tool_results.c.ticket_key == ticket.key, tool_results.c.message_id == message.id
         )
-        self._next.tool_results.update(await self._connection.scalars(files))
+        shared = set(await self._connection.scalars(files))
+        self._next.tool_results |= shared
+        self._opaque |= shared
         await delete_in(self._connection, messages.c.key, [message.key])
         await self._no_longer_a_source(ticket, message)
 
@@ -132,6 +144,8 @@ class Removal:
         )
         self._next.claims.update(await self._connection.scalars(stated))
         self._tainted.add(message.key)
+        if message.role is not Role.BOT and not message.sources:
+            await self._traces.add([message.text])
 
     async def _rebuild(self, before: Ticket, after: Ticket) -> None:
         """Makes again, from what is left, all that a ticket derives from its messages."""
@@ -202,6 +216,7 @@ class Removal:
         ours = claims.c.customer_key == self._change.customer.key
         rows = await select_in(self._connection, select(claims).where(ours), claims.c.id, ids)
         self.counts["fact"] += len({(row.key, row.value.casefold()) for row in rows})
+        self._traces.add_values(f"{row.key} {row.value}" for row in rows)
         self.marks.update({(Gone.CLAIM, row.id): FOREVER for row in rows})
         await delete_in(self._connection, claims.c.id, ids, ours)
         self._tainted |= ids
@@ -232,10 +247,14 @@ class Removal:
     async def _follow_citations(self) -> None:
         customer_key = self._change.customer.key
         citers = await citations.citers_of(self._connection, customer_key, self._tainted)
+        opaque = self._opaque & self._tainted
+        repeating = await citations.citers_of(self._connection, customer_key, opaque)
+        repeating |= await self._traces.found_in(self._change, citers)
         await citations.drop(self._connection, customer_key, self._tainted)
         query = select(messages.c.key, messages.c.draft).where(messages.c.text != evidence.BLANK)
         for row in await select_in(self._connection, query, messages.c.key, citers):
-            self._take_back(row.key, row.draft)
+            if row.draft or row.key in repeating:
+                self._take_back(row.key, row.draft)
         self._next.tool_results |= citers
         self._next.pages |= citers
 
