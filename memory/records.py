@@ -215,6 +215,7 @@ class TicketHit:
 class ProcedureHit:
     procedure: Procedure
     score: float
+    strong: bool = False  # the request is clearly one of those that it solves
 
 
 @dataclass(frozen=True, slots=True)

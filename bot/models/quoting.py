@@ -8,7 +8,7 @@ from bot.conversation.jobs import Reason
 from bot.conversation.turn import HandOff, Outcome, Reply, Silence, Turn, unanswered
 from bot.slack.views.blocks import day
 from bot.store.answers import Grounding
-from memory import Recall, Role
+from memory import ProcedureStatus, Recall, Role
 from memory.learning.significance import is_small_talk
 
 _GREETING = "Hello. Tell me what is wrong, and I will look for a fix that has worked before."
@@ -42,8 +42,12 @@ def quotes(recall: Recall) -> Iterator[Quote]:
         if hit.strong and hit.fix and not hit.assumed:
             lead = f"This looks like a ticket from {day(hit.created_at)}. Quoting what fixed it:"
             yield Quote(hit.key, lead, hit.fix, Grounding.STRONG)
-    if recall.procedure and (procedure := recall.procedure.procedure).steps:
-        yield Quote(procedure.key, f"Quoting our procedure “{procedure.name}”:", procedure.steps)
+    if match := recall.procedure:
+        procedure = match.procedure
+        # Staff vouch for the playbook. A learned procedure is only some ticket's fix.
+        if procedure.steps and (match.strong or procedure.status is ProcedureStatus.APPROVED):
+            lead = f"Quoting our procedure “{procedure.name}”:"
+            yield Quote(procedure.key, lead, procedure.steps)
     for found in recall.docs:
         if found.strong:
             section = found.section

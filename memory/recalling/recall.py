@@ -122,7 +122,7 @@ def _rank(
     for match in best_procedures(query, candidates) if candidates else ():
         key = procedure_key(match.key)
         if (procedure := outlook.procedure(key)) and not outlook.withholds(key):
-            return replace(ranked, procedure=ProcedureHit(procedure, match.score))
+            return replace(ranked, procedure=ProcedureHit(procedure, match.score, match.strong))
     return ranked
 
 
