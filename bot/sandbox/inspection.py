@@ -22,7 +22,7 @@ class Supply:
 class Inspection:
     case: Case
     ticket: Ticket
-    supplies: list[Supply]  # oldest first, drafts included
+    supplies: list[Supply]  # oldest first, with drafts and hand-off notes
     facts: list[Fact]  # stated in this ticket
     procedures: list[Procedure]  # that this ticket taught, or counted for or against
 
@@ -41,7 +41,7 @@ async def inspect(desk: Desk, post: Post) -> Inspection | None:
     case = await desk.case_of(located.thread)
     memory = case.records
     ticket = await memory.tickets.get(case.thread.ticket_id)
-    written = [each for each in ticket.messages if each.id.startswith(ANSWER_PREFIX)]
+    written = [m for m in ticket.messages if m.sources or m.id.startswith(ANSWER_PREFIX)]
     async with desk.database.read() as conn:
         sent = [await answers.get(conn, each.key) for each in written]
         outcomes = await load_outcomes(conn, case.customer.key)

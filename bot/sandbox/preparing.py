@@ -10,6 +10,7 @@ from pathlib import Path
 from bot import logs
 from bot.sandbox.stage import Stage, borrowed
 from bot.settings import Settings
+from bot.store.opening import open_store
 from memory import InvalidInputError
 from memory.clock import Clock
 from memory.search.embedding import Embedder
@@ -32,6 +33,8 @@ async def temporary_stage(
             # An empty folder fails at once, where a dead network would be waited for again.
             changes["casekeep_embedding_model"] = str(folder / "no-model")
         async with Stage.open(folder, changes, clock) as stage:
+            if claude:
+                await _check_claude(stage.settings, folder / "check")
             yield stage
 
 
@@ -43,6 +46,16 @@ def _require_claude(settings: Settings) -> None:
         )
     if settings.quoting:
         raise InvalidInputError("--claude needs a model, but CASEKEEP_MODEL is none. Unset it.")
+
+
+async def _check_claude(settings: Settings, folder: Path) -> None:
+    """The bot would meet a bad key by handing every question to staff, and not say why."""
+    from bot.models.claude import Claude  # slow to import, and most runs have no use for it
+
+    apart = settings.model_copy(update={"casekeep_data_dir": folder})
+    async with open_store(apart) as memory, Claude.open(settings, memory) as claude:
+        if problems := await claude.check():
+            raise InvalidInputError(problems[0])
 
 
 async def _load_model(model: str, warn: Callable[[str], None]) -> bool:

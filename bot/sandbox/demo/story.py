@@ -14,6 +14,7 @@ from memory.wording import one_line
 T = TypeVar("T")
 
 DAYS = 41  # how long the story takes, so that it ends today
+_PATIENCE_SECONDS = 180
 
 _FAULT = "SSO login fails with error SAML-4012 since we rotated our Okta certificate."
 _FIX = "Upload the new acme.okta.com certificate under Settings > SSO, then clear the cache."
@@ -167,8 +168,11 @@ class Story:
         return result
 
     async def _settle(self) -> None:
-        with self._tell.waiting():
-            await self._stage.settle()
+        try:
+            with self._tell.waiting():
+                await self._stage.settle(_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise _missed("the bot did not finish its work in time") from None
 
     def _expect_no_leak(self) -> None:
         told = " ".join(each.visible_text for each in self._slack.answers(self._globex))

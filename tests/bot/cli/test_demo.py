@@ -55,8 +55,15 @@ def test_it_fails_when_a_scene_does_not_happen(monkeypatch):
     assert "Globex" not in result.stdout
 
 
-def test_claude_needs_a_key():
-    assert "ANTHROPIC_API_KEY" in casekeep("demo", "--claude", code=1).stderr
+async def test_claude_needs_a_key_that_works(monkeypatch):
+    async def complaint():
+        return (await asyncio.to_thread(casekeep, "demo", "--claude", code=1)).stderr
+
+    async with FakeClaude.start() as claude:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.url)
+        assert "needs ANTHROPIC_API_KEY" in await complaint()
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
+        assert "rejected ANTHROPIC_API_KEY" in await complaint()
 
 
 async def test_claude_writes_the_answers_and_the_summaries(monkeypatch):

@@ -1,0 +1,74 @@
+"""`casekeep sandbox`."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.demo import WithClaude
+from bot.cli.printing import warn
+from bot.cli.running import command, load_settings, say
+
+if TYPE_CHECKING:
+    import asyncio
+
+app = typer.Typer()
+
+
+@app.command()
+@command
+async def sandbox(
+    my_store: Annotated[
+        bool, typer.Option("--my-store", help="Play on a copy of your store, not on the sample.")
+    ] = False,
+    claude: WithClaude = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, show_default=False, help="By default, any free port.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Try the real bot in your browser. Needs no Slack and no key."""
+    import asyncio
+    import signal
+
+    from bot.sandbox import copying, sample
+    from bot.sandbox.clock import StoryClock
+    from bot.sandbox.preparing import temporary_stage
+    from bot.sandbox.web.server import serving
+
+    settings = load_settings()
+    clock = StoryClock(0 if my_store else sample.DAYS)
+    # However it is told to stop, and whenever, the copy must not be left on disk.
+    task = asyncio.current_task()
+    assert task is not None
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, _cancel_once, task)
+    with suppress(asyncio.CancelledError):
+        async with temporary_stage(settings, clock, claude=claude, warn=warn) as stage:
+            warn("Copying your store…" if my_store else "Setting up the sample company…")
+            if my_store:
+                company = await copying.copied_company(stage, settings)
+            else:
+                company = await sample.sample_company(stage, clock)
+            async with serving(company, port) as url:
+                say(f"The sandbox is at {url}")
+                say("Press Ctrl+C to stop. Nothing that you do there is kept.")
+                if browser:
+                    _open_in_browser(url)
+                await asyncio.Event().wait()
+
+
+def _cancel_once(task: "asyncio.Task[object]") -> None:
+    if not task.cancelling():
+        task.cancel()
+
+
+def _open_in_browser(url: str) -> None:
+    import threading
+    import webbrowser
+
+    # With no screen, Python would start a text browser over this terminal.
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -1,0 +1,99 @@
+"""Who and what the sandbox offers to play: an engineer, and a channel for each customer."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bot.conversation import rooms
+from bot.conversation.modes import Mode
+from bot.sandbox.slack.records import Channel, User
+from bot.sandbox.stage import Stage
+from memory import NotFoundError
+
+
+class Part(StrEnum):
+    CUSTOMER = "customer"
+    ENGINEER = "engineer"
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    customer_id: str
+    channel: Channel
+    contact: User
+    mode: Mode
+    original: rooms.Channel | None  # the real channel that this one stands in for
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    title: str
+    hint: str
+    channel: str
+    part: Part
+    text: str = ""
+
+
+class Company:
+    def __init__(self, stage: Stage, name: str) -> None:
+        self.stage = stage
+        self.name = name
+        self.engineer = stage.slack.add_user("Sam")
+        self.accounts: dict[str, Account] = {}  # by channel id
+        self.suggestions: list[Suggestion] = []
+        self._linked: set[str] = set()
+        self._linking = asyncio.Lock()
+        stage.slack.dm(self.engineer)
+
+    async def start(self, **changes: object) -> None:
+        await self.stage.start(http=False, casekeep_staff=(self.engineer.id,), **changes)
+
+    def add_account(
+        self,
+        customer_id: str,
+        contact: str,
+        mode: Mode = Mode.AUTO,
+        original: rooms.Channel | None = None,
+    ) -> Account:
+        slack = self.stage.slack
+        shared = original is None or original.shared or original.checked_at is None
+        kind = "external" if shared else "guest" if original and original.has_guests else "member"
+        name = "-".join(re.findall(r"\w+", customer_id.lower())) or "customer"
+        channel = slack.add_channel(
+            original.name if original and original.name else f"ext-{name}",
+            private=bool(original and original.private),
+            connect=shared,
+        )
+        user = slack.add_user(contact, kind, organization=customer_id)
+        self.accounts[channel.id] = Account(customer_id, channel, user, mode, original)
+        return self.accounts[channel.id]
+
+    async def enter(self, channel_id: str) -> Channel:
+        """A channel is linked when first entered, since a store may hold thousands of customers."""
+        if (channel := self.stage.slack.channels.get(channel_id)) is None:
+            raise NotFoundError("There is no such channel. Reload the page.")
+        async with self._linking:
+            if channel_id in self.accounts and channel_id not in self._linked:
+                await self._link(self.accounts[channel_id])
+                self._linked.add(channel_id)
+        return channel
+
+    def cast(self, channel: Channel) -> dict[Part, User]:
+        """Who can be played in this channel."""
+        if account := self.accounts.get(channel.id):
+            return {Part.CUSTOMER: account.contact, Part.ENGINEER: self.engineer}
+        if channel.dm_with is None or channel.dm_with is self.engineer:
+            return {Part.ENGINEER: self.engineer}
+        return {Part.CUSTOMER: channel.dm_with}
+
+    def actor(self, channel: Channel, part: Part) -> User:
+        cast = self.cast(channel)
+        return cast.get(part) or next(iter(cast.values()))
+
+    async def _link(self, account: Account) -> None:
+        await self.stage.link(account.channel, account.customer_id, account.mode)
+        channels, original = self.stage.bot.desk.channels, account.original
+        if original and (linked := await channels.find(account.channel.id)):
+            # The same room and readers, so it recalls just what the real channel would.
+            await channels.change(linked, room=original.room, has_guests=original.has_guests)

@@ -1,0 +1,111 @@
+"""A copy of the user's store to play on. The original is only ever opened for reading."""
+
+import asyncio
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sqlalchemy import delete, insert, select
+
+from bot.conversation.rooms import Channel
+from bot.sandbox.company import Company
+from bot.sandbox.stage import Stage
+from bot.settings import Settings
+from bot.store import opening, tables
+from bot.store.channels import Channels
+from memory import MemoryManager, NotFoundError, StoreError
+from memory.manager import INDEX_FOLDER
+from memory.store import database, engines, migrating
+from memory.store import tables as remembered
+from memory.store.database import Database
+
+# Work in hand, and all that ties a ticket to the real Slack or could start work on it again.
+_LIVE = (
+    tables.jobs,
+    tables.answers,
+    tables.approvals,
+    tables.posts,
+    tables.threads,
+    tables.channels,
+    tables.switches,
+    tables.spend,
+)
+_ROWS_AT_ONCE = 1000
+
+
+async def copied_company(stage: Stage, original: Settings) -> Company:
+    folder = stage.settings.casekeep_data_dir
+    if not original.database_url:
+        await asyncio.to_thread(_copy_files, original.casekeep_data_dir, folder)
+    async with opening.open_store(stage.settings) as memory:
+        if original.database_url:
+            await _copy_postgres(original.database_url, memory.database)
+        rooms = await Channels(memory.database).all()
+        await _detach(memory.database)
+        company = await _company(stage, memory, rooms)
+    await company.start()
+    return company
+
+
+async def _company(stage: Stage, memory: MemoryManager, rooms: list[Channel]) -> Company:
+    company = Company(stage, "Your store")
+    room_of = {room.account: room for room in rooms}
+    for each in sorted(await memory.customers(), key=lambda each: -each.tickets):
+        if not (customer := each.customer).is_person:
+            company.add_account(customer.id, customer.name, original=room_of.get(customer.id))
+    if not company.accounts:
+        raise _nothing_to_copy("Your store has no customer accounts")
+    return company
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    path = source.resolve() / database.FILE_NAME
+    if not path.is_file():
+        raise _nothing_to_copy(f"There is no store in {source}")
+    # The index goes first, so it is never newer than the rows. Search mends what is missing.
+    with suppress(OSError):
+        shutil.copytree(source / INDEX_FOLDER, target / INDEX_FOLDER)
+    try:
+        with (
+            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as reading,
+            closing(sqlite3.connect(target / database.FILE_NAME)) as writing,
+        ):
+            reading.backup(writing)  # one snapshot, whatever a running bot writes meanwhile
+    except sqlite3.Error as error:
+        raise StoreError(f"{path} cannot be copied: {error}. Run `casekeep doctor`.") from error
+
+
+async def _copy_postgres(url: str, target: Database) -> None:
+    source = Database(await asyncio.to_thread(engines.create, None, url), None, url)
+    ordered = [*remembered.metadata.sorted_tables, *tables.metadata.sorted_tables]
+    try:
+        async with source.read() as reading, target.write() as writing:
+            await reading.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            for history in (database, opening):
+                known = await asyncio.to_thread(migrating.revisions, history.MIGRATIONS)
+                if not await reading.run_sync(migrating.is_current, known, history.VERSION_TABLE):
+                    raise StoreError(
+                        "The database is empty or from an older Casekeep, and the sandbox never "
+                        "changes it. Run `casekeep customers` to bring it up to date."
+                    )
+            for table in ordered:
+                await writing.execute(delete(table))  # a new store has a few rows of its own
+                async with reading.stream(select(table)) as rows:
+                    async for batch in rows.mappings().partitions(_ROWS_AT_ONCE):
+                        await writing.execute(insert(table), [dict(row) for row in batch])
+    finally:
+        await source.engine.dispose()
+
+
+async def _detach(copy: Database) -> None:
+    async with copy.write() as conn:
+        for table in _LIVE:
+            await conn.execute(delete(table))
+
+
+def _nothing_to_copy(cause: str) -> NotFoundError:
+    return NotFoundError(
+        f"{cause}. Bring your history with `casekeep import`, or leave out --my-store to try "
+        "the sample company."
+    )

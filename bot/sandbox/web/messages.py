@@ -1,0 +1,60 @@
+"""Messages and modals as the page draws them."""
+
+from collections.abc import Mapping
+
+from bot.sandbox.markup import mrkdwn, parse
+from bot.sandbox.slack.composer import TYPED
+from bot.sandbox.slack.records import Message, Modal, User
+from bot.sandbox.slack.screen import Json, buttons, inputs, texts
+from bot.slack.ids import moment
+
+
+def message(post: Message, names: Mapping[str, str], engineer: User) -> Json:
+    if post.blocks and post.blocks[0]["block_id"] != TYPED:
+        blocks = [_block(block, names) for block in post.blocks]
+    else:
+        blocks = [{"type": "section", "nodes": mrkdwn(post.text, names), "buttons": []}]
+    user = post.user
+    return {
+        "ts": post.ts,
+        "at": moment(post.ts),
+        "author": user.name,
+        "part": "bot" if user.bot_id else "engineer" if user is engineer else "customer",
+        "ephemeral": post.only_for is not None,
+        "blocks": blocks,
+        "reactions": {name: len(users) for name, users in post.reactions.items()},
+    }
+
+
+def modal(shown: Modal) -> Json:
+    return {
+        "id": shown.id,
+        "title": shown.title,
+        "submit": shown.view["submit"]["text"],
+        "fields": [
+            {
+                "id": block["block_id"],
+                "label": block["label"]["text"],
+                "value": block["element"].get("initial_value", ""),
+                "required": not block.get("optional"),
+                "error": shown.errors.get(block["block_id"]),
+            }
+            for block in inputs(shown.view["blocks"])
+        ],
+    }
+
+
+def _block(block: Json, names: Mapping[str, str]) -> Json:
+    return {
+        "type": block["type"],
+        "nodes": [node for text in texts([block]) for node in parse(text, names)],
+        "buttons": [
+            {
+                "label": button.label,
+                "action": button.action_id,
+                "value": button.value,
+                "style": button.element.get("style"),
+            }
+            for button in buttons([block])
+        ],
+    }

@@ -1,0 +1,39 @@
+import { byId, counted, draw, h } from "./dom.js";
+import { look } from "./session.js";
+
+const read = new Map(); // how many messages each channel had when it was last looked at
+let isFirst = true;
+
+export function showSidebar({ company, model, directory, channel, suggestions }, suggest) {
+  if (isFirst) for (const each of [...directory.customers, ...directory.others]) read.set(each.id, each.messages);
+  isFirst = false;
+  read.set(channel.id, channel.messages);
+
+  byId("company").textContent = company;
+  byId("model").textContent = model ? `Answering with ${model}` : "Quoting past fixes. Add --claude for written answers.";
+  byId("filter").hidden = !directory.filtered;
+  const data = [directory, channel.id];
+  draw(byId("customers"), data, () => [
+    directory.customers.map((each) => entry(each, channel)),
+    directory.more && h("p", null, `${counted(directory.more, "more customer", "more customers")}. Type to narrow.`),
+    !directory.customers.length && h("p", null, "No customer matches."),
+  ]);
+  draw(byId("others"), data, () => directory.others.map((each) => entry(each, channel)));
+  draw(byId("suggestions"), suggestions, () => [
+    suggestions.length && h("h2", null, "Things to try"),
+    suggestions.map((each) =>
+      h("button.suggestion", { onclick: () => suggest(each) }, h("span", null, each.title), h("small", null, each.hint)),
+    ),
+  ]);
+}
+
+function entry({ id, name, kind, messages }, current) {
+  const unread = messages - (read.get(id) ?? 0);
+  return h(
+    "button.channel",
+    { "aria-current": id === current.id, onclick: () => look({ channel: id, thread: "" }) },
+    h("i", { "aria-hidden": true }, kind === "dm" ? "@" : "#"),
+    h("span", null, name),
+    unread > 0 && h("b", { title: "Unread" }, String(unread)),
+  );
+}

@@ -1,0 +1,150 @@
+"""The command itself, in its own process, used through a real browser."""
+
+import asyncio
+import os
+import signal
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.support.browser import opened_page
+from tests.support.claude import FakeClaude
+from tests.support.memory_commands import SSO, casekeep, store_history
+
+expect = pytest.importorskip("playwright.async_api").expect
+
+CHECKOUT = Path(__file__).parents[3]
+HTML = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+
+
+@asynccontextmanager
+async def sandbox(folder, *flags, **environment):
+    scratch = folder / "scratch"
+    scratch.mkdir()
+    async with opened_page() as page:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-c", "from bot.cli.main import main; main()"),
+            *("sandbox", "--no-browser", *flags),
+            env=os.environ | {"TMPDIR": str(scratch), "PYTHONPATH": str(CHECKOUT)} | environment,
+            stdout=asyncio.subprocess.PIPE,
+        )
+        try:
+            await page.goto((await process.stdout.readline()).decode().split()[-1])
+            yield Player(page)
+        finally:
+            if process.returncode is None:
+                process.send_signal(signal.SIGINT)
+            await process.communicate()
+    assert process.returncode == 0
+    assert not list(scratch.glob("casekeep-*"))
+
+
+class Player:
+    def __init__(self, page):
+        self.page = page
+        self.thread = page.locator(".thread.open")
+        self.latest = page.locator(".thread").last
+        self.supplied, self.learned = page.locator(".supplied"), page.locator(".learned")
+
+    async def press(self, name, within=None):
+        await (within or self.page).get_by_role("button", name=name).last.click()
+
+    async def play(self, part):
+        await self.press(part, self.page.get_by_role("group", name="Play as"))
+
+    async def go(self, channel):
+        await self.press(channel, self.page.locator("nav"))
+        await expect(self.page.locator("h1")).to_contain_text(channel)
+
+    async def type(self, text, box="New message", within=None):
+        field = (within or self.page).get_by_label(box)
+        await field.fill(text)
+        await field.press("Enter")
+
+    async def send_suggestion(self, title):
+        await self.press(title)
+        await expect(self.page.get_by_label("New message")).not_to_have_value("")
+        await self.page.keyboard.press("Enter")
+
+
+@pytest.mark.timeout(600)
+async def test_every_suggestion_of_the_sample_company_works(tmp_path):
+    async with sandbox(tmp_path) as me:
+        page = me.page
+        await me.send_suggestion("Acme's fault comes back")
+        await expect(me.thread).to_contain_text("Set its language to ZPL")
+        await expect(me.supplied).to_contain_text("Leeds warehouse")
+        await me.play("Engineer")
+        await me.press("Why?", me.thread)
+        await expect(page.locator(".ephemeral")).to_contain_text("That answer was given")
+        await me.play("Customer")
+        await expect(page.locator(".ephemeral")).to_have_count(0)
+        await me.supplied.get_by_role("link").click()
+        await expect(me.learned).to_contain_text("worked 1 of 1")
+
+        await me.send_suggestion("Globex asks the same")
+        await expect(me.thread).to_contain_text("no past fix")
+        await expect(page.locator("body")).not_to_contain_text("ZPL")
+        await me.play("Engineer")
+        await me.type(f"Replace the ribbon. {HTML}", "Reply in thread", me.thread)
+        await expect(me.thread).to_contain_text(HTML)
+        await me.press("React with white_check_mark", me.thread.locator(".message").first)
+        await expect(me.thread.locator(".state")).to_have_text("Resolved")
+        await expect(me.learned).to_contain_text(f"Replace the ribbon. {HTML}")
+        await me.send_suggestion("Globex asks the same")
+        await expect(me.thread.locator("blockquote")).to_contain_text("onerror")
+        await expect(page.locator("img[src=x], body script")).to_have_count(0)
+        await expect(page).to_have_title("Casekeep sandbox")
+
+        await me.press("Approve a proven fix")
+        await expect(page.locator("aside")).to_contain_text("proposed")
+        await me.press("Approve", page.locator("main"))
+        await expect(page.locator("main").get_by_role("button", name="Approve")).to_have_count(0)
+        await me.send_suggestion("Globex needs that fix")
+        await expect(me.thread).to_contain_text("press Resume on <host>")
+
+        await me.send_suggestion("Review a draft")
+        await expect(me.supplied).to_contain_text("Draft 1")
+        await me.go("support-staff")
+        await me.press("Edit")
+        await me.press("Cancel")
+        await expect(page.get_by_role("dialog")).to_be_hidden()
+        await me.press("Edit")
+        await page.get_by_role("dialog").get_by_label("Answer").fill("Add the HS codes, Ines.")
+        await me.press("Send", page.get_by_role("dialog"))
+        await expect(page.get_by_role("dialog")).to_be_hidden()
+        await me.go("ext-initech")
+        await me.press("1 reply", me.latest)
+        await expect(me.thread).to_contain_text("Add the HS codes, Ines.")
+
+        await me.send_suggestion("Recall, then forget")
+        await expect(page.locator("main")).to_contain_text("What I remember for Acme")
+        await me.type("/forget all")
+        await me.press("Erase")
+        await expect(page.locator("aside")).not_to_contain_text("Zebra")
+        await me.go("casekeep and Sam")
+        await expect(me.latest).to_contain_text("Receipt")
+
+
+async def test_claude_answers_from_a_copy_of_my_store(tmp_path):
+    await asyncio.to_thread(store_history)
+    original = (tmp_path / "data/casekeep.db").read_bytes()
+    async with FakeClaude.start() as claude:
+        claude.answers.add(f"Upload the **metadata** again. {HTML}")
+        keys = {"ANTHROPIC_API_KEY": claude.api_key, "ANTHROPIC_BASE_URL": claude.url}
+        async with sandbox(tmp_path, "--my-store", "--claude", **keys) as me:
+            await me.type("/recall")
+            await expect(me.page.get_by_role("alert")).to_contain_text("Switch to the engineer")
+            await me.press("Ask this again", me.page.locator(".item", has_text=SSO))
+            await expect(me.page.get_by_label("New message")).to_have_value(SSO)
+            await me.press("Post")
+            await expect(me.thread.locator(".text strong")).to_have_text("metadata")
+            await expect(me.supplied).to_contain_text("T-1")
+            await expect(me.page.locator("img[src=x], body script")).to_have_count(0)
+    assert (tmp_path / "data/casekeep.db").read_bytes() == original
+
+
+def test_without_a_store_it_says_how_to_get_one():
+    assert "casekeep import" in casekeep("sandbox", "--my-store", code=1).stderr
