@@ -53,7 +53,7 @@ async def render(bot: Bot) -> bytes:
     return await asyncio.to_thread(_exposition, _Reading([*gauges, runs]))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class _Reading:
     families: list[Metric]
 

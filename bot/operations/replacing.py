@@ -118,14 +118,25 @@ def _lock_and_read(live: sqlite3.Connection) -> tuple[bool, Ledger | None]:
     except sqlite3.DatabaseError as error:
         if not _is_damage(error):
             raise StoreError(_IN_USE) from error
-    with suppress(sqlite3.DatabaseError):
-        live.execute("PRAGMA writable_schema=ON")  # lets SQLite read what is left of a cut file
-    has_data, ledger = True, None
+    if not _ledger_is_sound(live):
+        return True, None
     engine = create_engine("sqlite://", creator=lambda: live, poolclass=StaticPool)
-    with suppress(DatabaseError), engine.connect() as connection:
+    with engine.connect() as connection:
         ledger = _ledger(connection)
-        has_data = _has_data(connection)
-    return has_data, ledger
+        try:
+            return _has_data(connection), ledger
+        except DatabaseError:
+            return True, ledger
+
+
+def _ledger_is_sound(live: sqlite3.Connection) -> bool:
+    """Damage elsewhere in the file must not cost us the ledger."""
+    try:
+        live.execute("PRAGMA writable_schema=ON")  # or SQLite reads nothing of a file cut short
+        checks = (live.execute(f"PRAGMA integrity_check({table.name})") for table in LEDGER)
+        return all(check.fetchall() == [("ok",)] for check in checks)
+    except sqlite3.DatabaseError:
+        return False
 
 
 def _replace_sqlite(live: sqlite3.Connection, path: Path, source: Database) -> None:
