@@ -49,7 +49,7 @@ async def copied_company(stage: Stage, original: Settings) -> Company:
 
 
 async def _company(stage: Stage, memory: MemoryManager, rooms: list[Channel]) -> Company:
-    company = Company(stage, "Your store")
+    company = Company(stage, "Copy of your store")
     room_of = {room.account: room for room in rooms}
     for each in sorted(await memory.customers(), key=lambda each: -each.tickets):
         if not (customer := each.customer).is_person:

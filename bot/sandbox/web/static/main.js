@@ -45,7 +45,7 @@ function heading({ channel, cast, part }) {
 watch((view) => {
   const { channel, cast, part } = view;
   draw(byId("heading"), [channel.id, channel.mode, part], () => heading(view));
-  const commands = part === "engineer" ? ", or try /recall, /forget and /memory" : "";
+  const commands = part === "engineer" ? ", or try /recall" : "";
   box.address(part, `Message ${title(channel)} as ${cast[part]}${commands}`);
   showSidebar(view, suggest);
   showThreads(view);
