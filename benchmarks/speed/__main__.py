@@ -1,0 +1,88 @@
+"""Measures speed, cost and erasure beside mem0 and Chroma, and prints a Markdown table.
+
+python -m benchmarks.speed [search] [recall] [load] [prompt] [erasure] [--quick]
+"""
+
+import argparse
+import asyncio
+import logging
+import os
+import platform
+import re
+import sqlite3
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import structlog
+
+from benchmarks.speed import erasing, history, load, peers, prompting, recalling, searching
+from benchmarks.speed.figures import Row
+
+PARTS = ("search", "recall", "prompt", "erasure", "load")
+_OURS = ("casekeep", "lancedb", "numpy", "onnxruntime", "sqlalchemy", "anthropic", "slack-bolt")
+
+
+async def measure(options: argparse.Namespace) -> list[Row]:
+    vectors, scale = await history.QuickVectors.load(), 1 if options.quick else 10
+    seconds = options.seconds or 30 * scale
+    parts = {
+        "search": lambda folder: searching.measure(folder, vectors, 20 * scale),
+        "recall": lambda folder: recalling.measure(folder, vectors, scale, 500 * scale),
+        "prompt": lambda folder: prompting.measure(folder, vectors),
+        "erasure": lambda folder: erasing.measure(folder, vectors),
+        "load": lambda folder: load.measure(folder, vectors, seconds, options.rate),
+    }
+    rows = []
+    for name in options.parts or PARTS:
+        started = time.monotonic()
+        with tempfile.TemporaryDirectory(prefix="casekeep-speed-") as folder:
+            rows += await parts[name](Path(folder))
+        print(f"{name}: {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return rows
+
+
+def table(rows: Sequence[Row]) -> str:
+    verdicts = {None: "", True: "met", False: "**missed**"}
+    lines = (f"| {r.measure} | {r.result} | {r.target} | {verdicts[r.met]} |" for r in rows)
+    return "\n".join(["| Measure | Result | Target | |", "|---|---|---|---|", *lines])
+
+
+def setting() -> str:
+    described = Path("/proc/cpuinfo")
+    named = described.exists() and re.search(r"model name\s*: (.+)", described.read_text())
+    gibibytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    versions = {"Python": platform.python_version(), "SQLite": sqlite3.sqlite_version}
+    versions |= {name: version(name) for name in _OURS} | peers.versions()
+    return (
+        f"Hardware: {os.cpu_count()} cores of {named[1] if named else platform.processor()}, "
+        f"{gibibytes:.0f} GiB, {platform.system()} {platform.machine()}.\n"
+        f"Versions: {', '.join(f'{name} {number}' for name, number in versions.items())}."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--quick", action="store_true", help="a tenth of each size")
+    parser.add_argument("--seconds", type=int, help="of load; by default 300")
+    parser.add_argument("--rate", type=float, default=25, help="events a second; by default 25")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)!r}. Choose from {', '.join(PARTS)}.")
+    if not (0 < options.rate <= 200 and (options.seconds is None or 5 <= options.seconds <= 3600)):
+        parser.error("--rate goes up to 200, and --seconds from 5 to 3600.")
+    if "load" in (options.parts or PARTS) and sys.platform != "linux":
+        parser.error("the load part reads the bot's memory use on Linux only. Name the others.")
+    structlog.configure(
+        wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+    print(f"{table(asyncio.run(measure(options)))}\n\n{setting()}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Whole recall: against its floor, as the store grows, and as the customer does."""
+
+from pathlib import Path
+from random import Random
+
+from benchmarks.speed import history
+from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
+from memory import MemoryManager
+from memory.search.documents import Kind
+
+TICKETS = 50
+_QUESTIONS = 200
+
+
+async def measure(
+    folder: Path, vectors: history.QuickVectors, neighbours: int, most_tickets: int
+) -> list[Row]:
+    """The larger store holds ten times as many customers as the smaller."""
+    async with (
+        MemoryManager.open(folder / "small") as small,
+        MemoryManager.open(folder / "large") as large,
+        MemoryManager.open(folder / "lopsided") as lopsided,
+    ):
+        for memory, customers in ((small, neighbours), (large, 10 * neighbours)):
+            for number in range(customers):
+                await vectors.fill(memory, f"customer-{number}", TICKETS)
+                await memory.for_customer(f"customer-{number}").recall("Fill the cache.")
+        await vectors.fill(lopsided, "customer-0", most_tickets)
+
+        source = await history.shelf_of(small, "customer-0")
+        matrix = (await source.services.search.shelf(source)).corpora[Kind.TICKET].matrix
+
+        async def floor(text: str) -> None:
+            matrix @ (await vectors.model.embed([text]))[0]
+
+        def recall_from(memory: MemoryManager):
+            async def recall(text: str) -> None:
+                found = await memory.for_customer("customer-0").recall(text)
+                assert found.tickets, "recall found nothing"
+
+            return recall
+
+        random = Random(0)
+        questions = [history.question(random) for _ in range(_QUESTIONS)]
+        stores = {"small": small, "large": large, "lopsided": lopsided}
+        calls = {"floor": floor} | {name: recall_from(each) for name, each in stores.items()}
+        first = await timed(calls["lopsided"](questions[0]))
+        seconds = await in_turn(calls, questions)
+
+    def row(measure: str, slow: str, fast: str, most: float) -> Row:
+        times = ratio(seconds[slow], seconds[fast])
+        result = f"p50 {ms(seconds[slow])} against {ms(seconds[fast])}: {times:.2f}x"
+        return Row(measure, result, f"at most {most}x", times <= most)
+
+    return [
+        row(f"Recall at {TICKETS} tickets, against its floor", "small", "floor", 3),
+        row(
+            f"Recall among {10 * neighbours} customers, against {neighbours}", "large", "small", 1.3
+        ),
+        row(f"Recall at {most_tickets:,} tickets, against {TICKETS}", "lopsided", "small", 5),
+        Row(f"Recall at {most_tickets:,} tickets, the first since start-up", ms([first])),
+    ]

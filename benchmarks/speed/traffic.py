@@ -1,0 +1,95 @@
+"""What the people and the model do during the load run."""
+
+import asyncio
+import time
+from collections import Counter, deque
+from contextlib import suppress
+from itertools import cycle
+from random import Random
+
+from benchmarks.speed import history
+from bot.sandbox.slack.records import Message, User
+from bot.sandbox.slack.server import LoopbackSlack
+from tests.support.claude import FakeClaude, say, structured
+from tests.support.claude_requests import Request
+
+MODEL_SECONDS = 2
+NEW, FOLLOW_UP = "new questions", "follow-up questions"
+ENGINEER, CHECK_MARK, THANKS = "engineers' replies", "check marks", "thanks"
+MIX = (NEW, FOLLOW_UP, NEW, ENGINEER, NEW, CHECK_MARK, NEW, FOLLOW_UP, NEW, THANKS)
+_ANSWER = "This looks like a problem that you have had before."
+_PEOPLE = 4  # at each customer
+
+
+class Traffic:
+    """Events keep to a timetable, whether or not the bot keeps up."""
+
+    def __init__(self, slack: LoopbackSlack, claude: FakeClaude, customers: int) -> None:
+        self.slack, self.claude = slack, claude
+        self.engineer = slack.add_user("Sam")
+        self.channels = [slack.add_channel(f"ext-{n}", connect=True) for n in range(customers)]
+        self.sent: Counter[str] = Counter(dict.fromkeys(MIX, 0))
+        self._people = [
+            (slack.add_user(f"Person {n}", "external", organization=channel.name), channel)
+            for channel in self.channels
+            for n in range(_PEOPLE)
+        ]
+        self._random = Random(0)
+        self._questions: list[Message] = []
+        self._open: deque[Message] = deque(maxlen=200)  # each one's thread may yet be continued
+        claude.answers.default, claude.extractions.default = self._answer, self._summarize
+
+    async def play(self, seconds: float, rate: float) -> None:
+        started = time.monotonic()
+        async with asyncio.TaskGroup() as group:
+            for number, kind in zip(range(round(seconds * rate)), cycle(MIX)):
+                await asyncio.sleep(started + number / rate - time.monotonic())
+                group.create_task(self._act(kind))
+
+    async def finish(self, patience: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while self.reply_times()[1]:
+                    await asyncio.sleep(1)
+
+    def reply_times(self) -> tuple[list[float], int]:
+        """From each question to its answer, by Slack's clock, and how many have none."""
+        pairs = [(asked, self._reply_to(asked)) for asked in self._questions]
+        seconds = [float(reply.ts) - float(asked.ts) for asked, reply in pairs if reply]
+        return seconds, len(pairs) - len(seconds)
+
+    async def _act(self, kind: str) -> None:
+        random, slack = self._random, self.slack
+        # Only an answered thread is continued. With none at hand, a new question is asked.
+        last = None if kind == NEW else next(filter(self._reply_to, self._open), None)
+        self.sent[kind if last else NEW] += 1
+        if last is None:
+            await self._ask(*random.choice(self._people), history.question(random))
+            return
+        self._open.remove(last)
+        if kind == FOLLOW_UP:
+            await self._ask(last.user, last, f"{history.detail(random)} Does that change things?")
+        elif kind == ENGINEER:
+            await slack.post(self.engineer, last, history.advice(random))
+        elif kind == CHECK_MARK:
+            await slack.react(last.user, slack.thread(last)[0])
+        else:
+            await slack.post(last.user, last, "Thanks!")
+
+    async def _ask(self, user: User, where, text: str) -> None:
+        question = await self.slack.post(user, where, text)
+        self._questions.append(question)
+        self._open.append(question)
+
+    def _reply_to(self, question: Message) -> Message | None:
+        later = (each for each in self.slack.answers(question) if each.ts > question.ts)
+        return next((each for each in later if _ANSWER in each.text), None)
+
+    def _answer(self, _: Request):
+        self.claude.requests.clear()  # or this process would grow, and slow down, as it runs
+        self.claude.answers.requests.clear()
+        return say(f"{_ANSWER} {history.advice(self._random, 4)}").after(MODEL_SECONDS)
+
+    def _summarize(self, _: Request):
+        summary, fix = history.detail(self._random), history.advice(self._random, 1)
+        return structured(summary=summary, fix=[fix]).after(MODEL_SECONDS)
