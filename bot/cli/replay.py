@@ -1,5 +1,7 @@
 """Tries the bot on a past history, without touching the store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -71,7 +73,7 @@ async def replay(
         public_comments=public_comments,
     )
     asked = Sample(sample, seed) if claude else None
-    with importing._progress() as progress:
+    with _unwinding_if_stopped(), importing._progress() as progress:
         found = await run_replay(
             load_settings(), path, options, progress, only=only or (), sample=asked
         )
@@ -85,6 +87,22 @@ async def replay(
     if failures := sum(side.outcomes["failed"] for side in found.sides.values()):
         warn(f"Answers that Claude failed to give: {failures}. See `casekeep doctor`.")
         raise typer.Exit(1)
+
+
+@contextmanager
+def _unwinding_if_stopped() -> Iterator[None]:
+    """Left to itself, SIGTERM would leave the temporary store behind, with customers' words."""
+    import asyncio
+    import signal
+
+    if task := asyncio.current_task():
+        with suppress(RuntimeError):  # on Windows, or outside the main thread
+            task.get_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    try:
+        yield
+    except asyncio.CancelledError:
+        warn("Stopped. Nothing was kept.")
+        raise typer.Exit(1) from None
 
 
 def _warn_of_gaps(history: "History") -> None:

@@ -9,6 +9,7 @@ from bot.cli.printing import counted, say_table
 from bot.cli.running import AsJson, command, opened_memory, say, say_json
 
 if TYPE_CHECKING:
+    from bot.reports.figures import Figures
     from bot.reports.report import Report
 
 app = typer.Typer()
@@ -86,16 +87,21 @@ def _show_figures(found: "Report") -> None:
         say(f"\n{heading}")
         for line in section:
             say(f"  {line.label:{labels}}  {line.value:{values}}  {line.note}".rstrip())
-    say()
-    weeks = [(week.start, *wording.cells(week.figures)) for week in found.active_weeks]
-    say_table(("Week of", *wording.COLUMNS), weeks)
+    _show_rows("Week of", [(f"{week.start:%F}", week.figures) for week in found.active_weeks])
     if found.customers and not found.customer:
-        say()
         busiest = found.customers[:_MOST_CUSTOMERS]
-        rows = [(one_line(each.name, 30), *wording.cells(each.figures)) for each in busiest]
-        say_table(("Customer", *wording.COLUMNS), rows)
+        _show_rows("Customer", [(one_line(each.name, 24), each.figures) for each in busiest])
         if rest := len(found.customers) - len(busiest):
             say(f"...and {rest:,} more, in --json and --html.")
+
+
+def _show_rows(heading: str, rows: list[tuple[str, "Figures"]]) -> None:
+    """Outcomes and then the rest, since together they are wider than most terminals."""
+    from bot.reports.wording import COLUMNS, OUTCOMES, cells
+
+    for part in (slice(1 + len(OUTCOMES)), slice(1 + len(OUTCOMES), None)):
+        say()
+        say_table((heading, *COLUMNS[part]), [(name, *cells(each)[part]) for name, each in rows])
 
 
 def _show_topics(found: "Report") -> None:
@@ -105,12 +111,14 @@ def _show_topics(found: "Report") -> None:
     if found.recurring:
         say()
         problems = [
-            (one_line(p.latest.subject, 70), p.latest.customer, wording.recurrence(p))
+            (one_line(p.latest.subject, 60), one_line(p.latest.customer, 24), wording.recurrence(p))
             for p in found.recurring[:_MOST_TOPICS]
         ]
         say_table(("Recurring problem", "Customer", "Tickets"), problems)
     if found.unsourced:
         say()
         newest = found.unsourced[:_MOST_TOPICS]
-        questions = [(one_line(t.subject, 70), t.customer, t.at, t.ticket) for t in newest]
+        questions = [
+            (one_line(t.subject, 60), one_line(t.customer, 24), t.at, t.ticket) for t in newest
+        ]
         say_table(("Newest questions with no source", "Customer", "Asked", "Ticket"), questions)

@@ -79,11 +79,11 @@ class Past:
         resolved = sorted((each.resolved_at, each.id) for each in changed if each.resolved_at)
         for _, id in resolved:
             await tickets.learn(id)
-        await tickets.index()  # a recall would embed only so much, and find the rest by keyword
 
     async def _begin(self, customer: str, episode: Episode) -> Turn:
-        id = episode.ticket.id
-        await self.memory.for_customer(customer).tickets.store([episode.opening])
+        id, tickets = episode.ticket.id, self.memory.for_customer(customer).tickets
+        await tickets.store([episode.opening])
+        await tickets.index()  # a recall would embed only so much, and find the rest by keyword
         memory = self.memory.for_customer(customer, episode.ticket.audience.view)
         context = await memory.tickets.context(id)
         *earlier, question = context.messages

@@ -62,6 +62,11 @@ def read(
         hint = f" It has {', '.join(map(repr, near[:5]))}." if near else ""
         raise InvalidInputError(f"{path.name} has no customer {unknown[0][:80]!r}.{hint}")
     history.episodes.sort(key=lambda episode: episode.asked_at)
+    if history.episodes and not any(episode.agent_did for episode in history.episodes):
+        history.notes.append(
+            "No ticket has a public reply or a fix, so there was nothing to quote. If customers "
+            "saw the comments in this file, pass --public-comments."
+        )
     if undated := sum(episode.has_undated_fix for episode in history.episodes):
         history.notes.append(
             f"{undated:,} of the fixes have no date of their own, so they count as known from the "

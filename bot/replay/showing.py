@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MOST_CUSTOMERS = 10
 _LONGEST_CELL = 700
 _WIDEST = 130
-_NO_QUOTE = "(No fix was known yet, so it would have gone to a person, with the earlier ticket.)"
+_NO_QUOTE = "(No fix was known yet, so it would have gone to a person.)"
 _NO_REPLY = "(The history has no public reply or fix.)"
 _PREFIXES = {"handed_off": "(Handed to staff.)", "silent": "(Said nothing.)", "failed": "(Failed.)"}
 
@@ -67,13 +67,16 @@ def _show_examples(replayed: Sequence[Replayed], most: int) -> None:
     if shown:
         say(f"\n{len(shown):,} of {len(found):,} matches, newest quotes first. --show N has more.")
     for each in shown:
-        _side_by_side(each, {"We would have said": each.we_would_say or _NO_QUOTE})
+        _introduce(each)
+        if each.we_would_say or each.agent_did:
+            _side_by_side(each, {"We would have said": each.we_would_say or _NO_QUOTE})
 
 
 def _show_comparisons(replay: Replay) -> None:
     repeats = sum(bool(each.ticket.repeat_of) for each in replay.comparisons)
     for each in replay.comparisons:
         on, off = _words(each.with_memory), _words(each.without_memory)
+        _introduce(each.ticket)
         _side_by_side(each.ticket, {"Claude with memory": on, "Claude without": off})
     say(
         f"\nClaude on {counted(len(replay.comparisons), 'ticket')}, {repeats:,} of them repeats. "
@@ -91,11 +94,14 @@ def _words(attempt: "Attempt") -> str:
     return f"{_PREFIXES.get(attempt.outcome, '')} {attempt.text}".strip()
 
 
-def _side_by_side(ticket: Replayed, ours: Mapping[str, str]) -> None:
+def _introduce(ticket: Replayed) -> None:
     say(f"\n{ticket.id} ({ticket.customer}, {day(ticket.asked_at)})")
     say(f"  Asked:   {one_line(ticket.question, 240)}")
     for match in ticket.repeat_of[:1]:
         say(f"  Repeats: {match.id} ({day(match.created_at)}) {one_line(match.subject, 120)}")
+
+
+def _side_by_side(ticket: Replayed, ours: Mapping[str, str]) -> None:
     columns = {**ours, "The agent": ticket.agent_did or _NO_REPLY}
     table = Table(box=box.SQUARE, expand=True)
     for heading in columns:

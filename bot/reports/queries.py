@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, case, func, select, true
+from sqlalchemy import ColumnElement, Row, Select, case, exists, func, select, true
 
 from bot.reports.records import INDIVIDUALS, Account, Charge, Period, Request, Spend, Topic
 from bot.reports.report import Report, compile_report
 from bot.reports.stories import Event, read_story
 from bot.store.milestones import Milestone
 from bot.store.tables import milestones, threads, usage
-from memory import Customer, MemoryManager
+from memory import Customer, MemoryManager, Role
 from memory.audience import Circle
-from memory.store.tables import customers, tickets
+from memory.store.tables import customers, messages, tickets
 
 Rows = Sequence[Row[Any]]
 
@@ -61,8 +61,11 @@ def _asked_in(period: Period) -> ColumnElement[bool]:
 
 
 def _asked(period: Period) -> Select[Any]:
+    engineer_spoke = exists().where(
+        messages.c.ticket_key == tickets.c.key, messages.c.role == Role.AGENT, ~messages.c.private
+    )
     return (
-        select(tickets.c.key, threads.c.waiting_since, *_TOPIC)
+        select(tickets.c.key, threads.c.waiting_since, engineer_spoke.label("spoke"), *_TOPIC)
         .select_from(tickets.join(customers).join(threads, threads.c.ticket_key == tickets.c.key))
         .where(_asked_in(period))
     )
@@ -110,7 +113,7 @@ def _requests(asked: Rows, events: Rows) -> Iterator[Request]:
     for row in events:
         histories[row.ticket_key].append(Event(Milestone(row.kind), row.at, row.detail))
     for row in asked:
-        if story := read_story(histories[row.key]):
+        if story := read_story(histories[row.key], engineer_spoke=row.spoke):
             yield Request(_account(row), _topic(row), story, row.waiting_since is not None)
 
 

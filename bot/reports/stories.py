@@ -44,8 +44,12 @@ class Story:
     drafts: Counter[str]
 
 
-def read_story(events: Sequence[Event]) -> Story | None:
-    """`events` are in order. None if nobody asked anything."""
+def read_story(events: Sequence[Event], *, engineer_spoke: bool = False) -> Story | None:
+    """`events` are in order. None if nobody asked anything.
+
+    `engineer_spoke` covers replies that leave no milestone: those from before the bot was called,
+    and those that mention it.
+    """
     asked = next((each for each in events if each.kind is Milestone.ASKED), None)
     if asked is None:
         return None
@@ -58,7 +62,8 @@ def read_story(events: Sequence[Event]) -> Story | None:
 
     drafts = Counter(each.detail for each in of(Milestone.DRAFT))
     # A draft that an engineer chose to send is that engineer's answer.
-    staff_answered = bool(of(Milestone.STAFF_REPLIED) or drafts["sent"] or drafts["edited"])
+    sent = drafts["sent"] + drafts["edited"]
+    staff_answered = bool(engineer_spoke or sent or of(Milestone.STAFF_REPLIED))
     turns = of(Milestone.ANSWERED, Milestone.HANDED_OFF)
     bot_saw_it_through = bool(turns) and turns[-1].kind is Milestone.ANSWERED
     endings = of(Milestone.RESOLVED, Milestone.REOPENED)

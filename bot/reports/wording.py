@@ -10,7 +10,7 @@ from bot.reports.stories import Outcome
 
 NOTHING = "-"
 OUTCOMES = {
-    Outcome.CONFIRMED: ("Confirmed", "the bot alone answered, and the customer said it is solved"),
+    Outcome.CONFIRMED: ("Confirmed", "the bot alone answered, and the customer resolved it"),
     Outcome.SOLVED_BY_STAFF: ("Solved by staff", "an engineer replied, sent a draft or closed it"),
     Outcome.ASSUMED: ("Assumed", "went quiet, so nobody knows if it is solved"),
     Outcome.WITHDRAWN: ("Withdrawn", "the customer closed it with no answer from us"),

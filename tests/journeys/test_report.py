@@ -132,3 +132,17 @@ async def test_recurring_problems_are_listed_unless_they_are_private(world):
     shown = (await world.command(world.sam, world.general, "/memory stats")).text
     assert f"{SSO} · acme, 3 in this period" in shown
     assert "payslip" not in shown
+
+
+async def test_an_engineer_who_mentions_the_bot_has_still_replied_but_a_note_is_no_reply(world):
+    helped = await world.say(world.dana, world.acme, SSO)
+    await world.mention(world.sam, helped, "they need the new certificate, give them the steps")
+    await world.check(world.dana, helped)
+
+    await world.link(world.globex, "globex", "draft")
+    noted = await world.say(world.gus, world.globex, "Webhooks arrive twice")
+    await world.say(world.sam, world.cards[-1], "They are behind on payments")
+    await world.check(world.gus, noted)
+
+    report = await load_report(world.memory, 4, None, quote_private=True)
+    assert counts(report.total) == {"solved_by_staff": 1, "withdrawn": 1}

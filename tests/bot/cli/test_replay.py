@@ -1,11 +1,13 @@
 import asyncio
 import json
+import os
+import sys
 import tempfile
 
 import pytest
 
 from bot.models.prices import cost
-from tests.support.claude import FakeClaude, call, http_error, overloaded
+from tests.support.claude import FakeClaude, Gate, call, http_error, overloaded, say
 from tests.support.memory_commands import casekeep, reported
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
@@ -139,3 +141,20 @@ async def test_a_wrong_key_and_a_failed_answer_are_reported(history, claude, mon
     result = await asyncio.to_thread(casekeep, *arguments, code=1)
     assert "rejected ANTHROPIC_API_KEY" in result.stderr
     assert len(claude.requests) == 2
+
+
+async def test_a_replay_that_is_stopped_leaves_nothing_behind(history, claude, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    claude.answers.add(say("Too late.").behind(gate := Gate()))
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-c", "from bot.cli.main import main; main()"),
+        *("replay", history, "--claude", "--only", "globex"),
+        env=os.environ | {"TMPDIR": str(scratch)},
+    )
+    try:
+        await gate.reached(within=120)
+        assert list(scratch.glob("casekeep*"))
+    finally:
+        process.terminate()
+        code = await process.wait()
+    assert (code, list(scratch.glob("casekeep*"))) == (1, [])
