@@ -49,8 +49,8 @@ async def deliver(desk: Desk, job: jobs.Deliver, claim: Claim) -> None:
     await case.records.tickets.deliver(
         message.key,
         at=moment(sent[0]),
-        author=sender and sender.id,
-        author_name=sender and sender.name,
+        author=sender.id if sender else None,
+        author_name=sender.name if sender else None,
     )
     async with finishing(desk, claim, job.ticket_key) as life:
         await _note_posts(life, sent, message.id)

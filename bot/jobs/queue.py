@@ -86,7 +86,7 @@ class Queue:
         add = self.database.insert(jobs)
         await conn.execute(add.on_conflict_do_nothing() if values["singleton"] else add, values)
 
-    async def peek(self, horizon: datetime) -> Sequence[Row[Any]]:
+    async def peek(self, horizon: datetime) -> Sequence[Row[Any, Any, Any, Any]]:
         """The head of each line that is due by `horizon`, soonest first."""
         async with self.database.read() as conn:
             return (await conn.execute(_PEEK, {"horizon": horizon})).all()
@@ -116,12 +116,6 @@ class Queue:
         columns = select(jobs.c.id, jobs.c.kind, jobs.c.error, jobs.c.failed_at)
         async with self.database.read() as conn:
             return [Failure(*row) for row in await conn.execute(columns.where(~_ALIVE))]
-
-    async def setbacks(self) -> list[tuple[str, str]]:
-        """The kind and the last error of each job that has failed and will be tried again."""
-        found = select(jobs.c.kind, jobs.c.error).where(_ALIVE, jobs.c.error.is_not(None))
-        async with self.database.read() as conn:
-            return [(kind, error) for kind, error in await conn.execute(found)]
 
     async def retry_failures(self) -> int:
         """Give each failed job a fresh start, in a line of its own."""

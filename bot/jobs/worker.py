@@ -87,7 +87,7 @@ class Worker:
         soonest = min((row.run_at for row in heads if row.run_at > now), default=None)
         return (soonest - self._queue.clock()).total_seconds() if soonest else POLL_SECONDS
 
-    def _choose(self, due: Sequence[Row[Any]]) -> list[int]:
+    def _choose(self, due: Sequence[Row[Any, Any, Any, Any]]) -> list[int]:
         ours = {claim.id for claim in self._running.values()}
         taken: Counter[bool | str] = Counter()
         for claim in self._running.values():

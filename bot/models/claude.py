@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import anthropic
+import anyio
 from anthropic.types import Message
 from pydantic import BaseModel, ValidationError
 
@@ -48,6 +49,8 @@ class Claude:
             base_url=settings.anthropic_base_url,
             max_retries=0,  # jobs retry; the SDK would sleep for as long as it is told to
         )
+        # The SDK's transport would import this on the loop, during the first answer.
+        await asyncio.to_thread(getattr, anyio, "connect_tcp")
         async with client:
             yield cls(client, settings, memory)
 
