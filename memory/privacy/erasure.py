@@ -158,7 +158,7 @@ async def _is_erased(change: Change, rows: Sequence[AnyRow]) -> bool:
 
 
 async def _sweep(services: Services, change: Change, erasure_key: str) -> dict[str, int]:
-    removal = Removal(change)
+    removal = Removal(change, on_request=True)
     for _ in range(_MOST_SWEEPS):  # done only when a fresh look finds nothing
         if not (targets := await sweep.covered(change)):
             break

@@ -49,8 +49,10 @@ class Targets:
 class Removal:
     """`marks` collects the tombstones that keep an old export from undoing it."""
 
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: Change, *, on_request: bool = False) -> None:
+        """`on_request` takes no chances with an answer that was given an erased ticket."""
         self._change = change
+        self._on_request = on_request
         self._connection = change.connection
         self._next = Targets()
         self._tainted: set[str] = set()  # what was read from these must go too
@@ -61,6 +63,7 @@ class Removal:
 
     async def run(self, targets: Targets) -> None:
         self._opaque |= targets.tool_results | targets.procedures | targets.pages
+        self._opaque |= targets.tickets if self._on_request else set()
         while targets:
             self._next, self._tainted = Targets(), set()
             await self._tickets(targets.tickets)

@@ -19,11 +19,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from memory.learning.evidence import BLANK
 from memory.learning.reconcile import Claim
 from memory.records import Message, Ticket
+from memory.store.batches import among_keys
 from memory.store.tables import tombstones
 from memory.wording import WORD, keywords, words
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 _LONGEST_PHRASE = 8
+_CUTOFFS = (
+    select(tombstones.c.digest, tombstones.c.cutoff)
+    .where(among_keys(tombstones.c.customer_digest))
+    .order_by(tombstones.c.cutoff)
+)
 
 
 class Gone(StrEnum):
@@ -74,9 +80,8 @@ class Tombstones:
     async def load(
         cls, connection: AsyncConnection, salts: Sequence[str], customer_id: str
     ) -> Self:
-        ours = tombstones.c.customer_digest.in_([digest(salt, customer_id) for salt in salts])
-        query = select(tombstones.c.digest, tombstones.c.cutoff).where(ours)
-        rows = await connection.execute(query.order_by(tombstones.c.cutoff))
+        ours = [digest(salt, customer_id) for salt in salts]
+        rows = await connection.execute(_CUTOFFS, {"keys": ours})
         return cls(salts, customer_id, {row.digest: row.cutoff for row in rows})
 
     def __bool__(self) -> bool:

@@ -5,6 +5,7 @@ from one old ticket to nearly every answer since, and take their fixes with it.
 """
 
 import asyncio
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import astuple
 
@@ -17,6 +18,7 @@ from memory.store.batches import select_in
 from memory.store.tables import citations, messages, tickets
 from memory.wording import keywords, strings_in
 
+_THOUSANDS = re.compile(r"(?<=\d)[,. ](?=\d{3}\b)")
 _RUN = 3  # this many meaningful words in a row are a quotation
 _SAMPLE = 2000  # of the customer's newest messages, for their everyday vocabulary
 
@@ -31,14 +33,14 @@ class Traces:
     async def add(self, texts: Iterable[str]) -> None:
         def read() -> None:
             for text in texts:
-                self._words |= keywords(text)
+                self._words |= _words(text)
                 self._runs |= _runs(text)
 
         await asyncio.to_thread(read)
         self._everyday = None
 
     def add_values(self, values: Iterable[str]) -> None:
-        self._values |= keywords(" ".join(values))
+        self._values |= _words(" ".join(values))
 
     async def found_in(self, change: Change, message_keys: Collection[str]) -> set[str]:
         """The messages that quote what went, or use a word that people said only there."""
@@ -48,9 +50,7 @@ class Traces:
             self._everyday = await _everyday_words(change)
         telling = self._values | (self._words - (self._everyday or set()))
         return await asyncio.to_thread(
-            lambda: {
-                r.key for r in rows if telling & keywords(r.text) or self._runs & _runs(r.text)
-            }
+            lambda: {r.key for r in rows if telling & _words(r.text) or self._runs & _runs(r.text)}
         )
 
 
@@ -59,6 +59,10 @@ def substance(ticket: Ticket) -> list[str]:
     said = [message.text for message in ticket.messages if message.role is not Role.BOT]
     summary = strings_in(astuple(ticket.summary)) if ticket.summary else ""
     return [ticket.subject, ticket.resolution or "", summary, *said]
+
+
+def _words(text: str) -> set[str]:
+    return keywords(_THOUSANDS.sub("", text))
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:
@@ -77,4 +81,4 @@ async def _everyday_words(change: Change) -> set[str]:
         .limit(_SAMPLE)
     )
     texts = list(await change.connection.scalars(query))
-    return await asyncio.to_thread(keywords, " ".join(text[:2000] for text in texts))
+    return await asyncio.to_thread(_words, " ".join(text[:2000] for text in texts))

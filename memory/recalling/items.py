@@ -138,5 +138,5 @@ def _fact(fact: Fact) -> Item:
 
 def _procedure(learned: Learned) -> Item:
     procedure = learned.procedure
-    text = one_line(f"{procedure.name}: {' '.join(procedure.steps)}", _LENGTH)
+    text = one_line(f"{procedure.name.rstrip('.')}: {' '.join(procedure.steps)}", _LENGTH)
     return Item(procedure.id, procedure.key, ItemKind.PROCEDURE, text, learned.created_at)
