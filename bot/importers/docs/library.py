@@ -1,5 +1,6 @@
 """Adds and removes docs so that each file is held once, and none changes audience by accident."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -32,6 +33,12 @@ async def add(memory: MemoryManager, docs: Docs, staff_only: bool | None) -> Add
 
     below = [origin for origin in audiences if origin != here and _read_with(origin, here)]
     left_alone = [origin for origin in below if audiences[origin] != staff_only]
+    for origin in left_alone:
+        if audiences[origin] and not await asyncio.to_thread(Path(origin).exists):
+            raise InvalidInputError(
+                f"{origin} was staff-only and is gone. If it was moved, its files would become "
+                "public here. Add the new path with --staff-only, and `docs remove` the old one."
+            )
 
     def is_ours(file: str) -> bool:
         return _read_with(file, here) and not any(_within(file, each) for each in left_alone)

@@ -117,3 +117,10 @@ def test_documents_are_removed_by_name_or_by_path(tmp_path):
 def test_a_folder_with_nothing_to_read_is_an_error(tmp_path):
     (tmp_path / "empty").mkdir()
     assert "holds no" in casekeep("docs", "add", "empty", code=1).stderr
+
+
+def test_a_staff_only_folder_that_was_renamed_does_not_become_public(folder):
+    casekeep("docs", "add", "guide/internal", "--staff-only")
+    (folder / "internal").rename(folder / "private")
+    assert "--staff-only" in casekeep("docs", "add", "guide", code=1).stderr
+    assert REFUNDS not in seen_by_customers("May agents waive the refund fee?")
