@@ -14,6 +14,7 @@ from bot.desk import Case, Desk
 from bot.jobs.job import Later
 from bot.jobs.queue import Claim
 from bot.slack.markup import escape
+from bot.slack.views.recall import corrected
 from bot.store import answers, approvals, marks, milestones, spending
 from bot.store.answers import Answer, Stage
 from bot.store.milestones import Milestone
@@ -40,6 +41,9 @@ async def compose(desk: Desk, job: jobs.Compose, claim: Claim) -> None:
     async with finishing(desk, claim, job.ticket_key) as life:
         await life.mark(Milestone.COMPOSED, turn.grounding)
         await _ask_for_approvals(life, turn)
+        if turn.misled and not case.is_personal:
+            tell = jobs.Tell(text=corrected(case.url, turn.misled), ticket_key=job.ticket_key)
+            await desk.queue.put(life.conn, tell)
         if life.thread.owes(job.turn):
             await _act(life, case, turn, outcome, words)
             return
@@ -92,7 +96,7 @@ async def _begin(desk: Desk, case: Case) -> Turn:
         now=desk.now(),
         customer_id=case.customer.id,
         bot_user=desk.slack.user_id,
-        direct=case.channel.direct,
+        personal=case.is_personal,
         memory=memory,
         context=context,
         recall=await memory.recall(question[:LONGEST_QUERY], ticket=thread.ticket_id),

@@ -36,6 +36,7 @@ async def ask(desk: Desk, job: jobs.AskApproval, claim: Claim) -> None:
 async def run(desk: Desk, job: jobs.RunApproved, claim: Claim) -> None:
     found = await _load(desk, job.ticket_key, job.approval_key)
     if found is None:
+        await _report_erased(desk, job, claim)
         return
     case, approval, call = found
     async with claim.holding() as conn:
@@ -63,6 +64,18 @@ async def run(desk: Desk, job: jobs.RunApproved, claim: Claim) -> None:
             failed = " and failed" if result and result.failed and result is not _UNKNOWN else ""
             text = f"`{escape(call.tool)}` for {link(case.url, 'this thread')} {ended}{failed}."
             await desk.queue.put(life.conn, jobs.Tell(text=text, ticket_key=job.ticket_key))
+
+
+async def _report_erased(desk: Desk, job: jobs.RunApproved, claim: Claim) -> None:
+    """An erasure takes every call that was written with the erased record in the prompt."""
+    where = link((await desk.case(job.ticket_key)).url, "this thread")
+    text = (
+        f"The action for {where} was *not* run: it drew on something that has since been erased. "
+        "Do it by hand, or mention me there to have it proposed again."
+    )
+    async with finishing(desk, claim, job.ticket_key) as life:
+        await desk.queue.put(life.conn, jobs.Tell(text=text, ticket_key=job.ticket_key))
+        life.thread = life.thread.wait(desk.now())
 
 
 async def _load(desk: Desk, ticket_key: str, key: str) -> tuple[Case, Approval, ToolResult] | None:

@@ -8,7 +8,7 @@ from typing import Protocol
 from bot.conversation.jobs import Reason
 from bot.store.answers import Grounding
 from bot.store.approvals import Approval
-from memory import Context, CustomerMemory, Message, Recall
+from memory import Answer, Context, CustomerMemory, Message, NotFoundError, Procedure, Recall
 
 ANSWER_PREFIX = "answer-"  # of the ids of our own answers, whoever pressed Send
 
@@ -21,22 +21,28 @@ class Turn:
     now: datetime
     customer_id: str
     bot_user: str
-    direct: bool
+    personal: bool  # a DM or an unlinked private channel, which staff cannot see
     memory: CustomerMemory  # sees only what the thread's readers may
     context: Context
     recall: Recall
     sources: dict[str, None] = field(default_factory=dict)  # keys of all that the model saw
     citable: dict[str, str] = field(default_factory=dict)  # those keys, by the name it knows
     shown: dict[str, None] = field(default_factory=dict)  # the ones to link under the answer
-    procedures: dict[str, str] = field(default_factory=dict)  # keys of those suggested, by id
+    procedures: dict[str, Procedure] = field(default_factory=dict)  # those suggested, by id
     grounding: Grounding = Grounding.NONE
     approvals: list[Approval] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)  # said after the answer, whatever it is
+    misled: list[Answer] = field(default_factory=list)  # by a fact that this turn corrected
     resolves: bool = False
 
     @property
     def ticket_id(self) -> str:
         return self.context.ticket.id
+
+    def suggested(self, procedure_id: str) -> Procedure:
+        if procedure_id not in self.procedures:
+            raise NotFoundError("That procedure was not suggested in this turn.")
+        return self.procedures[procedure_id]
 
     def saw(self, keys: Iterable[str]) -> None:
         self.sources |= dict.fromkeys(keys)

@@ -69,6 +69,8 @@ class Quoting:
         for quote in quotes(turn.recall):
             if not any(quote.body in earlier for earlier in said):
                 turn.show(quote.key, quote.grounding)
+                if (match := turn.recall.procedure) and match.procedure.steps == quote.lines:
+                    turn.saw([match.procedure.key])  # so that the outcome counts toward it
                 return Reply(quote.text)
-        # Handing off would show a DM to staff, which is for its author to decide.
-        return Reply(_NOTHING) if turn.direct else HandOff(Reason.NOTHING_TO_QUOTE)
+        # Handing off would show a private room to staff, which is for its author to decide.
+        return Reply(_NOTHING) if turn.personal else HandOff(Reason.NOTHING_TO_QUOTE)

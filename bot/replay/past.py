@@ -92,7 +92,7 @@ class Past:
             now=episode.asked_at,
             customer_id=customer,
             bot_user="casekeep",
-            direct=False,
+            personal=False,
             memory=memory,
             context=replace(context, messages=(*earlier, replace(question, text=episode.request))),
             recall=await memory.recall(episode.request[:LONGEST_QUERY], ticket=id),

@@ -36,6 +36,7 @@ _CLICKS: dict[str, Handler] = {
     Action.ERASE: forget.confirm,
     Action.KEEP: forget.keep,
     Action.APPROVE_TOOL: reviews.approve_tool,
+    Action.APPROVE_TOOL_ANYWAY: reviews.approve_tool_anyway,
     Action.DECLINE_TOOL: reviews.decline_tool,
     Action.APPROVE_PROCEDURE: reviews.approve_procedure,
     Action.RETIRE_PROCEDURE: reviews.retire_procedure,

@@ -1,12 +1,14 @@
 """Tools that write to this customer's memory."""
 
+from datetime import UTC, date, datetime, time
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from bot.conversation.turn import Turn
+from bot.tools.recalling import ProcedureId
 from bot.tools.tool import Result, tool
-from memory import NotFoundError, Role, Scratchpad
+from memory import Role, Scratchpad
 
 Line = Annotated[str, Field(max_length=300)]
 
@@ -22,12 +24,9 @@ class Statement(BaseModel):
     key: str = Field(max_length=80, description="What it is about. Reuse a known key to correct it")
     value: Line = Field(description="In the speaker's own words")
     message_id: str = Field("", description="The message that states it; by default the newest")
+    since: date | None = Field(None, description="When it became true, if the message says")
     replaces: bool = Field(True, description="False if the key's other values still hold too")
     about_us: bool = Field(False, description="It concerns our policy, prices or promises")
-
-
-class Conflict(BaseModel):
-    procedure_id: str
 
 
 @tool(Note, logged=False)
@@ -53,19 +52,20 @@ async def remember_fact(turn: Turn, said: Statement) -> Result:
         said.value,
         ticket_id=turn.ticket_id,
         message_id=said.message_id or next(reversed(people), ""),
+        since=said.since and datetime.combine(said.since, time(), UTC),
         replaces=said.replaces,
         about_us=said.about_us,
     )
+    turn.misled += remembered.answers
     if remembered.fact.is_claim:
         return Result("Kept as the customer's claim. Staff have not confirmed it.")
     return Result("Remembered.")
 
 
-@tool(Conflict, logged=False)
-async def flag_procedure(turn: Turn, conflict: Conflict) -> Result:
+@tool(ProcedureId, logged=False)
+async def flag_procedure(turn: Turn, conflict: ProcedureId) -> Result:
     """Ask staff to review the suggested procedure, which a fact about this customer rules out."""
-    if (key := turn.procedures.get(conflict.procedure_id)) is None:
-        raise NotFoundError("That procedure was not suggested in this turn.")
+    key = turn.suggested(conflict.procedure_id).key
     await turn.memory.procedures.flag(key, "conflict", turn.ticket_id)
     turn.sources.pop(key, None)  # it was not used, so this ticket's outcome says nothing about it
     return Result("Flagged. Do not use it for this customer.")

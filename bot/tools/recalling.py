@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from bot.conversation.trimming import grep, page
 from bot.conversation.turn import Turn
 from bot.store.answers import Grounding
+from bot.tools.ticket_text import ticket_text
 from bot.tools.tool import Result, tool
 from memory import NotFoundError, Recall
 
@@ -19,6 +20,10 @@ class Query(BaseModel):
 
 class TicketId(BaseModel):
     ticket_id: str
+
+
+class ProcedureId(BaseModel):
+    procedure_id: str
 
 
 class Place(BaseModel):
@@ -39,7 +44,7 @@ def present(turn: Turn, recall: Recall) -> Result:
         if found.strong:
             turn.show(found.section.key)
     if recall.procedure:
-        turn.procedures[recall.procedure.procedure.id] = recall.procedure.procedure.key
+        turn.procedures[recall.procedure.procedure.id] = recall.procedure.procedure
         turn.ground(Grounding.SOURCED)
     turn.saw(recall.sources)
     return Result(recall.text or NOTHING_FOUND, sources=recall.sources)
@@ -58,17 +63,17 @@ async def search_memory(turn: Turn, asked: Query) -> Result:
 async def read_ticket(turn: Turn, asked: TicketId) -> Result:
     """Read one of this customer's past tickets in full."""
     ticket = await turn.memory.tickets.get(asked.ticket_id)
-    state = f"resolved {ticket.resolved_at:%F}" if ticket.resolved_at else "open"
-    lines = [f"{ticket.id}: {ticket.subject} (opened {ticket.created_at:%F}, {state})"]
-    if ticket.summary:
-        lines += [f"Summary: {ticket.summary.text}", *(f"Fix: {s}" for s in ticket.summary.fix)]
-    lines += [
-        f"[{each.at:%F %H:%M}] {each.author_name or each.author} ({each.role}): {each.text}"
-        for each in ticket.messages
-    ]
     if ticket.id != turn.ticket_id:
         turn.show(ticket.key)
-    return Result("\n".join(lines), sources=(ticket.key,))
+    return Result(ticket_text(ticket), sources=(ticket.key,))
+
+
+@tool(ProcedureId)
+async def read_procedure(turn: Turn, asked: ProcedureId) -> Result:
+    """Read all the steps of a suggested procedure. Do so if any were left out."""
+    procedure = turn.suggested(asked.procedure_id)
+    steps = (f"{number}. {step}" for number, step in enumerate(procedure.steps, 1))
+    return Result("\n".join([procedure.name, *steps]), sources=(procedure.key,))
 
 
 @tool(Place, logged=False)

@@ -1,5 +1,7 @@
 """What a tool is."""
 
+import hashlib
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -50,6 +52,11 @@ def tool(
         return Tool(declaration, run, logged)
 
     return declare
+
+
+def call_id(name: str, arguments: Json) -> str:
+    """The same for the same call, so that a retry finds it in the tool log."""
+    return hashlib.sha256(json.dumps([name, arguments], sort_keys=True).encode()).hexdigest()[:8]
 
 
 def parse(arguments: type[A], given: Json) -> A:

@@ -9,13 +9,13 @@ import structlog
 from bot.conversation.trimming import BUDGET, trim
 from bot.conversation.turn import HandOff, Silence, Turn
 from bot.tools import noting, recalling, status
-from bot.tools.company import call_id
-from bot.tools.tool import Json, Result, Tool
+from bot.tools.tool import Json, Result, Tool, call_id
 from memory import CasekeepError, StaleError, StoreError, ToolResult
 
 BUILT_IN = (
     recalling.search_memory,
     recalling.read_ticket,
+    recalling.read_procedure,
     recalling.read_result,
     noting.take_note,
     noting.remember_fact,

@@ -94,6 +94,10 @@ async def test_a_declined_call_is_never_made_and_the_model_is_told(world, filed)
     assert "declined" in last_result(world)
     assert "They said no." in world.replies(root)[-1]
 
+    world.claude.answers.add(shop("file_issue", title="A", details="B"), "Asked again.")
+    await world.say(world.dana, root, "It is blocking our launch, please ask them again")
+    assert "Approve" in world.cards[1].labels
+
 
 async def test_an_approved_call_that_is_interrupted_is_not_made_again(world, filed, monkeypatch):
     async def call_then_fail(*arguments, **options):
@@ -108,3 +112,20 @@ async def test_an_approved_call_that_is_interrupted_is_not_made_again(world, fil
     assert len(filed()) == 1
     assert "may or may not" in last_result(world)
     assert "may or may not" in world.cards[-1].visible_text
+
+
+async def test_staff_are_warned_if_the_ticket_resolved_or_the_call_was_erased(world, filed):
+    fact = (await world.memory.for_customer("acme").facts.remember("region", "Frankfurt")).fact
+    for user, channel in ((world.dana, world.acme), (world.gus, world.globex)):
+        world.claude.answers.add(shop("file_issue", title="A", details="B"), "Asked.")
+        root = await world.say(user, channel, "Please file a bug for this")
+    erased, resolved = world.cards
+    await world.check(world.gus, root)
+    await world.memory.erase("acme", item=fact.id, requested_by="operator")
+
+    await world.click(world.sam, erased, "Approve")
+    assert "*not* run" in world.cards[-1].visible_text
+    [question] = await world.click(world.sam, resolved, "Approve")
+    assert filed() == []
+    await world.click(world.sam, question, "Approve anyway")
+    assert [issue["account_id"] for issue in filed()] == ["globex"]

@@ -19,6 +19,11 @@ async def test_a_fact_stated_in_mid_thread_is_in_the_next_threads_prompt(world):
     await world.say(world.dev, world.acme, "How do I add a seat?")
     assert "Postgres 16" in world.prompts[-1].results("search_memory")[0]
 
+    world.claude.answers.add(call("remember_fact", key="database", value="Postgres 17"))
+    await world.say(world.dana, world.acme, "We run Postgres 17 and restores are slow")
+    assert await facts(world) == {"database": "Postgres 17"}
+    assert (await world.tickets("acme"))[1].id in world.cards[0].visible_text
+
 
 async def test_a_staff_correction_wins_and_lists_the_answers_that_relied_on_the_old_fact(world):
     await world.command(world.sam, world.acme, "/memory remember plan = Enterprise, with SSO")
@@ -85,8 +90,11 @@ async def test_a_fix_that_keeps_working_helps_others_only_after_approval(world):
 async def test_a_procedure_that_the_model_finds_in_conflict_is_withheld_and_goes_to_staff(world):
     steps = ("Phone them with a one-time code.",)
     await world.memory.playbook.add([Procedure("reset", "Reset a login", steps, (SSO,))])
-    world.claude.answers.add(call("flag_procedure", procedure_id="reset"))
+    world.claude.answers.add(
+        *(call(f"{verb}_procedure", procedure_id="reset") for verb in ("read", "flag"))
+    )
     await world.say(world.dana, world.acme, SSO)
+    assert steps[0] in world.prompts[-1].results("read_procedure")[0]
     await world.wait(minutes=1)
     assert "needs a review" in world.cards[0].visible_text
     await world.say(world.dev, world.acme, SSO)

@@ -4,13 +4,26 @@ from bot.conversation import jobs
 from bot.conversation.access import require_staff
 from bot.conversation.drafting import heading
 from bot.slack.caller import Caller
+from bot.slack.views import staff as views
 from bot.slack.views.blocks import excerpt, mention
 from bot.store import approvals
 from bot.store.approvals import Stage
-from memory import NotFoundError
+from memory import NotFoundError, ProcedureStatus
 
 
 async def approve_tool(caller: Caller, key: str) -> None:
+    require_staff(caller.person)
+    async with caller.desk.database.read() as conn:
+        approval = await approvals.get(conn, key)
+    if approval and approval.stage is Stage.WAITING:
+        case = await caller.desk.case(approval.ticket_key)
+        if case.thread.resolved:  # the customer may have said "never mind"
+            await caller.tell(views.approve_anyway(heading(case), key))
+            return
+    await approve_tool_anyway(caller, key)
+
+
+async def approve_tool_anyway(caller: Caller, key: str) -> None:
     await _decide(caller, key, Stage.APPROVED)
 
 
@@ -20,17 +33,15 @@ async def decline_tool(caller: Caller, key: str) -> None:
 
 async def approve_procedure(caller: Caller, procedure_id: str) -> None:
     require_staff(caller.person)
-    playbook = caller.desk.memory.playbook
-    await playbook.approve(procedure_id, by=caller.person.id)
-    name = excerpt((await playbook.get(procedure_id)).name, 150)
-    await caller.settle(f"{mention(caller.person.id)} approved *{name}* for all customers.")
+    procedure = await caller.desk.memory.playbook.approve(procedure_id, by=caller.person.id)
+    whom = "all customers" if procedure.status is ProcedureStatus.APPROVED else "its own customer"
+    name = excerpt(procedure.name, 150)
+    await caller.settle(f"{mention(caller.person.id)} approved *{name}* for {whom}.")
 
 
 async def retire_procedure(caller: Caller, procedure_id: str) -> None:
     require_staff(caller.person)
-    playbook = caller.desk.memory.playbook
-    name = excerpt((await playbook.get(procedure_id)).name, 150)
-    await playbook.retire(procedure_id)
+    name = excerpt((await caller.desk.memory.playbook.retire(procedure_id)).name, 150)
     await caller.settle(f"{mention(caller.person.id)} retired *{name}*.")
 
 

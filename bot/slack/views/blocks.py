@@ -29,6 +29,7 @@ class Action(StrEnum):
     ERASE = "erase"
     KEEP = "keep"
     APPROVE_TOOL = "approve_tool"
+    APPROVE_TOOL_ANYWAY = "approve_tool_anyway"
     DECLINE_TOOL = "decline_tool"
     APPROVE_PROCEDURE = "approve_procedure"
     RETIRE_PROCEDURE = "retire_procedure"

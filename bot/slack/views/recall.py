@@ -76,8 +76,16 @@ def why(items: Sequence[Item]) -> list[Content]:
 
 
 def relied_on(answers: Sequence[Answer]) -> list[Block]:
-    lines = [f"{link(each.url, each.ticket_id)}, {day(each.at)}" for each in answers]
-    return bullets("Answers that relied on it", lines)
+    return bullets("Answers that relied on it", [_answer(each) for each in answers])
+
+
+def corrected(url: str, answers: Sequence[Answer]) -> str:
+    latest = "; ".join(_answer(each) for each in answers[-10:])
+    return f"A fact changed in {link(url, 'this thread')}. Answers that had the old one: {latest}"
+
+
+def _answer(answer: Answer) -> str:
+    return f"{link(answer.url, answer.ticket_id)}, {day(answer.at)}"
 
 
 def _remark(remark: Remark) -> str:

@@ -164,3 +164,10 @@ def approval(heading: Heading, call: ToolResult, key: str) -> Content:
             button("Decline", Action.DECLINE_TOOL, key, "danger"),
         ),
     )
+
+
+def approve_anyway(heading: Heading, key: str) -> Content:
+    return Content.of(
+        f"Nothing has run. The ticket was resolved after I asked, so read it first: {heading}",
+        actions(button("Approve anyway", Action.APPROVE_TOOL_ANYWAY, key)),
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -11,9 +10,9 @@ from mcp.types import ToolAnnotations
 from bot.conversation.trimming import page
 from bot.importers.typed_dates import read_as_of
 from bot.store.channels import Channels
+from bot.tools.ticket_text import ticket_text
 from memory import CustomerMemory, MemoryManager
 from memory.errors import CasekeepError
-from memory.records import Ticket
 
 PAGE_CHARACTERS = 20_000
 
@@ -53,26 +52,6 @@ def memory_server(memory: MemoryManager, customer_id: str) -> MCPServer:
         """Read a ticket that `recall` named. A long one says which offset comes next."""
         async with visible() as customer:
             ticket = await customer.tickets.get(ticket_id)
-        return page(_transcript(ticket), offset, PAGE_CHARACTERS)
+        return page(ticket_text(ticket), offset, PAGE_CHARACTERS)
 
     return server
-
-
-def _transcript(ticket: Ticket) -> str:
-    def when(moment: datetime) -> str:
-        return f"{moment:%Y-%m-%d %H:%M} UTC"
-
-    heading = {
-        "Ticket": ticket.id,
-        "Subject": ticket.subject,
-        "Opened": when(ticket.created_at),
-        "Status": f"resolved {when(ticket.resolved_at)}" if ticket.resolved_at else "open",
-        "Link": ticket.url,
-        "Summary": ticket.summary and ticket.summary.text,
-        "Resolution": ticket.resolution,
-    }
-    messages = (
-        f"{each.author_name or each.author} ({each.role}, {when(each.at)}):\n{each.text}"
-        for each in ticket.messages
-    )
-    return "\n\n".join(["\n".join(f"{k}: {v}" for k, v in heading.items() if v), *messages])
