@@ -16,7 +16,6 @@ from bot.conversation.giving_up import give_up
 from bot.conversation.turn import Responder
 from bot.desk import Desk
 from bot.handlers import HANDLERS
-from bot.importers.decoding import decode
 from bot.jobs.queue import LEASE, Queue
 from bot.jobs.stalling import limit_stalls
 from bot.jobs.waking import listen
@@ -34,12 +33,11 @@ from bot.slack.transport import Transport, over_http, over_socket
 from bot.store.channels import Channels
 from bot.store.opening import open_store
 from bot.tools.mcp import McpServers
-from memory import InvalidInputError, MemoryManager
+from memory import MemoryManager
 from memory.clock import Clock, utc_now
 from memory.learning.extractor import Extractor
 
 DRAIN_SECONDS = 8  # Docker kills after ten
-LONGEST_INSTRUCTIONS = 100_000
 
 log = structlog.get_logger()
 
@@ -133,22 +131,11 @@ async def _model(
     from bot.models.claude import Claude
 
     claude = await stack.enter_async_context(Claude.open(settings, memory))
-    instructions = await asyncio.to_thread(_instructions, settings)
+    instructions = await asyncio.to_thread(settings.read_instructions)
     agent = await asyncio.to_thread(
         Agent, claude, servers, files, instructions, settings.casekeep_notebook
     )
     return agent, claude.extractor_for
-
-
-def _instructions(settings: Settings) -> str:
-    if (path := settings.casekeep_instructions) is None:
-        return ""
-    if path.stat().st_size > LONGEST_INSTRUCTIONS:
-        raise InvalidInputError(
-            f"CASEKEEP_INSTRUCTIONS is over {LONGEST_INSTRUCTIONS // 1000} kB, and is sent with "
-            "every request. Shorten it, and load the rest with `casekeep docs add`."
-        )
-    return decode(path.read_bytes())
 
 
 async def _on_hello(desk: Desk, connections: int) -> None:

@@ -15,6 +15,7 @@ from bot.importers.decoding import decode
 from memory.errors import InvalidInputError
 
 QUOTING = "none"
+LONGEST_INSTRUCTIONS = 100_000
 _URL = r"^https?://\S+$"
 
 
@@ -153,6 +154,16 @@ class Settings(BaseSettings):
         if value is None:
             raise InvalidInputError(f"{name.upper()} is not set. {_hint(name)}")
         return value.get_secret_value().strip()
+
+    def read_instructions(self) -> str:
+        if (path := self.casekeep_instructions) is None:
+            return ""
+        if path.stat().st_size > LONGEST_INSTRUCTIONS:
+            raise InvalidInputError(
+                f"CASEKEEP_INSTRUCTIONS is over {LONGEST_INSTRUCTIONS // 1000} kB, and is sent "
+                "with every request. Shorten it, and load the rest with `casekeep docs add`."
+            )
+        return decode(path.read_bytes())
 
     @property
     def database_url(self) -> str | None:

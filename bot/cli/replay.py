@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli import importing
+from bot.cli import reading
 from bot.cli.printing import warn
 from bot.cli.running import AsJson, command, load_settings, say_json
 
@@ -23,27 +23,12 @@ _PROBLEMS_SHOWN = 20
 @command
 async def replay(
     path: Annotated[Path, typer.Argument(help="Any file, folder or ZIP that `import` reads.")],
-    customer: Annotated[
-        str | None, typer.Option(metavar="ID", help="The customer, where the file names none.")
-    ] = None,
-    timezone: Annotated[
-        str | None,
-        typer.Option(metavar="TZ", help="For dates with no zone, such as Europe/Berlin (UTC)."),
-    ] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 01/02/2024.")
-    ] = None,
-    columns: Annotated[
-        list[str] | None,
-        typer.Option("--map", metavar="FIELD=COLUMN", help="Name a column. May be repeated."),
-    ] = None,
-    public_comments: Annotated[
-        bool,
-        typer.Option("--public-comments", help="Customers saw the comments that do not say so."),
-    ] = False,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as cp1250, if detection gets it wrong.")
-    ] = None,
+    customer: reading.Customer = None,
+    timezone: reading.Timezone = None,
+    date_order: reading.DateOrder = None,
+    columns: reading.Columns = None,
+    public_comments: reading.PublicComments = False,
+    encoding: reading.Encoding = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="ID", help="Replay just this customer. May be repeated."),
@@ -59,21 +44,13 @@ async def replay(
     as_json: AsJson = False,
 ) -> None:
     """See what the bot would have said to your past tickets. Your store is not touched."""
-    from bot.importers.options import Options
     from bot.replay import showing
     from bot.replay.running import Sample, run_replay
     from memory.errors import InvalidInputError
 
-    options = Options(
-        customer=importing._customer(customer),
-        zone=importing._zone(timezone),
-        date_order=date_order,
-        encoding=importing._encoding(encoding),
-        columns=importing._columns(columns or []),
-        public_comments=public_comments,
-    )
+    options = reading.options(customer, timezone, date_order, columns, public_comments, encoding)
     asked = Sample(sample, seed) if claude else None
-    with _unwinding_if_stopped(), importing._progress() as progress:
+    with _unwinding_if_stopped(), reading.progress() as progress:
         found = await run_replay(
             load_settings(), path, options, progress, only=only or (), sample=asked
         )

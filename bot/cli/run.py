@@ -1,7 +1,6 @@
 """`casekeep run` and `casekeep manifest`."""
 
 import json
-import os
 import signal
 import sys
 from typing import Annotated
@@ -25,7 +24,6 @@ def run(
     """Run the bot until it is stopped."""
     for number in _STOP_SIGNALS:  # until the event loop takes over, there is nothing to finish
         signal.signal(number, lambda *_: sys.exit(0))
-    os.umask(0o077)  # LanceDB takes no file mode
     _serve(http)
 
 

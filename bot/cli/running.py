@@ -1,6 +1,7 @@
 """What every command shares: settings, the store, and how results and failures are shown."""
 
 import json
+import os
 import re
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -33,6 +34,7 @@ def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, Non
         from bot import logs
         from memory.errors import CasekeepError
 
+        os.umask(0o077)  # LanceDB takes no mode for the files that it makes
         logs.configure(logging.WARNING)
         try:
             asyncio.run(function(*args, **kwargs))

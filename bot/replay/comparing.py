@@ -10,7 +10,6 @@ from typing import Literal, Self
 import aiohttp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bot.app import _instructions
 from bot.conversation.agent import Agent
 from bot.conversation.turn import HandOff, Reply, Turn
 from bot.models.claude import Claude, ModelError
@@ -66,7 +65,7 @@ class Comparer:
         """Checks the key, so that a wrong one is heard of before the long walk."""
         if settings.quoting:
             raise InvalidInputError("CASEKEEP_MODEL is none. Set it to a Claude model.")
-        instructions = await asyncio.to_thread(_instructions, settings)
+        instructions = await asyncio.to_thread(settings.read_instructions)
         async with (
             Past.open(settings, episodes) as past,
             Claude.open(settings, past.memory) as claude,

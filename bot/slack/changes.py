@@ -8,7 +8,7 @@ from bot.desk import Desk
 from bot.jobs.queue import Claim
 from bot.slack import events
 from bot.slack.hearing import hear
-from bot.store import threads
+from bot.store import queued_words, threads
 from bot.store.threads import Located, PostKind
 from memory import NotFoundError
 
@@ -27,6 +27,8 @@ async def take_edit(desk: Desk, event: events.Edited, claim: Claim) -> None:
 
 
 async def take_deletion(desk: Desk, event: events.Deleted, claim: Claim) -> None:
+    async with claim.holding() as conn:
+        await queued_words.retract(conn, event.channel, event.ts)
     channel = await desk.channels.find(event.channel)
     found = await _locate(desk, event.channel, event.ts)
     if channel is None or found is None:
