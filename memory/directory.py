@@ -15,18 +15,23 @@ from memory.results import CustomerOverview
 from memory.scope import Scope, Services
 from memory.store.columns import customer_of
 from memory.store.lesson_rows import load_claims
+from memory.store.naming import NAMED, naming
 from memory.store.tables import claims, customers, procedures, tickets
 from memory.wording import one_line
 
+_FIND = select(customers).where(NAMED)
 
-async def find(services: Services, which: Any) -> Customer | None:
+
+async def find(
+    services: Services, *, key: str | None = None, id: str | None = None
+) -> Customer | None:
     async with services.database.read() as connection:
-        row = (await connection.execute(select(customers).where(which))).first()
+        row = (await connection.execute(_FIND, naming(key=key, id=id))).first()
     return customer_of(row) if row else None
 
 
 async def add(services: Services, id: str, name: str | None, is_person: bool) -> Customer:
-    if known := await find(services, customers.c.id == limits.check_id(id, "A customer's id")):
+    if known := await find(services, id=limits.check_id(id, "A customer's id")):
         return known
     async with Scope(services, id).write() as change:
         if not change.exists:
@@ -37,7 +42,7 @@ async def add(services: Services, id: str, name: str | None, is_person: bool) ->
 
 
 async def named(services: Services, id: str) -> Customer:
-    if limits.is_id(id) and (known := await find(services, customers.c.id == id)):
+    if limits.is_id(id) and (known := await find(services, id=id)):
         return known
     async with services.database.read() as connection:
         rows = (await connection.execute(select(customers.c.id, customers.c.name))).all()

@@ -73,7 +73,7 @@ class MemoryManager:
         return await directory.named(self._services, id)
 
     async def customer_by_key(self, key: str) -> Customer | None:
-        return await directory.find(self._services, customers.c.key == key)
+        return await directory.find(self._services, key=key)
 
     async def customers(self) -> list[CustomerOverview]:
         return await directory.overviews(self._services)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.audience import EVERYTHING, View
@@ -20,9 +20,16 @@ from memory.snapshots import Snapshots
 from memory.store.batches import batches
 from memory.store.columns import audience_of, customer_of
 from memory.store.database import Database
+from memory.store.naming import NAMED, naming
 from memory.store.tables import customers, team, tickets
 from memory.store.ticket_rows import Learning, load_tickets, ticket_columns
 from memory.store.types import child_key, new_key
+
+_LOCK = update(customers).where(NAMED).values(version=customers.c.version + 1).returning(customers)
+_UPDATE_TICKET = update(tickets).where(tickets.c.key == bindparam("ticket"))
+_AUDIENCE = select(*tickets.c["circle", "room", "shared"]).where(
+    tickets.c.key == bindparam("ticket")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +94,7 @@ class Change:
 
     async def update_ticket(self, key: str, **columns: Any) -> None:
         await self.connection.execute(
-            update(tickets).where(tickets.c.key == key).values(revision=self.version, **columns)
+            _UPDATE_TICKET, {"ticket": key, "revision": self.version, **columns}
         )
 
     async def unlearn(self, ticket_keys: Collection[str]) -> None:
@@ -123,6 +130,13 @@ class Scope:
             return customers.c.id == self.customer
         return customers.c.key == self.customer.key
 
+    @property
+    def naming(self) -> dict[str, str | None]:
+        """The same, as the parameters of `NAMED`."""
+        if isinstance(self.customer, str):
+            return naming(id=self.customer)
+        return naming(key=self.customer.key)
+
     async def key(self, connection: AsyncConnection) -> str:
         """Empty for an unknown customer, under which nothing is ever found."""
         if isinstance(self.customer, Customer):
@@ -131,16 +145,14 @@ class Scope:
 
     async def visible_ticket_key(self, connection: AsyncConnection, ticket_id: str) -> str | None:
         key = child_key(await self.key(connection), "ticket", ticket_id)
-        query = select(*tickets.c["circle", "room", "shared"]).where(tickets.c.key == key)
-        row = (await connection.execute(query)).first()
+        row = (await connection.execute(_AUDIENCE, {"ticket": key})).first()
         return key if row and self.view.shows(audience_of(row), shared=row.shared) else None
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Change]:
         database = self.services.database
         async with database.write() as connection:
-            lock = update(customers).where(self.is_ours).values(version=customers.c.version + 1)
-            row = (await connection.execute(lock.returning(customers))).first()
+            row = (await connection.execute(_LOCK, self.naming)).first()
             if isinstance(self.customer, Customer):
                 if row is None or row.generation != self.customer.generation:
                     raise StaleError(
@@ -152,7 +164,7 @@ class Scope:
                 await connection.execute(
                     select(func.pg_advisory_xact_lock(func.hashtext(self.customer)))
                 )
-                row = (await connection.execute(lock.returning(customers))).first()
+                row = (await connection.execute(_LOCK, self.naming)).first()
             name = self.customer_id
             yield Change(
                 database,

@@ -16,12 +16,14 @@ from memory.scope import Services
 from memory.search.documents import STEP, Document, Kind, Passage
 from memory.snapshots import Learned, Lessons, Snapshot, TeamSnapshot
 from memory.store.batches import select_in
+from memory.store.naming import NAMED, naming
 from memory.store.tables import customers, sections, team
 from memory.store.ticket_rows import load_tickets
 from memory.store.types import child_key
 
 TEAM = "team"
 _MOST_TRIGGERS = 20
+_VERSION = select(customers.c.version).where(NAMED)
 
 
 def triggers_key(procedure_key: str, audience: Audience) -> str:
@@ -40,8 +42,7 @@ class CustomerShelf:
 
     async def version(self) -> int | None:
         async with self.services.database.read() as connection:
-            query = select(customers.c.version).where(customers.c.key == self.shelf)
-            version: int | None = await connection.scalar(query)
+            version: int | None = await connection.scalar(_VERSION, naming(key=self.shelf))
             return version
 
     async def revisions(self) -> Mapping[str, int]:
@@ -63,7 +64,7 @@ class CustomerShelf:
 
     async def _snapshot(self) -> Snapshot:
         async with self.services.database.read() as connection:
-            return (await self.services.snapshots.get(connection, customers.c.key == self.shelf))[0]
+            return (await self.services.snapshots.get(connection, naming(key=self.shelf)))[0]
 
 
 @dataclass(frozen=True, slots=True)

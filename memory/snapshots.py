@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.audience import Audience
@@ -18,9 +18,19 @@ from memory.learning.reconcile import Claim
 from memory.records import ActionItem, Procedure, Summary
 from memory.store.columns import AnyRow, audience_of, from_json
 from memory.store.lesson_rows import Outcome, load_claims, load_outcomes, procedure_of
+from memory.store.naming import NAMED
 from memory.store.tables import customers, flags, procedures, sections, team, tickets
 
 _MOST_RECORDS = 100_000  # over all cached customers; about 60 MB
+
+_VERSIONS = select(
+    team.c.version.label("team"), *customers.c["key", "version", "lessons_version"]
+).outerjoin_from(team, customers, NAMED)
+_THEIRS = tickets.c.customer_key == bindparam("customer")
+_COUNT = select(func.count()).where(_THEIRS)
+_HEADS = select(
+    *(column for column in tickets.c if column.name not in ("resolution", "scratchpad", "folded"))
+).where(_THEIRS, tickets.c.revision > bindparam("since"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,13 +100,11 @@ class Snapshots:
         self._size = 0
         self._team = TeamSnapshot()
 
-    async def get(self, connection: AsyncConnection, which: Any) -> tuple[Snapshot, TeamSnapshot]:
+    async def get(
+        self, connection: AsyncConnection, naming: Mapping[str, str | None]
+    ) -> tuple[Snapshot, TeamSnapshot]:
         """One read when nothing has changed. An unknown customer's snapshot is empty."""
-        columns = customers.c["key", "version", "lessons_version"]
-        query = select(team.c.version.label("team"), *columns).outerjoin_from(
-            team, customers, which
-        )
-        row = (await connection.execute(query)).one()
+        row = (await connection.execute(_VERSIONS, naming)).one()
         ours = await self._team_at(connection, row.team)
         if row.key is None:
             return Snapshot(), ours
@@ -133,13 +141,9 @@ async def _refresh(
     connection: AsyncConnection, earlier: Snapshot, version: int, lessons_version: int
 ) -> Snapshot:
     """The version is read before the rows, so a write in between is picked up again next time."""
-    ours = tickets.c.customer_key == earlier.key
-    heads = {
-        **earlier.heads,
-        **await _heads(connection, ours, tickets.c.revision > earlier.version),
-    }
-    if earlier.heads and len(heads) != await connection.scalar(select(func.count()).where(ours)):
-        heads = await _heads(connection, ours)  # some were deleted
+    heads = {**earlier.heads, **await _heads(connection, earlier.key, since=earlier.version)}
+    if earlier.heads and len(heads) != await connection.scalar(_COUNT, {"customer": earlier.key}):
+        heads = await _heads(connection, earlier.key, since=-1)  # some were deleted
     lessons = earlier.lessons
     if lessons.version != lessons_version:
         objections = select(flags.c.procedure_key).where(
@@ -161,14 +165,13 @@ async def _procedures(connection: AsyncConnection, which: Any) -> dict[str, Lear
     return {row.key: Learned(procedure_of(row), audience_of(row), row.created_at) for row in rows}
 
 
-async def _heads(connection: AsyncConnection, *where: Any) -> dict[str, Head]:
-    unneeded = ("resolution", "scratchpad", "folded")
-    query = select(*(column for column in tickets.c if column.name not in unneeded)).where(*where)
+async def _heads(connection: AsyncConnection, key: str, *, since: int) -> dict[str, Head]:
     heads: dict[str, Head] = {}
-    rows = (await connection.execute(query)).all()
+    rows = (await connection.execute(_HEADS, {"customer": key, "since": since})).all()
     for start in range(0, len(rows), 250):
+        if start:
+            await asyncio.sleep(0)  # a big customer's first load must not hold up the loop
         heads.update({row.key: _head(row) for row in rows[start : start + 250]})
-        await asyncio.sleep(0)  # a big customer's first load must not hold up the loop
     return heads
 
 

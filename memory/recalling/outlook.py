@@ -171,7 +171,7 @@ class Outlook:
 async def look(scope: Scope, as_of: datetime | None = None) -> Outlook:
     services = scope.services
     async with services.database.read() as connection:
-        snapshot, team = await services.snapshots.get(connection, scope.is_ours)
+        snapshot, team = await services.snapshots.get(connection, scope.naming)
     return Outlook(snapshot, team, scope.view, as_of or services.now(), as_of)
 
 

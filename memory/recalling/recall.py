@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.learning import evidence
@@ -18,10 +17,8 @@ from memory.scope import Scope
 from memory.search.documents import Match
 from memory.search.engine import Query, Shelf, best_procedures
 from memory.shelves import CustomerShelf, TeamShelf, procedure_key
-from memory.store.batches import select_in
 from memory.store.lesson_rows import with_track_records
-from memory.store.tables import tickets
-from memory.store.ticket_rows import load_tickets, ticket_of
+from memory.store.ticket_rows import load_tickets, ticket_of, ticket_rows
 from memory.store.types import child_key
 from memory.tiers.docs import load_hits
 from memory.wording import keywords, one_line
@@ -78,10 +75,10 @@ async def recall(
 async def _with_topic(scope: Scope, key: str, text: str) -> str:
     """A bare "what do you recommend?" means nothing without the thread that it is asked in."""
     async with scope.services.database.read() as connection:
-        row = (await connection.execute(select(tickets).where(tickets.c.key == key))).first()
-    if row is None:
+        rows = await ticket_rows(connection, [key])
+    if not rows:
         return text
-    ticket = ticket_of(row)
+    ticket = ticket_of(rows[0])
     topic = (ticket.subject.rstrip("…"), ticket.scratchpad.intent, *ticket.scratchpad.entities)
     said = " ".join(text[:10_000].split())
     new = [each for each in topic if evidence.is_real_subject(each) and each not in said]
@@ -151,9 +148,7 @@ async def _ticket_hits(
     connection: AsyncConnection, outlook: Outlook, ranked: _Ranked, text: str
 ) -> tuple[TicketHit, ...]:
     keys = [match.key for match in ranked.tickets]
-    rows = {
-        row.key: row for row in await select_in(connection, select(tickets), tickets.c.key, keys)
-    }
+    rows = {row.key: row for row in await ticket_rows(connection, keys)}
     hits = []
     for match in ranked.tickets:
         if (row := rows.get(match.key)) is None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Column, Row, Select, Table, delete, insert
+from sqlalchemy import Column, ColumnElement, Row, Select, Table, bindparam, delete, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 _SIZE = 500
@@ -20,9 +20,20 @@ async def select_in(
     column: Column[Any],
     keys: Collection[str],
 ) -> list[Row[*tuple[Any, ...]]]:
+    return await select_for(connection, query.where(among_keys(column)), keys) if keys else []
+
+
+def among_keys(column: Column[Any]) -> ColumnElement[bool]:
+    return column.in_(bindparam("keys", expanding=True))
+
+
+async def select_for(
+    connection: AsyncConnection, query: Select[*tuple[Any, ...]], keys: Collection[str]
+) -> list[Row[*tuple[Any, ...]]]:
+    """For a query built once with `among_keys`. Building one costs more than running it."""
     rows: list[Row[*tuple[Any, ...]]] = []
     for batch in batches(keys):
-        rows += await connection.execute(query.where(column.in_(batch)))
+        rows += await connection.execute(query, {"keys": batch})
     return rows
 
 

@@ -8,17 +8,18 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.audience import View
 from memory.results import Answer
-from memory.store.batches import delete_in, insert_all, select_in
+from memory.store.batches import among_keys, delete_in, insert_all, select_for, select_in
 from memory.store.columns import audience_of
 from memory.store.tables import citations, messages, tickets
+
+_CITED = select(citations).where(among_keys(citations.c.citer)).order_by(citations.c.position)
 
 
 async def sources_of(
     connection: AsyncConnection, citers: Collection[str]
 ) -> defaultdict[str, tuple[str, ...]]:
-    query = select(citations).order_by(citations.c.position)
     found: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
-    for row in await select_in(connection, query, citations.c.citer, citers):
+    for row in await select_for(connection, _CITED, citers):
         found[row.citer] += (row.source,)
     return found
 

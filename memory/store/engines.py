@@ -10,6 +10,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from memory.errors import InvalidInputError, StoreError
+from memory.store.eager_cursor import EagerCursor
 
 BUSY_SECONDS = 30
 
@@ -19,8 +20,6 @@ _OPTIONS: dict[str, Any] = {
     "skip_autocommit_rollback": True,
     "hide_parameters": True,  # they are customers' text, and errors get logged
     "json_serializer": partial(json.dumps, ensure_ascii=False),
-    "pool_size": 8,
-    "max_overflow": 12,
 }
 
 
@@ -53,11 +52,17 @@ def _sqlite(path: Path) -> AsyncEngine:
     engine = create_async_engine(
         URL.create("sqlite+aiosqlite", database=str(path)),
         connect_args={"timeout": BUSY_SECONDS},
+        # A connection is a thread and a parsed schema, too dear to open for each burst.
+        pool_size=20,
+        max_overflow=0,
+        pool_use_lifo=True,
         **_OPTIONS,
     )
 
     @event.listens_for(engine.sync_engine, "connect")
     def configure(connection: Any, _: object) -> None:
+        driver = connection.driver_connection
+        driver.cursor = partial(EagerCursor, driver)
         cursor = connection.cursor()
         for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             cursor.execute(f"PRAGMA {pragma}")
@@ -78,5 +83,7 @@ def _postgres(url: str) -> AsyncEngine:
         # asyncpg reads the URL itself, so libpq's options such as `sslmode` work.
         async_creator=partial(asyncpg.connect, url, timeout=10),
         pool_pre_ping=True,
+        pool_size=8,
+        max_overflow=12,
         **_OPTIONS,
     )

@@ -6,17 +6,30 @@ from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.learning.evidence import is_significant
 from memory.records import Closure, Message, Role, Scratchpad, Summary, Ticket, ToolResult
-from memory.store.batches import select_in
+from memory.store.batches import among_keys, select_for
 from memory.store.citations import sources_of
 from memory.store.columns import AnyRow, audience_columns, audience_of, from_json, to_json
 from memory.store.tables import citations, messages, tickets, tool_results
 
 _SMALL = 200  # rows that are quicker to convert than to hand to a thread
+
+_TICKETS = select(tickets).where(among_keys(tickets.c.key))
+_MESSAGES = (
+    select(messages, exists().where(citations.c.citer == messages.c.key).label("cites"))
+    .where(among_keys(messages.c.ticket_key))
+    .order_by(messages.c.at, messages.c.position)
+)
+_CITATIONS = (
+    select(citations.c.citer, citations.c.source)
+    .join(messages, messages.c.key == citations.c.citer)
+    .where(among_keys(messages.c.ticket_key))
+    .order_by(citations.c.position)
+)
 
 
 class Learning(StrEnum):
@@ -25,19 +38,18 @@ class Learning(StrEnum):
     STALE = "stale"  # it was learned from, but what was learned no longer holds
 
 
+async def ticket_rows(connection: AsyncConnection, keys: Collection[str]) -> list[AnyRow]:
+    return await select_for(connection, _TICKETS, keys)
+
+
 async def load_tickets(connection: AsyncConnection, keys: Collection[str]) -> dict[str, Ticket]:
     """Whole, with notes and drafts, by key."""
-    heads = await select_in(connection, select(tickets), tickets.c.key, keys)
+    heads = await ticket_rows(connection, keys)
     if not heads:
         return {}
-    query = select(messages).order_by(messages.c.at, messages.c.position)
-    rows = await select_in(connection, query, messages.c.ticket_key, keys)
-    query = (
-        select(citations.c.citer, citations.c.source)
-        .join(messages, messages.c.key == citations.c.citer)
-        .order_by(citations.c.position)
-    )
-    cited = await select_in(connection, query, messages.c.ticket_key, keys)
+    rows = await select_for(connection, _MESSAGES, keys)
+    citing = {row.ticket_key for row in rows if row.cites}
+    cited = await select_for(connection, _CITATIONS, citing)
     if len(rows) < _SMALL:
         return _assemble(heads, rows, cited)
     return await asyncio.to_thread(_assemble, heads, rows, cited)

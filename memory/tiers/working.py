@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory.audience import Audience, View
 from memory.clock import in_utc
@@ -29,6 +29,13 @@ from memory.store.ticket_rows import (
 )
 from memory.store.types import child_key
 from memory.tiers import intake
+
+_THIS = messages.c.key == bindparam("message")
+_THEIRS = tickets.c.customer_key == bindparam("customer")
+_MESSAGE = select(messages).join_from(messages, tickets).where(_THIS, _THEIRS)
+_HOLDER = select(tickets.c.id).join_from(messages, tickets).where(_THIS, _THEIRS)
+_UPDATE_MESSAGE = update(messages).where(_THIS)
+_FOLDED = select(tickets.c.folded).where(tickets.c.key == bindparam("ticket"))
 
 
 class WorkingMemory:
@@ -60,13 +67,14 @@ class WorkingMemory:
             ticket = replace(ticket, key=change.key("ticket", id))
             await change.create_customer()
             await change.connection.execute(
-                insert(tickets).values(
-                    key=ticket.key,
-                    customer_key=change.customer.key,
-                    learning=Learning.PENDING,
-                    revision=change.version,
+                insert(tickets),
+                {
+                    "key": ticket.key,
+                    "customer_key": change.customer.key,
+                    "learning": Learning.PENDING,
+                    "revision": change.version,
                     **ticket_columns(ticket),
-                )
+                },
             )
         return ticket
 
@@ -90,7 +98,7 @@ class WorkingMemory:
                 return known
             message = replace(remains, key=change.key("message", ticket_id, message.id))
             columns = message_columns(message, ticket.key, position_at(change))
-            await change.connection.execute(insert(messages).values(columns))
+            await change.connection.execute(insert(messages), columns)
             await citations.cite(
                 change.connection, change.customer.key, {message.key: message.sources}
             )
@@ -101,9 +109,8 @@ class WorkingMemory:
     async def message(self, key: str) -> Message | None:
         """Whatever the view, and drafts too, because this is how a draft gets posted."""
         async with self._database.read() as connection:
-            ours = tickets.c.customer_key == await self._scope.key(connection)
-            query = select(messages).join_from(messages, tickets).where(messages.c.key == key, ours)
-            row = (await connection.execute(query)).first()
+            where = {"message": key, "customer": await self._scope.key(connection)}
+            row = (await connection.execute(_MESSAGE, where)).first()
             sources = await citations.sources_of(connection, [key])
         return message_of(row, sources[key]) if row else None
 
@@ -130,9 +137,7 @@ class WorkingMemory:
                 name = mask(author_name or "")
                 message = replace(message, role=Role.AGENT, author=mask(author), author_name=name)
             columns = message_columns(message, ticket.key, position_at(change))
-            await change.connection.execute(
-                update(messages).where(messages.c.key == key).values(columns)
-            )
+            await change.connection.execute(_UPDATE_MESSAGE, {"message": key, **columns})
             await _said(change, ticket, message)
         return message
 
@@ -171,9 +176,7 @@ class WorkingMemory:
         ticket = await self.get(ticket_id)
         said = evidence.public(ticket.messages)
         async with self._database.read() as connection:
-            stored = await connection.scalar(
-                select(tickets.c.folded).where(tickets.c.key == ticket.key)
-            )
+            stored = await connection.scalar(_FOLDED, {"ticket": ticket.key})
         fold = from_json(Fold, stored or {})
         fold = fold if fold.fits(said) else Fold()
         if more := await asyncio.to_thread(folding.due, said[fold.count :]):
@@ -200,11 +203,8 @@ def _seen_by(ticket: Ticket, view: View) -> Ticket:
 
 
 async def _ticket_holding(change: Change, message_key: str) -> Ticket | None:
-    ticket_id = await change.connection.scalar(
-        select(tickets.c.id)
-        .join_from(messages, tickets)
-        .where(messages.c.key == message_key, tickets.c.customer_key == change.customer.key)
-    )
+    where = {"message": message_key, "customer": change.customer.key}
+    ticket_id = await change.connection.scalar(_HOLDER, where)
     return await change.find_ticket(ticket_id) if ticket_id else None
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, text
 
 from memory.errors import InvalidInputError, StoreError
 from memory.store import tables
@@ -158,3 +158,15 @@ async def test_a_postgres_restart_is_survived(tmp_path, postgres, postgres_url):
         await put(database, "after")
         assert await keys(database) == {"before", "between", "after"}
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize("count", [0, 499, 500, 501, 1700])
+async def test_a_long_result_arrives_whole_whether_fetched_or_streamed(tmp_path, count):
+    numbers = text(
+        "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < :count) "
+        "SELECT i FROM n WHERE i < :count"
+    ).bindparams(count=count)
+    async with Database.open(tmp_path) as database, database.read() as connection:
+        assert list(await connection.scalars(numbers)) == list(range(count))
+        async with connection.stream(numbers) as rows:
+            assert [row.i async for row in rows] == list(range(count))
