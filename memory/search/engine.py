@@ -67,7 +67,8 @@ class Search:
 
     async def sync(self, source: Source, progress: Progress | None = None) -> None:
         """Makes the index match the source, calling `progress(done, total)` on the way."""
-        await indexing.sync(self._index, source, await self._embedder.load(), progress)
+        model, cached = await self._embedder.load(), self._cache.get(source.shelf)
+        await indexing.sync(self._index, source, model, progress, cached and cached.shelf)
         async with self._lock(source.shelf):
             cached = self._cache.get(source.shelf)
             if cached and not cached.shelf.embedded:

@@ -9,6 +9,7 @@ from memory.search.chunking import RECIPE, Piece, pieces
 from memory.search.documents import Document, Source
 from memory.search.embedding import Model, Vectors
 from memory.search.index import Embedded, Index, Listing
+from memory.search.shelf import Shelf
 
 Progress: TypeAlias = Callable[[int, int], None]  # documents done, and how many there are to do
 
@@ -92,9 +93,16 @@ def outdated(revisions: Mapping[str, int], listing: Listing, model: Model) -> li
 
 
 async def sync(
-    index: Index, source: Source, model: Model | None, progress: Progress | None = None
+    index: Index,
+    source: Source,
+    model: Model | None,
+    progress: Progress | None = None,
+    cached: Shelf | None = None,
 ) -> None:
-    """Works a batch at a time, so memory stays flat and an interrupted run keeps its work."""
+    """Works a batch at a time, so memory stays flat and an interrupted run keeps its work.
+
+    What a search has already embedded is taken from `cached`.
+    """
     # The index is read first: whatever it lists that the source then lacks is really gone.
     listing = await index.listing(source.shelf)
     version = await source.version()
@@ -114,6 +122,8 @@ async def sync(
     for keys in batches(waiting, _BATCH):
         changed = [key for key in keys if key in listing.revisions]
         held = await index.read(source.shelf, stamp(model), changed) if changed else {}
+        if cached:
+            held = {**held, **await asyncio.to_thread(cached.vectors, keys)}
         cuts = await asyncio.to_thread(cut, await source.documents(keys), held)
         await embed(model, cuts)
         await save(index, source, model, [each.embedded for each in cuts], version)

@@ -15,6 +15,7 @@ from memory.search.shelf import Shelf
 
 _BATCH = 1000
 _INLINE_PIECES = 160  # a second or two of embedding, which is as long as a search should wait
+_FEW = 12  # documents, and pieces, that are quicker to embed than to fetch from the index and store
 _INDEX_SECONDS = 10  # of waiting for another writer
 
 log = structlog.get_logger()
@@ -29,6 +30,14 @@ async def load(
     wanted = [key for key in revisions if key not in entries]
     if model and (unembedded := [entry for entry in entries.values() if entry.vectors is None]):
         wanted += await _worth_another_look(index, source.shelf, unembedded)
+
+    if model and earlier.entries and earlier.embedded and len(wanted) <= _FEW:
+        # The usual case in a live thread. The index gets these vectors at the next sync.
+        documents = await source.documents(wanted)
+        cuts = await asyncio.to_thread(indexing.cut, documents, earlier.vectors(wanted))
+        if sum(len(each.missing) for each in cuts) <= _FEW:
+            await indexing.embed(model, cuts)
+            return await asyncio.to_thread(lambda: Shelf(entries | _entries(cuts), earlier))
 
     waiting: list[Cut] = []
     for keys in indexing.batches(wanted, _BATCH):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from memory.search import grouping
 from memory.search.corpus import Corpus, Entry
 from memory.search.documents import Kind, Match
+from memory.search.index import Embedded
 from memory.search.query import Query
 from memory.search.ranking import rank, rank_tickets
 
@@ -27,6 +28,16 @@ class Shelf:
         self.entries = {entry.key: entry for corpus in corpora for entry in corpus.entries}
         self.embedded = all(corpus.embedded.all() for corpus in corpora)
         self.size = 10_000 + sum(corpus.size for corpus in corpora)  # bytes, roughly
+
+    def vectors(self, keys: Collection[str]) -> dict[str, Embedded]:
+        """Of those of these documents that it has embedded, at whatever revision."""
+        found = {}
+        for key in keys:
+            if (entry := self.entries.get(key)) and entry.vectors is not None:
+                digests = (piece.digest for piece in entry.pieces)
+                vectors = dict(zip(digests, entry.vectors, strict=True))
+                found[key] = Embedded(key, entry.revision, vectors)
+        return found
 
     def tickets(
         self, query: Query, among: Collection[str], *, private: bool, limit: int

@@ -90,6 +90,19 @@ async def test_a_cached_shelf_reads_only_what_changed(search, ask):
     assert source.reads == [["font"]]
 
 
+async def test_what_a_search_embedded_reaches_the_index_without_being_embedded_again(
+    index, search, embedded
+):
+    source = support_history()
+    await search.shelf(source)
+    await search.shelf(source.put("font", "PDF has the wrong font", "It is Times."))
+    embedded.clear()
+    await search.shelf(source.put("font", "PDF has the wrong font", "It is Arial."))
+    await search.sync(source)
+    assert (await index.listing("acme")).revisions == await source.revisions()
+    assert len(embedded) == 1
+
+
 async def test_the_cache_is_bounded(index):
     search = Search(index, Embedder(), cache_bytes=60_000)
     sources = [support_history(1, f"customer-{number}") for number in range(6)]
