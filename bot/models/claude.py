@@ -49,8 +49,8 @@ class Claude:
             base_url=settings.anthropic_base_url,
             max_retries=0,  # jobs retry; the SDK would sleep for as long as it is told to
         )
-        # The SDK's transport would import this on the loop, during the first answer.
-        await asyncio.to_thread(getattr, anyio, "connect_tcp")
+        # The SDK's transport would import these on the loop, during the first answer.
+        await asyncio.to_thread(lambda: (anyio.connect_tcp, anyio.create_memory_object_stream))
         async with client:
             yield cls(client, settings, memory)
 

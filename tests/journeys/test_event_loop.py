@@ -67,6 +67,8 @@ def watching():
         return predicate
 
     buster = BlockBuster()
+    # The one exception: asyncpg looks for a password file each time it opens a connection.
+    buster.functions["os.stat"].can_block_in("asyncpg/connect_utils.py", "_parse_connect_arguments")
     for name, function in buster.functions.items():
         function.can_block_predicate = recording(name, function)
     sys.addaudithook(on_import)
