@@ -123,6 +123,7 @@ class Fact:
     source_message: str | None = None
     is_claim: bool = False  # the customer's word about our policy, which we have not confirmed
     url: str | None = None
+    confirmed_at: datetime | None = None  # when someone last said so
 
 
 class ProcedureStatus(StrEnum):

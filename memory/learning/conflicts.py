@@ -3,26 +3,29 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from memory.records import Fact
+from memory.learning.negation import affirmed, refused
 from memory.wording import keywords
 
-_REFUSAL = re.compile(
-    r"\b(?:no|not|never|without|avoids?|stop|cannot|\w+n['\u2019]t)\b([^,.;:()]*)", re.IGNORECASE
+_FILLER = (
+    "send use using want wish like contact longer allow allowed permit accept take ever anymore "
+    "receive get via support team external outside"
 )
-_FILLER = "send use using want like contact longer allow allowed ever anymore receive get via"
+_WELCOMING = re.compile(r"\b(?:fine|ok|okay|prefer\w*|wants?|happy|allowed|welcome)\b", re.I)
 
 
-def refusals(fact: Fact) -> list[set[str]]:
-    """The words of each thing that the fact rules out. A bare "no" rules out its key."""
-    if fact.is_claim:
-        return []
+def refusals(text: str, key: str = "") -> list[set[str]]:
+    """The words of each thing that a fact or preference rules out. A bare "no" rules out `key`."""
     return [
         words
-        for rest in _REFUSAL.findall(fact.value)
-        if (words := keywords(rest) - keywords(_FILLER) or keywords(fact.key) - keywords(_FILLER))
+        for thing in refused(text)
+        if (words := keywords(thing) - keywords(_FILLER) or keywords(key) - keywords(_FILLER))
     ]
 
 
+def is_welcoming(text: str) -> bool:
+    return bool(_WELCOMING.search(text))
+
+
 def conflicts(steps: Sequence[str], ruled_out: Iterable[set[str]]) -> bool:
-    done = [keywords(_REFUSAL.sub("", step)) for step in steps]
+    done = [keywords(affirmed(step)) for step in steps]
     return any(words <= step for words in ruled_out for step in done)

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from memory.learning.commitments import still_standing
+from memory.learning.negation import NOT, is_negative
 from memory.learning.significance import is_small_talk
 from memory.records import Closure, Message, Role, Summary, Ticket
 from memory.wording import clip, one_line, sentences, words
@@ -19,12 +22,28 @@ _STATUS = re.compile(
 )
 _STALLING = re.compile(
     r"\b(looking into|(take|taking|have) a look|let me (check|look|see)|on it|get back to you|"
-    r"investigating|checking now|sorry (about|for|to hear)|closing this|anything else)\b",
+    r"investigating|checking now|sorry (about|for|to hear)|closing this|anything else|"
+    r"let (me|us) know|(dm|call|message) you)\b",
     re.IGNORECASE,
 )
-_IT_WORKED = re.compile(r"\b(worked|works now|fixed|solved|did (it|the trick))\b", re.IGNORECASE)
-_DENIAL = re.compile(r"\b(not|never|still|nothing)\b|n.t\b", re.IGNORECASE)
+_IT_WORKED = re.compile(
+    r"\b(worked|(works|working|good|fine) now|it works|fixed|solved|did (it|the trick))\b",
+    re.IGNORECASE,
+)
+_IT_FAILED = re.compile(
+    rf"\b({NOT} (\w+ )?(work|help|fix|solve)(ed|ing)?|no (luck|change|difference|joy)"
+    rf"|still ({NOT}|no|fail\w*|broken|down|stuck|happen\w*|get\w*|seeing|tim\w+ out|the same)"
+    r"|same (error|problem|issue|result)|nothing (has )?changed)\b",
+    re.IGNORECASE,
+)
+_SUPPOSING = re.compile(r"\b(if|in case|whether)\b[^,.?!\n]*", re.IGNORECASE)
 _MOST_STEPS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    message: Message
+    worked: bool | None = None  # the customer's last word on it, before any other advice
 
 
 def public(messages: Sequence[Message]) -> tuple[Message, ...]:
@@ -77,23 +96,41 @@ def extractive_summary(ticket: Ticket) -> Summary:
         outcome = "Went quiet"
     else:
         outcome = "" if stated_fix(ticket.resolution) else ticket.resolution or ""
-    return Summary(request(ticket), outcome, _fix(ticket), extractive=True)
+    kept = still_standing(ticket) or Summary("", extractive=True)
+    return replace(kept, text=request(ticket), outcome=outcome, fix=_fix(ticket))
+
+
+def advice(ticket: Ticket) -> list[Advice]:
+    """What the bot and staff suggested since the last reopening, and how each suggestion went."""
+    given: list[Advice] = []
+    for message in substantial(ticket.messages):
+        if ticket.reopened_at and message.at < ticket.reopened_at:
+            continue
+        if message.role is not Role.CUSTOMER:
+            given += [Advice(message)] if _advises(message.text) else []
+        elif given and (worked := _verdict(message.text)) is not None:
+            given[-1] = replace(given[-1], worked=worked)
+    return given
 
 
 def _fix(ticket: Ticket) -> tuple[str, ...]:
     # What was said before a reopening did not hold.
     if not ticket.reopened_at and (stated := stated_fix(ticket.resolution)):
         return (clip(stated.strip(), 1500),)
-    since = ticket.reopened_at
-    said = [m for m in substantial(ticket.messages) if since is None or m.at >= since]
-    if replies := [m for m in said if m.role is Role.AGENT and _advises(m.text)]:
-        return tuple(clip(reply.text.strip(), 1500) for reply in replies[-_MOST_STEPS:])
+    given = advice(ticket)
+    refuted = max((n for n, each in enumerate(given, 1) if each.worked is False), default=0)
+    replies = [each for each in given[refuted:] if each.message.role is Role.AGENT]
     # The bot also says "I do not know", so its answer counts only if the customer says it worked.
-    for answer, reply in reversed(list(zip(said, said[1:], strict=False))):  # noqa: RUF007
-        approving = _IT_WORKED.search(reply.text) and not _DENIAL.search(reply.text)
-        if answer.role is Role.BOT and reply.role is Role.CUSTOMER and approving:
-            return (clip(answer.text.strip(), 1500),)
-    return ()
+    steps = replies[-_MOST_STEPS:] or [each for each in given[refuted:] if each.worked][-1:]
+    return tuple(clip(each.message.text.strip(), 1500) for each in steps)
+
+
+def _verdict(reply: str) -> bool | None:
+    """None if the reply says neither that it worked nor that it failed, or says both."""
+    said = _SUPPOSING.sub("", reply[:1000])
+    if _IT_FAILED.search(said):
+        return None if _IT_WORKED.search(_IT_FAILED.sub("", said)) else False
+    return True if _IT_WORKED.search(said) and not is_negative(said) else None
 
 
 def _advises(text: str) -> bool:

@@ -3,35 +3,27 @@
 import re
 from datetime import datetime
 
+import structlog
+
 from memory import limits
 from memory.errors import InvalidInputError
-from memory.learning.dates import relative_date, with_dates
+from memory.learning.dates import named_days, with_dates
 from memory.learning.evidence import substantial
+from memory.learning.numbers import in_digits
+from memory.learning.objections import FLAG, objection
+from memory.learning.policy import is_policy
 from memory.learning.reconcile import Claim, normal_key
 from memory.privacy.masking import mask
 from memory.records import Message, Role, Ticket
 from memory.wording import keywords, sentences, words
 
+log = structlog.get_logger()
 
-def _pattern(alternatives: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{alternatives})\b", re.IGNORECASE)
-
-
-POLICY = _pattern(
-    r"refunds?|discounts?|waived?|entitled|sla|for free|free of charge|no charge|"
-    r"(?:get|gets|have|has) (?:free|unlimited)|you (?:promised|agreed|owe)"
-)
-_MYSELF = _pattern(r"i.?m (?:on|using|running)|i am (?:on|using|running)|i (?:use|run)|my|mine")
-_OURSELVES = _pattern(r"we.re (?:on|using|running)|we are (?:on|using|running)|we (?:use|run)")
-_THEM = _pattern(r"your?|they|their")
-_GUESS = _pattern(r"maybe|perhaps|might|could be|possibly")
-_SUPPOSING = re.compile(r"(?:should|what if|suppose)\b", re.IGNORECASE)
-_ALSO = _pattern(r"also|as well|in addition|too(?=\W*$)")
-_NOT = _pattern(r"not|no longer|never|\w+n['\u2019]t|stopped using|dropped|away from|instead of")
-REFUSAL = _pattern(r"no|not|never|none|without|avoids?|stop\w*|disabled|off|\w+n['\u2019]t")
-_CLAUSE_END = re.compile(r"[,;:\u2014]|\b(?:but|and|because|since|so|on|with|after|when)\b")
-_FLAG = _pattern(r"yes|no|true|false|enabled|disabled|on|off|never")
+_ALSO = re.compile(r"\b(?:also|as well|in addition|too(?=\W*$))\b", re.IGNORECASE)
+_CHANGE = re.compile(r"\b(?:moved|switched|upgraded|migrated|changed|replaced)\b", re.IGNORECASE)
+_FIRST_PERSON = re.compile(r"\b(?:i|me|my)\b", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+")
+_KINDS = "plan tier edition version"  # "Starter plan" is no support for "Enterprise plan"
 
 
 def clean(key: str, value: str) -> tuple[str, str]:
@@ -57,18 +49,14 @@ def ground(
     about_us: bool,
 ) -> Claim:
     """The claim that the message supports. `InvalidInputError` says why there is none."""
-    key, value = clean(key, value)
-    message = next((m for m in substantial(ticket.messages) if m.id == message_id), None)
-    if message is None or message.role is Role.BOT:
-        raise InvalidInputError(
-            "A fact must cite a message that a person wrote in this thread. The bot's own words, "
-            "staff notes and small talk are no source."
-        )
-    sentence = _support(message, key, value)
-    if objection := _objection(message.role, sentence, value, about_us):
-        raise InvalidInputError(f"That is not a fact about the customer: {objection}.")
-    if since is not None:  # the model may have counted from its own today
-        since = relative_date(sentence, message.at) or since
+    try:
+        key, value = clean(key, value)
+        message = _source(ticket, message_id)
+        sentence = _support(message, key, value, about_us)
+    except InvalidInputError as refusal:  # its wording is ours, and quotes nobody
+        log.info("fact_dropped", ticket=ticket.key, message=message_id, reason=str(refusal))
+        raise
+    adds = _ALSO.search(sentence) and not _CHANGE.search(sentence)
     return Claim(
         key,
         with_dates(value, message.at),
@@ -79,8 +67,8 @@ def ground(
         audience=ticket.audience,
         ticket_id=ticket.id,
         message_id=message.id,
-        replaces=replaces and not _ALSO.search(sentence),
-        about_us=about_us or bool(POLICY.search(f"{key} {value}")),
+        replaces=replaces and not adds,
+        about_us=about_us or is_policy(f"{key} {value}"),
         url=ticket.url,
     )
 
@@ -93,45 +81,51 @@ def telling_words(key: str, value: str, text: str) -> set[str]:
 
 
 def _wanted(key: str, value: str) -> set[str]:
-    return keywords(key if _FLAG.fullmatch(value) else value) or set(words(value))
+    return keywords(key if FLAG.fullmatch(value) else value) or set(words(value))
 
 
 def _found(wanted: set[str], text: str) -> int:
     there = keywords(text) | set(words(text))
-    starts = {word[:6] for word in there if word.isalpha()}  # "Postgres" supports "PostgreSQL"
-    return sum(word in there or (word.isalpha() and word[:6] in starts) for word in wanted)
+    starts = set(map(_start, there))
+    return sum(_start(word) in starts for word in wanted)
 
 
-def _support(message: Message, key: str, value: str) -> str:
+def _start(word: str) -> str:
+    return word[:6] if word.isalpha() else word  # "Postgres" supports "PostgreSQL"
+
+
+def _source(ticket: Ticket, message_id: str | None) -> Message:
+    message = next((m for m in substantial(ticket.messages) if m.id == message_id), None)
+    if message is None or message.role is Role.BOT:
+        raise InvalidInputError(
+            "A fact must cite a message that a person wrote in this thread. The bot's own words, "
+            "staff notes and small talk are no source."
+        )
+    return message
+
+
+def _support(message: Message, key: str, value: str, about_us: bool) -> str:
     """The sentence that says it. At least half of its words, and all its numbers, must be there."""
-    wanted, text = _wanted(key, value), message.text[:20_000]
-    dated = f"{text} {with_dates(text, message.at)}"
-    numbers_match = set(_NUMBER.findall(value)) <= set(_NUMBER.findall(dated))
-    if not wanted or not numbers_match or 2 * _found(wanted, dated) < len(wanted):
+    said = message.text[:20_000]
+    # In lower case, or "PostgreSQL" would count as three words.
+    text, key, value = (in_digits(each).lower() for each in (said, key, value))
+    general = keywords(_KINDS if FLAG.fullmatch(value) else f"{key} {_KINDS}")
+    everything = _wanted(key, value)
+    wanted = everything - general or everything
+
+    meant = " ".join([said, text, *map(str, named_days(said, message.at))])
+    if _FIRST_PERSON.search(text) and _found(keywords(key), text):  # "I'm the admin"
+        meant += f" {message.author_name or message.author}"
+    numbers_match = set(_NUMBER.findall(value)) <= set(_NUMBER.findall(meant))
+    if not wanted or not numbers_match or 2 * _found(wanted, meant) < len(wanted):
         raise InvalidInputError("That message does not say so. Use the speaker's own words.")
-    return max(reversed(sentences(text)), key=lambda sentence: _found(wanted, sentence))
 
-
-def _objection(role: Role, sentence: str, value: str, about_us: bool) -> str | None:
-    if role is Role.AGENT:
-        own = _MYSELF.search(sentence) or (not about_us and _OURSELVES.search(sentence))
-        if own and not _THEM.search(sentence):
-            return "the engineer is describing their own set-up"
-        if sentence.endswith("?") or _GUESS.search(sentence):
-            return "the engineer is asking or guessing"
-    if _SUPPOSING.match(sentence):
-        return "it is only being considered"
-    if not REFUSAL.search(value) and _is_denied(sentence, keywords(value)):
-        return "the message denies it"
-    return None
-
-
-def _is_denied(sentence: str, wanted: set[str]) -> bool:
-    """Every mention comes straight after a "not"."""
-    mentions = []
-    for clause in _CLAUSE_END.split(sentence):
-        if wanted and wanted <= keywords(clause):
-            denial = _NOT.search(clause)
-            after = " ".join(clause[denial.end() :].split()[: len(wanted) + 1]) if denial else ""
-            mentions.append(wanted <= keywords(after))
-    return bool(mentions) and all(mentions)
+    starts = set(map(_start, wanted))
+    scores = {sentence: _found(wanted, sentence) for sentence in sentences(text)}
+    most, why = max(scores.values()), None
+    for sentence in (each for each in reversed(scores) if scores[each] == most):
+        mention = {word for word in keywords(sentence) if _start(word) in starts}
+        why = objection(message.role, sentence, value, mention, general - wanted, about_us)
+        if why is None:
+            return sentence
+    raise InvalidInputError(f"That is not a fact about the customer: {why}.")

@@ -7,10 +7,11 @@ from dataclasses import replace
 from sqlalchemy import delete, func, insert, select, update
 
 from memory.learning import evidence, track_record
+from memory.learning.attribution import TOOL_STEP, Attribution, attribute
 from memory.learning.extractor import Extractor
 from memory.learning.summarizer import Lesson, summarize
 from memory.privacy.tombstones import Gone, just_after
-from memory.recalling.outlook import Outlook, look
+from memory.recalling.outlook import look
 from memory.records import Closure, Procedure, ProcedureStatus, Role, Summary, Ticket
 from memory.scope import Change, Scope
 from memory.store import citations
@@ -20,13 +21,9 @@ from memory.store.tables import citations as cited
 from memory.store.tables import claims, outcomes, procedures, tickets, tool_results
 from memory.store.ticket_rows import Learning, load_tickets
 from memory.store.types import child_key
-from memory.wording import keywords, one_line
+from memory.wording import one_line
 
-_SAME_FIX = 0.8  # similarity at which two fixes are one procedure
-_FOLLOWED = 0.5  # enough when an answer was given with that procedure in hand
-_COMPARED = 10
 _KNOWN_KEYS = 100
-_TOOL_STEP = "Use these tools, in order:"
 
 
 async def learn(scope: Scope, ticket_id: str, extractor: Extractor | None) -> bool:
@@ -44,7 +41,7 @@ async def learn(scope: Scope, ticket_id: str, extractor: Extractor | None) -> bo
     known_keys = await asyncio.to_thread(lambda: sorted({fact.key for fact in outlook.facts}))
     lesson = await summarize(ticket, extractor, known_keys[:_KNOWN_KEYS])
     worked = lesson.solved and ticket.closure is not Closure.ASSUMED
-    used = await _procedures_used(scope, outlook, ticket, lesson.summary.fix) if worked else []
+    fared = await attribute(scope.services.search, outlook, ticket, lesson.summary.fix, worked)
 
     async with scope.write() as change:
         current = await change.find_ticket(ticket_id)
@@ -62,9 +59,10 @@ async def learn(scope: Scope, ticket_id: str, extractor: Extractor | None) -> bo
         )
         await change.save(replace(current, summary=summary), learning=Learning.DONE)
         await _keep_claims(change, ticket, lesson)
-        if worked and summary.fix and not used:
-            used = await _new_procedure(change, ticket, lesson.fix_name, summary.fix)
-        await _keep_outcomes(change, ticket, used)
+        if fared.fix_is_new:
+            new = await _new_procedure(change, ticket, lesson.fix_name, summary.fix)
+            fared = replace(fared, worked=frozenset(new))
+        await _keep_outcomes(change, ticket, fared)
         await change.lessons_changed()
     await track_record.flag_conflicts(scope)
     return True
@@ -88,32 +86,6 @@ def _each_text(summary: Summary, change: Callable[[str], str]) -> Summary:
         preferences=tuple(map(change, summary.preferences)),
         action_items=tuple(replace(item, text=change(item.text)) for item in summary.action_items),
     )
-
-
-async def _procedures_used(
-    scope: Scope, outlook: Outlook, ticket: Ticket, fix: Sequence[str]
-) -> list[str]:
-    """Those that an answer drew on, unless the fix was another, and those that the fix repeats."""
-    offered = {key for key in track_record.cited_by(ticket) if outlook.procedure(key)}
-    if not fix:
-        return sorted(offered)
-    text = " ".join(fix)
-
-    def shortlist() -> list[tuple[str, str, float]]:
-        wanted, found = keywords(text), []
-        for key, each in {**outlook.team.playbook, **outlook.learned}.items():
-            steps = " ".join(s for s in each.procedure.steps if not s.startswith(_TOOL_STEP))
-            if theirs := keywords(steps):
-                found.append((key, steps, len(wanted & theirs) / len(theirs)))
-        return sorted(found, key=lambda each: (each[0] in offered, each[2]))[-_COMPARED:]
-
-    close = await asyncio.to_thread(shortlist)
-    scores = await scope.services.search.similarity(text, [steps for _, steps, _ in close])
-    return [
-        key
-        for (key, _, contained), score in zip(close, scores, strict=True)
-        if score >= _SAME_FIX or (key in offered and max(score, contained) >= _FOLLOWED)
-    ]
 
 
 async def _keep_claims(change: Change, ticket: Ticket, lesson: Lesson) -> None:
@@ -169,14 +141,14 @@ async def _tool_steps(change: Change, ticket: Ticket) -> list[str]:
         acts,
     )
     tools = dict.fromkeys(await change.connection.scalars(query.order_by(tool_results.c.position)))
-    return [f"{_TOOL_STEP} {', '.join(list(tools)[:8])}."] if tools else []
+    return [f"{TOOL_STEP} {', '.join(list(tools)[:8])}."] if tools else []
 
 
-async def _keep_outcomes(change: Change, ticket: Ticket, used: Sequence[str]) -> None:
+async def _keep_outcomes(change: Change, ticket: Ticket, fared: Attribution) -> None:
     connection = change.connection
-    used = list(
-        await connection.scalars(select(procedures.c.key).where(procedures.c.key.in_(used)))
-    )
+    still = select(procedures.c.key).where(procedures.c.key.in_(fared.worked | fared.failed))
+    existing = set(await connection.scalars(still))
+    used = sorted(fared.worked & existing)
     await connection.execute(
         delete(outcomes).where(
             outcomes.c.ticket_key == ticket.key,
@@ -184,6 +156,7 @@ async def _keep_outcomes(change: Change, ticket: Ticket, used: Sequence[str]) ->
             outcomes.c.procedure_key.not_in(used),
         )
     )
+    await track_record.count_failure(change, ticket, fared.failed & existing)
     await track_record.count_success(change, ticket, used)
     # What an earlier reading of this ticket taught goes, unless it has a record of its own.
     tries = select(func.count()).where(outcomes.c.procedure_key == procedures.c.key)

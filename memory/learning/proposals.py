@@ -11,7 +11,7 @@ class ProposedFact(BaseModel):
     key: str = Field(description="What it is about, such as 'database'. Reuse a known key.")
     value: str = Field(description="Short, and in the speaker's own words.")
     when: str = Field(
-        default="", description="The words that say since when, such as 'last week', if any."
+        default="", description="The message's own words for when it became true, if any."
     )
     replaces: bool = Field(
         default=True, description="False if the key's earlier values stay true beside this one."

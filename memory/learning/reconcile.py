@@ -5,17 +5,20 @@ claims that the reader may see. So the order of arrival is irrelevant, a DM neve
 channel knows, and erasing a claim leaves no trace of it in any other fact.
 """
 
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 from memory.audience import Audience
+from memory.learning.policy import is_account_term
 from memory.records import Fact, Role
 from memory.wording import words
 
 OPERATOR = "operator"
+_JOINT = re.compile(r"_|(?<=\w\w)-")  # but "e-mail" is one word
 
 
 def _new_id() -> str:
@@ -52,7 +55,7 @@ class Claim:
 
 
 def normal_key(key: str) -> str:
-    return " ".join(key.replace("_", " ").casefold().split()) if words(key) else ""
+    return " ".join(_JOINT.sub(" ", key).casefold().split()) if words(key) else ""
 
 
 def reconcile(claims: Iterable[Claim]) -> list[Fact]:
@@ -60,7 +63,7 @@ def reconcile(claims: Iterable[Claim]) -> list[Fact]:
     by_key: defaultdict[str, list[Claim]] = defaultdict(list)
     for claim in claims:
         by_key[claim.key].append(claim)
-    return [fact for key in sorted(by_key) for fact in _spans(sorted(by_key[key], key=_order))]
+    return [fact for key in sorted(by_key) for fact in _spans(by_key[key])]
 
 
 def true_at(facts: Iterable[Fact], moment: datetime) -> list[Fact]:
@@ -74,11 +77,10 @@ def _order(claim: Claim) -> tuple[object, ...]:
 
 def _spans(claims: Sequence[Claim]) -> list[Fact]:
     staff = [claim for claim in claims if claim.role is Role.AGENT]
-    is_policy = any(claim.about_us for claim in staff)
     facts: list[Fact] = []
     standing: dict[int, Claim] = {}  # the latest claim behind each open span, by its place
-    for claim in claims:
-        fact = _fact(claim, is_policy)
+    for claim in sorted((_placed(each, claims) for each in claims), key=_order):
+        fact = _fact(claim, _is_unconfirmed(claim, staff))
         if _overruled(claim, staff):
             facts.append(replace(fact, valid_to=claim.since))
             continue
@@ -86,6 +88,8 @@ def _spans(claims: Sequence[Claim]) -> list[Fact]:
         for place, other in list(standing.items()):
             if other.statement == claim.statement and (fact.is_claim or not facts[place].is_claim):
                 confirmed, standing[place] = True, claim
+                last = max(claim.stated_at, facts[place].confirmed_at or claim.stated_at)
+                facts[place] = replace(facts[place], confirmed_at=last)
             elif _ends(claim, fact, other, facts[place]):
                 facts[place] = replace(facts[place], valid_to=claim.since)
                 del standing[place]
@@ -95,11 +99,45 @@ def _spans(claims: Sequence[Claim]) -> list[Fact]:
     return facts
 
 
-def _overruled(claim: Claim, staff: Sequence[Claim]) -> bool:
-    """Staff spoke later about a period that includes this claim's start, and said otherwise."""
+def _placed(claim: Claim, claims: Sequence[Claim]) -> Claim:
+    """Someone who "moved in June" did so after whatever else we had heard that June."""
+    names_a_month = claim.since.day == 1 and claim.since.time() == time()
+    if claim.role is Role.AGENT or not (names_a_month and claim.replaces):
+        return claim
+    heard = [
+        each.since + timedelta(microseconds=1)
+        for each in claims
+        if claim.since < each.since <= each.stated_at < claim.stated_at
+        and _same_month(each, claim)
+        and each.statement != claim.statement
+    ]
+    return replace(claim, since=max(heard, default=claim.since))
+
+
+def _same_month(first: Claim, second: Claim) -> bool:
+    return (first.since.year, first.since.month) == (second.since.year, second.since.month)
+
+
+def _is_unconfirmed(claim: Claim, staff: Sequence[Claim]) -> bool:
     if claim.role is Role.AGENT:
         return False
-    covering = [each for each in staff if each.since <= claim.since <= each.stated_at]
+    on_record = is_account_term(claim.key) and any(each.since <= claim.since for each in staff)
+    return claim.about_us or on_record or any(each.about_us for each in staff)
+
+
+def _overruled(claim: Claim, staff: Sequence[Claim]) -> bool:
+    """Staff said otherwise about the same month, or in answer to it.
+
+    What they fill in about an earlier time is history, and leaves later news standing.
+    """
+    if claim.role is Role.AGENT:
+        return False
+    covering = [
+        each
+        for each in staff
+        if each.since <= claim.since <= each.stated_at
+        and (_same_month(each, claim) or (each.ticket_id and each.ticket_id == claim.ticket_id))
+    ]
     agreed = any(each.statement == claim.statement for each in covering)
     return not agreed and any(each.replaces for each in covering)
 
@@ -116,7 +154,7 @@ def _ends(claim: Claim, fact: Fact, other: Claim, other_fact: Fact) -> bool:
     return claim.replaces and not same_breath
 
 
-def _fact(claim: Claim, is_policy: bool) -> Fact:
+def _fact(claim: Claim, is_claim: bool) -> Fact:
     return Fact(
         id=claim.id,
         key=claim.key,
@@ -127,6 +165,7 @@ def _fact(claim: Claim, is_policy: bool) -> Fact:
         role=claim.role,
         source=claim.ticket_id or OPERATOR,
         source_message=claim.message_id,
-        is_claim=claim.role is not Role.AGENT and (claim.about_us or is_policy),
+        is_claim=is_claim,
         url=claim.url,
+        confirmed_at=claim.stated_at,
     )

@@ -9,9 +9,10 @@ from datetime import date
 
 from memory.errors import InvalidInputError
 from memory.learning import evidence
-from memory.learning.dates import read_date
+from memory.learning.dates import start_date
 from memory.learning.extractor import Extractor
-from memory.learning.grounding import POLICY, ground
+from memory.learning.grounding import ground
+from memory.learning.policy import is_backed
 from memory.learning.proposals import ProposedAction, ProposedFact, ProposedSummary
 from memory.learning.reconcile import Claim
 from memory.privacy.masking import mask
@@ -85,13 +86,11 @@ def _by_extraction(ticket: Ticket) -> Lesson:
 
 def _checked(ticket: Ticket, proposal: ProposedSummary) -> Lesson:
     said = evidence.substantial(ticket.messages)
-    by_staff = " ".join([m.text for m in said if m.role is Role.AGENT] + [ticket.resolution or ""])
-    staff_words = keywords(by_staff)
-    all_words = keywords(" ".join([ticket.subject, by_staff, *(m.text for m in said)]))
+    by_staff = [m.text for m in said if m.role is Role.AGENT] + [ticket.resolution or ""]
+    all_words = keywords(" ".join([ticket.subject, *by_staff, *(m.text for m in said)]))
 
     def allowed(lines: Iterable[str]) -> list[str]:
-        """Refunds and the like become ours only if staff spoke of them."""
-        return [line for line in lines if keywords(" ".join(POLICY.findall(line))) <= staff_words]
+        return [line for line in lines if is_backed(line, by_staff)]
 
     grounded = proposal.solved and keywords(" ".join(proposal.fix)) & all_words
     promises = [item for item in proposal.action_items if not item.ours or allowed([item.text])]
@@ -127,16 +126,16 @@ def _claims(ticket: Ticket, proposed: Sequence[ProposedFact]) -> tuple[Claim, ..
     messages = dict(enumerate(evidence.public(ticket.messages), 1))
     claims = {}
     for fact in proposed[:_MOST_FACTS]:
-        if message := messages.get(fact.message):
-            with suppress(InvalidInputError):
-                claim = ground(
-                    ticket,
-                    message.id,
-                    fact.key,
-                    fact.value,
-                    since=read_date(fact.when, message.at),
-                    replaces=fact.replaces,
-                    about_us=fact.about_us,
-                )
-                claims[claim.identity] = replace(claim, from_summary=True)
+        message = messages.get(fact.message)
+        with suppress(InvalidInputError):  # `ground` logs why
+            claim = ground(
+                ticket,
+                message.id if message else None,
+                fact.key,
+                fact.value,
+                since=start_date(fact.when, message.text, message.at) if message else None,
+                replaces=fact.replaces,
+                about_us=fact.about_us,
+            )
+            claims[claim.identity] = replace(claim, from_summary=True)
     return tuple(claims.values())

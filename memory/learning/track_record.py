@@ -1,25 +1,23 @@
-"""Counts how procedures fare, and flags, retires or proposes them accordingly."""
+"""Counts how procedures fare, and flags or retires them accordingly."""
 
 import asyncio
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select, update
 
-from memory.audience import EVERYTHING, Audience, Circle
+from memory.audience import EVERYTHING
 from memory.learning import evidence
-from memory.learning.generalizing import generalize, is_general
+from memory.learning.proposing import PROVEN, propose
 from memory.recalling.outlook import look
 from memory.records import Procedure, ProcedureStatus, Ticket
 from memory.scope import Change, Scope, team_changed
-from memory.store.batches import insert_all
-from memory.store.columns import audience_of
-from memory.store.lesson_rows import load_outcomes, load_procedures, procedure_columns
-from memory.store.tables import flags, messages, outcomes, procedures, tickets
+from memory.store.lesson_rows import load_procedures
+from memory.store.tables import flags, outcomes, procedures
 
-PROVEN = 2  # successes before a general copy is proposed
 # Failures that retire a procedure, once they also outnumber its successes.
 _RETIRE_AT = {ProcedureStatus.LEARNED: 2, ProcedureStatus.APPROVED: 3}
 
@@ -61,10 +59,11 @@ async def count_success(change: Change, ticket: Ticket, keys: Collection[str]) -
         )
     for procedure in await load_procedures(change.connection, procedures.c.key.in_(keys)):
         if procedure.status is ProcedureStatus.LEARNED and procedure.worked >= PROVEN:
-            await _propose(change, procedure)
+            await propose(change, procedure)
 
 
-async def count_failure(change: Change, ticket: Ticket) -> None:
+async def count_relapse(change: Change, ticket: Ticket) -> None:
+    """The problem is back, so what was taken to have solved it did not."""
     credited = select(outcomes.c.procedure_key).where(
         outcomes.c.ticket_key == ticket.key, outcomes.c.worked
     )
@@ -74,7 +73,15 @@ async def count_failure(change: Change, ticket: Ticket) -> None:
             procedures.c.key.in_(cited_by(ticket)), usable_by(change.customer.key)
         )
         used = set(await change.connection.scalars(cited))
-    row = {"worked": False, "at": change.now, "request": None}
+    await count_failure(change, ticket, used, at=change.now)
+
+
+async def count_failure(
+    change: Change, ticket: Ticket, used: Collection[str], at: datetime | None = None
+) -> None:
+    if not used:
+        return
+    row = {"worked": False, "at": at or ticket.resolved_at, "request": None}
     for key in used:
         statement = change.database.insert(outcomes).values(
             procedure_key=key, ticket_key=ticket.key, **row
@@ -142,58 +149,3 @@ async def _set(change: Change, key: str, **values: object) -> None:
     await change.connection.execute(
         update(procedures).where(procedures.c.key == key).values(values)
     )
-
-
-async def _propose(change: Change, procedure: Procedure) -> None:
-    """A person's DMs and private rooms are theirs, so nothing from there is put before staff."""
-    connection, customer = change.connection, change.customer
-
-    def is_private(audience: Audience) -> bool:
-        return customer.is_person and audience.circle is Circle.ROOM
-
-    origin = (
-        await connection.execute(select(procedures).where(procedures.c.key == procedure.key))
-    ).one()
-    record = [
-        outcome
-        for outcome in await load_outcomes(connection, customer.key)
-        if outcome.procedure_key == procedure.key and not is_private(outcome.audience)
-    ]
-    id = f"G-{procedure.id.removeprefix('P-')}"
-    key = change.key("procedure", id)
-    exists = await connection.scalar(select(procedures.c.key).where(procedures.c.key == key))
-    if exists or is_private(audience_of(origin)) or sum(o.worked for o in record) < PROVEN:
-        return
-
-    people = select(messages.c.author, messages.c.author_name).join_from(messages, tickets)
-    rows = await connection.execute(people.where(tickets.c.customer_key == customer.key).distinct())
-    names = {customer.id, customer.name, *(name for row in rows for name in row)}
-    requests = [outcome.request for outcome in record if outcome.request]
-    copy = await asyncio.to_thread(_general_copy, procedure, requests, names)
-    if copy is None:
-        return
-    await connection.execute(
-        insert(procedures).values(
-            customer_key=customer.key,
-            ticket_key=origin.ticket_key,
-            copy_of=procedure.key,
-            **procedure_columns(replace(copy, id=id, key=key), change.now, Audience(Circle.STAFF)),
-        )
-    )
-    await insert_all(
-        connection,
-        outcomes,
-        [
-            {"procedure_key": key, "ticket_key": o.ticket_key, "worked": o.worked, "at": o.at}
-            for o in record
-        ],
-    )
-
-
-def _general_copy(procedure: Procedure, requests: list[str], names: set[str]) -> Procedure | None:
-    name, *steps = (generalize(text, names) for text in (procedure.name, *procedure.steps))
-    if not all(is_general(text, names) for text in (name, *steps)):
-        return None
-    triggers = dict.fromkeys(generalize(request, names) for request in requests)
-    kept = tuple(trigger for trigger in triggers if is_general(trigger, names))
-    return Procedure("", name, tuple(steps), kept, ProcedureStatus.PROPOSED)

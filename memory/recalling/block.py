@@ -8,11 +8,12 @@ from typing import get_args
 
 from memory.records import Fact, ProcedureHit, Recall, Remark, Role, SectionHit, TicketHit
 from memory.tokens import estimate_tokens
-from memory.wording import one_line
+from memory.wording import keywords, one_line
 from prompts.recall import Part, recall_block
 
 BUDGET = 2000
 _RELEVANT_FACTS = 5
+_STEPS_BUDGET = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ def with_block(recall: Recall, ticket_key: Callable[[str], str], as_of: datetime
     room = BUDGET - _frame_cost()
     parts: dict[Part, list[str]] = {}
     sources: list[str] = []
-    for line in _lines(recall, ticket_key):
+    for line in _lines(recall, ticket_key, as_of):
         if (cost := estimate_tokens(line.text) + 2) <= room:
             room -= cost
             parts.setdefault(line.part, []).append(line.text)
@@ -37,7 +38,9 @@ def with_block(recall: Recall, ticket_key: Callable[[str], str], as_of: datetime
     return replace(recall, text=text, tokens=estimate_tokens(text), sources=cited)
 
 
-def _lines(recall: Recall, ticket_key: Callable[[str], str]) -> Iterator[_Line]:
+def _lines(
+    recall: Recall, ticket_key: Callable[[str], str], as_of: datetime | None
+) -> Iterator[_Line]:
     def remarks(part: Part, found: Sequence[Remark]) -> Iterator[_Line]:
         for remark in found:
             ids = remark.tickets[:5]
@@ -49,7 +52,7 @@ def _lines(recall: Recall, ticket_key: Callable[[str], str]) -> Iterator[_Line]:
     if recall.procedure:
         yield _procedure(recall.procedure)
     yield from map(_section, recall.docs[:1])
-    yield from map(_fact, recall.facts[:_RELEVANT_FACTS])
+    yield from (_fact(fact, as_of) for fact in recall.facts[:_RELEVANT_FACTS])
     yield from map(_ticket, recall.tickets[1:3])
     yield from remarks("actions", brief.action_items[:2])
     yield from remarks("insights", brief.insights[:3])
@@ -57,7 +60,7 @@ def _lines(recall: Recall, ticket_key: Callable[[str], str]) -> Iterator[_Line]:
     yield from map(_section, recall.docs[1:])
     yield from map(_ticket, recall.tickets[3:])
     yield from remarks("decisions", brief.decisions)
-    yield from map(_fact, recall.facts[_RELEVANT_FACTS:])
+    yield from (_fact(fact, as_of) for fact in recall.facts[_RELEVANT_FACTS:])
     yield from remarks("actions", brief.action_items[2:])
     yield from remarks("insights", brief.insights[3:])
     yield from remarks("open", brief.open_tickets[2:])
@@ -72,18 +75,32 @@ def _ticket(hit: TicketHit) -> _Line:
         lines.append(f"Summary: {_fit(hit.summary, 75 if hit.strong else 45)}")
     if hit.strong and hit.fix:
         lines.append(f"{'Last advice' if hit.assumed else 'Fix'}: {_fit(' '.join(hit.fix), 150)}")
-    if hit.excerpt and hit.excerpt != hit.subject:
-        lines.append(f"Excerpt: {_fit(hit.excerpt, 100)}")
+    if keywords(excerpt := _fit(hit.excerpt, 100)) - keywords(" ".join(lines)):
+        lines.append(f"Excerpt: {excerpt}")
     return _Line("strong" if hit.strong else "weak", "\n  ".join(lines), [hit.key])
 
 
 def _procedure(hit: ProcedureHit) -> _Line:
     procedure = hit.procedure
-    steps = " ".join(f"({number}) {step}" for number, step in enumerate(procedure.steps, 1))
     head = (
         f"Procedure {_fit(procedure.id, 40)}, {procedure.track_record}: {_fit(procedure.name, 30)}"
     )
-    return _Line("procedure", f"{head}\n  {_fit(steps, 300)}".rstrip(), [procedure.key])
+    return _Line("procedure", f"{head}\n  {_steps(procedure.steps)}".rstrip(), [procedure.key])
+
+
+def _steps(steps: Sequence[str]) -> str:
+    """Whole steps while they fit, and never a silent cut: half a procedure can do harm."""
+    shown, room = [], _STEPS_BUDGET
+    for number, step in enumerate(steps, 1):
+        line = " ".join(f"({number}) {step}".split())
+        if (room := room - estimate_tokens(line) - 1) < 0:
+            break
+        shown.append(line)
+    if len(shown) == len(steps):
+        return " ".join(shown)
+    text = " ".join(shown) or _fit(f"(1) {steps[0]}", _STEPS_BUDGET)
+    left = f"{len(steps) - len(shown)} of {len(steps)} steps left out or cut short"
+    return f"{text}\n  {left}. The tool read_procedure gives them all."
 
 
 def _section(hit: SectionHit) -> _Line:
@@ -94,9 +111,12 @@ def _section(hit: SectionHit) -> _Line:
     return _Line("docs", text + _fit(section.text, 260 if hit.strong else 100), [section.key])
 
 
-def _fact(fact: Fact) -> _Line:
+def _fact(fact: Fact, as_of: datetime | None) -> _Line:
     who = "staff" if fact.role is Role.AGENT else "the customer"
     origin = f"since {fact.valid_from:%Y-%m-%d}, from {who}, {_fit(fact.source, 40)}"
+    last = fact.confirmed_at
+    if last and last.date() > fact.valid_from.date() and (as_of is None or last < as_of):
+        origin += f", last {'said' if fact.is_claim else 'confirmed'} {last:%Y-%m-%d}"
     text = f"{_fit(fact.key, 20)}: {_fit(fact.value, 60)} ({origin})"
     return _Line("claims" if fact.is_claim else "facts", text, [fact.id])
 

@@ -81,7 +81,7 @@ def _action(item: ActionItem) -> str:
 
 
 def _action_date(item: ActionItem, head: Head) -> datetime:
-    said = head.resolved_at or head.created_at
+    said = head.resolved_at or head.updated_at
     return max(said, datetime.combine(item.due, time(), said.tzinfo)) if item.due else said
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any, TypeVar
 
 from memory.audience import View
-from memory.learning.conflicts import conflicts, refusals
+from memory.learning.conflicts import conflicts, is_welcoming, refusals
 from memory.learning.reconcile import reconcile, true_at
 from memory.records import Fact, Procedure, ProcedureStatus
 from memory.scope import Scope
@@ -16,6 +17,7 @@ from memory.store.lesson_rows import Outcome
 
 T = TypeVar("T")
 _MOST_MEMOS = 64
+_MOST_PREFERENCES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +89,15 @@ class Outlook:
         """A fix that was learned from this customer can only conflict with what they said since."""
         learned = self.learned.get(key)
         found = learned or self.team.playbook.get(key)
+        stated = [
+            (fact.valid_from, words)
+            for fact in true_at(self._refusals, self._moment)
+            for words in self._refusals[fact]
+        ]
         ruled_out = [
             words
-            for fact in true_at(self._refusals, self._moment)
-            if learned is None or fact.valid_from >= self._learned_at(key)
-            for words in self._refusals[fact]
+            for at, words in (*stated, *self.remembered("dislikes", self._dislikes))
+            if learned is None or at >= self._learned_at(key)
         ]
         return bool(found and ruled_out and conflicts(found.procedure.steps, ruled_out))
 
@@ -116,8 +122,28 @@ class Outlook:
     @property
     def _refusals(self) -> Mapping[Fact, list[set[str]]]:
         return self._lesson(
-            "refusals", lambda: {fact: out for fact in self.history if (out := refusals(fact))}
+            "refusals",
+            lambda: {
+                fact: out
+                for fact in self.history
+                if not fact.is_claim and (out := refusals(fact.value, fact.key))
+            },
         )
+
+    def _dislikes(self) -> list[tuple[datetime, set[str]]]:
+        """What preferences rule out. They have no key, so later word in its favour ends one."""
+        every = ((h.created_at, text) for h in self.heads.values() for text in h.preferences)
+        newest = list(islice(every, _MOST_PREFERENCES))
+        found = [(at, words) for at, text in newest for words in refusals(text)]
+        if not found:
+            return []
+        said = newest + [(fact.valid_from, fact.value) for fact in self.facts]
+        welcome = [(at, text) for at, text in said if is_welcoming(text)]
+        return [
+            (at, words)
+            for at, words in found
+            if not conflicts([text for later, text in welcome if later > at], [words])
+        ]
 
     def _learned_at(self, key: str) -> datetime:
         """When the problem that taught it was raised, since an import learns long afterwards."""
@@ -137,7 +163,7 @@ class Outlook:
         shown.sort(key=lambda head: (head.created_at, head.id), reverse=True)
         return {
             head.key: head
-            if head.resolved_at is None or self._is_past(head.resolved_at)
+            if self._is_past(head.resolved_at or head.updated_at)
             else replace(head, resolved_at=None, decisions=(), preferences=(), action_items=())
             for head in shown
         }

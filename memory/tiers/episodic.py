@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memory.learning import evidence, lessons, track_record
+from memory.learning.commitments import still_standing
 from memory.learning.extractor import Extractor
 from memory.records import Closure, Ticket
 from memory.results import Stored
@@ -37,9 +38,10 @@ class Tickets(WorkingMemory):
             if ticket.resolved_at is None:
                 return False
             if failed:
-                await track_record.count_failure(change, ticket)
+                await track_record.count_relapse(change, ticket)
                 ticket = replace(ticket, reopened_at=change.now)
-            ticket = replace(ticket, resolved_at=None, closure=None, summary=None)
+            ticket = replace(ticket, resolved_at=None, closure=None)
+            ticket = replace(ticket, summary=still_standing(ticket))
             await change.save(ticket, learning=Learning.PENDING)
         return True
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from sqlalchemy import update
 
 from memory.learning import evidence
+from memory.learning.commitments import still_standing
 from memory.privacy.tombstones import Gone
 from memory.records import Closure, Message, Scratchpad, Ticket
 from memory.results import Stored
@@ -88,7 +89,7 @@ def _over(ticket: Ticket, stored: Ticket, said: tuple[Message, ...]) -> Ticket:
         closure=state.closure,
         reopened_at=stored.reopened_at,
         resolution=ticket.resolution or stored.resolution,
-        summary=summary if state.resolved_at or state.closure else None,
+        summary=summary if state.resolved_at or state.closure else still_standing(stored),
         scratchpad=stored.scratchpad if ticket.scratchpad == Scratchpad() else ticket.scratchpad,
     )
 

@@ -1,8 +1,10 @@
 """Procedural memory: the fixes that one customer's tickets taught."""
 
+from typing import Literal
+
 from sqlalchemy import select
 
-from memory.errors import NotFoundError
+from memory.errors import InvalidInputError, NotFoundError
 from memory.learning import track_record
 from memory.learning.track_record import Reason
 from memory.recalling.outlook import look
@@ -18,12 +20,15 @@ class Procedures:
     async def list(self) -> list[Procedure]:
         return [each.procedure for each in (await look(self._scope)).learned.values()]
 
-    async def flag(self, procedure_key: str, reason_kind: str, ticket_id: str) -> None:
+    async def flag(
+        self, procedure_key: str, reason: Literal["failed", "conflict"], ticket_id: str
+    ) -> None:
         """Withholds a procedure from this customer until staff have reviewed it.
 
-        `reason_kind` is "failed" or "conflict". Staff see a fixed phrase, never a customer's words.
+        Staff see a fixed phrase for the reason, never a customer's words.
         """
-        reason = Reason.FAILED if reason_kind == Reason.FAILED else Reason.CONFLICT
+        if reason not in tuple(Reason):
+            raise InvalidInputError("A procedure is flagged as 'failed' or as a 'conflict'.")
         async with self._scope.write() as change:
             ticket = await change.ticket(ticket_id)
             query = select(procedures.c.key).where(
@@ -31,4 +36,4 @@ class Procedures:
             )
             if not await change.connection.scalar(query):
                 raise NotFoundError("There is no such procedure here. Use one from the recall.")
-            await track_record.flag(change, procedure_key, reason, ticket.key)
+            await track_record.flag(change, procedure_key, Reason(reason), ticket.key)

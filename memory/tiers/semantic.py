@@ -11,6 +11,8 @@ from memory.audience import Audience
 from memory.clock import in_utc
 from memory.errors import ErasedError, InvalidInputError
 from memory.learning import grounding, track_record
+from memory.learning.conflicts import refusals
+from memory.learning.policy import is_policy
 from memory.learning.reconcile import OPERATOR, Claim, reconcile, true_at
 from memory.privacy.masking import mask
 from memory.privacy.tombstones import just_after
@@ -60,13 +62,13 @@ class Facts:
                 at = max(
                     [change.now, *(just_after(c.stated_at) for c in stored if not c.ticket_id)]
                 )
-                about_us = about_us or bool(grounding.POLICY.search(f"{key} {value}"))
+                about_us = about_us or is_policy(f"{key} {value}")
                 claim = Claim(
                     key, value, since or at, at, mask(speaker), role, audience,
                     replaces=replaces, about_us=about_us,
                 )  # fmt: skip
             remembered = await self._add(change, claim, stored)
-        if grounding.REFUSAL.search(value):
+        if refusals(value, key):
             await track_record.flag_conflicts(self._scope)
         return remembered
 
@@ -118,5 +120,6 @@ def _repeats(claim: Claim, other: Claim, seen: Sequence[Claim]) -> bool:
 def _fact_of(claim: Claim, facts: Sequence[Fact], seen: Sequence[Claim]) -> Fact:
     """The span that the claim opened or confirmed."""
     alike = {each.id for each in seen if each.statement == claim.statement}
-    spans = [fact for fact in facts if fact.id in alike and fact.valid_from <= claim.since]
-    return next((fact for fact in spans if fact.id == claim.id), spans[-1])
+    spans = [fact for fact in facts if fact.id in alike]
+    begun = [fact for fact in spans if fact.valid_from <= claim.since] or spans
+    return next((fact for fact in spans if fact.id == claim.id), begun[-1])

@@ -10,6 +10,7 @@ from memory.audience import Audience, View
 from memory.clock import in_utc
 from memory.errors import ErasedError, NotFoundError
 from memory.learning import evidence, folding
+from memory.learning.commitments import with_promises
 from memory.learning.extractor import Extractor
 from memory.learning.folding import Fold
 from memory.privacy import retraction
@@ -217,7 +218,9 @@ async def _said(change: Change, ticket: Ticket, message: Message) -> None:
         ticket = replace(ticket, subject=evidence.subject_from(said) or ticket.subject)
     if ticket.author is None and message.role is Role.CUSTOMER:
         ticket = replace(ticket, author=message.author)
-    if ticket.resolved_at and evidence.question([message]):  # such as the fix, after the check mark
+    if ticket.resolved_at is None:
+        ticket = replace(ticket, summary=with_promises(ticket.summary, message))
+    elif evidence.question([message]):  # such as the fix, after the check mark
         if ticket.summary is None or ticket.summary.extractive:
             ticket = replace(ticket, summary=evidence.extractive_summary(ticket))
         await change.unlearn([ticket.key])

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory import Fact, InvalidInputError, Message, Role, Ticket
+from memory import Message, Role, Ticket
+from memory.learning.attribution import agree
+from memory.learning.commitments import with_promises
 from memory.learning.conflicts import conflicts, refusals
-from memory.learning.dates import read_date
-from memory.learning.evidence import stated_fix
-from memory.learning.generalizing import generalize, is_general
-from memory.learning.grounding import ground
+from memory.learning.dates import named_days, read_date, start_date
+from memory.learning.evidence import advice, extractive_summary, stated_fix
+from memory.learning.policy import is_backed
 from memory.learning.significance import is_small_talk
 from tests.support.tickets import day
 
@@ -57,10 +58,29 @@ def test_dates_count_from_when_they_were_said(text, expected):
     assert read_date(text, FRIDAY).date().isoformat() == expected
 
 
+@pytest.mark.parametrize(
+    ("message", "when", "expected"),
+    [
+        ("On Postgres 16 since 2024, and the audit is next month", "since 2024", "2024-01-01"),
+        ("Moved in March and backups started failing yesterday", "in March", "2026-03-01"),
+        ("Moved in March and backups started failing yesterday", "2026-03-01", "2026-03-01"),
+        ("We switch to Okta on July 1", "on July 1", "2026-07-01"),
+        ("We switched to Okta on July 1", "on July 1", "2025-07-01"),
+        ("We will switch to Okta in February", "in February", "2027-02-01"),
+        ("We are moving to Okta on Monday", "on Monday", "2026-06-15"),
+        ("Our freeze is until December", "until December", None),
+    ],
+)
+def test_a_fact_begins_at_its_own_date(message, when, expected):
+    found = start_date(when, message, day(2026, 6, 10))
+    assert (found and found.date().isoformat()) == expected
+
+
 @given(st.text() | st.from_regex(r"(since|may|\d{1,9}|[-/: ]|years ago){1,6}", fullmatch=True))
 def test_no_wording_breaks_the_date_reader(text):
     found = read_date(text, FRIDAY)
     assert found is None or found.tzinfo
+    assert len(named_days(text, FRIDAY)) <= len(text)
 
 
 def test_a_status_word_is_no_fix():
@@ -69,64 +89,95 @@ def test_a_status_word_is_no_fix():
 
 
 @pytest.mark.parametrize(
-    ("role", "text", "value", "kept"),
-    [
-        (Role.CUSTOMER, "Can you help? We're on Postgres 14", "PostgreSQL 14", True),
-        (Role.CUSTOMER, "Login doesn't work on Safari", "Safari", True),
-        (Role.CUSTOMER, "Please don't email me", "no e-mail", True),
-        (Role.CUSTOMER, "我们使用阿里云", "阿里云", True),
-        (Role.AGENT, "I checked my notes and you are on the Gold plan", "Gold plan", True),
-        (Role.CUSTOMER, "We're on Postgres 14", "Postgres 15", False),
-        (Role.CUSTOMER, "We don't use Okta", "Okta", False),
-        (Role.CUSTOMER, "Should we move to Okta?", "Okta", False),
-        (Role.AGENT, "Are you behind a proxy?", "proxy", False),
-        (Role.AGENT, "It works on my Linux laptop", "Linux", False),
-    ],
-)
-def test_a_fact_must_follow_from_its_message(role, text, value, kept):
-    ticket = Ticket("T", "", FRIDAY, messages=(Message("1", "someone", role, text, FRIDAY),))
-    try:
-        claim = ground(ticket, "1", "key", value, since=None, replaces=True, about_us=False)
-    except InvalidInputError:
-        claim = None
-    assert (claim is not None) == kept
-
-
-@pytest.mark.parametrize(
     ("value", "step", "expected"),
     [
         ("no e-mail, please", "Email the invoice", True),
+        ("no email or phone", "Send the link by email", True),
+        ("no email or phone", "Phone them", True),
+        ("No emails from support", "Send the link by email", True),
+        ("cannot receive external email", "Send the link by email", True),
+        ("Does not want to be emailed", "Send the link by email", True),
+        ("Prefers Slack, not email", "Send the link by email", True),
         ("never restart production", "Restart the production workers", True),
         ("never restart production", "Restart the staging workers", False),
         ("no e-mail, please", "Phone them, and do not send e-mail", False),
         ("prefers e-mail", "Send an e-mail", False),
+        ("cannot sync", "Restart the sync agent", False),
+        ("is not syncing", "Restart the sync agent", False),
     ],
 )
 def test_conflicts(value, step, expected):
-    fact = Fact("F", "preference", value, FRIDAY, None, "dana", Role.CUSTOMER, "T")
-    assert conflicts([step], refusals(fact)) == expected
+    assert conflicts([step], refusals(value, "agent")) == expected
 
 
 @pytest.mark.parametrize(
-    "detail",
+    ("line", "staff", "backed"),
     [
-        "Dana", "ACME", "acme_prod", "d.s@corp.example", "db.corp.example", "10.0.0.7", "web-03",
-        "https://corp.example/a?b=1", "U024BE7LH", "cus_9s6XKzkNRiz8", "88213", "+44 20 7946 0958",
-        "123e4567-e89b-12d3-a456-426614174000", "@sam",
+        ("Issue a refund", "Sorry, we do not give refunds on annual plans.", False),
+        ("Issue a refund", "Would you like a refund?", False),
+        ("Give a discount", "I have refunded it.", False),
+        ("No refunds on annual plans", "Refunds are not available on annual plans.", True),
+        ("Refund the duplicate charge", "I reversed the duplicate charge.", True),
+        ("Waive the fee", "No problem, there is no charge for that.", True),
+        ("Restart the sync", "", True),
     ],
-)  # fmt: skip
-def test_details_are_found_and_replaced(detail):
-    names, text = {"acme", "Dana Scully"}, f"Restart the sync for {detail} now."
-    general = generalize(text, names)
-    assert not is_general(text, names)
-    assert is_general(general, names) and detail not in general
-    assert general.startswith("Restart the sync for <") and general.endswith(" now.")
+)
+def test_a_concession_needs_staff_to_have_made_it(line, staff, backed):
+    assert is_backed(line, [staff]) == backed
 
 
-def test_what_makes_a_step_useful_is_kept():
-    step = "On ERR_CONN-42 or HTTP 503, set retries to 5 in config.yaml and use UTF-8 with v2.4.1."
-    assert generalize(step, {"acme"}) == step
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("Turn on compression", "Turn off compression", False),
+        ("Enable compression", "Switch compression off", False),
+        ("Raise the timeout", "Lower the timeout", False),
+        ("Set the timeout to 30s", "Set the timeout to 300s", False),
+        ("Restart the agent", "Do not restart the agent", False),
+        ("Turn on compression", "Enable compression on the export", True),
+        ("Resend order 4711 after 5 minutes", "Resend order 4712 after 5 minutes", True),
+    ],
+)
+def test_two_fixes_are_one_only_if_their_direction_and_numbers_agree(first, second, expected):
+    assert agree(first, second) == agree(second, first) == expected
 
 
-def test_a_name_inside_a_word_fails_the_check():
-    assert not is_general(generalize("Restart myacmeserver", {"acme"}), {"acme"})
+def thread(*lines):
+    said = (Message(str(n), "", Role(role), text, FRIDAY) for n, (role, text) in enumerate(lines))
+    return Ticket("T", "SSO fails", FRIDAY, messages=tuple(said))
+
+
+@pytest.mark.parametrize(
+    ("replies", "worked"),
+    [
+        (["That didn't work, still failing"], False),
+        (["same error"], False),
+        (["That worked"], True),
+        (["No luck", "Oh, a typo. It works"], True),
+        (["What do I do if it doesn't work?"], None),
+        (["That fixed login, but the export is still failing"], None),
+    ],
+)
+def test_the_customers_last_word_on_an_answer_counts(replies, worked):
+    ticket = thread(("bot", "Clear the cache."), *(("customer", text) for text in replies))
+    assert [each.worked for each in advice(ticket)] == [worked]
+
+
+def test_a_reply_that_did_not_help_is_no_part_of_the_fix():
+    lines = ("agent", "Clear the cache."), ("customer", "Didn't help"), ("agent", "Enable NTP.")
+    assert extractive_summary(thread(*lines)).fix == ("Enable NTP.",)
+
+
+@pytest.mark.parametrize(
+    ("role", "text", "due"),
+    [
+        ("agent", "Our bug. We will ship a fix by Friday 8 January.", ["2025-01-08"]),
+        ("agent", "I'll send the report on Tuesday", ["2024-05-28"]),
+        ("agent", "We will not ship before 8 January.", []),
+        ("agent", "We will look at what broke yesterday.", []),
+        ("customer", "We will upgrade tomorrow", []),
+    ],
+)
+def test_dated_promises(role, text, due):
+    summary = with_promises(None, thread((role, text)).messages[0])
+    assert [str(item.due) for item in (summary.action_items if summary else ())] == due

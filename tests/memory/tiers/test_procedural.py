@@ -3,6 +3,7 @@ import pytest
 from memory import (
     CUSTOMER_VIEW,
     Closure,
+    InvalidInputError,
     NotFoundError,
     Procedure,
     ProcedureStatus,
@@ -93,6 +94,48 @@ async def test_a_fix_that_failed_is_withheld_and_the_next_one_is_learned(manager
     assert "clock skew" in (await acme.memory.recall(SSO)).procedure.procedure.steps[0]
 
 
+@pytest.mark.parametrize("fix", [[], ["Enable NTP on the host."], [SSO_FIX]])
+@one_store
+async def test_an_answer_that_did_not_work_counts_against_its_procedure(manager, acme, fix):
+    await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
+    (first,) = await acme.memory.procedures.list()
+    lines = ("bot", SSO_FIX, [first.key]), ("dana", "That didn't work, still failing")
+    reply = ("eve", fix[0] if fix and fix != [SSO_FIX] else "I'll DM you")
+    await acme.solve("T2", ("dana", SSO), *lines, reply, model=Model(fix=fix))
+
+    records = {
+        each.steps: (each.worked, each.failed) for each in await acme.memory.procedures.list()
+    }
+    assert records == {tuple(fix): (1, 0) for _ in fix} | {first.steps: (1, 1)}
+    assert "Already failed for them" in (await acme.memory.recall()).text
+    assert await manager.playbook.list(ProcedureStatus.PROPOSED) == []
+
+
+@one_store
+async def test_no_credit_without_a_fix_or_the_customers_word(acme):
+    await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
+    await follow(acme, "T2", SSO, Closure.STAFF)
+    (learned,) = await acme.memory.procedures.list()
+    await acme.solve("T3", ("dana", SSO), ("bot", "Our status page has the news.", [learned.key]))
+    assert [(each.worked, each.failed) for each in await acme.memory.procedures.list()] == [(1, 0)]
+
+
+@one_store
+async def test_opposite_fixes_stay_apart(acme):
+    for way in ("on", "off"):
+        await acme.solve(way, ("dana", EXPORT), ("eve", f"Turn {way} compression in Settings."))
+    assert [each.worked for each in await acme.memory.procedures.list()] == [1, 1]
+
+
+@one_store
+async def test_a_preference_withholds_a_procedure_until_it_is_taken_back(manager, acme):
+    await manager.playbook.add([RESET])
+    await acme.solve("T1", ("dana", EXPORT), model=Model(preferences=["No e-mail, please"]))
+    assert (await acme.memory.recall(FORGOT)).procedure is None
+    await acme.memory.facts.remember("contact", "e-mail is fine")
+    assert (await acme.memory.recall(FORGOT)).procedure
+
+
 async def test_a_playbook_procedure_that_keeps_failing_retires(manager):
     await manager.playbook.add([RESET])
     for name in ("acme", "globex", "initech"):
@@ -155,7 +198,10 @@ async def test_a_fact_wins_over_a_procedure_and_flags_it_once(manager, acme):
 async def test_the_model_can_flag_a_procedure_until_staff_review_it(manager, acme):
     await manager.playbook.add([RESET])
     await acme.open("T1", ("dana", FORGOT))
-    await acme.memory.procedures.flag((await manager.playbook.get("reset")).key, "conflict", "T1")
+    key = (await manager.playbook.get("reset")).key
+    with pytest.raises(InvalidInputError, match="'failed' or"):
+        await acme.memory.procedures.flag(key, "faild", "T1")
+    await acme.memory.procedures.flag(key, "conflict", "T1")
     assert (await acme.memory.recall(FORGOT)).procedure is None
     await manager.playbook.approve("reset", by="eve")
     assert (await acme.memory.recall(FORGOT)).procedure
