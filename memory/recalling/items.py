@@ -12,7 +12,7 @@ from memory.records import Fact
 from memory.results import Item, ItemKind
 from memory.scope import Scope
 from memory.shelves import CustomerShelf
-from memory.snapshots import Learned
+from memory.snapshots import Head, Learned
 from memory.store.batches import select_in
 from memory.store.tables import messages, sections, tickets, tool_results
 from memory.tiers.notebook import load_pages
@@ -55,6 +55,8 @@ async def find(scope: Scope, words: str, limit: int) -> list[Item]:
 
 async def describe(scope: Scope, keys: Sequence[str]) -> list[Item]:
     outlook = await look(scope)
+    if all(key in outlook.heads for key in keys):  # as under most answers
+        return [_ticket(outlook.heads[key]) for key in dict.fromkeys(keys)]
     known = {item.key: item for item in await all_items(scope, outlook)}
     known |= {key: _procedure(each) for key, each in outlook.team.playbook.items()}
     # A fact is named after its earliest claim, which an import may since have changed.
@@ -110,23 +112,18 @@ async def tickets_mentioning(scope: Scope, outlook: Outlook, phrase: str) -> set
 
 
 def _from_snapshot(outlook: Outlook) -> list[Item]:
-    items = [
-        Item(
-            head.id,
-            key,
-            ItemKind.TICKET,
-            one_line(head.subject, _LENGTH),
-            head.created_at,
-            head.url,
-        )
-        for key, head in outlook.heads.items()
-    ]
+    items = [*map(_ticket, outlook.heads.values())]
     items += map(_fact, outlook.history)
     items += map(_procedure, outlook.learned.values())
     for key, heads in recurring(outlook).items():
         remark = recurrence(heads)
         items.append(Item(key, key, ItemKind.INSIGHT, remark.text, remark.at, heads[0].url))
     return items
+
+
+def _ticket(head: Head) -> Item:
+    subject = one_line(head.subject, _LENGTH)
+    return Item(head.id, head.key, ItemKind.TICKET, subject, head.created_at, head.url)
 
 
 def _fact(fact: Fact) -> Item:

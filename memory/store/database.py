@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from memory.errors import StoreError
 from memory.store import engines, migrating
+from memory.store.spares import Spares
 
 FILE_NAME = "casekeep.db"
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -27,6 +28,8 @@ class Database:
         self._url = url
         # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and polls.
         self._writer = nullcontext() if self.is_postgres else asyncio.Lock()
+        self._ordinary = nullcontext() if self.is_postgres else asyncio.Lock()
+        self._spares = Spares(self._connect, keep=not self.is_postgres)
 
     @classmethod
     @asynccontextmanager
@@ -38,27 +41,21 @@ class Database:
             await database.migrate(MIGRATIONS, VERSION_TABLE)
             yield database
         finally:
+            await database._spares.close()
             await database.engine.dispose()
 
-    @asynccontextmanager
-    async def read(self) -> AsyncIterator[AsyncConnection]:
+    def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """A connection on which each statement sees all that was committed before it."""
-        try:
-            connection = await self._connect()
-            try:
-                yield connection
-            finally:
-                await asyncio.shield(connection.close())
-        except DBAPIError as error:
-            outage = isinstance(error, OperationalError | InterfaceError)
-            if outage or error.connection_invalidated or type(error) is DatabaseError:
-                raise self._failure(error.orig) from error
-            raise
+        return self._connection(writing=False)
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[AsyncConnection]:
-        """One transaction, durable once the block ends. Do not nest them."""
-        async with self._writer, self.read() as connection:
+    async def write(self, *, urgent: bool = False) -> AsyncIterator[AsyncConnection]:
+        """One transaction, durable once the block ends. Do not nest them.
+
+        However many ordinary ones are waiting, an `urgent` one is behind at most one of them.
+        """
+        queue = nullcontext() if urgent else self._ordinary
+        async with queue, self._writer, self._connection(writing=True) as connection:
             try:
                 # A deferred SQLite transaction that reads first can fail at once when it writes.
                 await connection.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
@@ -95,6 +92,17 @@ class Database:
                     return True
                 await asyncio.sleep(0.2)
         return False
+
+    @asynccontextmanager
+    async def _connection(self, *, writing: bool) -> AsyncIterator[AsyncConnection]:
+        try:
+            async with self._spares.lend(writing=writing) as connection:
+                yield connection
+        except DBAPIError as error:
+            outage = isinstance(error, OperationalError | InterfaceError)
+            if outage or error.connection_invalidated or type(error) is DatabaseError:
+                raise self._failure(error.orig) from error
+            raise
 
     async def _connect(self) -> AsyncConnection:
         try:

@@ -160,6 +160,30 @@ async def test_a_postgres_restart_is_survived(tmp_path, postgres, postgres_url):
     assert not (tmp_path / "store").exists()
 
 
+async def test_an_urgent_write_overtakes_those_that_wait(tmp_path):
+    order = []
+
+    async def write(name, **options):
+        async with database.write(**options):
+            order.append(name)
+
+    async with Database.open(tmp_path) as database:
+        await asyncio.gather(*map(write, range(5)), write("urgent", urgent=True))
+    assert order == [0, "urgent", 1, 2, 3, 4]
+
+
+async def test_more_users_than_connections_are_all_served_even_when_some_fail(tmp_path):
+    async def use(number):
+        async with (database.read if number % 3 else database.write)() as connection:
+            return await connection.scalar(select(1)) / (number % 7)
+
+    async with Database.open(tmp_path) as database:
+        for _ in range(2):
+            results = await asyncio.gather(*map(use, range(140)), return_exceptions=True)
+            failures = [type(each) for each in results if isinstance(each, Exception)]
+            assert failures == [ZeroDivisionError] * 20
+
+
 @pytest.mark.parametrize("count", [0, 499, 500, 501, 1700])
 async def test_a_long_result_arrives_whole_whether_fetched_or_streamed(tmp_path, count):
     numbers = text(
