@@ -10,7 +10,10 @@ from memory.wording import sentences
 _CONCESSIONS = (
     (r"refund(?:s|ed|ing)?", r"revers(?:e|ed|ing)|reimburs\w+|credit(?:ed|ing)|money back"),
     (r"discount(?:s|ed)?", r"\d+ ?(?:%|percent) off|coupon|(?:reduced|lowered) (?:the|your) price"),
-    (r"waived?|for free|free of charge|no charge|(?:gets?|have|has) free", r"free|on us|no cost"),
+    (
+        r"waived?|for free|free of charge|no charge|never pay|(?:gets?|have|has) free",
+        r"(?<!feel )free|on us|no cost",
+    ),
     (r"(?:gets?|have|has) unlimited", r"unlimited"),
     (r"entitled", r"eligible|qualify"),
     (r"sla", r"service level"),

@@ -1,5 +1,6 @@
 """Renders a recall as the block that a model reads, within a fixed budget."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,12 +9,13 @@ from typing import get_args
 
 from memory.records import Fact, ProcedureHit, Recall, Remark, Role, SectionHit, TicketHit
 from memory.tokens import estimate_tokens
-from memory.wording import keywords, one_line
+from memory.wording import one_line, words
 from prompts.recall import Part, recall_block
 
 BUDGET = 2000
 _RELEVANT_FACTS = 5
 _STEPS_BUDGET = 300
+_SPEAKER = re.compile(r"^\S+(?: \S+){0,2}?: ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +77,10 @@ def _ticket(hit: TicketHit) -> _Line:
         lines.append(f"Summary: {_fit(hit.summary, 75 if hit.strong else 45)}")
     if hit.strong and hit.fix:
         lines.append(f"{'Last advice' if hit.assumed else 'Fix'}: {_fit(' '.join(hit.fix), 150)}")
-    if keywords(excerpt := _fit(hit.excerpt, 100)) - keywords(" ".join(lines)):
-        lines.append(f"Excerpt: {excerpt}")
+    shown = set(words(" ".join(lines)))
+    news = [s for s in hit.excerpt.splitlines() if not shown.issuperset(words(_SPEAKER.sub("", s)))]
+    if news:
+        lines.append(f"Excerpt: {_fit(' '.join(news), 100)}")
     return _Line("strong" if hit.strong else "weak", "\n  ".join(lines), [hit.key])
 
 

@@ -119,6 +119,7 @@ def test_conflicts(value, step, expected):
         ("No refunds on annual plans", "Refunds are not available on annual plans.", True),
         ("Refund the duplicate charge", "I reversed the duplicate charge.", True),
         ("Waive the fee", "No problem, there is no charge for that.", True),
+        ("They never pay for overages", "Feel free to ask.", False),
         ("Restart the sync", "", True),
     ],
 )

@@ -20,10 +20,11 @@ def test_steps_that_do_not_fit_are_counted_and_never_cut_silently():
 
 
 def test_an_excerpt_is_shown_only_if_it_adds_something():
-    excerpt = f"{SSO} {SSO_FIX}"
+    excerpt = f"Dana Scully: {SSO}\neve: {SSO_FIX}"
     hit = TicketHit("T", "k", day(2026, 1, 1), "Login", SSO, (SSO_FIX,), excerpt, 1, True, True)
     assert "Excerpt" not in block(tickets=(hit,))
-    assert "Only on Safari" in block(tickets=(replace(hit, excerpt="Only on Safari"),))
+    more = replace(hit, excerpt=f"{excerpt}\ndana: Not the certificate")
+    assert "Excerpt: dana: Not the certificate" in block(tickets=(more,))
 
 
 def test_a_fact_says_when_it_was_last_confirmed():
