@@ -1,5 +1,6 @@
 """Posts to a customer's thread, unless the thread has moved on."""
 
+import asyncio
 from contextlib import suppress
 from datetime import timedelta
 
@@ -26,6 +27,7 @@ from bot.store.threads import PostKind
 from memory import Closure, Message
 
 LATE = timedelta(seconds=30)
+_PAUSES = (0, 0.05, 0.15, 0.4, 1)
 
 log = structlog.get_logger()
 
@@ -74,9 +76,12 @@ async def settled_case(desk: Desk, job: jobs.ThreadPost, claim: Claim) -> Case:
         with suppress(SlackError, Later):
             await catching_up.read_thread(desk, case)
         await claim.step_back(looked=claim.attempts)
-    if ahead := await claim.ahead(intake_key(case.channel.slack_id)):
-        raise Later(min(0.05 * ahead, 2))
-    return await desk.case(job.ticket_key)
+    # Being put off costs two writes, which hold up the very events that we are waiting for.
+    for pause in _PAUSES:
+        await asyncio.sleep(pause)
+        if not (ahead := await claim.ahead(intake_key(case.channel.slack_id))):
+            return await desk.case(job.ticket_key)
+    raise Later(min(0.5 * ahead, 5))
 
 
 async def _is_late(desk: Desk, thread: Thread) -> bool:

@@ -61,6 +61,8 @@ class Queue:
         self.clock = clock
         self.lease = lease
         self.stirred = asyncio.Event()  # set when there may be something new to do
+        self._add = database.insert(jobs)
+        self._add_once = self._add.on_conflict_do_nothing()
 
     async def lock(self, conn: AsyncConnection, key: str) -> None:
         """Without it, two jobs of one key could commit out of the order of their ids."""
@@ -83,8 +85,7 @@ class Queue:
             "progress": {},
             "attempts": 0,
         } | owners
-        add = self.database.insert(jobs)
-        await conn.execute(add.on_conflict_do_nothing() if values["singleton"] else add, values)
+        await conn.execute(self._add_once if values["singleton"] else self._add, values)
 
     async def peek(self, horizon: datetime) -> Sequence[Row[Any, Any, Any, Any]]:
         """The head of each line that is due by `horizon`, soonest first."""
@@ -102,7 +103,7 @@ class Queue:
         held = jobs.c.id.in_([c.id for c in claims]) & jobs.c.lease.in_({c.lease for c in claims})
         # One job that waits for a lock must not cost all the others their leases.
         free = select(jobs.c.id).where(held).with_for_update(skip_locked=True).correlate(None)
-        async with self.database.write() as conn:
+        async with self.database.write(urgent=True) as conn:
             until = self.clock() + self.lease
             await conn.execute(update(jobs).where(jobs.c.id.in_(free)).values(run_at=until))
 

@@ -20,6 +20,7 @@ PLACES = 200  # for jobs that use the model, and as many again for the rest
 PLACES_PER_CUSTOMER = 25
 POLL_SECONDS = 1.0  # finds leases that ran out, and jobs that the command line added
 LONGEST_BACKOFF = 300
+_SECONDS_PER_HEAD = 0.0005
 TRIES_IN_LINE = 3  # before stepping aside: a passing fault must not change the order
 
 log = structlog.get_logger()
@@ -84,6 +85,8 @@ class Worker:
                 task = asyncio.create_task(self._work(claim))
                 self._running[task] = claim
                 task.add_done_callback(self._forget)
+        # A long queue is dear to read. Reading it after every job would leave no time to work.
+        await asyncio.sleep(min(len(heads) * _SECONDS_PER_HEAD, POLL_SECONDS))
         soonest = min((row.run_at for row in heads if row.run_at > now), default=None)
         return (soonest - self._queue.clock()).total_seconds() if soonest else POLL_SECONDS
 

@@ -48,7 +48,7 @@ class Inbox:
         if not wanted:
             return
         now = self._queue.clock()
-        async with self._queue.database.write() as conn:
+        async with self._queue.database.write(urgent=True) as conn:
             # Before any mark, or a catch-up and a live copy of one event would deadlock.
             for key in sorted({delivery.job.key for delivery in wanted}):
                 await self._queue.lock(conn, key)

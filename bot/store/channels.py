@@ -4,7 +4,7 @@ from dataclasses import asdict, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, or_, select, update
+from sqlalchemy import ColumnElement, Executable, Row, bindparam, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation.modes import Mode
@@ -22,6 +22,11 @@ def named(slack_id: str | ColumnElement[Any]) -> ColumnElement[bool]:
     return or_(channels.c.slack_id == slack_id, channels.c.former_id == slack_id)
 
 
+_ALL = select(*_COLUMNS).order_by(channels.c.slack_id)
+_NAMED = _ALL.where(named(bindparam("id")))
+_KEYED = _ALL.where(channels.c.key == bindparam("key"))
+
+
 async def key_of(conn: AsyncConnection, slack_id: str) -> str | None:
     key: str | None = await conn.scalar(select(channels.c.key).where(named(slack_id)))
     return key
@@ -36,10 +41,10 @@ class Channels:
         self._database = database
 
     async def find(self, slack_id: str) -> Channel | None:
-        return next(iter(await self._where(named(slack_id))), None)
+        return next(iter(await self._select(_NAMED, id=slack_id)), None)
 
     async def get(self, key: str) -> Channel:
-        (channel,) = await self._where(channels.c.key == key)
+        (channel,) = await self._select(_KEYED, key=key)
         return channel
 
     async def all(self) -> list[Channel]:
@@ -101,9 +106,11 @@ class Channels:
             )
 
     async def _where(self, *conditions: ColumnElement[bool]) -> list[Channel]:
+        return await self._select(_ALL.where(*conditions))
+
+    async def _select(self, query: Executable, **parameters: str) -> list[Channel]:
         async with self._database.read() as conn:
-            found = select(*_COLUMNS).where(*conditions).order_by(channels.c.slack_id)
-            return [_channel(row) for row in await conn.execute(found)]
+            return [_channel(row) for row in await conn.execute(query, parameters)]
 
 
 def _channel(row: Row[Any]) -> Channel:

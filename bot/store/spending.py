@@ -3,11 +3,21 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from sqlalchemy import insert, select
+from sqlalchemy import bindparam, insert, select, text
 
 from bot.store.tables import spend, usage
 from memory.store.database import Database
 from memory.store.tables import tickets
+
+# The money is spent even if the ticket was erased during the call.
+_USE = insert(usage).values(
+    ticket_key=select(tickets.c.key).where(tickets.c.key == bindparam("ticket")).scalar_subquery()
+)
+_SPEND = text(
+    "INSERT INTO spend (day, dollars) VALUES (:day, :dollars) "
+    "ON CONFLICT (day) DO UPDATE SET dollars = spend.dollars + excluded.dollars"
+).bindparams(*[bindparam(column.name, type_=column.type) for column in spend.c])
+_SPENT = select(spend.c.dollars).where(spend.c.day == bindparam("day"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,19 +31,11 @@ class Usage:
 
 
 async def record(database: Database, used: Usage, ticket_key: str | None, now: datetime) -> None:
-    # The money is spent even if the ticket was erased during the call.
-    ticket = select(tickets.c.key).where(tickets.c.key == ticket_key).scalar_subquery()
-    today = database.insert(spend).values(day=now.date(), dollars=used.dollars or 0)
     async with database.write() as conn:
-        await conn.execute(insert(usage).values(ticket_key=ticket, at=now, **asdict(used)))
-        await conn.execute(
-            today.on_conflict_do_update(
-                index_elements=[spend.c.day],
-                set_={"dollars": spend.c.dollars + today.excluded.dollars},
-            )
-        )
+        await conn.execute(_USE, {"ticket": ticket_key, "at": now, **asdict(used)})
+        await conn.execute(_SPEND, {"day": now.date(), "dollars": used.dollars or 0})
 
 
 async def spent_today(database: Database, now: datetime) -> float:
     async with database.read() as conn:
-        return await conn.scalar(select(spend.c.dollars).where(spend.c.day == now.date())) or 0.0
+        return await conn.scalar(_SPENT, {"day": now.date()}) or 0.0

@@ -43,6 +43,11 @@ _LATEST = (
     .order_by(threads.c.top_ts.desc())
     .limit(1)
 )
+_POSTED = (
+    select(posts.c.ts)
+    .where(posts.c.ticket_key == bindparam("key"), posts.c.kind == bindparam("kind"))
+    .order_by(posts.c.ts)
+)
 _UNRESOLVED = threads.c.state.in_([state for state in State if state is not State.RESOLVED])
 _PLAIN_FIELDS = [field.name for field in fields(Thread) if field.name != "audience"]
 
@@ -94,8 +99,7 @@ async def drop_post(conn: AsyncConnection, channel_key: str, ts: str) -> None:
 
 async def posted(conn: AsyncConnection, ticket_key: str, kind: PostKind) -> list[str]:
     """The `ts` of a ticket's messages of one kind, oldest first."""
-    found = select(posts.c.ts).where(posts.c.ticket_key == ticket_key, posts.c.kind == kind)
-    return list(await conn.scalars(found.order_by(posts.c.ts)))
+    return list(await conn.scalars(_POSTED, {"key": ticket_key, "kind": kind}))
 
 
 async def of_customer(conn: AsyncConnection, customer_key: str) -> list[Thread]:
