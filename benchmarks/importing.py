@@ -44,7 +44,7 @@ def write_tickets(path: Path, count: int, words: int) -> None:
 
 
 def measure(count: int, words: int) -> tuple[float, int]:
-    """Seconds and peak memory of the real command, indexing included, on an empty store."""
+    """Processor seconds and peak memory of the real command, indexing included."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tickets.jsonl")
         write_tickets(path, count, words)
@@ -55,11 +55,15 @@ def measure(count: int, words: int) -> tuple[float, int]:
             assert process.stdout
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
+        waited = time.perf_counter() - started
     if status or json.loads(output)["imported"] != count:
         sys.exit(f"The import of {count:,} tickets failed.")
+    seconds = usage.ru_utime + usage.ru_stime
     megabytes = usage.ru_maxrss // (1024**2 if sys.platform == "darwin" else 1024)
-    print(f"{count:>7,} tickets  {seconds:7.1f} s  {megabytes:5,} MB", flush=True)
+    print(
+        f"{count:>7,} tickets  {seconds:7.1f} s ({waited:.0f} s on the clock)  {megabytes:5,} MB",
+        flush=True,
+    )
     return seconds, megabytes
 
 

@@ -15,6 +15,7 @@ from bot.slack.inbox import Inbox
 from bot.slack.outbox import Outbox
 from bot.slack.people import People
 from bot.slack.places import Places
+from bot.slack.views.staff import Heading
 from bot.store import threads
 from bot.store.channels import Channels
 from bot.tools.mcp import McpServers
@@ -36,8 +37,12 @@ class Case:
 
     @property
     def is_current(self) -> bool:
-        """False once the channel has other readers than the ticket was written for."""
-        return self.thread.audience == self.channel.audience
+        return self.thread.belongs_in(self.channel)
+
+    @property
+    def heading(self) -> Heading:
+        place = None if self.is_personal else self.channel.slack_id
+        return Heading(self.customer.name, self.thread.asker, place, self.url)
 
     @property
     def is_personal(self) -> bool:

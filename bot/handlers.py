@@ -10,6 +10,7 @@ from bot.conversation import (
     drafting,
     handing_off,
     jobs,
+    proposing,
     resolving,
     staffing,
     upkeep,
@@ -46,7 +47,7 @@ HANDLERS: dict[type[Job], Callable[[Desk, Any, Claim], Awaitable[None]]] = {
     jobs.AskForRating: resolving.ask_for_rating,
     jobs.Record: resolving.record,
     jobs.Learn: resolving.learn,
-    jobs.Propose: upkeep.propose,
+    jobs.Propose: proposing.propose,
     # Upkeep.
     jobs.CatchUp: catching_up.catch_up,
     jobs.FinishErasures: upkeep.finish_erasures,

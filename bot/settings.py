@@ -15,6 +15,7 @@ from bot.importers.decoding import decode
 from memory.errors import InvalidInputError
 
 QUOTING = "none"
+COMMAND_ROLES = ("recall", "forget", "memory")  # the order of CASEKEEP_COMMANDS
 LONGEST_INSTRUCTIONS = 100_000
 _URL = r"^https?://\S+$"
 

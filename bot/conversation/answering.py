@@ -38,6 +38,7 @@ async def compose(desk: Desk, job: jobs.Compose, claim: Claim) -> None:
         turn = await _begin(desk, case)
         outcome = await _decide(desk, turn)
         words = await _keep_words(desk, case, turn, outcome)
+    mode = (await desk.channels.get(case.channel.key)).mode  # staff may have just changed it
     async with finishing(desk, claim, job.ticket_key) as life:
         await life.mark(Milestone.COMPOSED, turn.grounding)
         await _ask_for_approvals(life, turn)
@@ -45,7 +46,7 @@ async def compose(desk: Desk, job: jobs.Compose, claim: Claim) -> None:
             tell = jobs.Tell(text=corrected(case.url, turn.misled), ticket_key=job.ticket_key)
             await desk.queue.put(life.conn, tell)
         if life.thread.owes(job.turn):
-            await _act(life, case, turn, outcome, words)
+            await _act(life, mode, turn, outcome, words)
             return
     if words:
         await case.records.tickets.discard(words.key)
@@ -144,13 +145,13 @@ async def _ask_for_approvals(life: Lifecycle, turn: Turn) -> None:
 
 
 async def _act(
-    life: Lifecycle, case: Case, turn: Turn, outcome: Outcome, words: Message | None
+    life: Lifecycle, mode: Mode, turn: Turn, outcome: Outcome, words: Message | None
 ) -> None:
-    ticket_key = case.thread.ticket_key
+    ticket_key = life.thread.ticket_key
     if isinstance(outcome, HandOff):
         await life.hand_off(outcome.reason)
     elif isinstance(outcome, Reply) and words:
-        reviewed = case.channel.mode is Mode.DRAFT
+        reviewed = mode is Mode.DRAFT
         stage = Stage.REVIEW if reviewed else Stage.READY
         answer = Answer(
             words.key, ticket_key, turn.number, stage, (*turn.shown,), turn.grounding, turn.resolves

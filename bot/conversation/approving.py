@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 from bot.conversation import jobs, staffing
-from bot.conversation.drafting import heading
 from bot.conversation.lifecycle import finishing
 from bot.conversation.states import State
 from bot.desk import Case, Desk
@@ -27,7 +26,7 @@ _UNKNOWN = McpResult(
 async def ask(desk: Desk, job: jobs.AskApproval, claim: Claim) -> None:
     if found := await _load(desk, job.ticket_key, job.approval_key):
         case, approval, call = found
-        content = views.approval(heading(case), call, approval.key)
+        content = views.approval(case.heading, call, approval.key)
         card_ts = await staffing.send_to_staff(desk, claim, content)
         async with claim.finishing() as conn:
             await staffing.note_card(desk, conn, job.ticket_key, card_ts)
@@ -75,7 +74,7 @@ async def _report_erased(desk: Desk, job: jobs.RunApproved, claim: Claim) -> Non
     )
     async with finishing(desk, claim, job.ticket_key) as life:
         await desk.queue.put(life.conn, jobs.Tell(text=text, ticket_key=job.ticket_key))
-        life.thread = life.thread.wait(desk.now())
+        life.wait()
 
 
 async def _load(desk: Desk, ticket_key: str, key: str) -> tuple[Case, Approval, ToolResult] | None:

@@ -59,10 +59,13 @@ async def deliver(desk: Desk, job: jobs.Deliver, claim: Claim) -> None:
         await _note_answer(desk, life, answer, message)
 
 
-async def post_notice(desk: Desk, claim: Claim, case: Case, content: Content | None) -> None:
+async def post_notice(
+    desk: Desk, claim: Claim, case: Case, content: Content | None, *, urgent: bool = False
+) -> None:
     """A fixed message from the bot. None when the caller found that it is no longer wanted."""
     sent = await desk.outbox.landed(claim)
-    if content and not case.thread.deleted and not await reason_not_to_speak(desk, case):
+    may_speak = urgent or not await reason_not_to_speak(desk, case)
+    if content and may_speak and not case.thread.deleted:
         sent = await desk.outbox.send(claim, [_to_thread(case, content)])
     async with finishing(desk, claim, case.thread.ticket_key) as life:
         await _note_posts(life, sent, None)

@@ -2,7 +2,7 @@
 
 from bot.conversation import jobs, staffing
 from bot.conversation.lifecycle import finishing
-from bot.desk import Case, Desk
+from bot.desk import Desk
 from bot.jobs.queue import Claim
 from bot.slack.views import staff as views
 from bot.store import answers
@@ -19,12 +19,13 @@ async def offer(desk: Desk, job: jobs.OfferDraft, claim: Claim) -> None:
         ticket = await case.for_staff.tickets.get(case.thread.ticket_id)
         asked = [each for each in ticket.messages if each.role is Role.CUSTOMER]
         sources = await case.for_staff.describe(answer.shown)
-        content = views.draft(heading(case), asked[-3:], draft, sources)
+        content = views.draft(case.heading, asked[-3:], draft, sources)
         card_ts = await staffing.send_to_staff(desk, claim, content)
     async with finishing(desk, claim, job.ticket_key) as life:
         await staffing.note_card(desk, life.conn, job.ticket_key, card_ts)
         if await answers.get(life.conn, job.message_key):
             await answers.change(life.conn, job.message_key, card_ts=card_ts)
+            life.remind_later()
         elif card_ts:  # it went stale while the card was on its way
             verdict = "Stale: the thread moved on."
             await life.queue(jobs.WithdrawDraft(**dict(job), card_ts=card_ts, verdict=verdict))
@@ -36,9 +37,4 @@ async def withdraw(desk: Desk, job: jobs.WithdrawDraft, claim: Claim) -> None:
     if job.message_key:
         await case.records.tickets.discard(job.message_key)
     if job.card_ts and (channel := await staffing.staff_channel(desk)):
-        await desk.outbox.replace(channel, job.card_ts, views.settled(heading(case), job.verdict))
-
-
-def heading(case: Case) -> views.Heading:
-    place = None if case.is_personal else case.channel.slack_id
-    return views.Heading(case.customer.name, case.thread.asker, place, case.url)
+        await desk.outbox.replace(channel, job.card_ts, views.settled(case.heading, job.verdict))

@@ -2,11 +2,9 @@
 
 from bot.conversation import jobs, staffing
 from bot.conversation.delivery import post_notice, settled_case
-from bot.conversation.drafting import heading
 from bot.conversation.jobs import Reason
 from bot.conversation.lifecycle import finishing
 from bot.conversation.modes import Mode
-from bot.conversation.states import State
 from bot.desk import Case, Desk
 from bot.jobs.queue import Claim
 from bot.slack.views import staff as staff_views
@@ -23,10 +21,11 @@ async def announce(desk: Desk, job: jobs.AnnounceHandOff, claim: Claim) -> None:
     # In draft mode the customer has not met the bot, so it speaks up only if they asked.
     expected = case.channel.mode is not Mode.DRAFT or job.reason is Reason.ASKED or in_thread
     content = None
-    if thread.state is State.WITH_STAFF and not thread.taken and expected:
+    if thread.is_handed_off and expected:
         staff = await desk.people.on_call() if in_thread else []
         content = thread_views.handed_off(job.reason, job.ticket_key, staff, case.is_personal)
-    await post_notice(desk, claim, case, content)
+    # Even a pause must not keep from someone that their private words were shared.
+    await post_notice(desk, claim, case, content, urgent=case.is_personal)
 
 
 async def brief_staff(desk: Desk, job: jobs.BriefStaff, claim: Claim) -> None:
@@ -44,7 +43,7 @@ async def brief(case: Case, reason: Reason | None = None) -> Content:
     memory, ticket_id = case.for_staff, case.thread.ticket_id
     ticket = await memory.tickets.get(ticket_id)
     recall = await memory.recall(ticket.subject, ticket=ticket_id)
-    return staff_views.brief(heading(case), reason, ticket, recall)
+    return staff_views.brief(case.heading, reason, ticket, recall)
 
 
 async def forward(desk: Desk, job: jobs.Forward, claim: Claim) -> None:
@@ -56,13 +55,13 @@ async def forward(desk: Desk, job: jobs.Forward, claim: Claim) -> None:
 
 async def remind(desk: Desk, job: jobs.Remind, claim: Claim) -> None:
     case = await desk.case(job.ticket_key)
-    if case.thread.state is not State.WITH_STAFF or case.thread.waiting_since is None:
+    if case.thread.waiting_since is None:
         return
     staff = await desk.people.on_call()
     if _calls_staff_in_thread(desk, case):
         await post_notice(desk, claim, case, thread_views.reminder(staff))
         return
-    content = staff_views.reminder(heading(case), staff, desk.now() - case.thread.waiting_since)
+    content = staff_views.reminder(case.heading, staff, desk.now() - case.thread.waiting_since)
     card_ts = await staffing.send_to_staff(desk, claim, content)
     async with finishing(desk, claim, job.ticket_key) as life:
         await staffing.note_card(desk, life.conn, job.ticket_key, card_ts)

@@ -47,6 +47,13 @@ class Lifecycle:
         compose = jobs.Compose(ticket_key=self.thread.ticket_key, turn=self.thread.turn)
         await self.queue(compose, delay)
 
+    def wait(self) -> None:
+        self.thread = self.thread.wait(self._now)
+
+    def remind_later(self) -> None:
+        if self.thread.waiting_since and not self.thread.remind_at:
+            self.change(remind_at=self._now + REMIND_AFTER)
+
     def stay_silent(self, reason: str, *, still_waiting: bool) -> None:
         log.info("silent", ticket=self.thread.ticket_id, reason=reason)
         dropped = self.thread.drop()
@@ -59,8 +66,8 @@ class Lifecycle:
             await self.queue(jobs.Learn(ticket_key=self.thread.ticket_key))
 
     async def hand_off(self, reason: Reason) -> bool:
-        """False if staff already have it: the customer is told only once."""
-        if self.thread.state is State.WITH_STAFF:
+        """False if staff have already been called: the customer is told only once."""
+        if self.thread.state is State.WITH_STAFF and self.thread.needs_person:
             return False
         await self.reopen(fix_failed=False)
         self.thread = self.thread.hand_off(self._now, self._now + REMIND_AFTER)
@@ -71,13 +78,14 @@ class Lifecycle:
         return True
 
     async def resolve(self, closure: Closure) -> bool:
-        if self.thread.resolved:
+        assumed = closure is Closure.ASSUMED
+        if self.thread.resolved and (assumed or not self.thread.assumed):
             return False
-        self.thread = self.thread.resolve(self._now)
+        self.thread = self.thread.resolve(self._now, assumed=assumed)
         log.info("resolved", ticket=self.thread.ticket_id, closure=closure)
         await self.mark(Milestone.RESOLVED, closure)
         await self.queue(jobs.Record(ticket_key=self.thread.ticket_key, closure=closure))
-        if closure is not Closure.ASSUMED and not self.thread.rating_asked:
+        if not assumed and not self.thread.rating_asked:
             self.change(rating_asked=True)
             await self.queue(jobs.AskForRating(ticket_key=self.thread.ticket_key))
         return True

@@ -6,6 +6,8 @@ still stay silent, hand off or resolve.
 
 import re
 
+from memory.learning.significance import is_small_talk
+
 _START = 600  # people lead with their point; what follows is often a pasted log
 
 
@@ -14,16 +16,23 @@ def _pattern(*alternatives: str) -> re.Pattern[str]:
 
 
 _SOMEONE = (
-    r"(?:an? |the |your )?(?:real |actual |live )?"
-    r"(?:human(?: being)?|person|engineer|representative|support (?:agent|engineer|team))"
-    r"(?![\w'-]| (?:readable|resources|record|field|role|account|id)\b)"
+    r"(?:(?:an? |the |your )?(?:real |actual |live )?"
+    r"(?:human(?: being)?|person|engineer|representative|agent|support (?:agent|engineer|team))"
+    r"|some(?:one|body)(?: real| from (?:support|your team))?)"
 )
+# The noun must end the request: "we need an engineer seat" asks for no engineer.
+_THEN = (
+    r"(?= *(?:[.,!?;\n]|$)| (?:please|pls|now|asap|here|instead|about|on this|to (?:help|look))\b)"
+)
+_OPENING = r"(?:^|[.,!?;:\n] *|\b(?:please|just) )"
 _WANTS_PERSON = _pattern(
-    rf"\b(?:talk|speak|chat)(?:ing)? (?:to|with) (?:{_SOMEONE}|some(?:one|body)\b|an agent\b)",
-    rf"\b(?:get me|connect me (?:to|with)|transfer me to|put me through to) {_SOMEONE}",
-    rf"\b(?:i|we) (?:need|want|'d like|would like) {_SOMEONE}(?! to be\b)",
-    rf"\bcan (?:(?:i|we) (?:get|have) {_SOMEONE}|{_SOMEONE} (?:help|look|take))",
-    rf"^\W*(?:{_SOMEONE}|agent)\W*(?:please|pls|now)?\W*$",
+    rf"(?:{_OPENING}|\b(?:(?:can|could|may) (?:i|we)|let me|(?:like|want|need) to) )"
+    rf"(?:please |just )?(?:talk|speak|chat) (?:to|with) {_SOMEONE}{_THEN}",
+    rf"\b(?:get me|connect me (?:to|with)|transfer me to|put me through to) {_SOMEONE}{_THEN}",
+    rf"\b(?:i|we)(?: need| want|'d like| would like) {_SOMEONE}{_THEN}",
+    rf"\bcan (?:i|we) (?:get|have) {_SOMEONE}{_THEN}",
+    r"\bcan an? (?:real )?(?:human|person|engineer) (?:help|look|take)\b",
+    r"^\W*(?:an? )?(?:real )?(?:human|person|agent|representative)\W*(?:please|pls|now)?\W*$",
     r"\bplease escalate\b|^\W*escalate(?: this)?\W*$",
 )
 _DECLINES = _pattern(r"\b(?:no need|don't (?:need|want)|do not (?:need|want)|rather not|without)\b")
@@ -44,15 +53,27 @@ _PUTS_OFF = _pattern(
     r"(?:\bwill|'ll|\bgoing to|\bgonna|\blet me) (?:try|test|check|give|look|see|report|get back)",
     r"\blet you know\b|\b(?:haven't|have not) (?:tried|tested)\b",
 )
+_CAME_BACK = _pattern(r"\b(?:back|again|still|same)\b")
+_STOP = _pattern(
+    r"^\W*(?:please )?(?:stop|stand down|be quiet|stay out|leave (?:it|this))\b(?! the\b)",
+    r"\bi(?:'ve| have)? got (?:it|this)\b|\bi'll (?:take|handle) (?:it|this)\b",
+)
 _WORKED = _pattern(
-    r"\b(?:that|it|this) (?:worked|fixed it|did it|did the trick|solved it)\b",
-    r"\b(?:works|working|fixed|resolved|solved) now\b|\ball (?:good|set|sorted)\b",
+    r"(?:that|it|this) (?:worked|works|fixed it|did it|did the trick|solved it)"
+    r"(?: now| perfectly| great| for (?:me|us))*",
+    r"(?:(?:it|that|everything)(?:'s| is)? )?(?:works|working|fixed|resolved|solved)(?: now)?",
+    r"all (?:good|set|sorted|working|fixed)(?: now| here)?",
+    r"confirmed(?: (?:here|on (?:my|our) (?:side|end)))?(?: too)?",
 )
-_THANKS = _pattern(r"^\W*(?:thanks|thank you|thx|cheers|great|perfect|awesome|got it)\b")
-_GOES_ON = _pattern(
-    r"\?|n't\b|\b(?:but|however|also|another|though|now (?:we|i|the)|not|cannot|need|how|why)\b",
-    r"\b(?:error|fail\w*|broken|down|crash\w*|stuck|missing|wrong|please)\b",
+_CLOSING = _pattern(
+    _WORKED.pattern,
+    r"(?:(?:i|we)(?:'ll| will) |will |going to |let me )"
+    r"(?:try|test|check|give it a (?:go|try)|take a look|let you know|report back|get back to you)"
+    r"(?: it| that| this)?(?: out)?"
+    r"(?: now| later| soon| today| tonight| tomorrow| next week| on \w+day| in the morning)?",
+    r"(?:great|good|excellent|quick) (?:support|help|service|job|work)|\d+ ?/ ?\d+",
 )
+_CLAUSE_END = re.compile(r"[.,!;\n]+| and | - ")
 
 
 def _says(pattern: re.Pattern[str], text: str) -> bool:
@@ -75,11 +96,24 @@ def puts_off(text: str) -> bool:
     return _says(_PUTS_OFF, text)
 
 
+def says_it_came_back(text: str) -> bool:
+    return len(text) < 80 and says_still_broken(text) and _says(_CAME_BACK, text)
+
+
+def says_stop(text: str) -> bool:
+    return _says(_STOP, text)
+
+
 def says_it_worked(text: str) -> bool:
-    return _says(_WORKED, text) and is_acknowledgement(text) and not puts_off(text)
+    return is_acknowledgement(text) and any(map(_WORKED.fullmatch, _clauses(text)))
 
 
 def is_acknowledgement(text: str) -> bool:
-    """Thanks, "that worked" or "will try", with nothing further asked of us."""
-    closes = any(_says(pattern, text) for pattern in (_THANKS, _WORKED, _PUTS_OFF))
-    return closes and len(text) < 160 and not (_says(_GOES_ON, text) or says_still_broken(text))
+    """Nothing but thanks, "that worked" or "will try". One clause more makes it a request."""
+    return len(text) < _START and all(
+        _CLOSING.fullmatch(clause) or is_small_talk(clause) for clause in _clauses(text)
+    )
+
+
+def _clauses(text: str) -> list[str]:
+    return [clause.strip() for clause in _CLAUSE_END.split(text.replace("\u2019", "'"))]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from bot.conversation import phrases
+from bot.conversation.jobs import Reason
 from bot.conversation.modes import Mode
 from bot.conversation.rooms import Channel, Person
 from bot.conversation.states import State, Thread
@@ -30,7 +31,7 @@ class Said:
     by: Person
     text: str  # readable, without our own mention
     mentions_bot: bool = False
-    for_someone_else: bool = False
+    addressee: Person | None = None  # whom it opens or closes by naming
     has_files: bool = False
 
     @property
@@ -66,37 +67,47 @@ def decide(thread: Thread, said: Said, channel: Channel, *, paused: bool) -> Dec
     role = role_of(said, thread.asker, channel)
     if role is Role.BOT:
         return Decision(Move.IGNORE, "another_bot")
-    if role is Role.AGENT and not said.mentions_bot:
+    if role is Role.AGENT and (not said.mentions_bot or phrases.says_stop(said.text)):
         return Decision(Move.TAKE_OVER, "engineer_replied")
     if _is_small_talk(thread, said, channel):
         return Decision(Move.IGNORE, "small_talk")
-    if not said.mentions_bot and (held := _holds_back(thread, said, channel)):
+    if not said.mentions_bot and (held := _not_for_us(thread, said, channel)):
         return held
-    if role is Role.CUSTOMER and phrases.wants_person(said.text):
-        return Decision(Move.HAND_OFF, "asked")
-    if role is Role.CUSTOMER and phrases.is_frustrated(said.text):
-        return Decision(Move.HAND_OFF, "frustrated")
+    if role is Role.CUSTOMER and (why := _needs_person(thread, said)):
+        return Decision(Move.HAND_OFF, why)
+    if not said.mentions_bot and (thread.taken or thread.state is State.WITH_STAFF):
+        return Decision(Move.WAIT, "with_staff")
     if paused:
         return Decision(Move.WAIT, "paused")
     return Decision(Move.ANSWER, "mentioned" if said.mentions_bot else "asked")
 
 
 def _is_small_talk(thread: Thread, said: Said, channel: Channel) -> bool:
-    if thread.resolved or (thread.state is State.WITH_STAFF and not said.mentions_bot):
-        return said.asks_nothing
+    if thread.resolved or thread.taken or thread.state is State.WITH_STAFF:
+        return said.asks_nothing and (bool(said.text) or not said.mentions_bot)
     greets_us = channel.direct and thread.turn == 0
-    calls_us = said.mentions_bot and (thread.taken or not thread.spoke or not said.text)
+    calls_us = said.mentions_bot and (not thread.spoke or not said.text)
     return said.is_chatter and not (thread.asked or greets_us or calls_us)
 
 
-def _holds_back(thread: Thread, said: Said, channel: Channel) -> Decision | None:
+def _not_for_us(thread: Thread, said: Said, channel: Channel) -> Decision | None:
     """The reasons to leave alone a message that does not mention the bot."""
     if channel.account is None and said.by.id != thread.asker:
         return Decision(Move.IGNORE, "not_the_asker")
-    if thread.taken or thread.state is State.WITH_STAFF:
-        return Decision(Move.WAIT, "with_staff")
-    if said.for_someone_else:
-        return Decision(Move.IGNORE, "for_someone_else")
-    if channel.mode is Mode.MENTION and not thread.invited:
+    if (to := said.addressee) and not thread.taken:
+        # "@Dev cannot log in" reads like a message to Dev, so staff get to judge a new ticket.
+        may_be_ours = to.member or to.staff or thread.turn == 0
+        return Decision(Move.WAIT if may_be_ours else Move.IGNORE, "for_someone_else")
+    if channel.mode is Mode.MENTION and not (thread.invited or thread.taken):
         return Decision(Move.WAIT, "not_mentioned")
     return None
+
+
+def _needs_person(thread: Thread, said: Said) -> Reason | None:
+    if thread.is_handed_off and not said.mentions_bot:
+        return None
+    if phrases.wants_person(said.text):
+        return Reason.ASKED
+    if thread.taken:
+        return Reason.CAME_BACK if thread.resolved and not said.mentions_bot else None
+    return Reason.FRUSTRATED if phrases.is_frustrated(said.text) else None

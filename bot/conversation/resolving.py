@@ -5,8 +5,8 @@ from bot.conversation.access import has_a_say
 from bot.conversation.delivery import post_notice
 from bot.conversation.lifecycle import finishing
 from bot.conversation.modes import Mode
+from bot.conversation.proposing import propose_procedures
 from bot.conversation.rooms import Person
-from bot.conversation.upkeep import propose_procedures
 from bot.desk import Case, Desk
 from bot.jobs.job import Later
 from bot.jobs.queue import Claim

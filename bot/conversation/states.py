@@ -11,6 +11,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
+from bot.conversation.rooms import Channel
 from memory.audience import Audience
 
 
@@ -33,6 +34,7 @@ class Thread:
     reply_ts: str | None  # the Slack thread that replies go to; None runs inline, in a DM
     top_ts: str  # the asker's newest top-level post, which a burst continues from
     active_at: datetime
+    linked_to: str | None = None  # the account that its channel was linked to when it began
     state: State = State.OPEN
     turn: int = 0
     owed: bool = False  # the bot owes an answer to this turn
@@ -40,6 +42,9 @@ class Thread:
     spoke: bool = False
     asked: bool = False  # its last answer was a question, so even "yes" deserves a reply
     taken: bool = False  # an engineer has replied
+    needs_person: bool = False  # handed off, and nobody has replied yet
+    went_to_staff: bool = False  # at any time
+    assumed: bool = False  # it was closed only because it went quiet
     rating_asked: bool = False
     deleted: bool = False  # the root is gone, and a reply would land in the channel itself
     waiting_since: datetime | None = None  # the customer waits for one of us, bot or person
@@ -48,6 +53,14 @@ class Thread:
     @property
     def resolved(self) -> bool:
         return self.state is State.RESOLVED
+
+    @property
+    def is_handed_off(self) -> bool:
+        return self.state is State.WITH_STAFF and not self.taken
+
+    def belongs_in(self, channel: Channel) -> bool:
+        """False once the channel has other readers, or another customer, than the ticket."""
+        return self.audience == channel.audience and self.linked_to in (None, channel.account)
 
     def owes(self, turn: int) -> bool:
         return self.owed and self.turn == turn
@@ -63,8 +76,14 @@ class Thread:
         return replace(self, turn=self.turn + 1, owed=False, asked=False)
 
     def settle(self, now: datetime) -> Self:
-        """Nobody waits for us any more."""
+        """The bot has done its part. That does not stand in for a person who was asked for."""
+        if self.needs_person:
+            return replace(self, owed=False, active_at=now)
         return replace(self, owed=False, waiting_since=None, remind_at=None, active_at=now)
+
+    def attend(self, now: datetime) -> Self:
+        """A person is dealing with it."""
+        return replace(self, needs_person=False).settle(now)
 
     def invite(self) -> Self:
         state = State.OPEN if self.state is State.WITH_STAFF else self.state
@@ -72,13 +91,14 @@ class Thread:
 
     def take_over(self, now: datetime) -> Self:
         state = self.state if self.resolved else State.WITH_STAFF
-        return replace(self.drop().settle(now), state=state, taken=True)
+        return replace(self.drop().attend(now), state=state, taken=True)
 
     def hand_off(self, now: datetime, remind_at: datetime) -> Self:
-        return replace(self.drop().wait(now), state=State.WITH_STAFF, remind_at=remind_at)
+        waiting = replace(self.drop().wait(now), needs_person=True, remind_at=remind_at)
+        return replace(waiting, state=State.WITH_STAFF, went_to_staff=True)
 
-    def resolve(self, now: datetime) -> Self:
-        return replace(self.drop().settle(now), state=State.RESOLVED)
+    def resolve(self, now: datetime, *, assumed: bool = False) -> Self:
+        return replace(self.drop().attend(now), state=State.RESOLVED, assumed=assumed)
 
     def reopen(self) -> Self:
         return replace(self, state=State.REOPENED) if self.resolved else self

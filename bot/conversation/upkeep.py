@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import structlog
 
-from bot.conversation import jobs, staffing
+from bot.conversation import jobs
 from bot.conversation.lifecycle import changing
+from bot.conversation.proposing import propose_procedures
 from bot.desk import Desk
 from bot.jobs.job import Later
 from bot.jobs.queue import Claim
-from bot.slack.views import procedures as views
 from bot.store import marks, threads
 from memory import Closure
 
@@ -72,18 +72,3 @@ async def maintain(desk: Desk, job: jobs.Maintain, claim: Claim) -> None:
 
 async def finish_erasures(desk: Desk, job: jobs.FinishErasures, claim: Claim) -> None:
     await desk.memory.finish_erasures()
-
-
-async def propose_procedures(desk: Desk) -> None:
-    if desk.settings.casekeep_staff_channel is None:
-        return  # they wait in `/memory procedures`
-    for procedure in await desk.memory.playbook.due_for_review():
-        async with desk.database.write() as conn:
-            await desk.queue.put(conn, jobs.Propose(procedure_id=procedure.id))
-
-
-async def propose(desk: Desk, job: jobs.Propose, claim: Claim) -> None:
-    for procedure in await desk.memory.playbook.due_for_review():
-        if procedure.id == job.procedure_id:
-            await staffing.send_to_staff(desk, claim, views.review(procedure))
-            await desk.memory.playbook.mark_announced(procedure.id)

@@ -10,6 +10,7 @@ from bot.desk import Desk
 from bot.jobs.queue import Claim
 from bot.slack.events import Click, Request
 from bot.slack.views.blocks import Content
+from bot.slack.views.forgetting import KEPT_BY_ACCOUNTS
 from memory import Customer, CustomerMemory, InvalidInputError, NotFoundError
 
 _USER = re.compile(r"<@([UW]\w+)(?:\|[^>]*)?>")
@@ -35,9 +36,7 @@ class Caller:
     @classmethod
     async def of(cls, desk: Desk, request: Request, claim: Claim) -> Self:
         person = await desk.people.verify(request.user)
-        channel = await desk.places.describe(request.channel)
-        if not (person.member or person.staff or channel.shared or channel.has_guests):
-            channel = await desk.channels.change(channel, has_guests=True)
+        channel = await desk.places.met(await desk.places.describe(request.channel), person)
         return cls(desk, claim, request, person, channel)
 
     async def tell(self, content: Content | str, *, replace: bool = False) -> None:
@@ -60,9 +59,10 @@ class Caller:
         try:
             return self._subject(await self.desk.memory.customer(scope.customer_id)), rest
         except NotFoundError:  # whose message suggests other customers' names
-            whom = "you" if scope.customer_id == self.person.id else "that customer"
+            is_own = scope.customer_id == self.person.id
+            whom = f"you here. {KEPT_BY_ACCOUNTS}" if is_own else "that customer."
             hint = " To see a customer, put their id first." * (self.person.staff and not named)
-            raise NotFoundError(f"I remember nothing about {whom}.{hint}") from None
+            raise NotFoundError(f"I remember nothing about {whom}{hint}") from None
 
     async def subject_by_key(self, key: str) -> Subject:
         if (customer := await self.desk.memory.customer_by_key(key)) is None:

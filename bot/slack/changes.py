@@ -1,16 +1,15 @@
 """Events about what is already there: edits, deletions, check marks, and changes to a channel."""
 
-from contextlib import suppress
-
+from bot.conversation.acting import act
 from bot.conversation.lifecycle import Lifecycle, finishing
+from bot.conversation.policy import decide
 from bot.conversation.resolving import resolve_as
 from bot.desk import Desk
 from bot.jobs.queue import Claim
 from bot.slack import events
 from bot.slack.hearing import hear
-from bot.store import queued_words, threads
+from bot.store import marks, queued_words, threads
 from bot.store.threads import Located, PostKind
-from memory import NotFoundError
 
 
 async def take_edit(desk: Desk, event: events.Edited, claim: Claim) -> None:
@@ -18,12 +17,17 @@ async def take_edit(desk: Desk, event: events.Edited, claim: Claim) -> None:
     if found is None or found.message_id is None:
         return
     case = await desk.case_of(found.thread)
-    text = (await hear(desk, event.post)).said.text
-    with suppress(NotFoundError):
-        if await case.records.tickets.edit(found.thread.ticket_id, found.message_id, text):
-            async with finishing(desk, claim, found.thread.ticket_key) as life:
-                if life.thread.owed and found.kind is not PostKind.NOTE:
-                    await life.answer()
+    said = (await hear(desk, event.post)).said
+    await case.records.tickets.edit(found.thread.ticket_id, found.message_id, said.text)
+    if found.kind is PostKind.NOTE:
+        return
+    async with finishing(desk, claim, found.thread.ticket_key) as life:
+        if life.thread.owed:
+            await life.answer()
+        elif life.thread.turn == 0 and said.by.id == life.thread.asker:
+            # Nothing has come of the ticket yet, and "hi" may just have become a question.
+            paused = await marks.paused(life.conn)
+            await act(life, said, decide(life.thread, said, case.channel, paused=paused))
 
 
 async def take_deletion(desk: Desk, event: events.Deleted, claim: Claim) -> None:

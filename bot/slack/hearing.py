@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 
 from bot.conversation.policy import Said
-from bot.conversation.rooms import Person
+from bot.conversation.rooms import Channel, Person
 from bot.desk import Desk
+from bot.slack.commands.mentions import as_command
 from bot.slack.events import Post
 from bot.slack.ids import moment
 from bot.slack.reading import mentioned_users, readable
@@ -15,7 +16,7 @@ from memory import CustomerMemory, Message, Role, ToolResult
 LONGEST_MESSAGE = 40_000  # Slack's own limit for text; attachments can go past it
 FILE_TOOL = "shared_file"
 
-_SOMEONE = r"<(?:@[UW]|!subteam\^)[^>]*>"
+_SOMEONE = r"<(?:@|!subteam\^)(\w+)[^>]*>"
 _OPENS_WITH_NAME = re.compile(rf"(?i)^\W*?(?:(?:hey|hi|hello|thanks|thank you)[ ,]+)?{_SOMEONE}")
 _CLOSES_WITH_NAME = re.compile(rf"[,?] *{_SOMEONE}\W*$")
 
@@ -41,6 +42,12 @@ class Heard:
         return stored
 
 
+def typed_command(desk: Desk, channel: Channel, post: Post) -> tuple[str, str] | None:
+    if post.user is None or post.bot_id:
+        return None
+    return as_command(post.text or "", bot_mention(desk), direct=channel.direct)
+
+
 def bot_mention(desk: Desk) -> re.Pattern[str]:
     return re.compile(rf"<@{desk.slack.user_id}(?:\|[^>]*)?>[ ,:]*")
 
@@ -55,10 +62,15 @@ async def hear(desk: Desk, post: Post) -> Heard:
         by=by,
         text=_cut(readable(message, names | {by.id: by.name})),
         mentions_bot=mentions > 0,
-        for_someone_else=addressed is not None,
+        addressee=await _addressee(desk, addressed[1]) if addressed else None,
         has_files=bool(post.files),
     )
     return Heard(post, said)
+
+
+async def _addressee(desk: Desk, id: str) -> Person:
+    """A user group is always one of ours."""
+    return Person(id, id, member=True) if id.startswith("S") else await desk.people.get(id)
 
 
 async def _author(desk: Desk, post: Post) -> Person:

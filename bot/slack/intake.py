@@ -2,17 +2,15 @@
 
 import structlog
 
-from bot.conversation import jobs, phrases, policy
-from bot.conversation.jobs import Reason
+from bot.conversation import acting, policy
 from bot.conversation.lifecycle import Lifecycle, changing
-from bot.conversation.policy import Decision, Move
+from bot.conversation.policy import Move
 from bot.conversation.rooms import Channel
-from bot.conversation.states import State, Thread
+from bot.conversation.states import Thread
 from bot.desk import Case, Desk
 from bot.jobs.queue import Claim
 from bot.slack import events, routing
-from bot.slack.commands.mentions import as_command
-from bot.slack.hearing import Heard, bot_mention, hear
+from bot.slack.hearing import Heard, bot_mention, hear, typed_command
 from bot.slack.ids import moment
 from bot.store import marks, threads
 from bot.store.threads import PostKind
@@ -31,11 +29,7 @@ async def take_post(desk: Desk, event: events.Posted, claim: Claim) -> None:
             return
         parent = await threads.locate(conn, channel.key, post.parent) if post.parent else None
     try:
-        if (
-            post.user
-            and not post.bot_id
-            and (typed := as_command(post.text or "", bot_mention(desk)))
-        ):
+        if post.user and (typed := typed_command(desk, channel, post)):
             asked = {"channel": channel.slack_id, "user": post.user, "thread_ts": post.parent}
             async with claim.finishing() as conn:
                 await desk.queue.put(conn, events.Command(name=typed[0], text=typed[1], **asked))
@@ -60,7 +54,7 @@ async def _take_note(
     async with claim.finishing() as conn, changing(desk, conn, thread.ticket_key) as life:
         await threads.add_post(conn, thread.ticket_key, staff_channel.key, ts, PostKind.NOTE, ts)
         if case.is_personal:  # staff cannot reply in the thread, so a note is how they take it
-            life.change(remind_at=None)
+            life.thread = life.thread.attend(desk.now())
 
 
 async def _take_message(desk: Desk, channel: Channel, post: events.Post, claim: Claim) -> None:
@@ -70,10 +64,9 @@ async def _take_message(desk: Desk, channel: Channel, post: events.Post, claim: 
     ):
         return  # not ours to read, so not even the author is looked up
     heard = [await hear(desk, post)]
-    by = heard[0].said.by
-    if not (by.member or by.staff or by.bot or channel.shared or channel.has_guests):
-        channel = await desk.channels.change(channel, has_guests=True)
-    is_new = thread is None or routing.starts_afresh(thread, heard[0])
+    channel = await desk.places.met(channel, heard[0].said.by)
+    thread = thread or await routing.answered_in_channel(desk, channel, heard[0])
+    is_new = thread is None or routing.starts_afresh(thread, heard[0], desk.now())
     if thread is None or is_new:
         if not policy.starts_ticket(heard[0].said, channel, top_level=post.parent is None):
             log.info("silent", channel=channel.slack_id, reason="no_ticket")
@@ -93,7 +86,13 @@ async def _take_message(desk: Desk, channel: Channel, post: events.Post, claim: 
                 decision = policy.decide(life.thread, each.said, channel, paused=paused)
                 is_old = each is not heard[-1] and moment(each.post.ts) < channel.since
                 if not is_old or decision.move is Move.TAKE_OVER:
-                    await _act(desk, life, case, each, message, decision)
+                    await acting.act(life, each.said, decision, _burst_wait(desk, each.post))
+                if decision.move is Move.WAIT:
+                    await acting.forward(life, case, message.key)
+
+
+def _burst_wait(desk: Desk, post: events.Post) -> float:
+    return 0 if post.parent else min(desk.settings.casekeep_burst_seconds, BURST_WAIT_SECONDS)
 
 
 async def _store(case: Case, heard: list[Heard]) -> list[tuple[Heard, Message]]:
@@ -113,38 +112,7 @@ async def _note_place(desk: Desk, life: Lifecycle, channel: Channel, post: event
     kind = PostKind.REPLY if post.parent else PostKind.TOP
     await threads.add_post(life.conn, life.thread.ticket_key, channel.key, post.ts, kind, post.ts)
     life.change(active_at=desk.now(), deleted=False)
-    if post.parent is None:
+    if post.parent is None and post.user == life.thread.asker:
         life.change(top_ts=max(post.ts, life.thread.top_ts))
     if post.parent or channel.direct:
         life.change(reply_ts=post.parent)
-
-
-async def _act(
-    desk: Desk, life: Lifecycle, case: Case, heard: Heard, message: Message, decision: Decision
-) -> None:
-    said, move = heard.said, decision.move
-    if move not in (Move.ANSWER, Move.HAND_OFF):
-        log.info("silent", ticket=life.thread.ticket_id, reason=decision.reason)
-    if move is Move.IGNORE:
-        return
-    if move is Move.TAKE_OVER:
-        await life.take_over()
-        return
-
-    was_resolved = life.thread.resolved
-    await life.reopen(fix_failed=phrases.says_still_broken(said.text))
-    if said.mentions_bot and move is not Move.HAND_OFF:
-        life.thread = life.thread.invite()
-    if move is Move.ANSWER:
-        burst = 0 if heard.post.parent else desk.settings.casekeep_burst_seconds
-        await life.answer(delay=min(burst, BURST_WAIT_SECONDS))
-    elif move is Move.HAND_OFF and await life.hand_off(Reason(decision.reason)):
-        return
-    elif was_resolved and life.thread.taken:
-        await life.hand_off(Reason.CAME_BACK)
-    else:
-        life.thread = life.thread.drop().wait(desk.now())
-        if case.is_personal and life.thread.state is State.WITH_STAFF and not life.thread.taken:
-            await life.queue(
-                jobs.Forward(ticket_key=life.thread.ticket_key, message_key=message.key)
-            )

@@ -35,7 +35,8 @@ class People:
         known_at, known = self._people.get(user_id, (None, None))
         if known and known_at and self._clock() - known_at < FRESH_FOR:
             return known
-        for pause in (0, 0.3, 1):
+        # Waiting holds up the channel, which is better than taking an engineer for a customer.
+        for pause in (0, 0.3, 1, 2, 4):
             await asyncio.sleep(pause)
             try:
                 return await self._look_up(user_id)

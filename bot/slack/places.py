@@ -5,7 +5,7 @@ from typing import Any
 
 import structlog
 
-from bot.conversation.rooms import Channel
+from bot.conversation.rooms import Channel, Person
 from bot.jobs.job import Later
 from bot.slack.api import Slack, SlackError, slack_errors
 from bot.store.channels import Channels
@@ -51,6 +51,12 @@ class Places:
             if channel.checked_at:
                 found |= {"room": new_key(), "shared_at": now}
         return await self._channels.change(channel, **found)
+
+    async def met(self, channel: Channel, person: Person) -> Channel:
+        """Listing a channel's members costs too much, so we learn of guests as they show up."""
+        if person.member or person.staff or person.bot or channel.shared or channel.has_guests:
+            return channel
+        return await self._channels.change(channel, has_guests=True)
 
     async def _ask(self, channel: Channel) -> dict[str, Any]:
         with slack_errors():

@@ -6,6 +6,7 @@ import structlog
 
 from bot.desk import Desk
 from bot.jobs.queue import Claim
+from bot.settings import COMMAND_ROLES
 from bot.slack.actions import drafts, reviews, tickets
 from bot.slack.caller import Caller
 from bot.slack.commands import forget, memory, recall
@@ -46,7 +47,7 @@ log = structlog.get_logger()
 
 
 async def take_command(desk: Desk, command: Command, claim: Claim) -> None:
-    by_slash = dict(zip(desk.settings.casekeep_commands, _COMMANDS, strict=False))
+    by_slash = dict(zip(desk.settings.casekeep_commands, COMMAND_ROLES, strict=True))
     handler = _COMMANDS.get(by_slash.get(command.name, command.name), _unknown)
     await _run(handler, await Caller.of(desk, command, claim), command.text.strip())
 

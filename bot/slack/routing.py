@@ -1,6 +1,6 @@
 """Which ticket a new message belongs to, and the start of a new one if there is none."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bot.conversation import phrases
 from bot.conversation.policy import Said, role_of
@@ -8,13 +8,13 @@ from bot.conversation.rooms import Channel, Person
 from bot.conversation.states import Thread
 from bot.desk import Desk
 from bot.slack import payloads
-from bot.slack.commands.mentions import as_command
 from bot.slack.events import Post
-from bot.slack.hearing import Heard, bot_mention, hear
+from bot.slack.hearing import Heard, hear, typed_command
 from bot.slack.ids import moment, ticket_id
 from bot.store import threads
 from memory import ErasedError, Role, StaleError
 
+_STILL_TALKING = timedelta(hours=12)
 MOST_EARLIER = 200  # of an old thread: its root and its newest replies
 
 
@@ -24,12 +24,12 @@ async def candidate(desk: Desk, channel: Channel, post: Post) -> Thread | None:
         if post.parent is None:
             found = [await threads.latest(conn, channel.key, post.user or "")]
         elif (at := await threads.locate(conn, channel.key, post.parent)) and (
-            at.thread.audience == channel.audience
+            at.thread.belongs_in(channel)
         ):
             found = [at.thread]
         else:
             found = [*await threads.rooted_at(conn, channel.key, post.parent)]
-    thread = next((each for each in found if each and each.audience == channel.audience), None)
+    thread = next((each for each in found if each and each.belongs_in(channel)), None)
     if thread is None or post.parent or channel.direct:
         return thread
     gap = abs(moment(post.ts) - moment(thread.top_ts))
@@ -37,11 +37,28 @@ async def candidate(desk: Desk, channel: Channel, post: Post) -> Thread | None:
     return thread if in_burst and not thread.resolved and not thread.deleted else None
 
 
-def starts_afresh(thread: Thread, heard: Heard) -> bool:
-    """In a DM, what follows a resolved ticket is a new one, unless it is about the last."""
+async def answered_in_channel(desk: Desk, channel: Channel, heard: Heard) -> Thread | None:
+    """The ticket of the customer whom an engineer names in a top-level post."""
     said = heard.said
-    looks_back = said.asks_nothing or (len(said.text) < 80 and phrases.says_still_broken(said.text))
-    return heard.post.parent is None and thread.resolved and not looks_back
+    is_engineer = channel.shared and role_of(said, None, channel) is Role.AGENT
+    if heard.post.parent or said.mentions_bot or not (is_engineer and said.addressee):
+        return None
+    async with desk.database.read() as conn:
+        thread = await threads.latest(conn, channel.key, said.addressee.id)
+    if thread is None or thread.resolved or not thread.belongs_in(channel):
+        return None
+    return thread if desk.now() - thread.active_at < _STILL_TALKING else None
+
+
+def starts_afresh(thread: Thread, heard: Heard, now: datetime) -> bool:
+    """Whether a post in a DM begins a new ticket. In doubt it does: staff may see the last."""
+    if heard.post.parent or heard.said.asks_nothing:
+        return False
+    is_recent = now - thread.active_at < _STILL_TALKING
+    if thread.resolved:
+        is_back = phrases.says_it_came_back(heard.said.text)
+        return thread.went_to_staff or not is_back
+    return thread.went_to_staff and not is_recent
 
 
 async def read_earlier(desk: Desk, channel: Channel, post: Post) -> list[Heard]:
@@ -59,8 +76,7 @@ async def read_earlier(desk: Desk, channel: Channel, post: Post) -> list[Heard]:
     posts = posts[:1] + posts[1:][1 - MOST_EARLIER :]
     async with desk.database.read() as conn:
         unknown = [each for each in posts if not await threads.locate(conn, channel.key, each.ts)]
-    mention = bot_mention(desk)
-    return [await hear(desk, each) for each in unknown if not as_command(each.text or "", mention)]
+    return [await hear(desk, each) for each in unknown if not typed_command(desk, channel, each)]
 
 
 async def open_ticket(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
@@ -90,6 +106,8 @@ async def _open(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
         url=desk.slack.link(channel.slack_id, root_ts),
         author=asker.id,
     )
+    async with desk.database.read() as conn:  # from before the channel was shared or relinked
+        former = await threads.locate(conn, channel.key, root_ts) if last.parent else None
     return Thread(
         ticket_key=ticket.key,
         ticket_id=ticket.id,
@@ -101,6 +119,8 @@ async def _open(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
         reply_ts=None if channel.direct and last.parent is None else root_ts,
         top_ts=root_ts,
         active_at=desk.now(),
+        linked_to=channel.account if channel.linked else None,
+        taken=former is not None and former.thread.taken,
     )
 
 

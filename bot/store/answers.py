@@ -65,7 +65,7 @@ async def in_review(conn: AsyncConnection, ticket_key: str | None = None) -> lis
 
 
 def _answer(row: Row[Any]) -> Answer:
-    typed = {
+    typed: dict[str, Any] = {
         "stage": Stage(row.stage),
         "shown": tuple(row.shown),
         "grounding": Grounding(row.grounding),

@@ -154,5 +154,6 @@ def _values(thread: Thread) -> dict[str, Any]:
 
 
 def _thread(row: Row[Any]) -> Thread:
-    values = {name: getattr(row, name) for name in _PLAIN_FIELDS} | {"state": State(row.state)}
+    values = {name: getattr(row, name) for name in _PLAIN_FIELDS}
+    values["state"] = State(row.state)
     return Thread(audience=Audience(Circle(row.circle), row.room), **values)

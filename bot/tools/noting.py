@@ -52,7 +52,7 @@ async def remember_fact(turn: Turn, said: Statement) -> Result:
         said.value,
         ticket_id=turn.ticket_id,
         message_id=said.message_id or next(reversed(people), ""),
-        since=said.since and datetime.combine(said.since, time(), UTC),
+        since=datetime.combine(said.since, time(), UTC) if said.since else None,
         replaces=said.replaces,
         about_us=said.about_us,
     )

@@ -81,3 +81,15 @@ async def test_a_reply_under_a_draft_is_a_private_note(world, drafted):
         "They are behind on payments"
     ]
     assert not any("payments" in request.text for request in world.claude.requests)
+
+
+async def test_an_edit_that_holds_a_secret_is_refused_rather_than_sent_blanked(world, drafted):
+    root, card = drafted
+    await world.click(world.sam, card, "Edit")
+    await world.slack.submit(
+        world.slack.modals(world.sam)[0], "Use https://dana:" + "hunter22@sso.example"
+    )
+    await world.wait(minutes=31)
+    assert "Nothing was sent" in world.slack.ephemerals(world.sam)[-1].visible_text
+    assert world.replies(root) == []
+    assert "Still waiting" in world.cards[-1].visible_text

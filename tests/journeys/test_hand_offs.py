@@ -80,3 +80,31 @@ async def test_a_shared_staff_channel_gets_nothing_and_staff_hear_by_dm(world):
     await world.say(world.dana, world.acme, f"{SSO}. Get me a human")
     assert world.cards == []
     assert "needs a person" in world.replies(world.slack.dm(world.sam))[0]
+
+
+async def test_asking_the_bot_for_an_update_does_not_cancel_the_hand_off(world):
+    root = await world.say(world.dana, world.acme, "Get me a human")
+    await world.say(world.dana, root, f"{world.at_bot} any update on this?")
+    await world.wait(days=4)
+    assert "Still waiting" in world.cards[-1].visible_text
+    assert (await world.tickets("acme"))[0].resolved_at is None
+
+
+async def test_staff_can_be_called_to_a_thread_that_a_member_only_passed_through(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.say(world.mo, root, f"cc {world.sam.mention}")
+    await world.click(world.dana, world.slack.answers(root)[0], "Get a person")
+    assert len(world.cards) == len(world.replies(root)) == 1
+
+
+async def test_later_dms_do_not_join_a_ticket_that_staff_can_see(world):
+    dm = world.slack.dm(world.mo)
+    await world.command(world.sam, world.staff, "/memory pause")
+    await world.say(world.mo, dm, "Get me a human")
+    assert "shared this conversation" in world.replies(dm)[0]
+    await world.command(world.sam, world.staff, "/memory resume")
+    await world.say(world.sam, world.cards[0], "I wrote to them")
+    await world.wait(days=1)
+    await world.say(world.mo, dm, "My salary page is still not working")
+    assert len(world.replies(dm)) == 2
+    assert "salary" not in str(world.replies(world.staff))

@@ -124,3 +124,27 @@ async def test_what_was_learned_before_a_channel_was_shared_is_not_shown_after(w
     assert len(world.prompts) == asked + 2
     assert not any("metadata cache" in prompt.text for prompt in world.prompts[asked:])
     assert "metadata" not in (await world.mention(world.dana, room, "recall SSO")).text
+
+
+async def test_after_a_wrong_link_is_corrected_old_threads_stop_using_that_memory(world):
+    await world.solve(world.dana, world.acme)
+    await world.link(world.globex, "acme")
+    root = await world.say(world.gus, world.globex, "Invoices print blank")
+    await world.link(world.globex, "globex")
+    await world.say(world.gus, root, SSO_AGAIN)
+    assert "metadata cache" not in world.prompts[-1].text
+    assert [ticket.messages[0].text for ticket in await world.tickets("globex")] == [SSO_AGAIN]
+
+
+async def test_a_check_mark_confirms_a_ticket_that_had_closed_as_assumed(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.wait(days=4)
+    await world.check(world.dana, root)
+    assert (await world.tickets("acme"))[0].closure == "confirmed"
+
+
+async def test_a_greeting_that_is_edited_into_a_question_is_answered(world):
+    root = await world.say(world.dana, world.acme, "hi")
+    await world.slack.edit(root, SSO)
+    await world.settle()
+    assert len(world.replies(root)) == 1

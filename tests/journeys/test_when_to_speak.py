@@ -160,3 +160,27 @@ async def test_a_member_who_called_the_bot_in_front_of_a_customer_is_still_an_en
     await world.say(world.sam, root, "Dana, could you try that?")
     await world.say(world.dana, root, "Where do I find the setting?")
     assert len(world.replies(root)) == 1
+
+
+async def test_stop_and_thanks_do_not_bring_the_bot_back(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.say(world.sam, root, f"{world.at_bot} stop, I've got this one")
+    await world.say(world.dana, root, f"thanks {world.at_bot}")
+    await world.say(world.dana, root, "Sam, which setting is it?")
+    assert len(world.replies(root)) == 1
+
+
+async def test_an_engineer_who_answers_by_name_in_the_channel_has_taken_over(world):
+    world.claude.answers.add(say("Too late.").behind(gate := Gate()))
+    await world.slack.post(world.dana, world.acme, SSO)
+    await gate.reached()
+    await world.slack.post(world.sam, world.acme, f"{world.dana.mention} I'm on it, change nothing")
+    gate.open()
+    await world.settle()
+    assert world.slack.posts == []
+
+
+async def test_a_message_to_an_engineer_gets_no_answer_but_counts_as_waiting(world):
+    await world.say(world.dana, world.acme, f"{world.sam.mention} production is down")
+    assert world.slack.posts == []
+    assert "Threads waiting: 1" in (await world.command(world.sam, world.staff, "/memory")).text

@@ -15,6 +15,7 @@ from bot.store import answers
 from bot.store.answers import Answer, Stage
 from bot.store.milestones import Milestone
 from memory import InvalidInputError, Message, NotFoundError
+from memory.privacy.masking import MASK
 
 _GONE = "That draft has already been sent or discarded, or it went stale."
 
@@ -55,6 +56,11 @@ async def send_edited(caller: Caller, message_key: str) -> None:
         return
     if not text:
         raise InvalidInputError("The answer was empty, so nothing was sent.")
+    if text.count(MASK) > message.text.count(MASK):
+        raise InvalidInputError(
+            "Nothing was sent: your text seems to hold a secret, and I would have blanked it. "
+            "Reply in the thread yourself, or edit the draft again without it."
+        )
     edited = await case.records.tickets.add(
         case.thread.ticket_id, replace(message, id=f"{message.id}-edited", text=text, key="")
     )

@@ -2,7 +2,6 @@
 
 from bot.conversation import jobs
 from bot.conversation.access import require_staff
-from bot.conversation.drafting import heading
 from bot.slack.caller import Caller
 from bot.slack.views import staff as views
 from bot.slack.views.blocks import excerpt, mention
@@ -18,7 +17,7 @@ async def approve_tool(caller: Caller, key: str) -> None:
     if approval and approval.stage is Stage.WAITING:
         case = await caller.desk.case(approval.ticket_key)
         if case.thread.resolved:  # the customer may have said "never mind"
-            await caller.tell(views.approve_anyway(heading(case), key))
+            await caller.tell(views.approve_anyway(case.heading, key))
             return
     await approve_tool_anyway(caller, key)
 
@@ -54,4 +53,4 @@ async def _decide(caller: Caller, key: str, verdict: Stage) -> None:
         run = jobs.RunApproved(ticket_key=approval.ticket_key, approval_key=key)
         await caller.desk.queue.put(conn, run)
     case = await caller.desk.case(approval.ticket_key)
-    await caller.settle(f"{mention(caller.person.id)} {verdict} an action for {heading(case)}")
+    await caller.settle(f"{mention(caller.person.id)} {verdict} an action for {case.heading}")

@@ -19,7 +19,7 @@ async def resolve(caller: Caller, ticket_key: str) -> None:
     case = await _case(caller, ticket_key)
     if not await resolve_as(caller.desk, caller.person, case, caller.claim):
         raise NotAllowedError(_NO_SAY)
-    if case.thread.resolved:
+    if case.thread.resolved and not case.thread.assumed:
         await caller.tell("This is already resolved.")
     elif caller.channel.key != case.channel.key:
         await caller.tell("Marked as resolved.")
@@ -46,7 +46,9 @@ async def get_person(caller: Caller, ticket_key: str) -> None:
     async with finishing(caller.desk, caller.claim, ticket_key) as life:
         is_new = await life.hand_off(Reason.ASKED)
     if not is_new:
-        await caller.tell("The support team already has this.")
+        await caller.tell("The support team has already been called.")
+    elif case.thread.taken:  # the bot posts nothing in an engineer's thread
+        await caller.tell("I have called the support team.")
 
 
 async def rate(caller: Caller, value: str) -> None:

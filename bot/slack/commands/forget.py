@@ -63,7 +63,8 @@ async def confirm(caller: Caller, value: str) -> None:
         view=subject.scope.view,
         request=caller.request.request,
     )
-    text = views.receipt(receipt.lines())
+    is_whole_person = subject.customer.is_person and not target.item
+    text = views.receipt([*receipt.lines(), *[views.KEPT_BY_ACCOUNTS] * is_whole_person])
     # An ephemeral message vanishes on reload, so it is never the only receipt.
     async with caller.claim.finishing() as conn:
         for user in filter(None, dict.fromkeys([caller.person.id, target.for_user])):
@@ -86,7 +87,10 @@ async def keep(caller: Caller, value: str) -> None:
 async def _preview_all(caller: Caller, subject: Subject) -> None:
     key, name = subject.customer.key, excerpt(subject.customer.name, 100)
     if subject.scope.may_erase_all:
-        await caller.tell(views.everything(f"everything about *{name}*", Target(customer_key=key)))
+        note = views.KEPT_BY_ACCOUNTS if subject.customer.is_person else ""
+        await caller.tell(
+            views.everything(f"the memory of *{name}*", Target(customer_key=key), note)
+        )
         return
     request = jobs.Tell(
         text=f"{mention(caller.person.id)} asks us to erase everything about *{name}*.",

@@ -6,6 +6,7 @@ from contextlib import suppress
 from bot.conversation import linking
 from bot.conversation.access import require_staff
 from bot.conversation.modes import Mode
+from bot.settings import COMMAND_ROLES
 from bot.slack.caller import Caller
 from bot.slack.commands import recall
 from bot.slack.commands.remember import remember
@@ -58,7 +59,7 @@ async def _help(caller: Caller, _: str) -> None:
 
 
 def _usage(caller: Caller) -> str:
-    names = zip(("recall", "forget", "memory"), caller.desk.settings.casekeep_commands, strict=True)
+    names = zip(COMMAND_ROLES, caller.desk.settings.casekeep_commands, strict=True)
     return escape(_HELP.format_map(dict(names)))
 
 

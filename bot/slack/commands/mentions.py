@@ -17,14 +17,22 @@ _COMMANDS = {
     ),
     "resolve": re.compile(r"(?:resolved?|close)(?: this)?[.!]?", re.IGNORECASE),
 }
+# "forget password link gives a 404" is a sentence, and so a request for help.
+_SENTENCE = re.compile(
+    r"\b(?:is|are|was|gives|returns|shows|fails|keeps|stopped|does|\w+n['\u2019]t)\b", re.IGNORECASE
+)
+_FREE_TEXT = ("recall", "forget")
 
 
-def as_command(text: str, mention: re.Pattern[str]) -> tuple[str, str] | None:
-    """The command's name and its text, if the message opens with our mention and is one."""
-    if (opening := mention.match(text.lstrip())) is None:
-        return None
-    rest = text.lstrip()[opening.end() :].strip().removeprefix("/")
-    for name, pattern in _COMMANDS.items():
-        if found := pattern.fullmatch(rest):
+def as_command(
+    text: str, mention: re.Pattern[str], *, direct: bool = False
+) -> tuple[str, str] | None:
+    """The command's name and its text. In a DM, recall and forget need no mention."""
+    text = text.strip()
+    opening = mention.match(text)
+    rest = text[opening.end() if opening else 0 :].removeprefix("/")
+    for name in _COMMANDS if opening else _FREE_TEXT if direct else ():
+        found = _COMMANDS[name].fullmatch(rest)
+        if found and not (name in _FREE_TEXT and _SENTENCE.search(rest)):
             return name, next(filter(None, found.groups()), "")
     return None

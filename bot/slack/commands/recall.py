@@ -1,7 +1,6 @@
 """`/recall [customer] [words]`."""
 
 from bot.conversation import handing_off
-from bot.conversation.states import State
 from bot.slack.caller import Caller, Subject
 from bot.slack.reading import plain
 from bot.slack.views import recall as views
@@ -44,7 +43,7 @@ def search_words(text: str) -> str:
 async def _show_hand_offs(caller: Caller, subject: Subject) -> None:
     async with caller.desk.database.read() as conn:
         open_threads = await threads.of_customer(conn, subject.customer.key)
-    waiting = [each for each in open_threads if each.state is State.WITH_STAFF and not each.taken]
+    waiting = [each for each in open_threads if each.needs_person]
     for thread in waiting[-MOST_BRIEFS:]:
         case = await caller.desk.case_of(thread)
         if case.is_personal or subject.scope.view.shows(thread.audience):

@@ -30,6 +30,10 @@ async def remember(caller: Caller, text: str) -> None:
         audience=channel.audience if is_own or customer.id == channel.account else Audience(),
     )
     fact = excerpt(f"{remembered.fact.key}: {remembered.fact.value}", 500)
-    how = "as a claim that staff have not confirmed" if remembered.fact.is_claim else "for answers"
-    lead = f"Remembered about *{excerpt(customer.name, 100)}*, {how}: {fact}"
+    how = ", as a claim that staff have not confirmed" * remembered.fact.is_claim
+    lead = f"Remembered about *{excerpt(customer.name, 100)}*{how}: {fact}"
+    if person.staff and is_own:
+        lead += "\nThat is you. To name a customer, start with their exact id."
+    elif person.staff and (channel.shared or customer.id != channel.account):
+        lead += f"\n*They can see this.* To undo it, forget `{remembered.fact.id}`."
     await caller.tell(Content.of(lead, *relied_on(remembered.answers)))

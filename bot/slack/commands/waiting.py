@@ -1,7 +1,5 @@
 """What is waiting for staff, across all customers. It shows places and ages, never words."""
 
-from bot.conversation.drafting import heading
-from bot.conversation.states import State
 from bot.slack.caller import Caller
 from bot.slack.views.blocks import Content, bullets
 from bot.slack.views.staff import duration
@@ -20,11 +18,11 @@ async def waiting(caller: Caller) -> Content:
     lines = []
     for thread in unanswered[:MOST_LISTED]:
         case = await desk.case_of(thread)
-        handed_off = thread.state is State.WITH_STAFF
+        handed_off = thread.needs_person
         if thread.waiting_since and (handed_off or not case.is_personal):
             state = "needs a person" if handed_off else "unanswered"
             state = "draft to review" if thread.ticket_key in drafts else state
-            lines.append(f"{heading(case)}: {state}, {duration(desk.now() - thread.waiting_since)}")
+            lines.append(f"{case.heading}: {state}, {duration(desk.now() - thread.waiting_since)}")
     counts = {
         "Threads waiting": len(unanswered),
         "drafts": len(drafts),

@@ -9,6 +9,10 @@ from bot.slack.markup import escape
 from bot.slack.views.blocks import Action, Block, Content, actions, button, section
 from memory import Customer, Item
 
+KEPT_BY_ACCOUNTS = (
+    "Anything said in a customer's channel is kept with that account, and `forget me` there "
+    "erases its author's part."
+)
 _FINAL = "This cannot be undone."
 
 
@@ -36,9 +40,9 @@ def items(found: Sequence[tuple[str, Target]], more: bool) -> Content:
     return Content.of(f"{lead} {_FINAL}", *rows, *tail)
 
 
-def everything(what: str, target: Target) -> Content:
+def everything(what: str, target: Target, note: str = "") -> Content:
     keep = button("Keep", Action.KEEP, target.value)
-    return Content.of(f"Erase {what}? {_FINAL}", actions(_erase(target.value), keep))
+    return Content.of(f"Erase {what}? {_FINAL} {note}".strip(), actions(_erase(target.value), keep))
 
 
 def request(text: str, target: str) -> Content:

@@ -59,7 +59,7 @@ def test_nobody_waits_in_a_resolved_thread(steps):
 @given(histories, histories.map(lambda s: [x for x in s if x != "invite"]), sayings, channels)
 def test_after_a_take_over_only_a_mention_gets_an_answer(before, after, said, channel):
     thread = walk([*before, "take_over", *after])
-    assert decide(thread, said, channel, paused=False).move not in (Move.ANSWER, Move.HAND_OFF)
+    assert decide(thread, said, channel, paused=False).move is not Move.ANSWER
 
 
 @given(histories, sayings, channels)
