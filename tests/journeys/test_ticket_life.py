@@ -120,7 +120,7 @@ async def test_what_was_learned_before_a_channel_was_shared_is_not_shown_after(w
     await world.slack.share(room)
     asked = len(world.prompts)
     await world.say(world.dana, room, SSO_AGAIN)
-    await world.say(world.dana, old, "Is this what we have too?")
+    await world.say(world.dana, old, f"{world.at_bot} is this what we have too?")
     assert len(world.prompts) == asked + 2
     assert not any("metadata cache" in prompt.text for prompt in world.prompts[asked:])
     assert "metadata" not in (await world.mention(world.dana, room, "recall SSO")).text
