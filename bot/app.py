@@ -36,6 +36,7 @@ from bot.tools.mcp import McpServers
 from memory import MemoryManager
 from memory.clock import Clock, utc_now
 from memory.learning.extractor import Extractor
+from prompts import template
 
 DRAIN_SECONDS = 8  # Docker kills after ten
 
@@ -87,6 +88,7 @@ async def running(
 
 
 async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock, lease: timedelta) -> Desk:
+    await asyncio.to_thread(template.load)
     timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
     slack = await Slack.sign_in(settings, session)

@@ -16,8 +16,8 @@ from bot.conversation import (
     upkeep,
 )
 from bot.desk import Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import Job
-from bot.jobs.queue import Claim
 from bot.slack import catching_up, changes, events, intake, requests
 
 HANDLERS: dict[type[Job], Callable[[Desk, Any, Claim], Awaitable[None]]] = {

@@ -4,6 +4,7 @@ import logging
 import sys
 import traceback
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -25,7 +26,7 @@ def configure(level: int = logging.INFO) -> None:
             renderer,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+        logger_factory=lambda *_: _Printer(sys.stderr),
     )
     logging.basicConfig(level=logging.ERROR, handlers=[_LibraryHandler()], force=True)
     # Its successor needs an app declared as an agent, which guests cannot use.
@@ -42,6 +43,16 @@ def describe(error: BaseException) -> str:
 
 def _name_errors(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
     return {k: describe(v) if isinstance(v, BaseException) else v for k, v in event.items()}
+
+
+class _Printer(structlog.PrintLogger):
+    """A full disk under the log must not fail the work that is being logged."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = msg
 
 
 class _LibraryHandler(logging.Handler):

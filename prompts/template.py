@@ -12,7 +12,14 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
+
+
+def load() -> None:
+    """Reads every template, so that `fill` never touches a file. Blocks."""
+    for name in _environment().list_templates(extensions=["md"]):
+        _environment().get_template(name)
 
 
 def fill(template: str, /, **values: object) -> str:

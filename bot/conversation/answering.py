@@ -11,8 +11,8 @@ from bot.conversation.lifecycle import Lifecycle, finishing
 from bot.conversation.modes import Mode
 from bot.conversation.turn import ANSWER_PREFIX, HandOff, Outcome, Reply, Silence, Turn, unanswered
 from bot.desk import Case, Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import Later
-from bot.jobs.queue import Claim
 from bot.slack.markup import escape
 from bot.slack.views.recall import corrected
 from bot.store import answers, approvals, marks, milestones, spending

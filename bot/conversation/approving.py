@@ -7,7 +7,7 @@ from bot.conversation import jobs, staffing
 from bot.conversation.lifecycle import finishing
 from bot.conversation.states import State
 from bot.desk import Case, Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack.markup import escape, link
 from bot.slack.views import staff as views
 from bot.store import approvals

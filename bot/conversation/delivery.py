@@ -11,8 +11,8 @@ from bot.conversation.answering import reason_not_to_speak
 from bot.conversation.lifecycle import Lifecycle, finishing
 from bot.conversation.states import Thread
 from bot.desk import Case, Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import Later
-from bot.jobs.queue import Claim
 from bot.slack import catching_up
 from bot.slack.api import SlackError
 from bot.slack.events import intake_key

@@ -3,7 +3,7 @@
 from bot.conversation import jobs, staffing
 from bot.conversation.lifecycle import finishing
 from bot.desk import Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack.views import staff as views
 from bot.store import answers
 from memory import Role

@@ -6,7 +6,7 @@ from bot.conversation.jobs import Reason
 from bot.conversation.lifecycle import finishing
 from bot.conversation.modes import Mode
 from bot.desk import Case, Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack.views import staff as staff_views
 from bot.slack.views import thread as thread_views
 from bot.slack.views.blocks import Content

@@ -13,8 +13,8 @@ from bot.conversation import jobs
 from bot.conversation.jobs import Reason
 from bot.conversation.states import State, Thread
 from bot.desk import Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import LeaseLostError
-from bot.jobs.queue import Claim
 from bot.store import answers, milestones, threads
 from bot.store.milestones import Milestone
 from memory import Closure

@@ -2,7 +2,7 @@
 
 from bot.conversation import jobs, staffing
 from bot.desk import Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack.views import procedures as views
 
 

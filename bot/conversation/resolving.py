@@ -8,8 +8,8 @@ from bot.conversation.modes import Mode
 from bot.conversation.proposing import propose_procedures
 from bot.conversation.rooms import Person
 from bot.desk import Case, Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import Later
-from bot.jobs.queue import Claim
 from bot.slack.views import thread as views
 from bot.store import spending
 from memory import Closure

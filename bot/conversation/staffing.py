@@ -4,8 +4,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import jobs
 from bot.desk import Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import JobError
-from bot.jobs.queue import Claim
 from bot.slack.outbox import Outgoing
 from bot.slack.views import forgetting
 from bot.slack.views.blocks import Content

@@ -8,8 +8,8 @@ from bot.conversation import jobs
 from bot.conversation.lifecycle import changing
 from bot.conversation.proposing import propose_procedures
 from bot.desk import Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import Later
-from bot.jobs.queue import Claim
 from bot.store import marks, threads
 from memory import Closure
 

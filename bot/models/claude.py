@@ -78,19 +78,21 @@ class Claude:
     async def structured(
         self, ticket_key: str | None, instructions: str, text: str, schema: type[M]
     ) -> M:
+        keys = ", ".join(schema.model_fields)
         # Not `messages.parse`, which raises on cut-off text before we see why, or what it cost.
         message = await self._call(
             ticket_key,
             self._settings.casekeep_summary_model,
             {"format": {"type": "json_schema", "schema": anthropic.transform_schema(schema)}},
-            system=instructions,
+            # Some gateways ignore the format above, so the prompt asks for it too.
+            system=f"{instructions}\n\nReply with one JSON object. Its keys: {keys}.",
             messages=[{"role": "user", "content": text}],
             max_tokens=MAX_TOKENS * 2,
         )
         if message.stop_reason != "end_turn":
             raise ModelError(str(message.stop_reason), permanent=message.stop_reason == "refusal")
         try:
-            return schema.model_validate_json(text_of(message))
+            return schema.model_validate_json(text_of(message).strip("`").removeprefix("json"))
         except ValidationError:
             raise ModelError("invalid_output") from None
 

@@ -7,7 +7,7 @@ from typing import Self
 from bot.conversation.access import Scope, scope_of
 from bot.conversation.rooms import Channel, Person
 from bot.desk import Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack.events import Click, Request
 from bot.slack.views.blocks import Content
 from bot.slack.views.forgetting import KEPT_BY_ACCOUNTS

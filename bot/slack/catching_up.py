@@ -8,8 +8,8 @@ import structlog
 from bot.conversation import jobs
 from bot.conversation.rooms import Channel
 from bot.desk import Case, Desk
+from bot.jobs.claim import Claim
 from bot.jobs.job import Later
-from bot.jobs.queue import Claim
 from bot.slack import payloads
 from bot.slack.api import SlackError
 from bot.slack.events import Checked, Posted

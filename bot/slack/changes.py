@@ -5,7 +5,7 @@ from bot.conversation.lifecycle import Lifecycle, finishing
 from bot.conversation.policy import decide
 from bot.conversation.resolving import resolve_as
 from bot.desk import Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack import events
 from bot.slack.hearing import hear
 from bot.store import marks, queued_words, threads

@@ -8,7 +8,7 @@ from bot.conversation.policy import Move
 from bot.conversation.rooms import Channel
 from bot.conversation.states import Thread
 from bot.desk import Case, Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.slack import events, routing
 from bot.slack.hearing import Heard, bot_mention, hear, typed_command
 from bot.slack.ids import moment

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from bot.desk import Desk
-from bot.jobs.queue import Claim
+from bot.jobs.claim import Claim
 from bot.settings import COMMAND_ROLES
 from bot.slack.actions import drafts, reviews, tickets
 from bot.slack.caller import Caller

@@ -3,10 +3,12 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 from sqlalchemy import select, update
 
 from memory.learning import evidence
+from memory.learning.commitments import with_promises
 from memory.privacy import scrubbing
 from memory.privacy.echoes import Echoes
 from memory.privacy.tombstones import FOREVER, Gone, Marks, just_after
@@ -169,6 +171,9 @@ class Removal:
             await self._follow_echoes(before, after, echoes)
         if after.resolved_at and (after.summary is None or after.summary.extractive):
             after = replace(after, summary=evidence.extractive_summary(after))
+        elif after.summary is None:
+            said = evidence.public(after.messages)
+            after = replace(after, summary=reduce(with_promises, said, None))
         await change.save(after, folded=None)
         await change.unlearn([after.key])
 

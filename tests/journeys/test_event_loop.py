@@ -13,7 +13,6 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 from blockbuster import BlockBuster
 
 from bot import logs
@@ -121,9 +120,7 @@ def test_nothing_blocks_the_loop_during_a_whole_story(tmp_path, database_url):
     assert done.returncode == 0, done.stderr[-3000:]
     found, control = json.loads(done.stdout)
     assert {"time.sleep at a library", "import wave at a library"} <= set(control)
-    assert [each for each in found if "prompts/template.py" not in each] == []
-    if found:
-        pytest.xfail("Templates are still read on the loop.")
+    assert found == []
 
 
 if __name__ == "__main__":
