@@ -16,8 +16,6 @@ from memory.clock import Clock
 from memory.store.database import Database
 from memory.store.types import new_key
 
-__all__ = ["LEASE", "WAKE_CHANNEL", "Claim", "Failure", "Queue"]
-
 LEASE = timedelta(seconds=30)
 WAKE_CHANNEL = "casekeep_jobs"
 

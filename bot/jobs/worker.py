@@ -11,8 +11,9 @@ import structlog
 from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.jobs.claim import Claim
 from bot.jobs.job import Job, JobError, Later, LeaseLostError
-from bot.jobs.queue import Claim, Queue
+from bot.jobs.queue import Queue
 from bot.logs import describe
 from memory.errors import StaleError, StoreError
 
