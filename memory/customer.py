@@ -6,10 +6,12 @@ from typing import Any
 
 from memory.audience import View
 from memory.clock import in_utc
-from memory.portable import exporting, restoring
+from memory.portable import exporting, forecasting, restoring
+from memory.privacy import people
+from memory.privacy.tombstones import Tombstones
 from memory.recalling import items
 from memory.recalling.recall import recall
-from memory.records import Recall
+from memory.records import Recall, Ticket
 from memory.results import Item, Stored
 from memory.scope import Scope
 from memory.tiers.episodic import Tickets
@@ -55,6 +57,21 @@ class CustomerMemory:
     async def describe(self, keys: Sequence[str]) -> list[Item]:
         """The records behind an answer's `sources`, less those that are gone or hidden."""
         return await items.describe(self._scope, keys)
+
+    async def author_called(self, name: str) -> str:
+        """The id of the one person whom `erase` would take this name to mean."""
+        async with self._scope.services.database.read() as connection:
+            return await people.author_called(connection, await self._scope.key(connection), name)
+
+    async def has_erasures(self) -> bool:
+        """Whether anything was erased under this id, which may be all that is left of it."""
+        services = self._scope.services
+        async with services.database.read() as connection:
+            return bool(await Tombstones.load(connection, services.salts, self._scope.customer_id))
+
+    async def forecast(self, given: Sequence[Ticket | Mapping[str, Any]]) -> list[Stored]:
+        """What `tickets.store` would say of each ticket, and `restore` of each record."""
+        return await forecasting.forecast(self._scope, given)
 
     def export(self) -> AsyncIterator[dict[str, Any]]:
         return exporting.export(self._scope)

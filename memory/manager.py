@@ -1,7 +1,7 @@
 """Opens the store, and hands out each customer's memory."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
@@ -14,8 +14,8 @@ from memory.clock import Clock, utc_now
 from memory.customer import CustomerMemory
 from memory.indexer import Indexer
 from memory.learning import hygiene
-from memory.privacy import erasure, ledger
-from memory.records import Customer
+from memory.privacy import erasure, ledger, origins
+from memory.records import Customer, Ticket
 from memory.results import CustomerOverview, Erasure, Maintenance, Receipt
 from memory.scope import Scope, Services
 from memory.search.embedding import DEFAULT_MODEL, Embedder
@@ -107,6 +107,10 @@ class MemoryManager:
     async def finish_erasures(self) -> int:
         """Completes those that a crash cut short or a restore undid, and says how many."""
         return await erasure.finish(self._services)
+
+    async def whereabouts(self, tickets: Sequence[Ticket]) -> list[origins.Whereabouts]:
+        """For tickets whose customer is a guess: who has each already, and if it was erased."""
+        return await origins.whereabouts(self._services, tickets)
 
     async def ledger(self) -> list[Erasure]:
         return await ledger.entries(self._services)

@@ -26,15 +26,16 @@ async def backup(file: File, as_json: AsJson = False) -> None:
     from bot.operations.backing_up import back_up
 
     async with opened_memory() as memory:
-        await back_up(load_settings(), memory, file)
+        held = await back_up(load_settings(), memory, file)
         live = memory.database.path
     size = (await asyncio.to_thread(file.stat)).st_size
     if live and file.absolute().is_relative_to(live.parent.absolute()):
         warn("The backup is inside the data folder. Move it, or it will be lost with the store.")
     if as_json:
-        say_json({"file": str(file), "bytes": size})
+        say_json({"file": str(file), "bytes": size, **asdict(held)})
     else:
-        say(f"Backed up to {file} ({size / 1e6:,.1f} MB).")
+        what = f"{counted(held.tickets, 'ticket')} of {counted(held.customers, 'customer')}"
+        say(f"Backed up {what} from {held.store} to {file} ({size / 1e6:,.1f} MB).")
 
 
 @app.command()

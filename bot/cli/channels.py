@@ -29,6 +29,7 @@ async def link(
 ) -> None:
     """Link one channel, or every channel in a CSV."""
     from bot.conversation import linking
+    from bot.store.channels import Channels
 
     settings = load_settings()
     if customer is not None:
@@ -39,9 +40,18 @@ async def link(
     else:
         raise typer.BadParameter("Name the customer with --customer ID, or give a CSV file.")
     async with opened_memory() as memory:
+        held = {each.customer.id: each.tickets for each in await memory.customers()}
+        before = {each.slack_id: each.account for each in await Channels(memory.database).all()}
         for each in links:
             linked = await linking.link(memory, *each)
-            say(f"{linked.slack_id} is linked to {linked.account}, in {linked.mode} mode.")
+            account, former = each[1], before.get(linked.slack_id)
+            say(f"{linked.slack_id} is linked to {account}, in {linked.mode} mode.")
+            if account not in held:
+                near = " or ".join(linking.near_ids(account, held))
+                hint = f" If you meant {near}, link it again." if near else ""
+                say(f"  {account} is a new customer, with no history.{hint}")
+            if former and former != account and held.get(former):
+                say(f"  Its earlier tickets stay under {former}.")
 
 
 @channels.command("list")

@@ -13,7 +13,9 @@ app = typer.Typer()
 @command
 async def export(
     customer: Annotated[str | None, typer.Option(metavar="ID", help="One customer.")] = None,
-    everyone: Annotated[bool, typer.Option("--all", help="Every customer.")] = False,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Every customer. See also: backup.")
+    ] = False,
     _: Annotated[bool, typer.Option("--json", hidden=True)] = False,  # it always is
 ) -> None:
     """Print JSON Lines that `import` reads back: one for each ticket, fact or other record."""

@@ -1,6 +1,7 @@
 """`casekeep forget`: erases an item, a person or a whole customer."""
 
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,7 +64,9 @@ async def _preview(customer_id: str, item: str | None, person: str | None) -> No
         if item:
             what = f"{await _item(memory, customer.id, item)}, and all that was learned from it"
         elif person and person != customer.id:
-            what = f"what {person} wrote at {customer.id}, their tickets, and all that was learned"
+            author = await memory.for_customer(customer).author_called(person)
+            who = person if author == person else f"{person} ({author})"
+            what = f"what {who} wrote at {customer.id}, their tickets, and all that was learned"
         else:
             what = f"all of {customer.id}: {await _holdings(memory, customer.id)}"
     typer.echo(printable(f"This erases {what}."), err=True)
@@ -91,10 +94,15 @@ async def _holdings(memory: "MemoryManager", customer_id: str) -> str:
 @command
 async def _erase(customer_id: str, item: str | None, person: str | None, as_json: bool) -> None:
     from bot.store.erasing import erase
+    from memory.errors import NotFoundError
 
     async with opened_memory() as memory:
         # If this is a second try after a crash, the rows may be gone while their bytes are not.
         await memory.finish_erasures()
+        if person and person != customer_id:
+            # An ambiguous name is refused before the queue loses anyone's words.
+            with suppress(NotFoundError):
+                await memory.for_customer(customer_id).author_called(person)
         receipt = await erase(
             memory, customer_id, item=item, person=person, requested_by="operator"
         )

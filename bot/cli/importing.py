@@ -49,17 +49,23 @@ async def import_history(
     if tally.unreadable > _PROBLEMS_SHOWN:
         typer.echo(f"...and {tally.unreadable - _PROBLEMS_SHOWN:,} more.", err=True)
     if tally.unmatched:
-        typer.echo(
-            f"Tickets that name no customer: {tally.unmatched:,}. Pass --customer ID to give them "
-            'one, or for a table --map "customer=COLUMN".',
-            err=True,
-        )
+        typer.echo(printable(_about_unmatched(tally)), err=True)
     if as_json:
         say_json(tally.as_json())
     else:
         say("\n".join(tally.lines()))
     if tally.failed:
         raise typer.Exit(1)
+
+
+def _about_unmatched(tally: "Tally") -> str:
+    count = f"Tickets that name no customer: {tally.unmatched:,}."
+    if not tally.unused_columns:
+        return f"{count} If they are all one customer's, pass --customer ID."
+    return (
+        f'{count} If a column names it, pass --map "customer=COLUMN", choosing from: '
+        f"{', '.join(tally.unused_columns)}. If they are all one customer's, pass --customer ID."
+    )
 
 
 async def _run(path: Path, options: "Options", *, dry_run: bool, summarize: bool) -> "Tally":

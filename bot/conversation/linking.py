@@ -1,6 +1,8 @@
 """The rules for tying a channel to an account, from Slack and from the command line alike."""
 
 import re
+from collections.abc import Collection
+from difflib import get_close_matches
 
 from bot.conversation.modes import Mode
 from bot.conversation.rooms import Channel
@@ -22,6 +24,13 @@ def check(settings: Settings, slack_id: str, mode: Mode, *, auto: str) -> None:
         raise InvalidInputError(
             f"Draft mode needs a staff channel. Set CASEKEEP_STAFF_CHANNEL, or use {auto}."
         )
+
+
+def near_ids(id: str, known: Collection[str]) -> list[str]:
+    """Customers that may have been meant, as an imported acme-inc is by "acme"."""
+    typed = id.casefold()
+    parts = [each for each in sorted(known) if typed in each.casefold() or each.casefold() in typed]
+    return list(dict.fromkeys(parts + get_close_matches(typed, known, cutoff=0.75)))[:3]
 
 
 async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mode) -> Channel:

@@ -15,24 +15,31 @@ UNKNOWN_VISIBILITY = Note(
     "Some comments do not say whether customers could see them, so they are kept as staff notes. "
     "If all were public, import again with --public-comments."
 )
+SEVERAL_CUSTOMERS = Note(
+    "Some tickets are shared with several organizations. Each went to its first one only."
+)
 
 _PUBLIC_MAIL = re.compile(
     r"(gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|aol|icloud|me|mac|proton|protonmail"
     r"|pm|gmx|web|mail|yandex|qq|163|126|naver|zoho|fastmail|hey|t-online|orange|free|comcast)"
     r"\.(com?\.)?[a-z]{2,3}"
 )
+_PLACEHOLDERS = ("", "n-a", "unknown", "none", "null")
+_SEPARATORS = re.compile(r"""\.?[\s!"#$%&()*,/:;<=>?\[\\\]^`{|}~-]+""")
 
 
 def owner_named(name: str | None) -> Owner | None:
     """A public mail domain is shared by strangers, so it names no customer."""
     name = " ".join(tidy(name or "").split())
     id = _customer_id(name)
-    return Owner(id, name) if id and not _PUBLIC_MAIL.fullmatch(id.lstrip("@")) else None
+    is_nobody = id in _PLACEHOLDERS or _PUBLIC_MAIL.fullmatch(id.lstrip("@"))
+    return None if is_nobody else Owner(id, name)
 
 
 def _customer_id(name: str) -> str:
-    """Both "Acme, Inc." and "ACME Inc" give acme-inc."""
-    return re.sub(r"[\s,]+", "-", normalize("NFKC", name).casefold()).strip(".-")
+    """Both "Acme, Inc." and "ACME Inc" give acme-inc, which a shell needs no quotes for."""
+    plain = re.sub("['\u2019]", "", normalize("NFKC", name).casefold())
+    return _SEPARATORS.sub("-", plain).strip(".-")
 
 
 def assemble(

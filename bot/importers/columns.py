@@ -28,6 +28,7 @@ _NAMES = {
     "message author name, from, requester email, message author email, email, customer email",
     "requester_id": "reporter id, requester id",
     "agent": "assignee, agent, agent name, assigned to, owner",
+    "agent_id": "assignee id, agent id",
     "resolution": "resolution, solution, fix, resolution notes, close notes",
     "url": "url, link, ticket url",
     "role": "role, message author type, author type, sender type",
@@ -75,6 +76,12 @@ class Columns:
     def is_jira(self) -> bool:
         names = set(map(_spelling, self.header.cells))
         return "summary" in names and bool(names & {"issuekey", "issueid"})
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        used = {position for positions in self.positions.values() for position in positions}
+        names = (name[:40] for n, name in enumerate(self.header.cells) if name and n not in used)
+        return tuple(dict.fromkeys(names))[:40]
 
     def one(self, row: Row, field: str) -> str:
         return next(iter(self.each(row, field)), "")

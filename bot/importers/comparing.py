@@ -21,13 +21,3 @@ def with_dated_id(ticket: Ticket) -> Ticket:
 def lived_here(stored: Ticket) -> bool:
     """The bot's own record of a Slack thread is better than an export's."""
     return stored.closure is not Closure.IMPORTED
-
-
-def adds_nothing(given: Ticket, stored: Ticket) -> bool:
-    """A dry run's forecast of what storing would find."""
-    said = {message.id: message.text for message in stored.messages}
-    return (
-        all(said.get(message.id) == mask(message.text) for message in given.messages)
-        and (not given.resolution or mask(given.resolution) == stored.resolution)
-        and (not given.closure or bool(stored.closure))
-    )

@@ -26,6 +26,7 @@ class Owner:
 
     id: str
     name: str = ""  # set if the id was made from it
+    channel: str = ""  # set if it is a shared Slack channel that is not linked
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,7 @@ class Entry:
     requester: str = ""  # who asked, to help place a ticket that has no owner
     record: dict[str, Any] | None = field(default=None, repr=False)  # in the native layout
     from_slack: bool = False  # so the bot may have seen it live
+    unused_columns: tuple[str, ...] = ()  # one of which may name the owner that it lacks
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,7 @@ class Omission(StrEnum):
     SPAM = "spam"
     REPEAT = "repeats"
     ERASED = "erased"
+    ELSEWHERE = "under_another_customer"
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ from bot.importers.helpdesks.reading import Reading
 from bot.importers.jsonfiles import is_json
 from bot.importers.options import Options
 from bot.importers.scratch import Scratch
-from bot.importers.slack_export import export_root, read_export
+from bot.importers.slack_export import export_root, is_channel_folder, read_export
 from bot.importers.spreadsheets import read_tables
 from memory.errors import InvalidInputError
 from memory.records import Ticket
@@ -49,9 +49,11 @@ def read_history(path: Path, options: Options) -> Generator[Finding, None, None]
 
     Raises InvalidInputError if none of it can be read.
     """
-    with files_in(path, options.encoding) as files, closing(Scratch()) as scratch:
+    channel = path.resolve().name if is_channel_folder(path) else ""
+    whole = path.resolve().parent if channel else path
+    with files_in(whole, options.encoding) as files, closing(Scratch()) as scratch:
         if (root := export_root(files)) is not None:
-            yield from read_export(files, root, options, scratch)
+            yield from read_export(files, root, options, scratch, channel)
             return
         given = Owner(options.customer) if options.customer else None
         takes_all = bool(given) and _has_one_owner(_read(path, files, options))

@@ -5,17 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-
-from sqlalchemy import select
+from shlex import quote
 
 from bot.importers import comparing
 from bot.importers.findings import Entry, Finding, Note, Omission, Owner, Problem
+from bot.importers.owners import Owners
 from bot.importers.summarizing import Backlog
 from bot.importers.tally import Tally
 from memory import CustomerMemory, MemoryManager, Role, Stored, Ticket, limits
 from memory.errors import InvalidInputError, NotFoundError
-from memory.privacy.tombstones import Tombstones
-from memory.store.tables import salts
 
 _BATCH_FINDINGS = 500
 _BATCH_CHARACTERS = 1_000_000
@@ -29,11 +27,10 @@ class Loader:
         self._tally = tally
         self._backlog = backlog
         self._expiry = memory.clock() - timedelta(retention_days) if retention_days else None
-        self._known: set[str] = set()  # the customers from before this import
-        self._ids: dict[Owner, str] = {}
+        self._owners = Owners(memory, dry_run=tally.dry_run)
 
     async def load(self, findings: Iterator[Finding], progress: Callable[[], None]) -> None:
-        self._known = {each.customer.id for each in await self._memory.customers()}
+        await self._owners.load()
         while batch := await asyncio.to_thread(_next_batch, findings):
             groups: dict[tuple[Owner, bool], list[Entry]] = defaultdict(list)
             for finding in batch:
@@ -47,7 +44,7 @@ class Loader:
                     case Entry(owner=Owner() as owner):
                         groups[owner, finding.record is None].append(finding)
                     case Entry():
-                        self._tally.add_unmatched(finding.requester)
+                        self._tally.add_unmatched(finding)
             for (owner, _), entries in groups.items():
                 await self._load_group(owner, entries)
             progress()
@@ -63,45 +60,56 @@ class Loader:
                 await self._load_group(owner, [entry])
 
     async def _put(self, owner: Owner, entries: Sequence[Entry]) -> None:
-        id = await self._id_of(owner)
+        id = await self._owners.id_of(owner)
         customer = self._memory.for_customer(id)
+        kept, omitted = await self._without_strays(id, entries)
         pairs = []
-        for entry in entries:
+        for entry in kept:
             entry, stored = await self._beside_stored(id, entry)
             if not (entry.from_slack and stored and comparing.lived_here(stored)):
                 pairs.append((entry, stored))
-        if self._tally.dry_run:
-            erased = await self._tombstones(id)
-            results = await asyncio.to_thread(lambda: [_forecast(*p, erased) for p in pairs])
-        else:
-            results = await _store(customer, [entry for entry, _ in pairs])
-        self._tally.unchanged += len(entries) - len(pairs)
+        results = await _store(customer, [entry for entry, _ in pairs], self._tally.dry_run)
+        self._tally.omitted.update(omitted)
+        self._tally.unchanged += len(entries) - len(omitted) - len(pairs)
         for (entry, stored), result in zip(pairs, results, strict=True):
             self._count(id, entry.ticket, stored, result)
         # Only now, because naming an erased customer would bring the name back.
-        is_new = id not in self._known and id not in self._tally.new_customers
+        is_new = id not in self._owners.known and id not in self._tally.new_customers
         if is_new and Stored.IMPORTED in results:
             self._tally.new_customers.add(id)
             if owner.name and not self._tally.dry_run:
                 about = {"type": "customer", "name": owner.name[: limits.ID_LENGTH]}
                 await customer.restore([{**about, "created_at": self._memory.clock()}])
 
-    async def _id_of(self, owner: Owner) -> str:
-        """A name that is a customer's id as it stands, or was before an erasure, means them."""
-        if owner not in self._ids:
-            name = owner.name
-            is_taken = name and (name in self._known or await self._tombstones(name))
-            self._ids[owner] = name if is_taken else owner.id
-        return self._ids[owner]
+    async def _without_strays(
+        self, id: str, entries: Sequence[Entry]
+    ) -> tuple[list[Entry], list[Omission]]:
+        """Leaves out what an earlier import gave to another customer, erased since or not.
 
-    async def _tombstones(self, id: str) -> Tombstones:
-        async with self._memory.database.read() as connection:
-            in_use = list(await connection.scalars(select(salts.c.value)))
-            return await Tombstones.load(connection, in_use, id)
+        Native records are taken at their word, because they name their customer themselves.
+        """
+        tickets = [entry.ticket for entry in entries if entry.ticket and entry.record is None]
+        if not tickets:
+            return list(entries), []
+        found = await self._memory.whereabouts([*tickets, *map(comparing.with_dated_id, tickets)])
+        kept, omitted = [], []
+        for entry, plain, dated in zip(entries, found, found[len(tickets) :], strict=False):
+            holders = plain.holders | dated.holders
+            erased = plain.erased or dated.erased
+            if not erased and holders <= {id}:
+                kept.append(entry)
+            elif id in holders:
+                continue  # it was moved here, and the file may hold what was erased before that
+            elif erased:
+                omitted.append(Omission.ERASED)
+            else:
+                omitted.append(Omission.ELSEWHERE)
+                self._tally.add_note(_stored_elsewhere(id, min(holders)))
+        return kept, omitted
 
     async def _beside_stored(self, id: str, entry: Entry) -> tuple[Entry, Ticket | None]:
         ticket, is_native = entry.ticket, entry.record is not None
-        if not ticket or id not in self._known or (is_native and not self._tally.dry_run):
+        if not ticket or id not in self._owners.known or (is_native and not self._tally.dry_run):
             return entry, None
         stored = await self._stored(id, ticket.id)
         if is_native or entry.from_slack or not stored or stored.created_at == ticket.created_at:
@@ -137,6 +145,16 @@ class Loader:
             self._backlog.add(id, ticket, stored if result is Stored.UNCHANGED else None)
 
 
+def _stored_elsewhere(id: str, holder: str) -> str:
+    return (
+        f"Tickets meant for {id} are already stored under {holder}, and stay there: erasing {id} "
+        "does not reach them. If the two are one customer, move everything with "
+        f"`casekeep export --customer {quote(holder)} > moved.jsonl`, "
+        f"`casekeep import moved.jsonl --customer {quote(id)}` and "
+        f"`casekeep forget --customer {quote(holder)}`, then delete that file."
+    )
+
+
 def _last_word(ticket: Ticket) -> datetime:
     return max([ticket.created_at, *(message.at for message in ticket.messages)])
 
@@ -152,16 +170,11 @@ def _next_batch(findings: Iterator[Finding]) -> list[Finding]:
     return batch
 
 
-async def _store(customer: CustomerMemory, entries: Sequence[Entry]) -> list[Stored]:
-    if records := [entry.record for entry in entries if entry.record is not None]:
-        return await customer.restore(records)
-    return await customer.tickets.store([entry.ticket for entry in entries if entry.ticket])
-
-
-def _forecast(entry: Entry, stored: Ticket | None, erased: Tombstones) -> Stored:
-    if entry.ticket is None:
-        return Stored.IMPORTED
-    if erased.covers_ticket(entry.ticket):
-        return Stored.ERASED
-    is_same = stored and comparing.adds_nothing(entry.ticket, stored)
-    return Stored.UNCHANGED if is_same else Stored.IMPORTED
+async def _store(customer: CustomerMemory, entries: Sequence[Entry], dry_run: bool) -> list[Stored]:
+    records = [entry.record for entry in entries if entry.record is not None]
+    tickets = [entry.ticket for entry in entries if entry.ticket]
+    if not entries:
+        return []
+    if dry_run:
+        return await customer.forecast(records or tickets)
+    return await (customer.restore(records) if records else customer.tickets.store(tickets))

@@ -25,6 +25,10 @@ class Scratch:
         row = kind, json.dumps(key), json.dumps(value)
         self._db.execute("INSERT INTO held VALUES (?, ?, ?)", row)
 
+    def add_once(self, kind: str, key: str, value: object) -> None:
+        if value not in self.get(kind, key):
+            self.add(kind, key, value)
+
     def get(self, kind: str, key: str) -> list[Any]:
         query = "SELECT value FROM held WHERE kind = ? AND key = ? ORDER BY rowid"
         return [json.loads(value) for (value,) in self._db.execute(query, (kind, json.dumps(key)))]

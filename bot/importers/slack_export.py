@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import timedelta
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AliasPath, Field, ValidationError
@@ -24,13 +24,15 @@ from memory.audience import Audience, Circle
 from memory.errors import InvalidInputError
 from memory.records import Message, Role
 
+_DAY = "????-??-??.json"
 _SPOKEN = ("", "bot_message", "file_comment", "file_share", "me_message", "thread_broadcast")
 _UNLINKED = Note(
-    "Channels that are not linked were imported under their own names. To give one to a customer, "
-    "run `casekeep channels link` before you import."
+    "Channels that are not linked were imported under their own names. To give one's history "
+    "to a customer, run `casekeep channels link` before its first import."
 )
-_ALL_TO_ONE = Note(
-    "With --customer, every public channel that is not linked is that customer's to recall."
+_GIVEN = Note(
+    "The bot uses this history in the channel once `casekeep channels link` ties it to the "
+    "same customer."
 )
 _Ts = Annotated[str, Field(pattern=r"^\d{1,10}(\.\d{1,7})?$")]
 P = TypeVar("P", bound=Payload)
@@ -67,6 +69,11 @@ class _Message(Payload):
     user_team: str = ""
 
 
+def is_channel_folder(path: Path) -> bool:
+    is_in_export = (path.resolve().parent / "channels.json").is_file()
+    return is_in_export and path.is_dir() and any(path.glob(_DAY))
+
+
 def export_root(files: Sequence[File]) -> PurePosixPath | None:
     """Where the export starts, since people zip its folder again. None if this is no export."""
     paths = (PurePosixPath(file.name) for file in files)
@@ -77,20 +84,20 @@ def export_root(files: Sequence[File]) -> PurePosixPath | None:
 
 
 def read_export(
-    files: Sequence[File], root: PurePosixPath, options: Options, scratch: Scratch
+    files: Sequence[File], root: PurePosixPath, options: Options, scratch: Scratch, only: str = ""
 ) -> Iterator[Finding]:
-    top: dict[str, File] = {}
-    folders: dict[str, list[File]] = defaultdict(list)
-    for file in files:
-        path = PurePosixPath(file.name)
-        if path.parent == root:
-            top[path.name] = file
-        elif path.parent.parent == root and path.match("????-??-??.json"):
-            folders[tidy(path.parent.name)].append(file)
+    """With `only`, just the channel whose folder has that name."""
+    top, folders = _laid_out(files, root)
     channels = _listed(_Channel, top.get("channels.json"))
     for group in _listed(_Channel, top.get("groups.json")):
         channels.append(group.model_copy(update={"is_private": True}))
     workspace = _Workspace.of(_listed(_User, top.get("users.json")), channels, options)
+    if only:
+        only = tidy(only)
+        channels = [channel for channel in channels if only in (tidy(channel.name), channel.id)]
+        folders, top = {only: folders[only]}, {}
+    if options.customer:
+        _refuse_to_merge([c for c in channels if folders.keys() & {tidy(c.name), c.id}], options)
     for channel in channels:
         days = folders.pop(tidy(channel.name), []) + folders.pop(channel.id, [])
         if channel.is_private and channel.id not in options.links:
@@ -104,6 +111,32 @@ def read_export(
                 folders.pop(str(record.value.get("name") or record.value.get("id")), None)
     for name in folders:  # it may be private, so it is not read
         yield Problem(Place(name), "this folder is not a channel that the export lists.")
+
+
+def _laid_out(
+    files: Sequence[File], root: PurePosixPath
+) -> tuple[dict[str, File], dict[str, list[File]]]:
+    """The listings by name, and each folder's days."""
+    top, folders = {}, defaultdict(list)
+    for file in files:
+        path = PurePosixPath(file.name)
+        if path.parent == root:
+            top[path.name] = file
+        elif path.parent.parent == root and path.match(_DAY):
+            folders[tidy(path.parent.name)].append(file)
+    return top, folders
+
+
+def _refuse_to_merge(channels: Sequence[_Channel], options: Options) -> None:
+    taken = [c for c in channels if not c.is_private and c.id not in options.links]
+    if len(taken) > 1:
+        names = ", ".join(f"#{channel.name} ({channel.id})" for channel in taken[:5])
+        raise InvalidInputError(
+            f"--customer would give {options.customer} all {len(taken)} channels that are not "
+            f"linked, such as {names}. Run `casekeep channels link CHANNEL --customer ID` for "
+            "each customer's channel and import without --customer, or give one channel's folder "
+            "inside the unzipped export."
+        )
 
 
 def _listed(model: type[P], file: File | None) -> list[P]:
@@ -189,16 +222,20 @@ class _Workspace:
             asks = not post.is_member or (is_internal and post.author == people[0].author)
             return Role.CUSTOMER if asks else Role.AGENT
 
+        audience = Audience(Circle.CUSTOMER if shared else Circle.MEMBERS)
         if link := self.options.links.get(channel.id):
             owner, audience = Owner(link.customer), link.audience
-            if channel.is_private:  # a link made offline does not know this yet
-                audience = Audience(Circle.ROOM, audience.room)
+            # A link that was made offline does not know yet what kind of channel it is.
+            if channel.is_private:
+                audience = replace(audience, circle=Circle.ROOM)
+            elif shared and audience.circle is Circle.MEMBERS:
+                audience = replace(audience, circle=Circle.CUSTOMER)
         elif self.options.customer:
-            owner, audience = Owner(self.options.customer), Audience()
-            yield _ALL_TO_ONE
+            owner = Owner(self.options.customer)
+            yield _GIVEN
         else:
-            owner = Owner(tidy(channel.name))
-            audience = Audience(Circle.CUSTOMER if shared else Circle.MEMBERS)
+            name = tidy(channel.name)
+            owner = Owner(name, f"#{name}", channel.id) if shared else Owner(name)
             yield _UNLINKED
         ticket = assemble(
             ticket_id(channel.id, posts[0].thread),

@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from bot.slack.ids import moment
 
 _PAUSE = timedelta(hours=1)  # a longer silence ends a conversation that has no thread
+_CUSTOMER_WAITS = timedelta(days=1)  # but an unanswered question stays open for longer
+_COLLEAGUE_WAITS = timedelta(hours=4)
 _LONGEST = 200  # posts, after which an unbroken stream of talk is cut
 
 
@@ -48,7 +50,18 @@ def _continues(current: list[Post], thread: list[Post], burst: timedelta, thread
     is_monologue = all(post.author == root.author for post in earlier)
     if is_monologue and gap <= burst:  # as the bot would have joined them
         return not (had_replies and len(thread) > 1)
-    if had_replies or len(thread) > 1 or gap > _PAUSE:
+    if had_replies or len(thread) > 1 or gap > (_PAUSE if threaded else _patience(earlier, root)):
         return False
     # Where threads are the habit, a second unanswered post is a second question.
     return not (threaded and is_monologue)
+
+
+def _patience(earlier: list[Post], post: Post) -> timedelta:
+    """How long a silence `post` may follow, which is longer if it looks like an awaited reply."""
+    people = [each for each in earlier if not each.is_bot]
+    if not people or post.is_bot or not post.is_member:
+        return _PAUSE
+    if not people[-1].is_member:
+        return _CUSTOMER_WAITS
+    voices = {each.author for each in people}
+    return _COLLEAGUE_WAITS if len(voices) == 1 and post.author not in voices else _PAUSE

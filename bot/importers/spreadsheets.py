@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
 from bot.importers.assembly import (
+    SEVERAL_CUSTOMERS,
     UNKNOWN_VISIBILITY,
     assemble,
     audience_of,
@@ -24,6 +25,7 @@ from bot.importers.findings import (
     Finding,
     Note,
     Omission,
+    Owner,
     Place,
     Problem,
     guarded,
@@ -32,6 +34,7 @@ from bot.importers.findings import (
 from bot.importers.options import Options
 from bot.importers.richtext import from_unknown, from_wiki
 from bot.importers.scratch import Scratch
+from bot.importers.sides import Sides
 from bot.importers.tables import Row, Table, tables_in
 from memory.errors import InvalidInputError
 from memory.records import Message, Role
@@ -69,12 +72,17 @@ def read_tables(file: File, options: Options, dates: Dates, scratch: Scratch) ->
     tables = tables_in(file, partial(recognized, mapped=options.columns))
     if not tables:
         raise InvalidInputError(f"{file.name} is empty. Export it again.")
-    sheets = [_Sheet(t, Columns.of(t.header, options.columns), options, dates) for t in tables]
+    sides = Sides(scratch, file.name)
+    sheets = [
+        _Sheet(t, Columns.of(t.header, options.columns), options, dates, sides) for t in tables
+    ]
     faults = [sheet.columns.fault(options.columns) for sheet in sheets]
     if all(faults):
         raise InvalidInputError(f"{tables[0].header.place}: {faults[0]}")
     usable = [sheet for sheet, fault in zip(sheets, faults, strict=True) if not fault]
     dates.settle_order(value for sheet in usable for value in sheet.written_dates())
+    for sheet in usable:
+        sheet.note_sides()
     for sheet, fault in zip(sheets, faults, strict=True):
         if fault:
             yield Note(f"{sheet.table.header.place.file} has no ticket columns, and was left out.")
@@ -88,6 +96,7 @@ class _Sheet:
     columns: Columns
     options: Options
     dates: Dates
+    sides: Sides
 
     def written_dates(self) -> Iterator[tuple[Place, str]]:
         for row in self.table.rows():
@@ -96,6 +105,14 @@ class _Sheet:
                 for cell in self.columns.each(row, "comment"):
                     if stamped := _JIRA_COMMENT.fullmatch(cell):
                         yield row.place, stamped[1]
+
+    def note_sides(self) -> None:
+        """Only comments can be by anyone, so a table without them is spared the pass."""
+        for row in self.table.rows() if "comment" in self.columns.positions else ():
+            if isinstance(row, Row):
+                cell = partial(self.columns.one, row)
+                self.sides.note_requester(cell("requester_id"), cell("requester"))
+                self.sides.note_staff(cell("agent_id"), cell("agent"))
 
     def read(self, scratch: Scratch) -> Iterator[Finding]:
         by_message = {"id", "role"} <= self.columns.positions.keys()
@@ -109,7 +126,25 @@ class _Sheet:
                 yield from guarded(row.place, self._ticket([row]))
         for group in scratch.groups(header.file):
             rows = [Row(Place(header.file, n, header.unit), tuple(cells)) for n, cells in group]
+            yield from self._tickets(rows)
+
+    def _tickets(self, rows: Sequence[Row]) -> Iterator[Finding]:
+        """Rows with one id are one ticket, unless they name different customers."""
+        owners = [self._owner(row) for row in rows]
+        if len({owner.id for owner in owners if owner}) < 2:
             yield from guarded(rows[0].place, self._ticket(rows))
+            return
+        apart: dict[str, list[Row]] = {}
+        for row, owner in zip(rows, owners, strict=True):
+            if owner:
+                apart.setdefault(owner.id, []).append(row)
+            else:
+                yield Problem(row.place, "several customers use this id, and this row names none.")
+        for theirs in apart.values():
+            yield from guarded(theirs[0].place, self._ticket(theirs))
+
+    def _owner(self, row: Row) -> Owner | None:
+        return next(filter(None, map(owner_named, self.columns.each(row, "customer"))), None)
 
     def _ticket(self, rows: Sequence[Row]) -> Iterator[Finding]:
         def first(field: str) -> str:
@@ -143,7 +178,13 @@ class _Sheet:
             url=first("url"),
             audience=audience_of(internal=is_internal),
         )
-        yield Entry(rows[0].place, owner_named(first("customer")), ticket, first("requester"))
+        if len(set(self.columns.each(rows[0], "customer"))) > 1:
+            yield SEVERAL_CUSTOMERS
+        if not first("role"):  # with no description, the first message is someone else's
+            ticket = replace(ticket, author=first("requester_id") or first("requester") or None)
+        owner = next(filter(None, map(self._owner, rows)), None)
+        unused = () if "customer" in self.columns.positions else self.columns.unused
+        yield Entry(rows[0].place, owner, ticket, first("requester"), unused_columns=unused)
 
     def _id(self, row: Row) -> str:
         return re.sub(r"^(\d+)[.,]0$", r"\1", self.columns.one(row, "id"))  # once a float
@@ -174,20 +215,26 @@ class _Sheet:
                 f"{quoted(cell('role'))} is not customer, agent or bot. If that column says "
                 f'something else, pass --map "ignore={self.columns.name("role")}".'
             )
-        asker, private = cell("requester") or role.value, self._is_private(row)
-        yield Message(str(number), asker, role, text(cell("description")), opened, private=private)
-        askers = {asker, cell("requester_id")} - {""}
+        # Comments name their authors by id, and erasing a person must find all that they wrote.
+        name, private = cell("requester"), self._is_private(row)
+        asker = ("" if cell("role") else cell("requester_id")) or name or role.value
+        shown = "" if name == asker else name
+        yield Message(str(number), asker, role, text(cell("description")), opened, shown, private)
         for field in ("reply", "comment", "note"):
             for count, body in enumerate(self.columns.each(row, field), 1):
                 author, at = cell("agent") or "agent", opened
-                if field == "comment" and (stamped := _JIRA_COMMENT.fullmatch(body)):
+                if stamped := field == "comment" and _JIRA_COMMENT.fullmatch(body):
                     at, author, body = self._date(field, stamped[1]), stamped[2].strip(), stamped[3]
                 elif body.isdigit():  # Zendesk's "Replies" is a count
                     continue
+                author = asker if author and author in (name, cell("requester_id")) else author
+                asks = author == asker or (stamped and self.sides.is_customer(author))
+                known_as = self.sides.name_of(author) if stamped else ""
                 message = Message(
                     id=f"{number}-{field}-{count}",
                     author=author or "agent",
-                    role=Role.CUSTOMER if author in askers else Role.AGENT,
+                    author_name="" if known_as == author else known_as,
+                    role=Role.CUSTOMER if asks else Role.AGENT,
                     text=text(body),
                     at=at,
                     private=private or field != "reply",

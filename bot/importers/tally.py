@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
-from bot.importers.findings import Omission
+from bot.importers.findings import Entry, Omission
 
 _NAMED = 20  # customers or people listed before "and N more"
 _LISTED = 1000  # problems and unmatched requesters that are kept, so that memory stays flat
@@ -16,6 +16,7 @@ _OMISSIONS = {
     Omission.SPAM: "spam and deleted tickets",
     Omission.REPEAT: "exact repeats",
     Omission.ERASED: "erased earlier",
+    Omission.ELSEWHERE: "already stored under another customer",
 }
 
 
@@ -33,6 +34,7 @@ class Tally:
     customers: Counter[str] = field(default_factory=Counter)  # tickets of each
     new_customers: set[str] = field(default_factory=set)
     unmatched_requesters: Counter[str] = field(default_factory=Counter)
+    unused_columns: tuple[str, ...] = ()
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     to_summarize: int = 0
@@ -60,9 +62,10 @@ class Tally:
         if len(self.problems) < _LISTED:
             self.problems.append(problem)
 
-    def add_unmatched(self, requester: str) -> None:
+    def add_unmatched(self, entry: Entry) -> None:
         self.unmatched += 1
-        known = self.unmatched_requesters
+        self.unused_columns = self.unused_columns or entry.unused_columns
+        requester, known = entry.requester, self.unmatched_requesters
         if requester and (requester in known or len(known) < _LISTED):
             known[requester] += 1
 

@@ -1,8 +1,10 @@
 """Writes the store, as it was at one instant, to one file. The bot may be running."""
 
 import asyncio
+from dataclasses import dataclass
 from pathlib import Path
 
+from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from bot.operations import backup_file
@@ -11,10 +13,20 @@ from bot.operations.scratch import open_scratch, scratch_folder
 from bot.settings import Settings
 from memory import InvalidInputError, MemoryManager, StoreError
 from memory.store.database import Database
+from memory.store.tables import customers, erasures, procedures, sections, tickets
 
 
-async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> None:
-    await asyncio.to_thread(_check_destination, path, memory.database.path)
+@dataclass(frozen=True, slots=True)
+class Contents:
+    store: str  # where it is, in words
+    customers: int
+    tickets: int
+    is_empty: bool
+
+
+async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> Contents:
+    contents = await _contents(memory.database)
+    await asyncio.to_thread(_check_destination, path, memory.database.path, contents)
     # Beside the destination, because a rename is atomic only within one file system.
     async with scratch_folder(path.parent) as folder:
         draft = folder / "backup"
@@ -25,9 +37,20 @@ async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> None
         else:
             await _write(memory.database, draft)
         await asyncio.to_thread(backup_file.publish, draft, path)
+    return contents
 
 
-def _check_destination(path: Path, live: Path | None) -> None:
+async def _contents(database: Database) -> Contents:
+    async with database.read() as conn:
+        counts = {
+            table: await conn.scalar(select(func.count()).select_from(table)) or 0
+            for table in (customers, tickets, procedures, sections, erasures)
+        }
+    store = str(database.path.parent.absolute()) if database.path else "PostgreSQL"
+    return Contents(store, counts[customers], counts[tickets], not any(counts.values()))
+
+
+def _check_destination(path: Path, live: Path | None, contents: Contents) -> None:
     if not path.parent.is_dir():
         raise InvalidInputError(f"There is no folder {path.parent}. Create it first.")
     if path.is_dir():
@@ -38,6 +61,11 @@ def _check_destination(path: Path, live: Path | None) -> None:
         path.is_file() and (path.stat().st_size == 0 or backup_file.is_sqlite(path))
     ):
         raise InvalidInputError(f"{path} exists and is not a backup. Name another file.")
+    if contents.is_empty and path.exists() and path.stat().st_size:
+        raise InvalidInputError(
+            f"The store in {contents.store} is empty, so it does not replace {path}. "
+            "Check CASEKEEP_DATA_DIR or CASEKEEP_DATABASE_URL, or name another file."
+        )
 
 
 async def _copy_snapshot(source: Database, target: Database) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import delete, func, select, update
 
 from memory import directory
 from memory.errors import InvalidInputError, NotFoundError, StoreError
-from memory.privacy import ledger, marking, scrubbing, sweep
+from memory.privacy import ledger, marking, origins, scrubbing, sweep
 from memory.privacy.marking import Marked
 from memory.privacy.removal import Removal
 from memory.privacy.tombstones import Gone, digest
@@ -140,6 +140,9 @@ async def _apply(scope: Scope, rows: Sequence[AnyRow]) -> None:
         counts: Mapping[str, int]
         if await _is_erased(change, rows):
             counts = await _holdings(change)
+            theirs = select(tickets.c.key).where(tickets.c.customer_key == change.customer.key)
+            keys = list(await change.connection.scalars(theirs))
+            await origins.bury(scope.services, change, rows[-1].key, keys)
             await change.connection.execute(delete(customers).where(scope.is_ours))
             await scrubbing.schedule(change)
         else:
@@ -162,6 +165,7 @@ async def _sweep(services: Services, change: Change, erasure_key: str) -> dict[s
     for _ in range(_MOST_SWEEPS):  # done only when a fresh look finds nothing
         if not (targets := await sweep.covered(change)):
             break
+        await origins.bury(services, change, erasure_key, targets.tickets)
         await removal.run(targets)
     else:
         raise StoreError("An erasure left something behind and was rolled back. Please report it.")

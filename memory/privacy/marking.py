@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
-from memory.errors import NotFoundError
 from memory.learning.grounding import telling_words
+from memory.privacy.people import author_called
 from memory.privacy.tombstones import FOREVER, Gone, Marks, just_after
 from memory.results import Item, ItemKind
 from memory.scope import Change
@@ -47,8 +47,8 @@ async def person(change: Change, name: str) -> Marked:
         *messages.c["id", "author", "author_name", "at"], tickets.c.id.label("ticket_id")
     )
     said = (await connection.execute(query.join_from(messages, tickets).where(ours))).all()
-    aliases = {name.casefold()}
-    aliases |= {row.author.casefold() for row in said if row.author_name.casefold() in aliases}
+    author = await author_called(connection, change.customer.key, name)
+    aliases = {name.casefold(), author.casefold()}
     theirs = [row for row in said if row.author.casefold() in aliases]
 
     marked = Marked(phrases={name, *(row.author_name for row in theirs if row.author_name)})
@@ -62,11 +62,6 @@ async def person(change: Change, name: str) -> Marked:
         if claim.speaker.casefold() in aliases:
             marked.marks[Gone.CLAIM, claim.id] = FOREVER
             marked.keys.add(claim.id)
-    if not marked.marks:
-        raise NotFoundError(
-            f"Nothing here was written by {name[:80]!r}. Give their Slack user id, or the author "
-            "as an export shows it."
-        )
     marked.marks.update({(Gone.PERSON, alias): change.now for alias in aliases})
     return marked
 

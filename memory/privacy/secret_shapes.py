@@ -38,6 +38,15 @@ def _is_url_password(match: re.Match[str]) -> bool:
     return not re.fullmatch(r"\$\{?[A-Z_]+\}?|\{.*\}|\*+|\d+[?#,].*", match[1])
 
 
+def _is_like_password(match: re.Match[str]) -> bool:
+    """For names that also mean other things, as in "pass: 12/15" and "first pass: done"."""
+    return bool(re.search(r"[A-Za-z]", match[1]) and re.search(r"\d|[!@#%^&*+].", match[1]))
+
+
+def _is_key(match: re.Match[str]) -> bool:
+    return _is_like_password(match) and not match[1].startswith(("/", "~", "."))
+
+
 _CARD_BRANDS = re.compile(
     r"(?=.{16}$)(?:4|5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720|6011|62|64[4-9]|65|35[2-8])"
     r"|(?=.{15}$)3[47]|(?=.{14}$)3(?:0[0-5]|[68])"
@@ -97,6 +106,22 @@ _RULES = (
     ),
     _Rule(("sig=", "signature="), r"(?ai)[?&;](?:sig|[a-z-]{0,12}signature)=([\w%+/=-]{16,}+)"),
     _Rule(("curl ",), r" (?:-u|--user) ['\"]?[^\s:'\"]{1,128}+:(?!\d+\s)([^\s'\"\\$<]++)"),
+    _Rule(
+        ("mysql", "mariadb"),
+        r"(?:mysql|mariadb)[\w-]{0,8}+(?: [^\s|;]{1,128}+){0,12}? -p['\"]?([^\s'\"`\\$<]++)",
+    ),
+    _Rule(
+        ("pass", "pw"),
+        rf"(?i){_EDGE}(?<!-)(?:pass|pw)[*_]? ?[:=][*_]? ?['\"`]?"
+        r"(?![\d.]{1,12}[a-z]{1,2}\b)([^\s'\"`\\$<,;]{6,256}+)",
+        _is_like_password,
+    ),
+    _Rule(
+        ("_key",),
+        r"(?<=[A-Z0-9])(?<!PUBLIC)(?<!IDEMPOTENCY)(?<!CACHE)(?<!PARTITION)(?<!OBJECT)"
+        r"_KEY ?[=:] ?['\"]?([\w+/=.~-]{12,}+)",
+        _is_key,
+    ),
     _Rule(("@",), rf"://{_URL_USER}:({_URL_PASSWORD})@(?=[\w\[])", _is_url_password),
     # Chat clients take `password@host` for an address, and repeat a URL as its own label.
     _Rule(

@@ -108,7 +108,6 @@ class Tombstones:
             self.covers_within(ticket_id, message.at)
             or self.covers(Gone.MESSAGE, ticket_id, message.id, at=message.at)
             or self._covers_person(message.author, message.at)
-            or self._covers_person(message.author_name, message.at)
         )
 
     def covers_claim(self, claim: Claim) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from textwrap import indent
 
 import numpy as np
 
@@ -78,5 +79,6 @@ def _shortlist(
 def _match(corpus: Corpus, evidence: Evidence, candidate: _Candidate) -> Match:
     entry, rows = corpus.entries[candidate.position], corpus.rows(candidate.position)
     scores = np.where(corpus.parts[rows] == Part.CHUNK, evidence.piece_scores[rows], -np.inf)
-    excerpt = entry.pieces[int(np.argmax(scores))].text  # the title, if nothing else is readable
+    piece = entry.pieces[int(np.argmax(scores))]  # the title, if nothing else is readable
+    excerpt = indent(piece.text, "(staff note) ") if piece.private else piece.text
     return Match(entry.key, candidate.score, candidate.strong, excerpt)

@@ -57,6 +57,7 @@ tickets = Table(
     _key(),
     _owner("customer_key", "customers"),
     _required("id"),
+    Column("origin", String, nullable=False, index=True),  # the same under any customer
     _required("subject", Text),
     Column("author", String),
     Column("url", String),

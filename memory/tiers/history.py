@@ -8,6 +8,7 @@ from sqlalchemy import update
 
 from memory.learning import evidence
 from memory.learning.commitments import still_standing
+from memory.privacy.origins import origin_of
 from memory.privacy.tombstones import Gone
 from memory.records import Closure, Message, Scratchpad, Ticket
 from memory.results import Stored
@@ -19,12 +20,12 @@ from memory.store.ticket_rows import Learning, load_tickets, message_columns, ti
 from memory.tiers.working import position_at
 
 
-async def store(change: Change, given: Sequence[Ticket]) -> list[Stored]:
+async def store(change: Change, given: Sequence[Ticket], *, dry_run: bool = False) -> list[Stored]:
     before = await load_tickets(change.connection, {change.key("ticket", t.id) for t in given})
     results, after = await asyncio.to_thread(_plan, change, given, before)
-    if after:
+    if after and not dry_run:
         await change.create_customer()
-        await _write(change, before, after)
+        await _write(change, given, before, after)
     return results
 
 
@@ -109,12 +110,19 @@ def _merge_messages(
     return tuple(sorted(said.values(), key=lambda message: message.at))
 
 
-async def _write(change: Change, before: Mapping[str, Ticket], after: Mapping[str, Ticket]) -> None:
+async def _write(
+    change: Change,
+    given: Sequence[Ticket],
+    before: Mapping[str, Ticket],
+    after: Mapping[str, Ticket],
+) -> None:
     connection = change.connection
     fixed = {"customer_key": change.customer.key, "revision": change.version}
+    as_given = {ticket.id: ticket for ticket in given}  # before tombstones took anything out
     fresh = await asyncio.to_thread(
         lambda: [
             {**ticket_columns(ticket), **fixed, "key": key, "learning": Learning.PENDING}
+            | {"origin": origin_of(as_given[ticket.id])}
             for key, ticket in after.items()
             if key not in before
         ]

@@ -13,7 +13,7 @@ from memory.learning import evidence, folding
 from memory.learning.commitments import with_promises
 from memory.learning.extractor import Extractor
 from memory.learning.folding import Fold
-from memory.privacy import retraction
+from memory.privacy import origins, retraction
 from memory.privacy.masking import mask
 from memory.records import Message, Role, Scratchpad, Ticket
 from memory.results import Context
@@ -73,6 +73,7 @@ class WorkingMemory:
                     "key": ticket.key,
                     "customer_key": change.customer.key,
                     "learning": Learning.PENDING,
+                    "origin": origins.bare_origin(ticket),
                     "revision": change.version,
                     **ticket_columns(ticket),
                 },

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bot.importers.assembly import assemble, owner_named
+from bot.importers.assembly import assemble
 from bot.importers.dates import Moment, OptionalMoment
 from bot.importers.decoding import tidy
 from bot.importers.findings import Entry, Finding, Note, Omission, Owner
@@ -84,6 +84,9 @@ def file(record: Record, reading: Reading) -> None:
         reading.file("freshdesk conversation", record.value["ticket_id"], record)
     elif is_companion(record):
         reading.file("freshdesk company", record.value["id"], record)
+        reading.file_company(record.value["id"], record.value["name"])
+    elif isinstance(company := record.value.get("company"), dict):
+        reading.file_company(company.get("id"), company.get("name"))
 
 
 def read(record: Record, reading: Reading) -> Iterator[Finding]:
@@ -133,4 +136,4 @@ def _owner(ticket: _Ticket, reading: Reading) -> Owner | None:
     id = ticket.company_id or ticket.company.id
     known = [ticket.company, *reading.filed(_Party, "freshdesk company", id)]
     name = next((party.name for party in known if party.name), "")
-    return owner_named(name) if name or not id else Owner(f"freshdesk-{id}")
+    return reading.company(id, name) if name or not id else Owner(f"freshdesk-{id}")

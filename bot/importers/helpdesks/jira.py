@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import AliasChoices, AliasPath, Field
 
 from bot.importers.assembly import (
+    SEVERAL_CUSTOMERS,
     UNKNOWN_VISIBILITY,
     assemble,
     audience_of,
@@ -135,7 +136,10 @@ def read(record: Record, reading: Reading) -> Iterator[Finding]:
         url=f"{site}/browse/{issue.key}" if is_api else None,
         audience=audience_of(internal=bool(fields.security)),
     )
-    owner = owner_named(_organization(record.value["fields"]))
+    organizations = _organizations(record.value["fields"])
+    if len(organizations) > 1:
+        yield SEVERAL_CUSTOMERS
+    owner = owner_named(organizations[0]["name"]) if organizations else None
     yield Entry(record.place, owner, whole, reporter.email or reporter.name)
 
 
@@ -150,11 +154,11 @@ def _role(author: _Person, reporter: _Person) -> Role:
     return Role.CUSTOMER if is_customer else Role.AGENT
 
 
-def _organization(fields: dict[str, Any]) -> str | None:
+def _organizations(fields: dict[str, Any]) -> list[Any]:
     """The field's number differs from site to site, so it is known by its link."""
     for name, value in fields.items():
         match value:
-            case [{"name": str(organization)} as first, *_]:
+            case [{"name": str()} as first, *_]:
                 if name == "organizations" or "/organization/" in str(first.get("_links")):
-                    return organization
-    return None
+                    return list(value)
+    return []

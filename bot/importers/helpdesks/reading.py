@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+from bot.importers.assembly import owner_named
 from bot.importers.dates import Dates
-from bot.importers.findings import Finding
+from bot.importers.findings import Finding, Owner
 from bot.importers.jsonfiles import Record
 from bot.importers.options import Options
 from bot.importers.payloads import Payload
@@ -31,6 +32,17 @@ class Reading:
         found = self.scratch.get(kind, key)
         self.joined.update(file for file, _ in found)
         return [self.parse(model, value) for _, value in found]
+
+    def file_company(self, id: object, name: object) -> None:
+        if id and isinstance(name, str) and (owner := owner_named(name)):
+            self.scratch.add_once("company", owner.id, str(id))
+
+    def company(self, id: str, name: str) -> Owner | None:
+        """Of two whose names are spelled alike, the older keeps the plain id."""
+        owner = owner_named(name)
+        namesakes = self.scratch.get("company", owner.id) if owner and id else []
+        is_younger = id in sorted(namesakes, key=lambda each: (len(each), each))[1:]
+        return owner_named(f"{name} ({id})") if is_younger else owner
 
 
 class Helpdesk(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from bot.importers.assembly import assemble, audience_of, owner_named
+from bot.importers.assembly import assemble, audience_of
 from bot.importers.dates import Moment, OptionalMoment
 from bot.importers.decoding import tidy
 from bot.importers.findings import Entry, Finding, Note, Omission, Owner
@@ -13,6 +13,7 @@ from bot.importers.helpdesks.reading import Reading
 from bot.importers.jsonfiles import Record
 from bot.importers.payloads import Payload
 from bot.importers.richtext import from_html, from_unknown
+from bot.importers.sides import Sides
 from memory.records import Message, Role
 
 NAME = "Zendesk"
@@ -83,6 +84,7 @@ def is_companion(record: Record) -> bool:
 
 def file(record: Record, reading: Reading) -> None:
     value, kind = record.value, _kind(record)
+    _note_parties(value, kind, reading)
     if kind is None:
         for signature in _signatures(value):
             reading.scratch.add("zendesk opening", signature, str(value.get("id")))
@@ -150,6 +152,23 @@ def _kind(record: Record) -> str | None:
     return None
 
 
+def _note_parties(value: dict[str, Any], kind: str | None, reading: Reading) -> None:
+    def id_of(party: str) -> str:
+        whole = value.get(party)
+        return str(value.get(f"{party}_id") or (isinstance(whole, dict) and whole.get("id")) or "")
+
+    company = value if kind == "organization" else value.get("organization")
+    if isinstance(company, dict):
+        reading.file_company(company.get("id"), company.get("name"))
+    sides = Sides(reading.scratch, NAME)
+    sides.note_requester(id_of("requester"))
+    sides.note_staff(id_of("assignee"))
+    comments = [value] if kind == "comment" else value.get("comments")
+    for comment in comments if isinstance(comments, list) else ():
+        if isinstance(comment, dict) and comment.get("public") is False:
+            sides.note_staff(str(comment.get("author_id")))
+
+
 def _signatures(value: dict[str, Any]) -> list[str]:
     authors = (value[key] for key in ("author_id", "requester_id", "submitter_id") if key in value)
     return [f"{author} at {value.get('created_at')}" for author in authors]
@@ -181,10 +200,11 @@ def _message(comment: _Comment, position: str, ticket: _Ticket, reading: Reading
     known += reading.filed(_Party, "zendesk user", comment.author_id)
     author = next((p for p in reversed(known) if p.id == comment.author_id), _Party())
     is_requester = comment.author_id == (ticket.requester_id or ticket.requester.id)
+    seems_customer = not author.role and Sides(reading.scratch, NAME).is_customer(comment.author_id)
     role = Role.AGENT
     if comment.author_id == _SYSTEM:
         role = Role.BOT
-    elif comment.public and (is_requester or author.role == "end-user"):
+    elif comment.public and (is_requester or author.role == "end-user" or seems_customer):
         role = Role.CUSTOMER
     return Message(
         id=comment.id or position,
@@ -201,4 +221,4 @@ def _owner(ticket: _Ticket, reading: Reading) -> Owner | None:
     id = ticket.organization_id or ticket.organization.id
     known = [ticket.organization, *reading.filed(_Party, "zendesk organization", id)]
     name = next((party.name for party in known if party.name), "")
-    return owner_named(name) if name or not id else Owner(f"zendesk-{id}")
+    return reading.company(id, name) if name or not id else Owner(f"zendesk-{id}")

@@ -32,6 +32,7 @@ def upgrade() -> None:
         sa.Column("key", sa.String, primary_key=True),
         sa.Column("customer_key", sa.String, _parent("customers"), nullable=False, index=True),
         sa.Column("id", sa.String, nullable=False),
+        sa.Column("origin", sa.String, nullable=False, index=True),
         sa.Column("subject", sa.Text, nullable=False),
         sa.Column("author", sa.String),
         sa.Column("url", sa.String),

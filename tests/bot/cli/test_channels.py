@@ -25,6 +25,13 @@ def test_a_channel_is_linked_offline_and_unlinked_again():
     assert casekeep("channels unlink C01").exit_code == 1
 
 
+def test_a_new_customer_is_called_new_and_a_near_id_is_named():
+    casekeep("channels link C01 --customer acme-inc --mode auto")
+    said = casekeep("channels link C02 --customer acme --mode auto").stdout
+    assert "acme is a new customer" in said and "meant acme-inc" in said
+    assert "new" not in casekeep("channels link C02 --customer acme-inc --mode auto").stdout
+
+
 def test_draft_is_the_default_and_needs_a_staff_channel(monkeypatch):
     refused = casekeep("channels link C01 --customer acme")
     assert (refused.exit_code, "--mode auto" in refused.stderr) == (1, True)

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.support.memory_commands import casekeep, reported, store_history
+from memory import Message, Role
+from tests.support.memory_commands import casekeep, reported, store, store_history, ticket
 
 
 @pytest.fixture(autouse=True)
@@ -50,12 +51,26 @@ def test_one_item_or_person_goes_alone(target, tmp_path):
         (["--customer", "acme", "--item", "T-1", "--person", "lee", "--yes"], 2, "not both"),
         (["--customer", "acme", "--item", "E-1", "--yes"], 1, "no item"),
         (["--customer", "acme", "--item", "zloty"], 1, "may mean T-2"),
+        (["--customer", "acme", "--person", "nobody"], 1, "Nothing here was written"),
         (["--customer", "acm", "--yes"], 1, "'acme'"),
     ],
 )
 def test_a_doubtful_request_erases_nothing(arguments, code, reason):
     assert reason in casekeep("forget", *arguments, code=code).stderr
     assert tickets() == {"acme": 2, "acme-eu": 1}
+
+
+def test_namesakes_are_erased_one_at_a_time(tmp_path):
+    at = ticket("T", "2024-07-01", "", "").resolved_at
+    said = [("U1", "quokka"), ("U2", "wombat")]
+    more = [Message(id, id, Role.CUSTOMER, text, at, "Alex") for id, text in said]
+    store("acme", ticket("T-3", "2024-07-01", "Slow", "Restart.", more=more))
+    forget = ("forget", "--customer", "acme", "--yes", "--person")
+    assert "U1, U2" in casekeep(*forget, "Alex", code=1).stderr
+    casekeep(*forget, "U1")
+    assert on_disk(tmp_path, b"wombat") and not on_disk(tmp_path, b"quokka")
+    casekeep(*forget, "alex")
+    assert not on_disk(tmp_path, b"wombat")
 
 
 @pytest.mark.parametrize(("reply", "code", "left"), [(b"\n", 1, 2), (b"y\n", 0, None)])

@@ -60,3 +60,10 @@ def test_every_public_sample_is_read_or_told_what_it_needs():
         else:
             counts = json.loads(result.stdout)
             assert (counts["imported"] > 0, counts["skipped"]) == (True, 0), path.name
+
+
+def test_an_unrecognized_customer_column_is_offered_to_map(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("Subject,Date,Tenant\nSlow,2025-03-02,Acme\n")
+    error = CliRunner().invoke(build(), ["import", str(path)]).stderr
+    assert error.index("--map") < error.index("Tenant") < error.index("--customer")

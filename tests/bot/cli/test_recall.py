@@ -2,8 +2,16 @@ import json
 
 import pytest
 
-from memory import Procedure
-from tests.support.memory_commands import SSO, casekeep, reported, store_history, with_memory
+from memory import Message, Procedure, Role
+from tests.support.memory_commands import (
+    SSO,
+    casekeep,
+    reported,
+    store,
+    store_history,
+    ticket,
+    with_memory,
+)
 
 
 def ids(found):
@@ -98,3 +106,11 @@ def test_search_by_keyword_only_is_announced(tmp_path, monkeypatch):
     assert ids(json.loads(result.stdout)) == ["T-1"]
     assert "by keyword only" in result.stderr
     assert "left as it is" in casekeep("reindex", code=1).stderr
+
+
+def test_a_staff_note_is_labelled():
+    at = ticket("N", "2024-07-01", "", "").resolved_at
+    note = Message("3", "sam", Role.AGENT, "Their quokka cluster is unpaid", at, private=True)
+    store("noted", ticket("N-1", "2024-07-01", "Slow", "Restart.", more=[note]))
+    said = casekeep("recall", "--customer", "noted", "quokka cluster unpaid").stdout
+    assert "(staff note) sam: Their quokka" in said

@@ -60,6 +60,20 @@ def test_zendesks_zipped_account_export(tmp_path):
     )
 
 
+def test_organizations_that_are_spelled_alike_stay_apart(tmp_path):
+    path = write(tmp_path / "tickets.json", {"tickets": [zendesk(10, 1), zendesk(9, 2)]})
+    names = [{"id": 10, "name": "Acme Inc"}, {"id": 9, "name": "Acme, Inc."}]
+    write(tmp_path / "orgs.json", {"organizations": names})
+    assert read(path).owners == ["acme-inc-10", "acme-inc"]
+
+
+def test_without_zendesks_users_a_requester_who_is_never_assigned_is_a_customer(tmp_path):
+    talk = [comment(10, 0, "It fails"), comment(20, 1, "Me too"), comment(9, 2, "Rotate")]
+    tickets = [zendesk(1, 10, comments=talk, assignee_id=9), zendesk(2, 20), zendesk(3, 9)]
+    first = read(write_lines(tmp_path / "t.json", tickets)).tickets[0]
+    assert [role for role, _ in said(first)] == ["customer", "customer", "agent"]
+
+
 def test_freshdesk_tickets_conversations_and_companies(tmp_path):
     ticket = {"id": 1, "subject": "Slow", "description": "<div>So slow</div>", "status": 2}
     path = write(tmp_path / "t.json", [ticket | {"company_id": 4, "created_at": at(0)}])

@@ -100,6 +100,70 @@ async def test_an_erased_customer_does_not_come_back(memory, tmp_path, known_as)
     assert await memory.customers() == []
 
 
+@pytest.mark.parametrize("what", [{}, {"item": "1"}, {"person": "dana"}])
+async def test_another_customer_id_neither_copies_a_ticket_nor_revives_it(memory, tmp_path, what):
+    path = write(tmp_path / "t.csv", "id,requester,question,date\n1,dana,SSO loops,2025-02-03\n")
+    await run(memory, path, Options("old"))
+    copied = await run(memory, path, Options("new"))
+    assert copied.omitted == {Omission.ELSEWHERE: 1}
+    assert "export --customer old" in " ".join(copied.notes)
+
+    await memory.erase("old", requested_by="test", **what)
+    for dry_run in (True, False):
+        tally = await run(memory, path, Options("new"), dry_run=dry_run)
+        assert tally.omitted == {Omission.ERASED: 1}
+    write(path, "id,requester,question,date\n1,lee,Slow sync,2025-02-03\n")
+    assert (await run(memory, path, Options("new"))).imported == 1
+
+
+async def test_native_records_are_taken_at_their_word(memory, tmp_path):
+    await run(memory, write_lines(tmp_path / "a.jsonl", [native(customer="acme")]))
+    await memory.erase("acme", requested_by="test")
+    twins = [native(customer="globex"), native(customer="initech")]
+    assert (await run(memory, write_lines(tmp_path / "b.jsonl", twins))).imported == 2
+
+
+async def test_a_moved_ticket_does_not_regain_what_was_erased_before_the_move(memory, tmp_path):
+    path = write(
+        tmp_path / "t.csv", "id,question,date,agent,reply\n1,SSO loops,2025-02-03,sam,Zebra\n"
+    )
+    await run(memory, path, Options("old"))
+    await memory.erase("old", person="sam", requested_by="test")
+    moved = write_lines(tmp_path / "moved.jsonl", await exported(memory, "old"))
+    await run(memory, moved, Options("new"))
+    await memory.erase("old", requested_by="test")
+    assert (await run(memory, path, Options("new"))).unchanged == 1
+    assert "Zebra" not in str(await exported(memory, "new"))
+
+
+@pytest.mark.parametrize("fraction", ["000000", "000100"])
+async def test_an_erased_live_thread_does_not_return_in_an_export(memory, tmp_path, fraction):
+    root = f"1700000000.{fraction}"
+    live = memory.for_customer("acme").tickets
+    await live.open(ticket_id("CHELP", root), subject="", created_at=moment(root))
+    await memory.erase("acme", requested_by="test")
+    posts = [{"ts": root, "user": "UGUEST", "text": "VPN drops"}]
+    tally = await run(memory, write_zip(tmp_path / "e.zip", slack_files(posts)))
+    assert tally.omitted == {Omission.ERASED: 1}
+
+
+@pytest.mark.parametrize(
+    ("before", "account"), [("", "help"), ("namesake", "CHELP"), ("link", "acme")]
+)
+async def test_a_shared_channel_finds_its_history(memory, tmp_path, before, account):
+    channels = Channels(memory.database)
+    if before == "namesake":
+        await memory.add_customer("help")
+    elif before == "link":
+        await channels.link("CHELP", "acme", Mode.AUTO, NOW)
+    posts = [post(0, "UEXT", "The VPN drops", user_team="TACME")]
+    path = write_zip(tmp_path / "e.zip", slack_files(posts))
+    assert [(await run(memory, path)).customers for _ in range(2)] == [{account: 1}] * 2
+    channel = await channels.find("CHELP")
+    assert (channel.account, channel.linked) == (account, before == "link")
+    assert await memory.for_customer(account, CUSTOMER_VIEW).find()
+
+
 async def test_an_export_comes_back_whole(memory, tmp_path):
     await run(memory, write(tmp_path / "t.csv", TABLE))
     acme = memory.for_customer("acme-inc")
@@ -109,10 +173,17 @@ async def test_an_export_comes_back_whole(memory, tmp_path):
     records = await exported(memory, "acme-inc")
     assert {"customer", "fact", "page"} <= {record.get("type") for record in records}
     elsewhere = Settings().model_copy(update={"casekeep_data_dir": tmp_path / "other"})
-    async with open_store(elsewhere, lambda: NOW) as other:
-        tally = await run(other, write_lines(tmp_path / "all.jsonl", records))
+    now = NOW
+    async with open_store(elsewhere, lambda: now) as other:
+        path = write_lines(tmp_path / "all.jsonl", records)
+        assert (await run(other, path, dry_run=True)).imported == len(records)
+        tally = await run(other, path)
         assert (tally.imported, tally.problems) == (len(records), [])
         assert await exported(other, "acme-inc") == records
+        assert (await run(other, path, dry_run=True)).unchanged == len(records)
+        now = NOW.replace(day=2)
+        await other.erase("acme-inc", requested_by="test")
+        assert (await run(other, path, dry_run=True)).omitted == {Omission.ERASED: len(records)}
 
 
 async def test_a_record_that_memory_refuses_costs_only_itself(memory, tmp_path):

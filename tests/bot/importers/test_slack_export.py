@@ -1,7 +1,10 @@
+import pytest
+
 from bot.importers.findings import Omission
 from bot.importers.options import LinkedChannel
 from bot.slack.ids import ticket_id
 from memory.audience import Audience, Circle
+from memory.errors import InvalidInputError
 from tests.support.exports import post, read, said, slack_files, ts, write, write_zip
 
 HOUR = 3600
@@ -75,12 +78,33 @@ def test_private_places_are_read_only_through_a_link(tmp_path):
     links = {"GVIP": LinkedChannel("acme", Audience(Circle.MEMBERS, "room"))}
     history = read(write_zip(tmp_path / "e.zip", files), links=links, customer="globex")
     assert [(t.messages[0].text, t.audience) for t in history.tickets] == [
-        ("public", Audience()),
+        ("public", Audience(Circle.MEMBERS)),
         ("linked", Audience(Circle.ROOM, "room")),
     ]
     assert history.owners == ["globex", "acme"]
     assert history.omissions == [Omission.PRIVATE_CHANNEL, Omission.DM, Omission.DM]
     assert history.problems == ["unlisted: this folder is not a channel that the export lists."]
+
+
+def test_one_customer_is_never_given_several_channels(tmp_path):
+    files = slack_files([post(0, "UKIM", "ours")]) | {
+        "channels.json": [{"id": "CHELP", "name": "help"}, {"id": "CACME", "name": "ext-acme"}],
+        "ext-acme/2023-11-14.json": [post(0, "UEXT", "theirs", user_team="TACME")],
+    }
+    for name, content in files.items():
+        write(tmp_path / "export" / name, content)
+    with pytest.raises(InvalidInputError, match="channels link"):
+        read(tmp_path / "export", customer="acme")
+    one = read(tmp_path / "export/ext-acme", customer="acme")
+    assert [(t.messages[0].text, t.audience) for t in one.tickets] == [("theirs", Audience())]
+    assert (one.owners, one.problems) == (["acme"], [])
+
+
+@pytest.mark.parametrize("asker", ["UGUEST", "UKIM"])
+def test_a_late_reply_joins_its_question(tmp_path, asker):
+    posts = [post(0, asker, "VPN is down"), post(6000, "USAM", "Use the backup")]
+    history = exported(tmp_path, [*posts, post(12000, asker, "Now mail is slow")])
+    assert [len(ticket.messages) for ticket in history.tickets] == [2, 1]
 
 
 def test_a_damaged_day_or_message_costs_only_itself(tmp_path):

@@ -43,6 +43,49 @@ def test_a_row_becomes_a_ticket(tmp_path):
     assert "read as UTC" in history.notes
 
 
+@pytest.mark.parametrize(
+    ("name", "id"),
+    [
+        ("AT&T (EMEA) / Ops", "at-t-emea-ops"),
+        ("O'Neil Inc. - Köln", "oneil-inc-köln"),
+        ("acme.example", "acme.example"),
+        *((nobody, None) for nobody in ("N/A", "#N/A", "Unknown", "None", "-")),
+    ],
+)
+def test_a_name_becomes_an_id_that_a_shell_takes_and_a_placeholder_none(tmp_path, name, id):
+    rows = [["Company", "Subject", "Date"], [name, "Slow", "2025-03-02"]]
+    assert read(write(tmp_path / "t.csv", as_csv(rows))).owners == [id]
+
+
+def test_rows_with_one_id_and_different_customers_are_different_tickets(tmp_path):
+    rows = [("Acme", "customer", "SSO fails"), ("Globex", "customer", "Slow"), ("", "agent", "Hm")]
+    table = [["id", "date", "company", "role", "text"], *(["1", "2025-03-02", *r] for r in rows)]
+    history = read(write(tmp_path / "t.csv", as_csv(table)))
+    assert history.owners == ["acme", "globex"]
+    assert [said(t) for t in history.tickets] == [[("customer", row[2])] for row in rows[:2]]
+    assert [problem[:13] for problem in history.problems] == ["t.csv, line 4"]
+
+
+def test_a_jira_reporter_is_one_author_and_a_customer_on_other_tickets_too(tmp_path):
+    at = "2025-03-02 10:15"
+    header = "Issue key,Summary,Description,Created,Reporter,Reporter Id,Assignee"
+    rows = [
+        [*header.split(","), "Organizations", "Organizations", *["Comment"] * 3],
+        ["A-1", "SSO", "It loops", at, "Dana", "id-d", "Sam", "Acme", "Globex"]
+        + [f"{at};id-{who};Hello" for who in "dls"],
+        ["A-2", "VAT", "Wrong", at, "Lee", "id-l", "Sam", "Acme", *[""] * 4],
+        ["A-3", "Chore", "Tidy", at, "Sam", "id-s", "Sam", "Acme", *[""] * 4],
+    ]
+    history = read(write(tmp_path / "t.csv", as_csv(rows)))
+    assert [(m.author, m.author_name, m.role) for m in history.tickets[0].messages] == [
+        ("id-d", "Dana", "customer"),
+        ("id-d", "Dana", "customer"),
+        ("id-l", "Lee", "customer"),
+        ("id-s", "Sam", "agent"),
+    ]
+    assert "several organizations" in history.notes
+
+
 @given(
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     separator=st.sampled_from(",;\t|"),

@@ -1,0 +1,46 @@
+"""Decides which of the store's customers a file means."""
+
+from bot.importers.findings import Owner
+from bot.store.channels import Channels
+from memory import MemoryManager
+from memory.limits import is_id
+
+
+class Owners:
+    def __init__(self, memory: MemoryManager, *, dry_run: bool) -> None:
+        self._memory = memory
+        self._dry_run = dry_run
+        self._ids: dict[Owner, str] = {}
+        self.known: set[str] = set()  # the customers from before this import
+
+    async def load(self) -> None:
+        self.known = {each.customer.id for each in await self._memory.customers()}
+
+    async def id_of(self, owner: Owner) -> str:
+        if owner not in self._ids:
+            find = self._of_channel if owner.channel else self._by_name
+            self._ids[owner] = await find(owner)
+        return self._ids[owner]
+
+    async def _by_name(self, owner: Owner) -> str:
+        """A name may be an id as it stands. Whoever exists comes before whoever was erased."""
+        for id in (owner.name, owner.id):
+            if id in self.known:
+                return id
+        if is_id(owner.name) and await self._memory.for_customer(owner.name).has_erasures():
+            return owner.name
+        return owner.id
+
+    async def _of_channel(self, owner: Owner) -> str:
+        """A shared channel has an account without being linked, which its history must join."""
+        channels = Channels(self._memory.database)
+        channel = await channels.find(owner.channel)
+        if channel and channel.account:
+            return channel.account
+        # A name is no proof that the channel's people may see a customer who happens to bear it.
+        id = owner.channel if owner.id in self.known else owner.id
+        is_no_longer_shared = channel and channel.checked_at
+        if not self._dry_run and not is_no_longer_shared:
+            channel = await channels.ensure(owner.channel, self._memory.clock())
+            await channels.change(channel, account=id)
+        return id

@@ -1,0 +1,86 @@
+"""Knows a ticket again when a file gives it to another customer than before.
+
+Other tombstones are named by the customer's id, which changes when a channel is linked or an
+organization gets its name. A ticket's origin is a hash of what its source says about it alone.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from memory.clock import in_utc
+from memory.privacy.masking import mask
+from memory.privacy.tombstones import FOREVER, digest
+from memory.records import Ticket
+from memory.scope import Change, Services
+from memory.store.batches import select_in
+from memory.store.tables import customers, tickets, tombstones
+
+_OPENING_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Whereabouts:
+    holders: frozenset[str]  # the ids of the customers that have the ticket
+    erased: bool  # from any customer
+
+
+def origin_of(ticket: Ticket) -> str:
+    """Helpdesks count from 1 and tables give only the day, so the opening words count too.
+
+    They may be edited, so they are left out where the time is too exact to be shared.
+    """
+    if ticket.created_at.microsecond:
+        return bare_origin(ticket)
+    opening = ticket.messages[0].text if ticket.messages else ticket.subject
+    return _hashed(ticket, " ".join(mask(opening).split())[:_OPENING_LENGTH])
+
+
+def bare_origin(ticket: Ticket) -> str:
+    """For a live ticket, which is opened before it has words, under an id that is its own."""
+    return _hashed(ticket, "")
+
+
+async def bury(
+    services: Services, change: Change, erasure_key: str, ticket_keys: Collection[str]
+) -> None:
+    """Each is filed under itself, so that it is found with no customer's id."""
+    found = await select_in(change.connection, select(tickets.c.origin), tickets.c.key, ticket_keys)
+    digests = await asyncio.to_thread(lambda: [digest(services.salts[0], r.origin) for r in found])
+    fixed = {"erasure_key": erasure_key, "cutoff": FOREVER}
+    if rows := [{**fixed, "digest": each, "customer_digest": each} for each in digests]:
+        await change.connection.execute(
+            change.database.insert(tombstones).on_conflict_do_nothing(), rows
+        )
+
+
+async def whereabouts(services: Services, given: Sequence[Ticket]) -> list[Whereabouts]:
+    def names() -> tuple[list[set[str]], dict[str, str]]:
+        origins = [{origin_of(ticket), bare_origin(ticket)} for ticket in given]
+        return origins, {digest(s, o): o for each in origins for o in each for s in services.salts}
+
+    origins, by_digest = await asyncio.to_thread(names)
+    owners = select(tickets.c.origin, customers.c.id).join_from(tickets, customers)
+    async with services.database.read() as connection:
+        held = await select_in(connection, owners, tickets.c.origin, set(by_digest.values()))
+        buried = await select_in(
+            connection, select(tombstones.c.digest), tombstones.c.customer_digest, by_digest
+        )
+    holders = defaultdict(set)
+    for row in held:
+        holders[row.origin].add(row.id)
+    erased = {by_digest[row.digest] for row in buried}
+    return [
+        Whereabouts(frozenset(id for o in each for id in holders[o]), bool(each & erased))
+        for each in origins
+    ]
+
+
+def _hashed(ticket: Ticket, opening: str) -> str:
+    text = json.dumps([ticket.id, in_utc(ticket.created_at).isoformat(), opening])
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
