@@ -5,11 +5,11 @@ from random import Random
 
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
-from memory import MemoryManager
+from memory import MemoryManager, Message, Role
 from memory.search.documents import Kind
 
 TICKETS = 50
-_QUESTIONS = 200
+_QUESTIONS, _LIVE_QUESTIONS = 200, 15
 
 
 async def measure(
@@ -46,6 +46,10 @@ async def measure(
         calls = {"floor": floor} | {name: recall_from(each) for name, each in stores.items()}
         first = await timed(calls["lopsided"](questions[0]))
         seconds = await in_turn(calls, questions)
+        for number, text in enumerate(questions[:_LIVE_QUESTIONS]):
+            for name in ("small", "lopsided"):
+                await _store(stores[name], f"new-{number}", text)
+                seconds.setdefault(f"{name}, live", []).append(await timed(calls[name](text)))
 
     def row(measure: str, slow: str, fast: str, most: float) -> Row:
         times = ratio(seconds[slow], seconds[fast])
@@ -58,5 +62,13 @@ async def measure(
             f"Recall among {10 * neighbours} customers, against {neighbours}", "large", "small", 1.3
         ),
         row(f"Recall at {most_tickets:,} tickets, against {TICKETS}", "lopsided", "small", 5),
-        Row(f"Recall at {most_tickets:,} tickets, the first since start-up", ms([first])),
+        row("The same, each just after a new ticket is stored", "lopsided, live", "small, live", 5),
+        Row(f"Recall at {most_tickets:,} tickets, its first load into memory", ms([first])),
     ]
+
+
+async def _store(memory: MemoryManager, ticket_id: str, text: str) -> None:
+    """As the bot does before it answers, so that recall has a change to take in."""
+    tickets, now = memory.for_customer("customer-0").tickets, memory.clock()
+    await tickets.open(ticket_id, subject="", created_at=now)
+    await tickets.add(ticket_id, Message("m0", "customer", Role.CUSTOMER, text, now))
