@@ -9,6 +9,7 @@ from datetime import date, datetime
 from enum import StrEnum
 
 from memory.audience import Audience
+from memory.formatting import day
 
 
 class Role(StrEnum):
@@ -151,7 +152,7 @@ class Procedure:
         if not (tries := self.worked + self.failed):
             return "not tried yet"
         last = self.last_failed
-        failure = f", last failed {last.day} {last:%b %Y}" if last else ""
+        failure = f", last failed {day(last)}" if last else ""
         return f"worked {self.worked} of {tries}{failure}"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from memory.formatting import counted
 from memory.records import Customer, Fact, Message, Ticket
 
 
@@ -124,11 +125,11 @@ class Receipt:
     on_postgres: bool = False
 
     def lines(self) -> list[str]:
-        went = ", ".join(_counted(count, noun) for noun, count in self.counts.items())
+        went = ", ".join(counted(count, noun) for noun, count in self.counts.items())
         lines = [f"Erased: {went}." if went else "Erased. Nothing else was held."]
         if self.answers:
             tickets = _listed([*dict.fromkeys(answer.ticket_id for answer in self.answers)])
-            lines.append(f"{_counted(len(self.answers), 'answer')} relied on it, in {tickets}.")
+            lines.append(f"{counted(len(self.answers), 'answer')} relied on it, in {tickets}.")
         if self.mentions:
             lines.append(
                 f"It is still mentioned in {_listed(list(self.mentions))}. "
@@ -149,10 +150,6 @@ class Receipt:
             *lines,
             f"Receipt {self.erasure.id}, {self.erasure.requested_at:%Y-%m-%d %H:%M} UTC.",
         ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _listed(ids: list[str]) -> str:

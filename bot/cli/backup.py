@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.printing import KEYWORD_ONLY, counted, warn
+from bot.cli.printing import KEYWORD_ONLY, warn
 from bot.cli.running import AsJson, command, load_settings, opened_memory, say, say_json
+from memory.formatting import counted
 
 if TYPE_CHECKING:
     from bot.operations.restoring import Restored

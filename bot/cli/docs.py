@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.printing import counted, say_table, warn
+from bot.cli.printing import say_table, warn
 from bot.cli.running import AsJson, command, opened_memory, say, say_json
+from memory.formatting import counted
 
 app = typer.Typer()
 docs = typer.Typer(help="Product docs that answers draw on.", no_args_is_help=True)

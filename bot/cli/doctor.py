@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.printing import counted
 from bot.cli.running import AsJson, command, say, say_json
+from memory.formatting import counted
 
 app = typer.Typer()
 

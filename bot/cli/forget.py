@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli import typed
-from bot.cli.printing import counted, say_answers
+from bot.cli.printing import say_answers
 from bot.cli.running import (
     AsJson,
     CustomerId,
@@ -19,6 +19,7 @@ from bot.cli.running import (
     say,
     say_json,
 )
+from memory.formatting import counted
 
 if TYPE_CHECKING:
     from memory import MemoryManager

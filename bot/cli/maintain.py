@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.printing import KEYWORD_ONLY, counted
+from bot.cli.printing import KEYWORD_ONLY
 from bot.cli.running import AsJson, command, load_settings, opened_memory, say, say_json
+from memory.formatting import counted
 
 app = typer.Typer()
 

@@ -1,4 +1,4 @@
-"""Plain tables, counts and warnings. Users' text is never read as markup."""
+"""Plain tables and warnings. Users' text is never read as markup."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -19,10 +19,6 @@ KEYWORD_ONLY = (
 
 def warn(text: str) -> None:
     typer.echo(f"casekeep: {printable(text)}", err=True)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

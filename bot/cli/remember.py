@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from bot.cli import typed
-from bot.cli.printing import counted, say_answers
+from bot.cli.printing import say_answers
 from bot.cli.running import AsJson, CustomerId, command, opened_memory, say, say_json
+from memory.formatting import counted
 
 app = typer.Typer()
 

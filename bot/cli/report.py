@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.printing import counted, say_table
+from bot.cli.printing import say_table
 from bot.cli.running import AsJson, command, opened_memory, say, say_json
+from memory.formatting import counted
 
 if TYPE_CHECKING:
     from bot.reports.figures import Figures

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from bot.conversation import phrases
 from bot.conversation.jobs import Reason
 from bot.conversation.turn import HandOff, Outcome, Reply, Silence, Turn, unanswered
-from bot.slack.views.blocks import day
 from bot.store.answers import Grounding
 from memory import ProcedureStatus, Recall, Role
+from memory.formatting import day
 from memory.learning.significance import is_small_talk
 
 _GREETING = "Hello. Tell me what is wrong, and I will look for a fix that has worked before."

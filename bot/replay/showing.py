@@ -8,11 +8,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.cli.printing import counted, say_table
+from bot.cli.printing import say_table
 from bot.cli.running import printable, say
 from bot.replay.running import CAVEAT, Replay
 from bot.replay.walking import Replayed, summarize
-from bot.reports.wording import cost, day, duration, share
+from bot.reports.wording import cost, duration, share
+from memory.formatting import counted, day
 from memory.wording import clip, one_line
 
 if TYPE_CHECKING:

@@ -1,12 +1,12 @@
 """The figures in words, the same in the terminal, on the page and in Slack. Pure."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from bot.reports.figures import Figures, Share, Timing
 from bot.reports.records import Spend
 from bot.reports.report import Problem, Report
 from bot.reports.stories import Outcome
+from memory.formatting import day
 
 NOTHING = "-"
 OUTCOMES = {
@@ -73,10 +73,6 @@ def dates(report: Report) -> str:
 
 def recurrence(problem: Problem) -> str:
     return f"{problem.in_period:,} in this period, of {problem.in_all:,} since {day(problem.since)}"
-
-
-def day(moment: datetime) -> str:
-    return f"{moment.day} {moment:%b %Y}"
 
 
 def percent(part: Share) -> str:

@@ -14,7 +14,7 @@ from bot.sandbox.markup import Element, Node, mrkdwn, parse
 from bot.sandbox.slack.records import Message, User
 from bot.sandbox.slack.screen import texts
 from bot.sandbox.slack.workspace import Workspace
-from bot.slack.views.blocks import day
+from memory.formatting import day
 
 _WIDEST = 100
 _MEMORY = "magenta"

@@ -10,6 +10,7 @@ from bot.slack.caller import Caller
 from bot.slack.markup import escape
 from bot.slack.reading import plain
 from bot.slack.views.blocks import Content, bullets, context, excerpt, section
+from memory.formatting import day
 
 WEEKS = 4
 MOST_CUSTOMERS = 8
@@ -33,7 +34,7 @@ def _view(report: Report) -> Content:
     for title, lines in wording.sections(report.total).items():
         known = [line for line in lines if line.value != wording.NOTHING]
         blocks += bullets(title, [escape(f"{x.label}: *{x.value}* · {x.note}") for x in known])
-    weeks = [f"{wording.day(week.start)}: {_row(week.figures)}" for week in report.active_weeks]
+    weeks = [f"{day(week.start)}: {_row(week.figures)}" for week in report.active_weeks]
     blocks += bullets("By week", weeks)
     if not report.customer:
         busiest = report.customers[:MOST_CUSTOMERS]
@@ -42,7 +43,7 @@ def _view(report: Report) -> Content:
         )
     problems = [_topic(p.latest, wording.recurrence(p)) for p in report.recurring[:MOST_TOPICS]]
     blocks += bullets("Recurring problems", problems)
-    questions = [_topic(t, wording.day(t.at)) for t in report.unsourced[:MOST_TOPICS]]
+    questions = [_topic(t, day(t.at)) for t in report.unsourced[:MOST_TOPICS]]
     blocks += bullets("Newest questions with no source", questions)
     footnote = (
         "DMs and private channels are counted, and never quoted. "

@@ -4,7 +4,6 @@
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -99,10 +98,6 @@ def bullets(title: str, lines: list[str], limit: int = SECTION_LIMIT) -> list[Bl
 
 def mention(user_or_group: str) -> str:
     return f"<!subteam^{user_or_group}>" if user_or_group[0] == "S" else f"<@{user_or_group}>"
-
-
-def day(moment: datetime) -> str:
-    return f"{moment.day} {moment:%b %Y}"
 
 
 def _mrkdwn(text: str) -> Block:

@@ -10,7 +10,6 @@ from bot.slack.views.blocks import (
     bullets,
     button,
     context,
-    day,
     excerpt,
     section,
 )
@@ -37,7 +36,7 @@ def listing(procedures: Sequence[Procedure]) -> Content:
     waiting = [each for each in live if each.status is ProcedureStatus.PROPOSED or each.flag]
     shown = waiting[:MOST_IN_FULL]
     lines = [
-        f"{excerpt(each.name, 100)} ({each.status}; {_record(each)})"
+        f"{excerpt(each.name, 100)} ({each.status}; {each.track_record})"
         for each in live
         if each not in shown
     ]
@@ -56,13 +55,6 @@ def _in_full(procedure: Procedure) -> list[Block]:
     return [
         section("\n".join([f"*{excerpt(procedure.name, 150)}*", *steps])),
         *bullets("Suggested for", [excerpt(each, 300) for each in procedure.triggers], 1200),
-        context(f"`{excerpt(procedure.id, 100)}` · {_record(procedure)}"),
+        context(f"`{excerpt(procedure.id, 100)}` · {procedure.track_record}"),
         actions(approve, retire),
     ]
-
-
-def _record(procedure: Procedure) -> str:
-    if not (tries := procedure.worked + procedure.failed):
-        return "not tried yet"
-    last = f", last failed {day(procedure.last_failed)}" if procedure.last_failed else ""
-    return f"worked {procedure.worked} of {tries}{last}"

@@ -13,12 +13,12 @@ from bot.slack.views.blocks import (
     bullets,
     button,
     context,
-    day,
     excerpt,
     section,
 )
 from bot.slack.views.forgetting import Target
 from memory import Answer, Brief, Customer, Fact, Item, Remark
+from memory.formatting import day
 
 PAGE_LENGTH = 8
 

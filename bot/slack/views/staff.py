@@ -17,7 +17,6 @@ from bot.slack.views.blocks import (
     bullets,
     button,
     context,
-    day,
     excerpt,
     mention,
     plain_text,
@@ -25,6 +24,7 @@ from bot.slack.views.blocks import (
 )
 from bot.slack.views.thread import cited
 from memory import Item, Message, Recall, Role, Ticket, ToolResult
+from memory.formatting import day
 
 LONGEST_PREVIEW = 8000
 

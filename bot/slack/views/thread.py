@@ -11,12 +11,12 @@ from bot.slack.views.blocks import (
     actions,
     button,
     context,
-    day,
     excerpt,
     mention,
     thumbs,
 )
 from memory import Item, Message
+from memory.formatting import day
 
 PART_LENGTH = 10_000  # leaves room for the sources and buttons inside a message's 13,000 or so
 MOST_SOURCES = 5
