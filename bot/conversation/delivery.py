@@ -41,7 +41,7 @@ async def deliver(desk: Desk, job: jobs.Deliver, claim: Claim) -> None:
     if answer is None or message is None:
         return  # erased on the way; the sweep starts the turn again
     if not begun and (reason := await _reason_to_drop(desk, case, answer)):
-        await _drop(desk, claim, case, answer, reason)
+        await _drop(desk, claim, answer, reason)
         return
 
     sender = await desk.people.get(answer.sender) if answer.sender else None
@@ -100,7 +100,7 @@ async def _reason_to_drop(desk: Desk, case: Case, answer: Answer) -> str | None:
     return None if reason == "paused" and answer.sender else reason
 
 
-async def _drop(desk: Desk, claim: Claim, case: Case, answer: Answer, reason: str) -> None:
+async def _drop(desk: Desk, claim: Claim, answer: Answer, reason: str) -> None:
     async with finishing(desk, claim, answer.ticket_key) as life:
         if life.thread.owes(answer.turn):
             life.stay_silent(reason, still_waiting=True)

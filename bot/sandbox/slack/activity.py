@@ -82,7 +82,7 @@ class Activity(Workspace):
         users = _existing(message).reactions.setdefault(name, [])
         if user.id not in users:
             users.append(user.id)
-        self.changes.add("updated", message)
+        self.changes.count()
         event = shapes.reaction_event(message, user, name, self.new_ts())
         await self.events.emit(event, message.channel).tried()
 
@@ -113,11 +113,6 @@ class Activity(Workspace):
         event = {"type": "channel_shared", "connected_team_id": self.new_id("T")}
         await self._announce(channel, event | {"channel": channel.id})
 
-    async def unshare(self, channel: Channel) -> None:
-        channel.connect = False
-        event = {"type": "channel_unshared", "channel": channel.id, "is_ext_shared": False}
-        await self._announce(channel, event)
-
     async def change_id(self, channel: Channel) -> None:
         """The old id stops working."""
         old, channel.id = channel.id, self.new_id("C")
@@ -136,7 +131,7 @@ class Activity(Workspace):
         return notice
 
     async def _announce(self, channel: Channel, event: Json) -> None:
-        self.changes.add("channel", channel)
+        self.changes.count()
         await self.events.emit(event | {"event_ts": self.new_ts()}, channel).tried()
 
 

@@ -91,12 +91,12 @@ class Interactions(Activity):
                 self.calls.append(Call("ack", response, refusal.error, refusal.detail))
         elif interaction.acked and not modal.errors:
             modal.is_open = False
-        self.changes.add("modal", modal)
+        self.changes.count()
         return interaction
 
     def dismiss(self, modal: Modal) -> None:
         modal.is_open = False
-        self.changes.add("modal", modal)
+        self.changes.count()
 
     def respond(self, interaction: Interaction, body: Json) -> None:
         """Shows what the bot sent to a response URL, or with a command's ack."""

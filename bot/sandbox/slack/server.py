@@ -21,7 +21,7 @@
 
 Setting up and reading are in `workspace`; what people do is in `activity` and `interactions`.
 Trouble comes from `slack.faults` (Web API calls), `slack.events` (hold, drop, resume) and
-`slack.link` (refresh, disconnect). `slack.changes.follow()` is a feed of what readers would see.
+`slack.link` (refresh, disconnect).
 """
 
 import socket

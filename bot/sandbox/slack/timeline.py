@@ -28,14 +28,14 @@ class Timeline:
             workspace.posts.append(message)
         if message.only_for is None:
             self._publish(message, root, broadcast)
-        workspace.changes.add("posted", message)
+        workspace.changes.count()
         return message
 
     def change(self, message: Message, **fields: Any) -> Delivery | None:
         previous = shapes.message_json(message)
         for name, value in fields.items():
             setattr(message, name, value)
-        self._workspace.changes.add("updated", message)
+        self._workspace.changes.count()
         return None if message.only_for else self._changed(message, previous)
 
     def remove(self, message: Message) -> Delivery | None:
@@ -54,7 +54,7 @@ class Timeline:
                 reactions={},
             )
         message.deleted = True
-        self._workspace.changes.add("deleted", message)
+        self._workspace.changes.count()
         if message.only_for:
             return None
         previous = shapes.message_json(message)

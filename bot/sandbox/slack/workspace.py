@@ -69,7 +69,7 @@ class Workspace:
             self.new_id("W" if on_grid else "U"), name, kind, team_id, enterprise_id, bot_id
         )
         self.users[user.id] = user
-        self.changes.add("user", user)
+        self.changes.count()
         return user
 
     def add_group(self, *members: User) -> str:
@@ -157,7 +157,7 @@ class Workspace:
     def _register(self, channel: Channel, members: Iterable[User]) -> Channel:
         channel.members = {member.id: member for member in members}
         self.channels[channel.id] = channel
-        self.changes.add("channel", channel)
+        self.changes.count()
         return channel
 
     def _home(self, kind: UserKind, organization: str) -> tuple[str, str | None]:

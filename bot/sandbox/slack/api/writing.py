@@ -52,7 +52,7 @@ class Writing:
         if root is None:
             raise RefusedError("invalid_thread_ts")
         self._slack.statuses[root] = arguments.get("status", "")
-        self._slack.changes.add("status", root)
+        self._slack.changes.count()
         return {}
 
     def open_view(self, arguments: Json) -> Json:
@@ -68,7 +68,7 @@ class Writing:
         interaction.triggered = True
         modal = Modal(slack.new_id("V"), interaction.user, view, slack.new_ts())
         slack.views[modal.id] = modal
-        slack.changes.add("modal", modal)
+        slack.changes.count()
         return {"view": shapes.modal_json(modal)}
 
     def update_view(self, arguments: Json) -> Json:
@@ -78,7 +78,7 @@ class Writing:
         if arguments.get("hash", modal.hash) != modal.hash:
             raise RefusedError("hash_conflict")
         modal.view, modal.hash = checked_view(arguments.get("view")), self._slack.new_ts()
-        self._slack.changes.add("modal", modal)
+        self._slack.changes.count()
         return {"view": shapes.modal_json(modal)}
 
     def respond(self, interaction_id: str, body: Json) -> None:

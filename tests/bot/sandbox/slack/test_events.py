@@ -165,16 +165,6 @@ async def test_timestamps_follow_the_clock_and_never_go_back(slack, clock, chann
     assert (await slack.post(dana, channel, "b")).ts > first.ts
 
 
-async def test_the_feed_gives_what_follows_a_number(slack, channel, dana):
-    feed = slack.changes.follow(slack.changes.latest)
-    waiting = asyncio.ensure_future(anext(feed))
-    message = await slack.post(dana, channel, "a")
-    await slack.delete(message)
-
-    changes = [await waiting, await anext(feed)]
-    assert [(c.kind, c.subject) for c in changes] == [("posted", message), ("deleted", message)]
-
-
 @given(st.lists(st.sampled_from(["<", ">", "&", "&amp;", "&lt;", "<@U1>", "<b>", "a", " ", "|"])))
 def test_typed_text_survives_the_wire(parts):
     assert unescape(wire_text("".join(parts))) == "".join(parts)
