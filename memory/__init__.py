@@ -1,4 +1,4 @@
-"""Per-customer memory. What this module exports is public, and everything else is private."""
+"""Per-customer memory. docs/python.md says which calls are public, and the rest are private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
