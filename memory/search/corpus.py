@@ -1,7 +1,7 @@
 """Documents of one kind as arrays, so that a search is one dot product and a few look-ups."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from memory.search.terms import terms
 _SAMPLE = 200
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Entry:
-    """A document, ready to be searched."""
+    """A document, ready to be searched. What it holds never changes, only where it is kept."""
 
     key: str
     revision: int
@@ -29,6 +29,8 @@ class Entry:
     public_terms: int
     norms: tuple[float, float]  # of its terms: the public ones, and all
     vectors: Vectors | None  # a row for each piece; None until it is embedded
+    centre: Vectors | None  # of its public pieces
+    size: int  # in bytes, roughly, apart from its vectors
     _codes: dict[bool, Codes] = field(default_factory=dict)
 
     @classmethod
@@ -39,6 +41,8 @@ class Entry:
         numbers = hashed([term for found in words for term in found])
         public = sum(len(found) for found, p in zip(words, pieces, strict=True) if not p.private)
         whole = norm(numbers)
+        rows = None if vectors is None else np.array(vectors)
+        shown = [not piece.private for piece in pieces]
         return cls(
             document.key,
             document.revision,
@@ -49,7 +53,10 @@ class Entry:
             tuple(map(len, words)),
             public,
             (whole if public == len(numbers) else norm(numbers[:public]), whole),
-            None if vectors is None else np.array(vectors),
+            rows,
+            None if rows is None else unit(rows[shown].sum(axis=0, keepdims=True))[0],
+            # Text, its terms and their postings come to about four bytes for each character.
+            sum(300 + 4 * len(piece.text) for piece in pieces),
         )
 
     def codes(self, private: bool) -> Codes:
@@ -88,19 +95,14 @@ class Corpus:
 
         width = max((e.vectors.shape[1] for e in entries if e.vectors is not None), default=0)
         self.matrix = np.zeros((len(pieces), width), dtype=np.float32)
-        sums = np.zeros((len(entries), width), dtype=np.float32)
+        self.centres = np.zeros((len(entries), width), dtype=np.float32)
         self.entries = list(entries)
-        for position, entry in enumerate(entries):
+        for position, (entry, start) in enumerate(zip(entries, self.starts.tolist(), strict=True)):
             if entry.vectors is not None:
-                rows = self.matrix[self.rows(position)]
-                rows[:] = entry.vectors
-                sums[position] = self._public[self.rows(position)] @ rows
-                self.entries[position] = replace(entry, vectors=rows)  # one copy, not two
-        self.centres = unit(sums)  # of each document's public pieces
-        # Text, its terms and their postings come to about four bytes for each character.
-        self.size = (
-            self.matrix.nbytes + sums.nbytes + sum(300 + 4 * len(piece.text) for piece in pieces)
-        )
+                rows = self.matrix[start : start + len(entry.pieces)]
+                rows[:], self.centres[position] = entry.vectors, entry.centre
+                entry.vectors = rows  # one copy, not two
+        self.size = self.matrix.nbytes + 2 * self.centres.nbytes + sum(e.size for e in entries)
 
     def rows(self, position: int) -> slice:
         start = int(self.starts[position])

@@ -15,11 +15,12 @@ Mask: TypeAlias = NDArray[np.bool_]
 _SATURATION = 1.2  # BM25's k1 and b, at their usual values
 _LENGTH_WEIGHT = 0.75
 _UNSEEN_UNITS = 20
+_PIECE_BITS = 2**24 - 1  # left clear in a term's number, so that a posting is one integer
 
 
 def hashed(terms: Sequence[str]) -> Integers:
     """Terms as numbers. They hold within one process, and are never stored."""
-    return np.array([hash(term) for term in terms], dtype=np.int64)
+    return np.array([hash(term) for term in terms], dtype=np.int64) & ~_PIECE_BITS
 
 
 def norm(terms: Integers) -> float:
@@ -83,12 +84,11 @@ class Hits:
 class Keywords:
     def __init__(self, terms: Integers, lengths: Integers) -> None:
         """`terms` are those of every piece in turn, and `lengths` says how many each has."""
-        order = np.argsort(terms, kind="stable")
-        terms, pieces = terms[order], np.repeat(np.arange(len(lengths)), lengths)[order]
-        starts = np.flatnonzero(np.diff(terms, prepend=-1) | np.diff(pieces, prepend=-1))
-        self._terms = terms[starts]
-        self._pieces = pieces[starts].astype(np.int32)
-        self._counts = np.diff(starts, append=len(terms)).astype(np.int32)
+        pieces = np.repeat(np.arange(len(lengths)), lengths)
+        postings, counts = np.unique(terms | pieces, return_counts=True)
+        self._terms = postings & ~_PIECE_BITS
+        self._pieces = (postings & _PIECE_BITS).astype(np.int32)
+        self._counts = counts.astype(np.int32)
         self.lengths = lengths.astype(np.float64)
 
     def find(self, terms: Sequence[str], visible: Mask) -> Hits:
