@@ -28,7 +28,7 @@ from tests.support.claude import FakeClaude
 CUSTOMERS, TICKETS = 50, 50
 ACK_SECONDS = 3
 MOST_MEGABYTES = 800
-_PATIENCE = 90  # seconds, for the bot to start and for the last answers
+_START_SECONDS, _LAST_ANSWERS_SECONDS = 120, 30
 _SAMPLES = 150
 _SPANS = 5
 
@@ -62,7 +62,7 @@ async def measure(
             async with asyncio.TaskGroup() as group:
                 group.create_task(traffic.play(seconds, rate))
                 samples = await _watch(session, url, seconds)
-            await traffic.finish(_PATIENCE)
+            await traffic.finish(_LAST_ANSWERS_SECONDS)
         return _rows(traffic, samples, seconds)
 
 
@@ -93,7 +93,7 @@ async def _bot(folder: Path, traffic: Traffic) -> AsyncIterator[str]:
             *command, cwd=folder, env=environment, stdout=output, stderr=output
         )
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_START_SECONDS):
             while not (lines := [s for s in log.read_text().split("\n") if "serving_health" in s]):
                 if process.returncode is not None:
                     raise SystemExit(f"The bot did not start:\n{log.read_text()}")
@@ -113,7 +113,7 @@ async def _metrics(session: aiohttp.ClientSession, url: str) -> dict[str, float]
 
 async def _ready(session: aiohttp.ClientSession, url: str) -> None:
     """Waits for the embedding model to load, and for the work of starting up to end."""
-    async with asyncio.timeout(_PATIENCE):
+    async with asyncio.timeout(_START_SECONDS):
         while True:
             now = await _metrics(session, url)
             if not (now["casekeep_keyword_only"] or now.get("casekeep_jobs_backlog", 1)):
@@ -148,6 +148,7 @@ def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
     peak = max(each.megabytes for each in samples)
     shares, unanswered = traffic.reply_times()
     shares = [each - MODEL_SECONDS for each in shares]
+    reply = f"p50 {ms(shares)}, p99 {ms(shares, 99)}" if shares else "unknown"
     busy = samples[-1].processor_seconds - samples[0].processor_seconds
     every = f"each {seconds / _SPANS:.0f} s"
     return [
@@ -176,10 +177,11 @@ def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
             f"flat, under {MOST_MEGABYTES} MB",
             peak < MOST_MEGABYTES and memory[-1] <= 1.1 * memory[1],
         ),
-        Row("Load: our share of the reply time", f"p50 {ms(shares)}, p99 {ms(shares, 99)}"),
+        Row("Load: our share of the reply time", f"{reply}, over {len(shares):,} answers"),
         Row(
             "Load: the bot's processor time",
-            f"{busy / seconds:.2f} cores, {1000 * busy / sent.total():.0f} ms an event",
+            f"{busy / seconds:.2f} cores"
+            + ("" if unanswered else f", {1000 * busy / sent.total():.0f} ms an event"),
         ),
     ]
 
