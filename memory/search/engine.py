@@ -68,7 +68,7 @@ class Search:
     async def sync(self, source: Source, progress: Progress | None = None) -> None:
         """Makes the index match the source, calling `progress(done, total)` on the way."""
         model, cached = await self._embedder.load(), self._cache.get(source.shelf)
-        await indexing.sync(self._index, source, model, progress, cached and cached.shelf)
+        await indexing.sync(self._index, source, model, progress, cached.shelf if cached else None)
         async with self._lock(source.shelf):
             cached = self._cache.get(source.shelf)
             if cached and not cached.shelf.embedded:
