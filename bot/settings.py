@@ -125,7 +125,7 @@ class Settings(BaseSettings):
     @field_validator("casekeep_database_url")
     @classmethod
     def _is_postgres(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not re.match(r"postgres(ql)?(\+asyncpg)?://", url.get_secret_value().strip()):
+        if url and not re.match(r"postgres(ql)?://", url.get_secret_value().strip()):
             raise ValueError("it must start with postgresql://")
         return url
 

@@ -37,6 +37,7 @@ async def ask_for_rating(desk: Desk, job: jobs.AskForRating, claim: Claim) -> No
 async def record(desk: Desk, job: jobs.Record, claim: Claim) -> None:
     """Apart from the summary, so that the ticket is searchable however that call goes."""
     case = await desk.case(job.ticket_key)
+    await claim.note()  # a replica that stalled must not undo a later reopening
     if job.closure is None:
         await case.records.tickets.reopen(case.thread.ticket_id, failed=job.fix_failed)
     else:

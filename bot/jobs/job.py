@@ -10,7 +10,7 @@ class Job(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    max_attempts: ClassVar[int] = 12  # with the backoff, about a quarter of an hour
+    max_attempts: ClassVar[int] = 12  # with the backoff, about 20 minutes
     uses_model: ClassVar[bool] = False  # such jobs have their own, limited places
     steps_aside: ClassVar[bool] = False  # if it keeps failing, later jobs with its key go ahead
     singleton: ClassVar[bool] = False  # at most one with its key is ever queued

@@ -18,6 +18,7 @@ async def take_edit(desk: Desk, event: events.Edited, claim: Claim) -> None:
         return
     case = await desk.case_of(found.thread)
     said = (await hear(desk, event.post)).said
+    await claim.note()  # a replica that stalled must not undo a later edit
     await case.records.tickets.edit(found.thread.ticket_id, found.message_id, said.text)
     if found.kind is PostKind.NOTE:
         return

@@ -49,6 +49,9 @@ class Inbox:
             return
         now = self._queue.clock()
         async with self._queue.database.write(urgent=True) as conn:
+            if self._queue.database.is_postgres:
+                # Behind a stalled replica's lock, one channel's events would use up the pool.
+                await conn.exec_driver_sql("SET LOCAL lock_timeout = '2s'")
             # Before any mark, or a catch-up and a live copy of one event would deadlock.
             for key in sorted({delivery.job.key for delivery in wanted}):
                 await self._queue.lock(conn, key)

@@ -77,7 +77,7 @@ def _postgres(url: str) -> AsyncEngine:
     try:
         import asyncpg
     except ImportError as error:
-        raise StoreError("PostgreSQL needs an extra: install 'casekeep[postgres]'.") from error
+        raise StoreError("PostgreSQL needs an extra: install it with '.[postgres]'.") from error
     return create_async_engine(
         "postgresql+asyncpg://",
         # asyncpg reads the URL itself, so libpq's options such as `sslmode` work.
