@@ -46,10 +46,8 @@ async def link(
             linked = await linking.link(memory, *each)
             account, former = each[1], before.get(linked.slack_id)
             say(f"{linked.slack_id} is linked to {account}, in {linked.mode} mode.")
-            if account not in held:
-                near = " or ".join(linking.near_ids(account, held))
-                hint = f" If you meant {near}, link it again." if near else ""
-                say(f"  {account} is a new customer, with no history.{hint}")
+            if warning := linking.warning_if_new(account, held):
+                say(f"  {warning}")
             if former and former != account and held.get(former):
                 say(f"  Its earlier tickets stay under {former}.")
 

@@ -26,11 +26,15 @@ def check(settings: Settings, slack_id: str, mode: Mode, *, auto: str) -> None:
         )
 
 
-def near_ids(id: str, known: Collection[str]) -> list[str]:
-    """Customers that may have been meant, as an imported acme-inc is by "acme"."""
+def warning_if_new(id: str, known: Collection[str]) -> str:
+    """Names the customers that may have been meant, as an imported acme-inc is by "acme"."""
+    if id in known:
+        return ""
     typed = id.casefold()
     parts = [each for each in sorted(known) if typed in each.casefold() or each.casefold() in typed]
-    return list(dict.fromkeys(parts + get_close_matches(typed, known, cutoff=0.75)))[:3]
+    near = list(dict.fromkeys(parts + get_close_matches(typed, known, cutoff=0.75)))[:3]
+    hint = f" If you meant {' or '.join(near)}, link it again." if near else ""
+    return f"{id} is a new customer, with no history.{hint}"
 
 
 async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mode) -> Channel:

@@ -126,6 +126,21 @@ async def test_what_was_learned_before_a_channel_was_shared_is_not_shown_after(w
     assert "metadata" not in (await world.mention(world.dana, room, "recall SSO")).text
 
 
+async def test_a_channel_that_is_no_longer_shared_answers_its_members(world):
+    assert not world.replies(await world.say(world.mo, world.acme, SSO))
+    world.acme.connect = False
+    unshared = {"type": "channel_unshared", "channel": world.acme.id}
+    await world.slack.events.emit(unshared, world.acme).tried()
+    assert world.replies(await world.say(world.mo, world.acme, SSO))
+
+
+async def test_linking_says_when_the_customer_is_new_and_names_a_near_one(world):
+    shown = await world.command(world.sam, world.general, "/memory link acme-inc auto")
+    assert "acme-inc is a new customer" in shown.text and "meant acme," in shown.text
+    shown = await world.command(world.sam, world.general, "/memory link acme auto")
+    assert "belongs to" in shown.text and "new customer" not in shown.text
+
+
 async def test_after_a_wrong_link_is_corrected_old_threads_stop_using_that_memory(world):
     await world.solve(world.dana, world.acme)
     await world.link(world.globex, "acme")
