@@ -121,8 +121,18 @@ def _fix(ticket: Ticket) -> tuple[str, ...]:
     refuted = max((n for n, each in enumerate(given, 1) if each.worked is False), default=0)
     replies = [each for each in given[refuted:] if each.message.role is Role.AGENT]
     # The bot also says "I do not know", so its answer counts only if the customer says it worked.
-    steps = replies[-_MOST_STEPS:] or [each for each in given[refuted:] if each.worked][-1:]
-    return tuple(clip(each.message.text.strip(), 1500) for each in steps)
+    answers = [_unquoted(each.message.text) for each in given[refuted:] if each.worked]
+    steps = [each.message.text for each in replies[-_MOST_STEPS:]] or answers[-1:]
+    return tuple(clip(each.strip(), 1500) for each in steps)
+
+
+def _unquoted(answer: str) -> str:
+    """Of an answer that only introduces a quote, the quote. Or quotes of quotes would pile up."""
+    lead, _, rest = answer.strip().partition("\n\n")
+    lines = rest.splitlines()
+    if lead.endswith(":") and lines and all(line.startswith(">") for line in lines):
+        return "\n".join(line[1:].strip() for line in lines)
+    return answer
 
 
 def _verdict(reply: str) -> bool | None:

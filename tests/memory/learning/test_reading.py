@@ -164,6 +164,17 @@ def test_the_customers_last_word_on_an_answer_counts(replies, worked):
     assert [each.worked for each in advice(ticket)] == [worked]
 
 
+@pytest.mark.parametrize(
+    ("answer", "fix"),
+    [
+        ("Quoting what fixed it:\n\n> Clear the cache.\n> Restart.", "Clear the cache.\nRestart."),
+        ("You wrote:\n\n> It hangs\n\nRestart it.", "You wrote:\n\n> It hangs\n\nRestart it."),
+    ],
+)
+def test_a_quote_that_worked_is_the_fix_without_its_introduction(answer, fix):
+    assert extractive_summary(thread(("bot", answer), ("customer", "That worked"))).fix == (fix,)
+
+
 def test_a_reply_that_did_not_help_is_no_part_of_the_fix():
     lines = ("agent", "Clear the cache."), ("customer", "Didn't help"), ("agent", "Enable NTP.")
     assert extractive_summary(thread(*lines)).fix == ("Enable NTP.",)
