@@ -35,8 +35,7 @@ async def watch(desk: Desk) -> None:
 async def schedule(desk: Desk) -> None:
     try:
         async with desk.database.read() as conn:
-            active = await threads.active_since(conn, desk.now() - LOOKS_BACK)
-        busy = {thread.channel_key for thread in active}
+            busy = await threads.active_channels(conn, desk.now() - LOOKS_BACK)
         wanted = [each for each in await desk.channels.all() if each.linked or each.key in busy]
         async with desk.database.write() as conn:
             for channel in wanted:
@@ -71,8 +70,8 @@ async def _read_channel(desk: Desk, channel: Channel, claim: Claim) -> None:
     if "roots" not in claim.progress:
         tops = [each async for each in desk.slack.history(channel.slack_id, oldest=to_ts(oldest))]
         async with desk.database.read() as conn:
-            active = await threads.active_since(conn, now - LOOKS_BACK)
-        followed = {each.reply_ts for each in active if each.channel_key == channel.key} - {None}
+            active = await threads.active_in(conn, channel.key, now - LOOKS_BACK)
+        followed = {each.reply_ts for each in active} - {None}
         await _commit(desk, channel, [each for each in tops if not each.get("reply_count")], oldest)
         replied_to = {each["ts"] for each in tops if each.get("reply_count")}
         await claim.note(roots=sorted(replied_to | followed), read_at=to_ts(now))

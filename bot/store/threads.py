@@ -106,8 +106,12 @@ async def of_customer(conn: AsyncConnection, customer_key: str) -> list[Thread]:
     return await _where(conn, threads.c.customer_key == customer_key, _UNRESOLVED)
 
 
-async def active_since(conn: AsyncConnection, since: datetime) -> list[Thread]:
-    return await _where(conn, _UNRESOLVED | (threads.c.active_at > since))
+async def active_channels(conn: AsyncConnection, since: datetime) -> set[str]:
+    return set(await conn.scalars(select(threads.c.channel_key).where(_active(since)).distinct()))
+
+
+async def active_in(conn: AsyncConnection, channel_key: str, since: datetime) -> list[Thread]:
+    return await _where(conn, threads.c.channel_key == channel_key, _active(since))
 
 
 async def waiting(conn: AsyncConnection) -> list[Thread]:
@@ -141,6 +145,10 @@ async def needs_summary(conn: AsyncConnection, customer_key: str, ticket_id: str
     has_job = exists().where(jobs.c.ticket_key == threads.c.ticket_key)
     this = (threads.c.customer_key == customer_key) & (threads.c.ticket_id == ticket_id)
     return next((thread.ticket_key for thread in await _where(conn, this, ~has_job)), None)
+
+
+def _active(since: datetime) -> ColumnElement[bool]:
+    return _UNRESOLVED | (threads.c.active_at > since)
 
 
 async def _where(conn: AsyncConnection, *conditions: ColumnElement[bool]) -> list[Thread]:
