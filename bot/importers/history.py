@@ -1,7 +1,7 @@
 """Reads a support history, and tells its format from its content."""
 
 import hashlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,6 @@ from bot.importers.scratch import Scratch
 from bot.importers.slack_export import export_root, is_channel_folder, read_export
 from bot.importers.spreadsheets import read_tables
 from memory.errors import InvalidInputError
-from memory.records import Ticket
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _READABLE = (*_JSON, ".csv", ".tsv", ".xlsx")
@@ -35,13 +34,6 @@ _ASSUMED_UTC = Note("Dates without a time zone were read as UTC. If they are not
 _KEPT_APART = Note(
     "The tickets name different customers, so --customer took only those that name none."
 )
-
-
-def read_tickets(path: Path, options: Options | None = None) -> Iterator[tuple[str, Ticket]]:
-    """Each ticket that can be read, with its customer's id, in the order of the file. It blocks."""
-    for finding in read_history(path, options or Options()):
-        if isinstance(finding, Entry) and finding.owner and finding.ticket:
-            yield finding.owner.id, finding.ticket
 
 
 def read_history(path: Path, options: Options) -> Generator[Finding, None, None]:

@@ -1,6 +1,8 @@
 """Finds the one person that a request to erase means."""
 
-from sqlalchemy import literal, select, union
+from typing import Any
+
+from sqlalchemy import CompoundSelect, literal, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.errors import InvalidInputError, NotFoundError
@@ -12,7 +14,7 @@ _LISTED = 10
 async def author_called(connection: AsyncConnection, customer_key: str, name: str) -> str:
     """`name` is an author's id, or else the name that is shown for only one of them."""
     ours = tickets.c.customer_key == customer_key
-    query = union(
+    query: CompoundSelect[Any] = union(
         select(*messages.c["author", "author_name"]).join_from(messages, tickets).where(ours),
         select(tickets.c.author, literal("")).where(ours, tickets.c.author.is_not(None)),
         select(claims.c.speaker, literal("")).where(claims.c.customer_key == customer_key),

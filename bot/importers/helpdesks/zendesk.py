@@ -61,7 +61,6 @@ class _Ticket(Payload):
     updated_at: OptionalMoment = None
     dates: _Times = _Times()
     requester_id: str = ""
-    submitter_id: str = ""
     organization_id: str = ""
     requester: _Party = _Party()
     assignee: _Party = _Party()

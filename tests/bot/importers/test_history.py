@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from bot.importers import limits
 from bot.importers.findings import Omission
-from bot.importers.history import read_tickets
 from memory.errors import InvalidInputError
 from tests.support.exports import native, read, write, write_lines, write_zip
 
@@ -30,16 +29,11 @@ LINES = "\n".join(json.dumps(each, ensure_ascii=False) for each in TICKETS)
     ids=range(9),
 )
 def test_native_tickets_however_they_were_saved(tmp_path, saved):
-    clean = list(read_tickets(write_lines(tmp_path / "clean.jsonl", TICKETS)))
-    assert [(customer, ticket.id) for customer, ticket in clean] == [
-        ("acme", "T-1"),
-        ("globex", "T-2"),
-    ]
+    clean = read(write_lines(tmp_path / "clean.jsonl", TICKETS))
+    assert clean.owners == ["acme", "globex"]
+    assert [ticket.id for ticket in clean.tickets] == ["T-1", "T-2"]
     history = read(write(tmp_path / "saved.txt", saved))
-    assert (list(zip(history.owners, history.tickets, strict=True)), history.problems) == (
-        clean,
-        [],
-    )
+    assert (history.owners, history.tickets, history.problems) == (clean.owners, clean.tickets, [])
 
 
 def test_bad_lines_are_reported_and_the_rest_is_read(tmp_path):
