@@ -16,7 +16,7 @@ from bot.slack.outbox import Outbox
 from bot.slack.people import People
 from bot.slack.places import Places
 from bot.slack.views.staff import Heading
-from bot.store import threads
+from bot.store import cases
 from bot.store.channels import Channels
 from bot.tools.mcp import McpServers
 from memory import Customer, CustomerMemory, MemoryManager
@@ -88,8 +88,8 @@ class Desk:
 
     async def find_case(self, ticket_key: str) -> Case | None:
         async with self.database.read() as conn:
-            thread = await threads.get(conn, ticket_key)
-        return None if thread is None else await self.case_of(thread)
+            found = await cases.get(conn, ticket_key)
+        return found and self._case(*found)
 
     async def case(self, ticket_key: str) -> Case:
         """For a job that belongs to the ticket, and so was erased with it if it is gone."""
@@ -102,5 +102,8 @@ class Desk:
         customer = await self.memory.customer_by_key(thread.customer_key)
         if customer is None:
             raise LeaseLostError
+        return self._case(thread, channel, customer)
+
+    def _case(self, thread: Thread, channel: Channel, customer: Customer) -> Case:
         url = self.slack.link(channel.slack_id, thread.root_ts)
         return Case(thread, channel, customer, url, self.memory)

@@ -34,7 +34,7 @@ async def measure(options: argparse.Namespace) -> list[Row]:
         "recall": lambda folder: recalling.measure(folder, vectors, scale, 500 * scale),
         "prompt": lambda folder: prompting.measure(folder, vectors),
         "erasure": lambda folder: erasing.measure(folder, vectors),
-        "load": lambda folder: load.measure(folder, vectors, seconds, options.rate),
+        "load": lambda folder: load.at_each(folder, vectors, seconds, options.rate),
     }
     rows = []
     for name in options.parts or PARTS:
@@ -69,11 +69,14 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--quick", action="store_true", help="a tenth of each size")
     parser.add_argument("--seconds", type=int, help="of load; by default 300")
-    parser.add_argument("--rate", type=float, default=25, help="events a second; by default 25")
+    parser.add_argument(
+        "--rate", type=float, nargs="+", default=[10, 25], help="people's messages a second"
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}. Choose from {', '.join(PARTS)}.")
-    if not (0 < options.rate <= 200 and (options.seconds is None or 5 <= options.seconds <= 3600)):
+    is_sane = options.seconds is None or 5 <= options.seconds <= 3600
+    if not (is_sane and all(0 < rate <= 200 for rate in options.rate)):
         parser.error("--rate goes up to 200, and --seconds from 5 to 3600.")
     if "load" in (options.parts or PARTS) and sys.platform != "linux":
         parser.error("the load part reads the bot's memory use on Linux only. Name the others.")

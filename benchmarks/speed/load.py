@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,15 @@ class Sample:
     megabytes: float
     processor_seconds: float
     failed_jobs: float
+
+
+async def at_each(
+    folder: Path, vectors: history.QuickVectors, seconds: float, rates: Sequence[float]
+) -> list[Row]:
+    rows = []
+    for number, rate in enumerate(rates):
+        rows += await measure(folder / str(number), vectors, seconds, rate)
+    return rows
 
 
 async def measure(
@@ -140,7 +149,7 @@ async def _watch(session: aiohttp.ClientSession, url: str, seconds: float) -> li
 
 
 def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
-    link, sent = traffic.slack.link, traffic.sent
+    link, sent, events = traffic.slack.link, traffic.sent, len(traffic.slack.events.deliveries)
     size = (len(samples) - 1) // _SPANS
     spans = [samples[1 + size * n : 1 + size * (n + 1)] for n in range(_SPANS)]
     backlog = [percentile([each.backlog for each in span]) for span in spans]
@@ -153,9 +162,9 @@ def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
     every = f"each {seconds / _SPANS:.0f} s"
     return [
         Row(
-            f"Load: {sent.total() / seconds:.1f} events a second for {seconds:.0f} s",
+            f"Load: {sent.total() / seconds:.1f} messages a second for {seconds:.0f} s",
             ", ".join(f"{count:,} {kind}" for kind, count in sent.items())
-            + f"; {len(traffic.slack.events.deliveries):,} deliveries with Slack's echoes",
+            + f"; {events / seconds:.0f} events a second with Slack's echoes of our own posts",
         ),
         Row(
             "Load: acks",
@@ -181,7 +190,7 @@ def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
         Row(
             "Load: the bot's processor time",
             f"{busy / seconds:.2f} cores"
-            + ("" if unanswered else f", {1000 * busy / sent.total():.0f} ms an event"),
+            + ("" if unanswered else f", {1000 * busy / sent.total():.0f} ms a message"),
         ),
     ]
 

@@ -1,5 +1,6 @@
 """`casekeep run` and `casekeep manifest`."""
 
+import gc
 import json
 import signal
 import sys
@@ -42,6 +43,7 @@ async def _serve(http: str | None) -> None:
     async def live() -> None:
         async with Health.serve(settings) as health, running(settings, http=http) as bot:
             health.watch(bot)
+            gc.freeze()  # or each full collection stops the loop to walk every loaded library
             started.set()
             await stop.wait()
 

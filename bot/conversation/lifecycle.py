@@ -115,8 +115,7 @@ class Lifecycle:
                 await self.withdraw(draft, "stale", "Stale: the thread moved on.")
         if self.thread.waiting_since and not before.waiting_since:
             await self.mark(Milestone.ASKED)
-        if self.thread != before:
-            await threads.save(self.conn, self.thread)
+        await threads.save(self.conn, self.thread, before)
 
 
 @asynccontextmanager

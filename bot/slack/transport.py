@@ -90,5 +90,8 @@ def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
 
     # A listener would run after the ack, and after an `auth.test` whose failure loses the event.
     return AsyncApp(
-        client=slack.client, signing_secret=signing_secret or "", before_authorize=commit_first
+        name="casekeep",
+        client=slack.client,
+        signing_secret=signing_secret or "",
+        before_authorize=commit_first,
     )

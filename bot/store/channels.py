@@ -14,7 +14,7 @@ from memory.audience import CUSTOMER_VIEW, View
 from memory.store.database import Database
 from memory.store.types import new_key
 
-_COLUMNS = [channels.c[field.name] for field in fields(Channel)]
+CHANNEL_COLUMNS = [channels.c[field.name] for field in fields(Channel)]
 
 
 def named(slack_id: str | ColumnElement[Any]) -> ColumnElement[bool]:
@@ -22,7 +22,7 @@ def named(slack_id: str | ColumnElement[Any]) -> ColumnElement[bool]:
     return or_(channels.c.slack_id == slack_id, channels.c.former_id == slack_id)
 
 
-_ALL = select(*_COLUMNS).order_by(channels.c.slack_id)
+_ALL = select(*CHANNEL_COLUMNS).order_by(channels.c.slack_id)
 _NAMED = _ALL.where(named(bindparam("id")))
 _KEYED = _ALL.where(channels.c.key == bindparam("key"))
 
@@ -75,9 +75,9 @@ class Channels:
                 update(channels)
                 .where(channels.c.key == channel.key)
                 .values(values)
-                .returning(*_COLUMNS)
+                .returning(*CHANNEL_COLUMNS)
             )
-            return _channel(changed.one())
+            return channel_of(changed.one())
 
     async def link(self, slack_id: str, account: str, mode: Mode, now: datetime) -> Channel:
         channel = await self.ensure(slack_id, now)
@@ -110,8 +110,11 @@ class Channels:
 
     async def _select(self, query: Executable, **parameters: str) -> list[Channel]:
         async with self._database.read() as conn:
-            return [_channel(row) for row in await conn.execute(query, parameters)]
+            return [channel_of(row) for row in await conn.execute(query, parameters)]
 
 
-def _channel(row: Row[Any]) -> Channel:
-    return Channel(**{**row._asdict(), "link_mode": row.link_mode and Mode(row.link_mode)})
+def channel_of(row: Row[Any]) -> Channel:
+    mapping = row._mapping
+    values = {column.name: mapping[column] for column in CHANNEL_COLUMNS}
+    values["link_mode"] = row.link_mode and Mode(row.link_mode)
+    return Channel(**values)

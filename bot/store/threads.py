@@ -49,25 +49,29 @@ _POSTED = (
     .order_by(posts.c.ts)
 )
 _UNRESOLVED = threads.c.state.in_([state for state in State if state is not State.RESOLVED])
+_NAMES = threads.c.keys()
 _PLAIN_FIELDS = [field.name for field in fields(Thread) if field.name != "audience"]
 
 
 async def get(conn: AsyncConnection, ticket_key: str, *, lock: bool = False) -> Thread | None:
     row = (await conn.execute(_LOCK if lock else _GET, {"key": ticket_key})).first()
-    return None if row is None else _thread(row)
+    return None if row is None else thread_of(row)
 
 
 async def add(conn: AsyncConnection, thread: Thread) -> None:
     await conn.execute(insert(threads), _values(thread))
 
 
-async def save(conn: AsyncConnection, thread: Thread) -> None:
-    await conn.execute(_SAVE, {"key": thread.ticket_key, **_values(thread)})
+async def save(conn: AsyncConnection, thread: Thread, before: Thread) -> None:
+    """Only what changed, since each column that is named has its indexes rewritten."""
+    stored = _values(before)
+    if changed := {name: new for name, new in _values(thread).items() if new != stored[name]}:
+        await conn.execute(_SAVE, {"key": thread.ticket_key, **changed})
 
 
 async def locate(conn: AsyncConnection, channel_key: str, ts: str) -> Located | None:
     row = (await conn.execute(_LOCATE, {"channel": channel_key, "posted": ts})).first()
-    return None if row is None else Located(_thread(row), PostKind(row.kind), row.message_id)
+    return None if row is None else Located(thread_of(row), PostKind(row.kind), row.message_id)
 
 
 async def rooted_at(conn: AsyncConnection, channel_key: str, ts: str) -> list[Thread]:
@@ -76,7 +80,7 @@ async def rooted_at(conn: AsyncConnection, channel_key: str, ts: str) -> list[Th
 
 async def latest(conn: AsyncConnection, channel_key: str, asker: str) -> Thread | None:
     row = (await conn.execute(_LATEST, {"channel": channel_key, "person": asker})).first()
-    return None if row is None else _thread(row)
+    return None if row is None else thread_of(row)
 
 
 async def add_post(
@@ -153,7 +157,7 @@ def _active(since: datetime) -> ColumnElement[bool]:
 
 async def _where(conn: AsyncConnection, *conditions: ColumnElement[bool]) -> list[Thread]:
     found = select(threads).where(*conditions).order_by(threads.c.root_ts)
-    return [_thread(row) for row in await conn.execute(found)]
+    return [thread_of(row) for row in await conn.execute(found)]
 
 
 def _values(thread: Thread) -> dict[str, Any]:
@@ -161,7 +165,9 @@ def _values(thread: Thread) -> dict[str, Any]:
     return values | {"circle": thread.audience.circle, "room": thread.audience.room}
 
 
-def _thread(row: Row[Any]) -> Thread:
-    values = {name: getattr(row, name) for name in _PLAIN_FIELDS}
-    values["state"] = State(row.state)
-    return Thread(audience=Audience(Circle(row.circle), row.room), **values)
+def thread_of(row: Row[Any]) -> Thread:
+    """From a row that starts with the table's columns."""
+    values = dict(zip(_NAMES, row, strict=False))
+    audience = Audience(Circle(values.pop("circle")), values.pop("room"))
+    values["state"] = State(values["state"])
+    return Thread(audience=audience, **values)
