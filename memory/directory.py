@@ -1,13 +1,15 @@
 """The list of customers."""
 
 from dataclasses import replace
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Any
 
 from sqlalchemy import func, select
 
 from memory import limits
-from memory.errors import NotFoundError
+from memory.clock import in_utc
+from memory.errors import ErasedError, NotFoundError
 from memory.learning.reconcile import reconcile, true_at
 from memory.privacy.masking import mask
 from memory.records import Customer, ProcedureStatus
@@ -30,11 +32,15 @@ async def find(
     return customer_of(row) if row else None
 
 
-async def add(services: Services, id: str, name: str | None, is_person: bool) -> Customer:
+async def add(
+    services: Services, id: str, name: str | None, is_person: bool, seen_at: datetime | None
+) -> Customer:
     if known := await find(services, id=limits.check_id(id, "A customer's id")):
         return known
     async with Scope(services, id).write() as change:
         if not change.exists:
+            if seen_at and change.tombstones.covers_within(None, in_utc(seen_at)):
+                raise ErasedError("That customer has been erased since, so they are not added.")
             name = one_line(mask(name or ""), limits.ID_LENGTH) or id
             change.customer = replace(change.customer, name=name, is_person=is_person)
             await change.create_customer()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -64,10 +65,18 @@ class MemoryManager:
             yield cls(services)
 
     async def add_customer(
-        self, id: str, *, name: str | None = None, is_person: bool = False
+        self,
+        id: str,
+        *,
+        name: str | None = None,
+        is_person: bool = False,
+        seen_at: datetime | None = None,
     ) -> Customer:
-        """The new customer, or the one that already has this id."""
-        return await directory.add(self._services, id, name, is_person)
+        """The new customer, or the one that already has this id.
+
+        Raises ErasedError if they were erased after `seen_at`, so old news brings no name back.
+        """
+        return await directory.add(self._services, id, name, is_person, seen_at)
 
     async def customer(self, id: str) -> Customer:
         return await directory.named(self._services, id)

@@ -12,7 +12,7 @@ from bot.jobs.claim import Claim
 from bot.slack import events, routing
 from bot.slack.hearing import Heard, bot_mention, hear, typed_command
 from bot.slack.ids import moment
-from bot.store import marks, threads
+from bot.store import marks, queued_words, threads
 from bot.store.threads import PostKind
 from memory import ErasedError, Message, Role, StaleError
 
@@ -41,6 +41,8 @@ async def take_post(desk: Desk, event: events.Posted, claim: Claim) -> None:
         raise
     except ErasedError:
         log.info("silent", reason="erased")
+        async with claim.finishing() as conn:
+            await queued_words.scrub_later(conn)
 
 
 async def _take_note(

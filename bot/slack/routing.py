@@ -1,6 +1,7 @@
 """Which ticket a new message belongs to, and the start of a new one if there is none."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from bot.conversation import phrases
 from bot.conversation.policy import Said, role_of
@@ -92,11 +93,12 @@ async def open_ticket(desk: Desk, channel: Channel, heard: list[Heard]) -> Threa
 async def _open(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
     first, last = heard[0].post, heard[-1].post
     asker = _asker(channel, [each.said for each in heard])
+    add_customer = partial(desk.memory.add_customer, seen_at=moment(last.ts))
     if channel.account is None:
-        customer = await desk.memory.add_customer(asker.id, name=asker.name, is_person=True)
+        customer = await add_customer(asker.id, name=asker.name, is_person=True)
     else:
         name = f"#{channel.name}" if channel.name and not channel.linked else None
-        customer = await desk.memory.add_customer(channel.account, name=name)
+        customer = await add_customer(channel.account, name=name)
     root_ts = last.parent or last.ts
     ticket = await desk.memory.for_customer(customer).tickets.open(
         ticket_id(channel.slack_id, first.ts),

@@ -60,8 +60,12 @@ async def retract(conn: AsyncConnection, channel: str, ts: str) -> None:
     ids = [id for id, event in queued if (event["channel"], event["post"]["ts"]) == (channel, ts)]
     if ids:
         await conn.execute(delete(jobs).where(jobs.c.id.in_(ids)))
-        # It was never indexed, so the next scrub is given a shelf that does not exist.
-        await conn.execute(insert(scrubs).values(key=new_key(), shelf=new_key()))
+        await scrub_later(conn)
+
+
+async def scrub_later(conn: AsyncConnection) -> None:
+    """For words that only passed through the queue. They have no shelf, so any name will do."""
+    await conn.execute(insert(scrubs).values(key=new_key(), shelf=new_key()))
 
 
 async def _place_of_post(

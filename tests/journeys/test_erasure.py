@@ -227,6 +227,22 @@ async def test_work_in_flight_writes_nothing_after_an_erasure(world):
     assert await failed_jobs(world) == 0
 
 
+async def test_a_message_from_before_an_erasure_does_not_bring_the_persons_name_back(world):
+    person = world.slack.add_user("Nameword")
+    await world.say(person, world.slack.dm(person), SSO)
+    world.slack.events.hold()
+    await world.slack.post(person, world.slack.dm(person), "And why is lateword down?")
+    await world.memory.erase(person.id, requested_by="test")
+    await world.slack.events.resume()
+    await world.settle()
+    assert await held(world, "Nameword") == set()
+    await world.wait(hours=25)
+    assert await held(world, "lateword") == set()
+
+    await world.say(person, world.slack.dm(person), "Why is newword down?")
+    assert await held(world, "Nameword", "newword") == {"Nameword", "newword"}
+
+
 async def test_the_daily_run_scrubs_deleted_messages_and_expired_tickets(world):
     await world.start(casekeep_retention_days=30)
     await world.solve(world.dana, world.acme, "Sync fails on expiredword")
