@@ -3,7 +3,7 @@ import { act } from "./session.js";
 
 /** A message box for the channel, or for the thread whose `ts` is given. */
 export function composer(label, thread, onSent) {
-  const input = h("textarea", { rows: 1, maxlength: 40000, "aria-label": label, onkeydown });
+  const input = h("textarea", { rows: 1, disabled: true, maxlength: 40000, "aria-label": label, onkeydown });
   const element = h("form.composer", { onsubmit }, input, h("button.primary", null, thread ? "Reply" : "Post"));
 
   function onkeydown(event) {
@@ -26,6 +26,7 @@ export function composer(label, thread, onSent) {
     address(part, placeholder) {
       element.dataset.part = part;
       input.placeholder = placeholder;
+      input.disabled = false; // only now is there someone to post as
     },
     fill(text) {
       input.value = text;
