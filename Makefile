@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# Many tests start the command afresh, and each would compile all of it again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo sandbox test lint format reference
 
 demo: .venv/.runs
@@ -11,7 +14,7 @@ sandbox: .venv/.runs
 	@$(BIN)/casekeep sandbox
 
 test: lint
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
+import gc
 import os
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.postgres"]
@@ -14,6 +16,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the libraries that the tests import
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """A command sets the log level for its whole process."""
+    structlog.reset_defaults()
 
 
 @pytest.fixture(autouse=True)

@@ -83,6 +83,7 @@ async def test_a_database_restart_loses_nothing(world, replicas, postgres):
     await gate.reached()
     await asyncio.to_thread(postgres.stop)
     try:
+        world.slack.link.ack_timeout = 2
         during = await world.slack.post(world.gus, world.globex, SSO)
         assert not world.slack.events.deliveries[-1].acked
         gate.open()

@@ -41,8 +41,9 @@ async def play(world):
 
     await world.link(globex, "globex", "draft")
     sent = await world.say(gus, globex, "Can seats move between teams?")
+    draft = world.cards[-1]
     await world.wait(minutes=30)
-    await world.click(sam, world.cards[-1], "Send")
+    await world.click(sam, draft, "Send")
     await world.check(gus, sent)  # solved by staff
     await world.say(gus, globex, "Which regions host our backups?")
     await world.click(sam, world.cards[-1], "Discard")  # waiting for us

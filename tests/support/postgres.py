@@ -5,10 +5,15 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+
+from bot.store import opening
+from memory.store import database, migrating
 
 
 class Postgres:
@@ -39,13 +44,23 @@ class Postgres:
             self.stop()
         shutil.rmtree(self._folder)
 
-    def url(self, database):
-        return f"postgresql://casekeep@/{database}?host={self._folder}"
+    def url(self, name):
+        return f"postgresql://casekeep@/{name}?host={self._folder}"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"test_{secrets.token_hex(6)}"
-        self.sql(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         return self.url(name)
+
+    @cached_property
+    def migrated(self):
+        """The name of a database that has every table. Copying it is quicker than migrating."""
+        url = self.new_database()
+        for history in (database, opening):
+            with ThreadPoolExecutor() as apart:  # it runs an event loop of its own
+                arguments = None, url, history.MIGRATIONS, history.VERSION_TABLE
+                apart.submit(migrating.upgrade, *arguments).result()
+        return urlsplit(url).path[1:]
 
     def drop_database(self, url):
         self.sql(f"DROP DATABASE {urlsplit(url).path[1:]} WITH (FORCE)")
@@ -88,8 +103,10 @@ def postgres():
 
 
 @pytest.fixture
-def postgres_url(postgres):
-    url = postgres.new_database()
+def postgres_url(postgres, request):
+    """Empty, unless the test starts from a fixture that would only migrate it."""
+    is_in_use = {"world", "manager", "bench"} & set(request.fixturenames)
+    url = postgres.new_database(postgres.migrated) if is_in_use else postgres.new_database()
     yield url
     postgres.drop_database(url)  # at once, while its files have not yet reached the disk
 
