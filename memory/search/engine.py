@@ -46,7 +46,10 @@ class Search:
 
     async def warm_up(self) -> bool:
         """Loads the embedding model. False means that search is by keyword for now."""
-        return await self._embedder.load() is not None
+        if await self._embedder.load() is None:
+            return False
+        await self._index.warm_up()
+        return True
 
     async def query(self, text: str, now: datetime) -> Query:
         query = await asyncio.to_thread(Query.parse, text, now)

@@ -41,6 +41,9 @@ class Writer(Protocol):
 
 
 class Index(Protocol):
+    async def warm_up(self) -> None:
+        """Does now what would otherwise slow its first use."""
+
     async def shelves(self) -> set[str]: ...
 
     async def listing(self, shelf: str) -> Listing: ...

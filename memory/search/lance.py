@@ -6,6 +6,7 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,6 +29,9 @@ log = structlog.get_logger()
 class LanceIndex:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+
+    async def warm_up(self) -> None:
+        await asyncio.to_thread(import_module, "lancedb")
 
     async def shelves(self) -> set[str]:
         paths = await asyncio.to_thread(lambda: list(self._folder.glob("*" + SUFFIX)))

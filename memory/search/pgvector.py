@@ -43,6 +43,9 @@ class PgIndex:
         # would take the whole pool and wait for each other.
         self._writers = asyncio.Semaphore(2)
 
+    async def warm_up(self) -> None:
+        pass
+
     async def shelves(self) -> set[str]:
         async with self._database.read() as connection:
             return set(await connection.scalars(text("SELECT DISTINCT shelf FROM search_vectors")))
