@@ -19,8 +19,6 @@ from memory.store.types import new_key
 LEASE = timedelta(seconds=30)
 WAKE_CHANNEL = "casekeep_jobs"
 
-Head = Row[Any, Any, Any, Any]  # the first job in its line: id, kind, customer_key and run_at
-
 _earlier = jobs.alias("earlier")
 _ALIVE = jobs.c.failed_at.is_(None)
 _FIRST_IN_LINE = ~exists().where(
@@ -87,7 +85,7 @@ class Queue:
         } | owners
         await conn.execute(self._add_once if values["singleton"] else self._add, values)
 
-    async def peek(self, horizon: datetime) -> Sequence[Head]:
+    async def peek(self, horizon: datetime) -> Sequence[Row[Any, Any, Any, Any]]:
         """The head of each line that is due by `horizon`, soonest first."""
         async with self.database.read() as conn:
             return (await conn.execute(_PEEK, {"horizon": horizon})).all()

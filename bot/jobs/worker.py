@@ -1,4 +1,4 @@
-"""Runs what the queue holds: many keys at once, and no customer in everyone else's way."""
+"""Runs what the queue holds: many keys at once, each leased until it is done or set aside."""
 
 import asyncio
 import time
@@ -11,19 +11,16 @@ from typing import Any
 import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.jobs.admission import Admission
 from bot.jobs.claim import Claim
 from bot.jobs.job import Job, JobError, Later, LeaseLostError
-from bot.jobs.queue import Head, Queue
+from bot.jobs.queue import Queue
 from bot.logs import describe
 from memory.errors import StaleError, StoreError
 
-PLACES = 200  # for jobs that use the model, and as many again for the rest
-PLACES_PER_CUSTOMER = 25
 POLL_SECONDS = 1.0  # finds leases that ran out, and jobs that the command line added
 LONGEST_BACKOFF = 300
 _SECONDS_PER_HEAD = 0.0005
-_STARTS_PER_ROUND = 10  # of jobs that use the model
-_CONGESTED_SECONDS = 0.05  # for a claim, which takes a millisecond or two when all is well
 TRIES_IN_LINE = 3  # before stepping aside: a passing fault must not change the order
 
 log = structlog.get_logger()
@@ -42,7 +39,7 @@ class Worker:
         self._give_up = give_up
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._stopping = False
-        self._congested = False
+        self._admission = Admission(self._kinds)
         self.outcomes: Counter[tuple[str, str]] = Counter()  # by kind and outcome
 
     @property
@@ -81,8 +78,12 @@ class Worker:
         """Returns how long nothing else will be due."""
         now = self._queue.clock()
         heads = await self._queue.peek(now + timedelta(seconds=POLL_SECONDS))
-        if ids := self._admit(self._choose([row for row in heads if row.run_at <= now])):
-            await self._start(ids)
+        due = [row for row in heads if row.run_at <= now]
+        choice = self._admission.choose(due, self._running.values())
+        if choice.ids:
+            await self._start(choice.ids)
+        if choice.more:
+            self._queue.stirred.set()
         # A long queue is dear to read. Reading it after every job would leave no time to work.
         await asyncio.sleep(min(len(heads) * _SECONDS_PER_HEAD, POLL_SECONDS))
         soonest = min((row.run_at for row in heads if row.run_at > now), default=None)
@@ -91,7 +92,7 @@ class Worker:
     async def _start(self, ids: Sequence[int]) -> None:
         began = time.monotonic()
         claims = await self._queue.claim(ids)
-        self._congested = time.monotonic() - began > _CONGESTED_SECONDS
+        self._admission.claimed(ids, [claim.id for claim in claims], time.monotonic() - began)
         for claim in claims:
             if self._stopping:
                 await claim.release(0, attempts=claim.attempts - 1)
@@ -99,42 +100,6 @@ class Worker:
             task = asyncio.create_task(self._work(claim))
             self._running[task] = claim
             task.add_done_callback(self._forget)
-
-    def _admit(self, chosen: Sequence[Head]) -> list[int]:
-        """Under overload, reading and posting go first.
-
-        An answer is not posted before its channel has been read. Composing more of them would
-        only slow that down, until nothing got through.
-        """
-        quick = [row.id for row in chosen if not self._kinds[row.kind].uses_model]
-        slow = [row.id for row in chosen if self._kinds[row.kind].uses_model]
-        admitted = slow[: 1 if self._congested else _STARTS_PER_ROUND]
-        if len(admitted) < len(slow):
-            self._queue.stirred.set()
-        return quick + admitted
-
-    def _choose(self, due: Sequence[Head]) -> list[Head]:
-        ours = {claim.id for claim in self._running.values()}
-        taken: Counter[bool | str] = Counter()
-        for claim in self._running.values():
-            taken.update(self._places(claim.kind, claim.customer_key).keys())
-        chosen = []
-        for row in due:
-            # A kind that we do not know is left for the newer replica that queued it.
-            if row.id in ours or row.kind not in self._kinds:
-                continue
-            places = self._places(row.kind, row.customer_key)
-            if all(taken[place] < limit for place, limit in places.items()):
-                taken.update(places.keys())
-                chosen.append(row)
-        return chosen
-
-    def _places(self, kind: str, customer_key: str | None) -> dict[bool | str, int]:
-        slow = self._kinds[kind].uses_model
-        own: dict[bool | str, int] = (
-            {customer_key: PLACES_PER_CUSTOMER} if slow and customer_key else {}
-        )
-        return {slow: PLACES, **own}
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._running[task]

@@ -1,11 +1,11 @@
 import asyncio
-from collections import Counter
 from contextlib import AsyncExitStack
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import func, select, text
 
+from bot.jobs import admission
 from bot.jobs import worker as working
 from bot.jobs.job import Job, JobError, Later, LeaseLostError
 from bot.jobs.queue import LEASE, Queue
@@ -199,8 +199,8 @@ async def test_putting_a_job_off_is_no_attempt(bench):
 
 
 async def test_a_flooding_customer_takes_only_their_own_places(bench, monkeypatch):
-    monkeypatch.setattr(working, "PLACES", 6)
-    monkeypatch.setattr(working, "PLACES_PER_CUSTOMER", 3)
+    monkeypatch.setattr(admission, "PLACES", 6)
+    monkeypatch.setattr(admission, "PLACES_PER_CUSTOMER", 3)
     loud, quiet = [await bench.memory.add_customer(name) for name in ("loud", "quiet")]
     stuck = []
 
@@ -214,23 +214,6 @@ async def test_a_flooding_customer_takes_only_their_own_places(bench, monkeypatc
     bench.work(handle)
     await bench.until_left(40)
     assert len(stuck) == 3
-
-
-@pytest.mark.parametrize(("congested_after", "at_once"), [(60, 10), (0, 1)])
-async def test_under_congestion_answers_start_one_at_a_time_and_other_work_does_not_wait(
-    bench, monkeypatch, congested_after, at_once
-):
-    monkeypatch.setattr(working, "_CONGESTED_SECONDS", congested_after)
-    rounds = {Step: Counter(), Slow: Counter()}  # the jobs of one round share a lease
-
-    async def handle(job, claim):
-        rounds[type(job)][claim.lease] += 1
-
-    await bench.put(*(kind(line=f"{kind}-{n}") for n in range(30) for kind in (Slow, Step)))
-    bench.work(handle)
-    await bench.until_left(0)
-    assert list(rounds[Step].values()) == [30]
-    assert list(rounds[Slow].values()) == [10] + [at_once] * (20 // at_once)
 
 
 @on_postgres

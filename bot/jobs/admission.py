@@ -1,0 +1,73 @@
+"""Decides which due jobs a worker starts, so that no customer is in everyone else's way."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.jobs.job import Job
+
+PLACES = 200  # for jobs that use the model, and as many again for the rest
+PLACES_PER_CUSTOMER = 25
+STARTS_PER_ROUND = 10  # of jobs that use the model
+CONGESTED_SECONDS = 0.05  # for a claim, which takes a millisecond or two when all is well
+
+
+class Work(Protocol):
+    @property
+    def id(self) -> int: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def customer_key(self) -> str | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    ids: list[int]
+    more: bool  # another round would find something else to start
+
+
+class Admission:
+    """Under overload, reading and posting go first.
+
+    An answer is not posted before its channel has been read. Composing more of them would only
+    slow that down, until nothing got through.
+    """
+
+    def __init__(self, kinds: Mapping[str, type[Job]]) -> None:
+        self._kinds = kinds
+        self._congested = False
+        self._refused: set[int] = set()  # locked by another replica, which may have stalled
+
+    def choose(self, due: Sequence[Work], running: Collection[Work]) -> Choice:
+        """`due` is oldest first."""
+        ours = {each.id for each in running}
+        # A kind that we do not know is left for the newer replica that queued it.
+        due = [each for each in due if each.id not in ours and each.kind in self._kinds]
+        self._refused &= {each.id for each in due}
+        quick, slow = self._by_speed(due)
+        quick_running, slow_running = self._by_speed(running)
+
+        in_turn = self._in_turn(slow, slow_running)[: PLACES - len(slow_running)]
+        starts = 1 if self._congested else STARTS_PER_ROUND
+        ids = [each.id for each in quick[: PLACES - len(quick_running)]]
+        return Choice(ids + in_turn[:starts], not self._refused.issuperset(in_turn[starts:]))
+
+    def claimed(self, wanted: Collection[int], got: Collection[int], seconds: float) -> None:
+        self._refused |= {*wanted} - {*got}
+        self._congested = seconds > CONGESTED_SECONDS
+
+    def _by_speed(self, work: Collection[Work]) -> tuple[list[Work], list[Work]]:
+        slow = [each for each in work if self._kinds[each.kind].uses_model]
+        return [each for each in work if not self._kinds[each.kind].uses_model], slow
+
+    def _in_turn(self, due: Sequence[Work], running: Collection[Work]) -> list[int]:
+        """The customer with the fewest jobs running comes first, and then the oldest job."""
+        taken = Counter(each.customer_key for each in running)
+        turns = {}
+        for each in sorted(due, key=lambda each: each.id in self._refused):
+            if each.customer_key is None or taken[each.customer_key] < PLACES_PER_CUSTOMER:
+                turns[each.id] = each.id in self._refused, taken[each.customer_key]
+                taken[each.customer_key] += 1
+        return sorted(turns, key=turns.__getitem__)
