@@ -133,6 +133,7 @@ class Search:
         self._cache[source.shelf] = _Cached(shelf, version, expires)
         self._cache.move_to_end(source.shelf)
         size = sum(each.shelf.size for each in self._cache.values())
-        while size > self._cache_bytes and len(self._cache) > 1:
+        # One recall reads a customer's shelf and the team's, so they must not evict each other.
+        while size > self._cache_bytes and len(self._cache) > 2:
             size -= self._cache.popitem(last=False)[1].shelf.size
         return shelf
