@@ -12,21 +12,20 @@ import re
 import sqlite3
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 import structlog
 
 from benchmarks.speed import erasing, history, load, peers, prompting, recalling, searching
-from benchmarks.speed.figures import Row
 
 PARTS = ("search", "recall", "prompt", "erasure", "load")
+_VERDICTS = {None: "", True: "met", False: "**missed**"}
 _OURS = ("casekeep", "lancedb", "numpy", "onnxruntime", "sqlalchemy", "anthropic", "slack-bolt")
 
 
-async def measure(options: argparse.Namespace) -> list[Row]:
+async def measure(options: argparse.Namespace) -> None:
+    """Prints each part as it ends. Targets are for the full sizes, so a smaller run has none."""
     vectors, scale = await history.QuickVectors.load(), 1 if options.quick else 10
     seconds = options.seconds or 30 * scale
     parts = {
@@ -36,19 +35,13 @@ async def measure(options: argparse.Namespace) -> list[Row]:
         "erasure": lambda folder: erasing.measure(folder, vectors),
         "load": lambda folder: load.at_each(folder, vectors, seconds, options.rate),
     }
-    rows = []
+    is_full = not options.quick and seconds >= 300
+    print("| Measure | Result | Target | |\n|---|---|---|---|")
     for name in options.parts or PARTS:
-        started = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="casekeep-speed-") as folder:
-            rows += await parts[name](Path(folder))
-        print(f"{name}: {time.monotonic() - started:.0f} s", file=sys.stderr)
-    return rows
-
-
-def table(rows: Sequence[Row]) -> str:
-    verdicts = {None: "", True: "met", False: "**missed**"}
-    lines = (f"| {r.measure} | {r.result} | {r.target} | {verdicts[r.met]} |" for r in rows)
-    return "\n".join(["| Measure | Result | Target | |", "|---|---|---|---|", *lines])
+            for row in await parts[name](Path(folder)):
+                goal = f"{row.target} | {_VERDICTS[row.met]}" if is_full else " | "
+                print(f"| {row.measure} | {row.result} | {goal} |", flush=True)
 
 
 def setting() -> str:
@@ -84,7 +77,8 @@ def main() -> None:
         wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
-    print(f"{table(asyncio.run(measure(options)))}\n\n{setting()}")
+    asyncio.run(measure(options))
+    print(f"\n{setting()}")
 
 
 if __name__ == "__main__":

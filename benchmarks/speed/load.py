@@ -178,7 +178,7 @@ def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
             f"{_series(backlog)}; {unanswered} questions unanswered, "
             f"{samples[-1].failed_jobs:.0f} jobs failed",
             "not growing",
-            backlog[-1] <= 1.25 * backlog[1] + 5 and not unanswered,
+            backlog[-1] <= 1.25 * backlog[1] + 5 and not (unanswered or samples[-1].failed_jobs),
         ),
         Row(
             f"Load: resident memory, peak of {every}",
@@ -186,7 +186,7 @@ def _rows(traffic: Traffic, samples: list[Sample], seconds: float) -> list[Row]:
             f"flat, under {MOST_MEGABYTES} MB",
             peak < MOST_MEGABYTES and memory[-1] <= 1.1 * memory[1],
         ),
-        Row("Load: our share of the reply time", f"{reply}, over {len(shares):,} answers"),
+        Row("Load: our share of the reply time", f"{reply}, over the {len(shares):,} answered"),
         Row(
             "Load: the bot's processor time",
             f"{busy / seconds:.2f} cores"

@@ -21,7 +21,7 @@ class Mem0:
         from mem0 import Memory
 
         unused = {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9/v1"}  # never called
-        qdrant = {"path": str(folder / "qdrant"), "embedding_model_dims": width, "on_disk": True}
+        qdrant = {"path": str(folder / "qdrant"), "embedding_model_dims": width}
         self.memory = Memory.from_config(
             {
                 "vector_store": {"provider": "qdrant", "config": qdrant},

@@ -22,6 +22,7 @@ async def measure(folder: Path, vectors: history.QuickVectors) -> list[Row]:
         sent = sum(map(count_tokens, world.prompts)) / _QUESTIONS
         recalled = sum(_tokens(*each.results("search_memory")) for each in world.prompts)
         recalled /= _QUESTIONS
+        assert all("T-" in each.results("search_memory")[0] for each in world.prompts), "no recall"
 
         world.claude.cache.clear()
         root = await world.say(world.dana, world.acme, history.question(random))
@@ -43,14 +44,14 @@ async def measure(folder: Path, vectors: history.QuickVectors) -> list[Row]:
     cached = sum(usage["cache_read_input_tokens"] for usage in thread)
     return [
         Row(
-            f"Prompt tokens at {TICKETS} tickets, against sending the whole history",
+            f"Estimated prompt tokens at {TICKETS} tickets, against sending the whole history",
             f"{sent:,.0f} ({recalled:,.0f} of them recalled) against {whole:,.0f}: "
             f"{saved:.1%} fewer",
             "90% fewer",
             saved >= 0.9,
         ),
         Row(
-            f"Prompt tokens read from the cache in a {_TURNS}-turn thread, starting cold",
+            f"Prompt tokens read from a simulated cache in a {_TURNS}-turn thread, starting cold",
             f"{cached:,} of {total:,}: {cached / total:.0%}",
         ),
     ]

@@ -9,7 +9,7 @@ from memory import MemoryManager, Message, Role
 from memory.search.documents import Kind
 
 TICKETS = 50
-_QUESTIONS, _LIVE_QUESTIONS = 200, 15
+_QUESTIONS, _LIVE_QUESTIONS = 200, 60
 
 
 async def measure(
@@ -58,6 +58,7 @@ async def measure(
 
     return [
         row(f"Recall at {TICKETS} tickets, against its floor", "small", "floor", 3),
+        row("The same, just after a new ticket is stored", "small, live", "floor", 3),
         row(
             f"Recall among {10 * neighbours} customers, against {neighbours}", "large", "small", 1.3
         ),

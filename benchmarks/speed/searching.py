@@ -50,17 +50,15 @@ async def measure(folder: Path, vectors: history.QuickVectors, customers: int) -
                     seconds[kind].append(took)
 
     ours = later["ours"]
-    rows = [
-        Row(f"Search, {stored:,} chunks: Casekeep", f"p50 {ms(ours)}, p95 {ms(ours, 95)}"),
-        Row("Search: Casekeep, a customer's first since start-up", f"p50 {ms(first['ours'])}"),
-    ]
+    rows = [Row(f"Search, {stored:,} chunks: Casekeep", f"p50 {ms(ours)}, p95 {ms(ours, 95)}")]
     for kind, name in PEERS.items():
         times, target = ratio(later[kind], ours), _TARGETS.get(kind)
         verdict = f"{times:.1f}x faster" if times >= 1 else f"{1 / times:.1f}x slower"
         result = f"p50 {ms(later[kind])}, p95 {ms(later[kind], 95)}: we are {verdict}"
         goal = (f"{target}x faster", times >= target) if target else ()
         rows.append(Row(f"Search: {name}", result, *goal))
-    return rows
+    cold = (f"{name}: {ms(first[kind])}" for kind, name in ({"ours": "Casekeep"} | PEERS).items())
+    return [*rows, Row("A customer's first search, p50", "; ".join(cold))]
 
 
 async def _search(source: CustomerShelf, text: str, vector: Vectors) -> None:
