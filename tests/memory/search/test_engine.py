@@ -111,6 +111,13 @@ async def test_the_cache_is_bounded(index):
     assert await search.shelf(sources[0]) is not shelves[0]
 
 
+async def test_two_shelves_that_outgrow_the_cache_do_not_evict_each_other(index):
+    search = Search(index, Embedder(), cache_bytes=1)
+    sources = [support_history(1, name) for name in ("acme", "team")]
+    shelves = [await search.shelf(source) for source in sources]
+    assert await search.shelf(sources[0]) is shelves[0]
+
+
 async def test_a_backlog_is_found_by_keyword_until_sync_embeds_it(search, ask, monkeypatch):
     monkeypatch.setattr(loading, "_INLINE_PIECES", 2)
     source = support_history().put("font", "PDF has the wrong font", "Times.", days_ago=0)
