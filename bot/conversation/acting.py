@@ -30,7 +30,7 @@ async def act(life: Lifecycle, said: Said, decision: Decision, delay: float = 0)
     if move is Move.ANSWER or life.thread.owed:  # an answer under way has not seen this message
         await life.answer(delay)
     else:
-        life.wait()
+        life.wait(remind=decision.reminds)
 
 
 async def forward(life: Lifecycle, case: Case, message_key: str) -> None:

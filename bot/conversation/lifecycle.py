@@ -47,8 +47,12 @@ class Lifecycle:
         compose = jobs.Compose(ticket_key=self.thread.ticket_key, turn=self.thread.turn)
         await self.queue(compose, delay)
 
-    def wait(self) -> None:
+    def wait(self, *, remind: bool = False) -> None:
+        """Once for each wait. With no staff channel, a reminder would interrupt the thread."""
+        is_new = self.thread.waiting_since is None
         self.thread = self.thread.wait(self._now)
+        if remind and is_new and self._desk.settings.casekeep_staff_channel:
+            self.remind_later()
 
     def remind_later(self) -> None:
         if self.thread.waiting_since and not self.thread.remind_at:

@@ -58,6 +58,12 @@ _STOP = _pattern(
     r"^\W*(?:please )?(?:stop|stand down|be quiet|stay out|leave (?:it|this))\b(?! the\b)",
     r"\bi(?:'ve| have)? got (?:it|this)\b|\bi'll (?:take|handle) (?:it|this)\b",
 )
+_OF_US = _pattern(
+    r"\bCasekeep(?:'s| (?:just |already )?(?:said|says|suggest(?:ed|s)|told|wrote|gave|posted))\b",
+    r"\bCasekeep (?:mentioned|recommended|answered|replied|got (?:it|this|that) wrong)\b",
+    r"\bCasekeep (?:is|was) (?:wrong|right|mistaken|(?:in)?correct)\b",
+    r"\b(?:ignore|disregard) Casekeep\b",
+)
 _WORKED = _pattern(
     r"(?:that|it|this) (?:worked|works|fixed it|did it|did the trick|solved it)"
     r"(?: now| perfectly| great| for (?:me|us))*",
@@ -102,6 +108,11 @@ def says_it_came_back(text: str) -> bool:
 
 def says_stop(text: str) -> bool:
     return _says(_STOP, text)
+
+
+def speaks_of_us(text: str) -> bool:
+    """Of the bot and not to it, in a text where its mention reads "Casekeep"."""
+    return _says(_OF_US, text)
 
 
 def says_it_worked(text: str) -> bool:

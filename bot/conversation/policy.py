@@ -1,6 +1,6 @@
 """Whether a message gets an answer, a person, or silence. Pure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from bot.conversation import phrases
@@ -24,6 +24,7 @@ class Move(Enum):
 class Decision:
     move: Move
     reason: str
+    reminds: bool = False  # staff, if the customer is left waiting
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Said:
     by: Person
     text: str  # readable, without our own mention
     mentions_bot: bool = False
+    in_passing: bool = False  # the mention speaks of the bot, not to it
     addressee: Person | None = None  # whom it opens or closes by naming
     has_files: bool = False
 
@@ -63,6 +65,14 @@ def starts_ticket(said: Said, channel: Channel, *, top_level: bool) -> bool:
     return channel.linked and not announces
 
 
+def as_meant(thread: Thread, said: Said, channel: Channel) -> Said:
+    """With an engineer at work, "ignore what @casekeep said" is no call for the bot."""
+    is_staffs = thread.taken or thread.state is State.WITH_STAFF
+    if said.in_passing and (is_staffs or role_of(said, thread.asker, channel) is Role.AGENT):
+        return replace(said, mentions_bot=False)
+    return said
+
+
 def decide(thread: Thread, said: Said, channel: Channel, *, paused: bool) -> Decision:
     role = role_of(said, thread.asker, channel)
     if role is Role.BOT:
@@ -76,7 +86,7 @@ def decide(thread: Thread, said: Said, channel: Channel, *, paused: bool) -> Dec
     if role is Role.CUSTOMER and (why := _needs_person(thread, said)):
         return Decision(Move.HAND_OFF, why)
     if not said.mentions_bot and (thread.taken or thread.state is State.WITH_STAFF):
-        return Decision(Move.WAIT, "with_staff")
+        return Decision(Move.WAIT, "with_staff", _is_watched(channel))
     if paused:
         return Decision(Move.WAIT, "paused")
     return Decision(Move.ANSWER, "mentioned" if said.mentions_bot else "asked")
@@ -94,13 +104,19 @@ def _not_for_us(thread: Thread, said: Said, channel: Channel) -> Decision | None
     """The reasons to leave alone a message that does not mention the bot."""
     if channel.account is None and said.by.id != thread.asker:
         return Decision(Move.IGNORE, "not_the_asker")
-    if (to := said.addressee) and not thread.taken:
+    if (to := said.addressee) and not (thread.taken or phrases.wants_person(said.text)):
         # "@Dev cannot log in" reads like a message to Dev, so staff get to judge a new ticket.
-        may_be_ours = to.member or to.staff or thread.turn == 0
-        return Decision(Move.WAIT if may_be_ours else Move.IGNORE, "for_someone_else")
+        if to.member or to.staff or thread.turn == 0 or phrases.says_still_broken(said.text):
+            return Decision(Move.WAIT, "for_someone_else", _is_watched(channel))
+        return Decision(Move.IGNORE, "for_someone_else")
     if channel.mode is Mode.MENTION and not (thread.invited or thread.taken):
         return Decision(Move.WAIT, "not_mentioned")
     return None
+
+
+def _is_watched(channel: Channel) -> bool:
+    """Staff count on the bot here, so they may not be reading along."""
+    return channel.link_mode in (Mode.AUTO, Mode.DRAFT)
 
 
 def _needs_person(thread: Thread, said: Said) -> Reason | None:

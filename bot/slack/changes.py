@@ -2,14 +2,17 @@
 
 from bot.conversation.acting import act
 from bot.conversation.lifecycle import Lifecycle, finishing
+from bot.conversation.modes import Mode
 from bot.conversation.policy import decide
 from bot.conversation.resolving import resolve_as
+from bot.conversation.states import Thread
 from bot.desk import Desk
 from bot.jobs.claim import Claim
 from bot.slack import events
 from bot.slack.hearing import hear
 from bot.store import marks, queued_words, threads
 from bot.store.threads import Located, PostKind
+from memory import Message, Role
 
 
 async def take_edit(desk: Desk, event: events.Edited, claim: Claim) -> None:
@@ -53,6 +56,15 @@ async def take_deletion(desk: Desk, event: events.Deleted, claim: Claim) -> None
             life.stay_silent("deleted", still_waiting=False)
         elif life.thread.owed:
             await life.answer()
+        elif _awaits_a_person_again(life.thread, spoken):
+            life.wait(remind=life.thread.went_to_staff or case.channel.mode is not Mode.MENTION)
+
+
+def _awaits_a_person_again(thread: Thread, spoken: list[Message]) -> bool:
+    """The only reply from an engineer is gone, as when it was meant for another thread."""
+    if thread.resolved or not thread.taken or any(each.role is Role.AGENT for each in spoken):
+        return False
+    return thread.went_to_staff or spoken[-1].role is Role.CUSTOMER
 
 
 async def _move_thread(life: Lifecycle) -> None:

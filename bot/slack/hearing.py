@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from bot.conversation import phrases
 from bot.conversation.policy import Said
 from bot.conversation.rooms import Channel, Person
 from bot.desk import Desk
@@ -26,17 +27,25 @@ class Heard:
     post: Post
     said: Said
 
+    def as_message(self, role: Role, *, private: bool = False) -> Message:
+        by, text = self.said.by, self.said.text or "(mentions the assistant)"
+        at = moment(self.post.ts)
+        return Message(self.post.ts, by.id, role, text, at, by.name, private=private)
+
     async def store(
         self, memory: CustomerMemory, ticket_id: str, role: Role, *, private: bool = False
     ) -> Message:
         """Files are only listed here. They are fetched if an answer needs them."""
-        by, at = self.said.by, moment(self.post.ts)
-        text = self.said.text or "(mentions the assistant)"
-        message = Message(self.post.ts, by.id, role, text, at, by.name, private=private)
+        message = self.as_message(role, private=private)
         stored = await memory.tickets.add(ticket_id, message)
         for file in () if private else self.post.files or ():
             entry = ToolResult(
-                f"file-{file['id']}", FILE_TOOL, json.dumps(file), "", at, message_id=message.id
+                f"file-{file['id']}",
+                FILE_TOOL,
+                json.dumps(file),
+                "",
+                message.at,
+                message_id=message.id,
             )
             await memory.tool_log.add(ticket_id, entry)
         return stored
@@ -54,6 +63,9 @@ def bot_mention(desk: Desk) -> re.Pattern[str]:
 
 async def hear(desk: Desk, post: Post) -> Heard:
     text, mentions = bot_mention(desk).subn("", post.text or "")
+    named = re.sub(rf"<@{desk.slack.user_id}(?:\|[^>]*)?>", "Casekeep", post.text or "")
+    if in_passing := mentions == 1 and phrases.speaks_of_us(named):
+        text = named
     message = post.model_dump(exclude_none=True) | {"text": text}
     names = await desk.people.names(set(mentioned_users(message)) - {post.user, desk.slack.user_id})
     by = await _author(desk, post)
@@ -62,6 +74,7 @@ async def hear(desk: Desk, post: Post) -> Heard:
         by=by,
         text=_cut(readable(message, names | {by.id: by.name})),
         mentions_bot=mentions > 0,
+        in_passing=in_passing,
         addressee=await _addressee(desk, addressed[1]) if addressed else None,
         has_files=bool(post.files),
     )

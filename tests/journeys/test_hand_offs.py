@@ -108,3 +108,35 @@ async def test_later_dms_do_not_join_a_ticket_that_staff_can_see(world):
     await world.say(world.mo, dm, "My salary page is still not working")
     assert len(world.replies(dm)) == 2
     assert "salary" not in str(world.replies(world.staff))
+
+
+async def test_asking_for_a_person_counts_though_it_opens_with_a_colleagues_name(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.say(world.dana, root, f"{world.dev.mention} is out too. Can I talk to a human?")
+    assert len(world.cards) == 1
+
+
+@pytest.mark.parametrize(("mode", "reminders"), [("auto", 3), ("mention", 0)])
+async def test_a_customer_who_is_left_to_a_person_brings_one_reminder(world, mode, reminders):
+    await world.link(world.acme, "acme", mode)
+    await world.say(world.dana, world.acme, f"{world.dev.mention} cannot log in, please help")
+    news = await world.say(world.sam, world.acme, "Version 4 is out today")
+    await world.say(world.dana, news, "Since then our exports are down")
+    taken = await world.say(world.dev, world.acme, SSO)
+    await world.say(world.sam, taken, "Clear the cache.")
+    await world.say(world.dev, taken, "That did not help")
+    said = len(world.replies(world.acme)), len(world.replies(taken))
+    for _ in range(2):
+        await world.wait(minutes=31)
+        await world.say(world.dev, taken, "Is there any news?")
+        assert len(world.cards) == reminders
+    assert (len(world.replies(world.acme)), len(world.replies(taken))) == said
+
+
+async def test_a_reply_that_staff_delete_leaves_the_customer_waiting(world):
+    root = await world.say(world.dana, world.acme, "Get me a human")
+    await world.slack.delete(await world.say(world.sam, root, "Oops, wrong thread"))
+    await world.settle()
+    await world.wait(hours=100)
+    assert "Still waiting" in world.cards[-1].visible_text
+    assert (await world.tickets("acme"))[0].resolved_at is None

@@ -184,3 +184,13 @@ async def test_a_message_to_an_engineer_gets_no_answer_but_counts_as_waiting(wor
     await world.say(world.dana, world.acme, f"{world.sam.mention} production is down")
     assert world.slack.posts == []
     assert "Threads waiting: 1" in (await world.command(world.sam, world.staff, "/memory")).text
+
+
+async def test_speaking_of_the_bot_does_not_call_it_back(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    await world.say(world.sam, root, f"Please ignore what {world.at_bot} said. Upload it again.")
+    await world.say(world.dana, root, f"I already tried what {world.at_bot} suggested. Where?")
+    assert len(world.replies(root)) == 1
+    await world.say(world.sam, root, f"Let me ask. {world.at_bot} is there a guide for this?")
+    assert len(world.replies(root)) == 2
+    assert "ignore what Casekeep said" in world.prompts[-1].text

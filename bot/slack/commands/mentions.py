@@ -19,7 +19,8 @@ _COMMANDS = {
 }
 # "forget password link gives a 404" is a sentence, and so a request for help.
 _SENTENCE = re.compile(
-    r"\b(?:is|are|was|gives|returns|shows|fails|keeps|stopped|does|\w+n['\u2019]t)\b", re.IGNORECASE
+    r"\b(?:is|are|was|gives|returns|shows|fails|keeps|stopped|does|never|cannot|\w+n['\u2019]t)\b",
+    re.IGNORECASE,
 )
 _FREE_TEXT = ("recall", "forget")
 
