@@ -52,12 +52,17 @@ async def named(services: Services, id: str) -> Customer:
         return known
     async with services.database.read() as connection:
         rows = (await connection.execute(select(customers.c.id, customers.c.name))).all()
-    ids = {name.casefold(): row.id for row in rows for name in (row.name, row.id)}
-    near = dict.fromkeys(ids[name] for name in get_close_matches(id[:200].casefold(), ids))
+    by_name = {name.casefold(): row.id for row in rows for name in (row.name, row.id)}
+    near = dict.fromkeys(by_name[n] for n in get_close_matches(id[:200].casefold(), by_name))
     hint = (
         f"Did you mean {' or '.join(map(repr, near))}?" if near else "Check the list of customers."
     )
     raise NotFoundError(f"There is no customer {id[:80]!r}. {hint}")
+
+
+async def ids(services: Services) -> list[str]:
+    async with services.database.read() as connection:
+        return list(await connection.scalars(select(customers.c.id)))
 
 
 async def overviews(services: Services) -> list[CustomerOverview]:

@@ -16,7 +16,7 @@ from memory.customer import CustomerMemory
 from memory.indexer import Indexer
 from memory.learning import hygiene
 from memory.privacy import erasure, ledger, origins
-from memory.records import Customer, Ticket
+from memory.records import Customer, Message, Ticket
 from memory.results import CustomerOverview, Erasure, Maintenance, Receipt
 from memory.scope import Scope, Services
 from memory.search.embedding import DEFAULT_MODEL, Embedder
@@ -84,6 +84,9 @@ class MemoryManager:
     async def customer_by_key(self, key: str) -> Customer | None:
         return await directory.find(self._services, key=key)
 
+    async def customer_ids(self) -> list[str]:
+        return await directory.ids(self._services)
+
     async def customers(self) -> list[CustomerOverview]:
         return await directory.overviews(self._services)
 
@@ -120,6 +123,10 @@ class MemoryManager:
     async def whereabouts(self, tickets: Sequence[Ticket]) -> list[origins.Whereabouts]:
         """For tickets whose customer is a guess: who has each already, and if it was erased."""
         return await origins.whereabouts(self._services, tickets)
+
+    async def erased_among(self, messages: Sequence[Message]) -> set[str]:
+        """The ids of those that went with an erased ticket, and so must not start another."""
+        return await origins.erased_among(self._services, messages)
 
     async def ledger(self) -> list[Erasure]:
         return await ledger.entries(self._services)

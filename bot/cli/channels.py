@@ -29,7 +29,6 @@ async def link(
 ) -> None:
     """Link one channel, or every channel in a CSV."""
     from bot.conversation import linking
-    from bot.store.channels import Channels
 
     settings = load_settings()
     if customer is not None:
@@ -40,16 +39,9 @@ async def link(
     else:
         raise typer.BadParameter("Name the customer with --customer ID, or give a CSV file.")
     async with opened_memory() as memory:
-        held = {each.customer.id: each.tickets for each in await memory.customers()}
-        before = {each.slack_id: each.account for each in await Channels(memory.database).all()}
-        for each in links:
-            linked = await linking.link(memory, *each)
-            account, former = each[1], before.get(linked.slack_id)
-            say(f"{linked.slack_id} is linked to {account}, in {linked.mode} mode.")
-            if warning := linking.warning_if_new(account, held):
-                say(f"  {warning}")
-            if former and former != account and held.get(former):
-                say(f"  Its earlier tickets stay under {former}.")
+        for slack_id, account, its_mode in links:
+            remarks = await linking.link(memory, slack_id, account, its_mode)
+            say("\n  ".join([f"{slack_id} is linked to {account}, in {its_mode} mode.", *remarks]))
 
 
 @channels.command("list")

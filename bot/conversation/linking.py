@@ -1,14 +1,18 @@
 """The rules for tying a channel to an account, from Slack and from the command line alike."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from difflib import get_close_matches
 
 from bot.conversation.modes import Mode
 from bot.conversation.rooms import Channel
 from bot.settings import Settings
+from bot.store import threads
 from bot.store.channels import Channels
-from memory import InvalidInputError, MemoryManager
+from memory import Customer, InvalidInputError, MemoryManager
+
+_MOST_LISTED = 10
 
 
 def check(settings: Settings, slack_id: str, mode: Mode, *, auto: str) -> None:
@@ -26,10 +30,19 @@ def check(settings: Settings, slack_id: str, mode: Mode, *, auto: str) -> None:
         )
 
 
-def warning_if_new(id: str, known: Collection[str]) -> str:
+async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mode) -> list[str]:
+    """Returns what whoever linked it should know, in sentences."""
+    known = await memory.customer_ids()
+    customer = await memory.add_customer(customer_id)
+    if customer.is_person:
+        raise InvalidInputError(f"{customer.id} is a person. Link the channel to an account's id.")
+    channel = await Channels(memory.database).link(slack_id, customer.id, mode, memory.clock())
+    new = [] if customer.id in known else [_new_customer(customer.id, known)]
+    return new + await _left_behind(memory, channel, customer)
+
+
+def _new_customer(id: str, known: Collection[str]) -> str:
     """Names the customers that may have been meant, as an imported acme-inc is by "acme"."""
-    if id in known:
-        return ""
     typed = id.casefold()
     parts = [each for each in sorted(known) if typed in each.casefold() or each.casefold() in typed]
     near = list(dict.fromkeys(parts + get_close_matches(typed, known, cutoff=0.75)))[:3]
@@ -37,8 +50,25 @@ def warning_if_new(id: str, known: Collection[str]) -> str:
     return f"{id} is a new customer, with no history.{hint}"
 
 
-async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mode) -> Channel:
-    customer = await memory.add_customer(customer_id)
-    if customer.is_person:
-        raise InvalidInputError(f"{customer.id} is a person. Link the channel to an account's id.")
-    return await Channels(memory.database).link(slack_id, customer.id, mode, memory.clock())
+async def _left_behind(memory: MemoryManager, channel: Channel, customer: Customer) -> list[str]:
+    """A thread's customer is fixed when it starts, so a link moves no ticket."""
+    held = defaultdict(list)
+    async with memory.database.read() as conn:
+        for thread in await threads.in_channel(conn, channel.key):
+            held[thread.customer_key].append(thread.ticket_id)
+    its_own = await Channels(memory.database).earlier_accounts(customer.id)
+    remarks = []
+    for key, ids in held.items():
+        holder = await memory.customer_by_key(key)
+        if holder is None or holder.is_person or key == customer.key:
+            continue
+        listed = ", ".join(ids[-_MOST_LISTED:]) + ", and older ones" * (len(ids) > _MOST_LISTED)
+        remarks.append(
+            f"This channel's earlier tickets stay under {holder.id}: {listed}. "
+            + (
+                f"They are not recalled here, and are erased along with {customer.id}."
+                if holder.id in its_own
+                else f"They can be recalled for {holder.id}, so forget them if that was a mistake."
+            )
+        )
+    return remarks

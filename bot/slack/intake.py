@@ -73,8 +73,7 @@ async def _take_message(desk: Desk, channel: Channel, post: events.Post, claim: 
         if not policy.starts_ticket(heard[0].said, channel, top_level=post.parent is None):
             log.info("silent", channel=channel.slack_id, reason="no_ticket")
             return
-        heard = await routing.read_earlier(desk, channel, post) + heard
-        thread = await routing.open_ticket(desk, channel, heard)
+        thread, heard = await routing.open_ticket(desk, channel, heard[0])
     case = await desk.case_of(thread, channel)
     stored = await _store(case, heard)
 
@@ -85,10 +84,11 @@ async def _take_message(desk: Desk, channel: Channel, post: events.Post, claim: 
         async with changing(desk, conn, thread.ticket_key) as life:
             for each, message in stored:
                 await _note_place(desk, life, channel, each.post)
-                decision = policy.decide(life.thread, each.said, channel, paused=paused)
+                said = policy.as_meant(life.thread, each.said, channel)
+                decision = policy.decide(life.thread, said, channel, paused=paused)
                 is_old = each is not heard[-1] and moment(each.post.ts) < channel.since
                 if not is_old or decision.move is Move.TAKE_OVER:
-                    await acting.act(life, each.said, decision, _burst_wait(desk, each.post))
+                    await acting.act(life, said, decision, _burst_wait(desk, each.post))
                 if decision.move is Move.WAIT:
                     await acting.forward(life, case, message.key)
 

@@ -62,7 +62,7 @@ def starts_afresh(thread: Thread, heard: Heard, now: datetime) -> bool:
     return thread.went_to_staff and not is_recent
 
 
-async def read_earlier(desk: Desk, channel: Channel, post: Post) -> list[Heard]:
+async def _read_earlier(desk: Desk, channel: Channel, post: Post) -> list[Heard]:
     """What was said in a thread before we knew of it."""
     if post.parent is None:
         return []
@@ -80,14 +80,25 @@ async def read_earlier(desk: Desk, channel: Channel, post: Post) -> list[Heard]:
     return [await hear(desk, each) for each in unknown if not typed_command(desk, channel, each)]
 
 
-async def open_ticket(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:
-    """`heard` ends with the message that called for a ticket. Raises if that one was erased."""
+async def open_ticket(desk: Desk, channel: Channel, last: Heard) -> tuple[Thread, list[Heard]]:
+    """The ticket that `last` calls for, and its messages so far. Raises if `last` was erased.
+
+    Slack still has what we erased, so reading the thread must not bring that back.
+    """
+    earlier = await _read_earlier(desk, channel, last.post)
+    erased = await desk.memory.erased_among([each.as_message(Role.CUSTOMER) for each in earlier])
+    heard = [*(each for each in earlier if each.post.ts not in erased), last]
     try:
-        return await _open(desk, channel, heard)
+        thread = await _open(desk, channel, heard)
     except ErasedError as error:
         if len(heard) == 1 or isinstance(error, StaleError):
             raise
-        return await _open(desk, channel, heard[-1:])
+        heard = [last]
+        thread = await _open(desk, channel, heard)
+    left_out = (each.said for each in earlier if each not in heard)
+    if any(role_of(each, thread.asker, channel) is Role.AGENT for each in left_out):
+        thread = thread.take_over(desk.now())  # their words are gone, but it is still their thread
+    return thread, heard
 
 
 async def _open(desk: Desk, channel: Channel, heard: list[Heard]) -> Thread:

@@ -12,6 +12,7 @@ from bot.conversation.rooms import Channel
 from bot.store.tables import channels
 from memory.audience import CUSTOMER_VIEW, View
 from memory.store.database import Database
+from memory.store.tables import customers
 from memory.store.types import new_key
 
 CHANNEL_COLUMNS = [channels.c[field.name] for field in fields(Channel)]
@@ -52,6 +53,14 @@ class Channels:
 
     async def linked(self) -> list[Channel]:
         return await self._where(channels.c.link_mode.is_not(None))
+
+    async def earlier_accounts(self, account: str) -> list[str]:
+        """What a shared channel said before it was linked is kept under the channel's own id."""
+        own_id = (customers.c.id == channels.c.slack_id) | (customers.c.id == channels.c.former_id)
+        query = select(customers.c.id).join_from(channels, customers, own_id)
+        async with self._database.read() as conn:
+            found = await conn.scalars(query.where(channels.c.account == account))
+        return [each for each in found if each != account]
 
     async def account_view(self, customer_id: str) -> View:
         """What the customer's channel would see; with several, what all of them would."""

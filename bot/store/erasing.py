@@ -4,6 +4,10 @@ Most of those cascade from a customer or a ticket. But an event may be queued be
 it is, and a failed one stays for good. So the queue is cleared first, and memory's scrub covers it.
 """
 
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -11,7 +15,7 @@ from bot.store import queued_words
 from bot.store.channels import Channels
 from bot.store.queued_words import Words
 from bot.store.tables import jobs
-from memory import Item, MemoryManager, Receipt
+from memory import Item, MemoryManager, NotFoundError, Receipt
 from memory.audience import EVERYTHING, View
 from memory.results import ItemKind
 from memory.store.tables import claims, customers, messages, tickets
@@ -27,24 +31,49 @@ async def erase(
     view: View = EVERYTHING,
     request: str | None = None,
 ) -> Receipt:
-    if item is None:
-        await _clear_speakers(memory, customer_id, person)
-    elif person is None and (found := await _find(memory, customer_id, item.strip(), view)):
-        await _clear_item(memory, customer_id, found)
-    receipt = await memory.erase(
-        customer_id, item=item, person=person, requested_by=requested_by, view=view, request=request
+    """An account or a person goes from what its channels said before they were linked, too."""
+    erase_from = partial(
+        memory.erase,
+        item=item,
+        person=person,
+        requested_by=requested_by,
+        view=view,
+        request=request,
     )
+    # Those come first: once the account itself is gone, a retry would not get this far.
+    earlier = await Channels(memory.database).earlier_accounts(customer_id) if item is None else []
+    receipts: list[Receipt] = []
+    for each in (*earlier, customer_id):
+        await _clear_queue(memory, each, item, person, view)
+        try:
+            receipts.append(await erase_from(each))
+        except NotFoundError:  # a person may have spoken only before the link, or only after
+            if each == customer_id and not receipts:
+                raise
     await renew_linked_accounts(memory)
-    return receipt
+    return replace(
+        receipts[-1],
+        counts=dict(sum((Counter(each.counts) for each in receipts), Counter[str]())),
+        answers=tuple(answer for each in receipts for answer in each.answers),
+        mentions=tuple(id for each in receipts for id in each.mentions),
+    )
 
 
 async def renew_linked_accounts(memory: MemoryManager) -> None:
     """A link outlives its account, and then points at a fresh, empty one."""
-    async with memory.database.read() as conn:
-        present = set(await conn.scalars(select(customers.c.id)))
+    present = set(await memory.customer_ids())
     for channel in await Channels(memory.database).linked():
         if channel.account and channel.account not in present:
             await memory.add_customer(channel.account)
+
+
+async def _clear_queue(
+    memory: MemoryManager, customer_id: str, item: str | None, person: str | None, view: View
+) -> None:
+    if item is None:
+        await _clear_speakers(memory, customer_id, person)
+    elif person is None and (found := await _find(memory, customer_id, item.strip(), view)):
+        await _clear_item(memory, customer_id, found)
 
 
 async def _clear_speakers(memory: MemoryManager, customer_id: str, person: str | None) -> None:

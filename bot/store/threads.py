@@ -110,6 +110,10 @@ async def of_customer(conn: AsyncConnection, customer_key: str) -> list[Thread]:
     return await _where(conn, threads.c.customer_key == customer_key, _UNRESOLVED)
 
 
+async def in_channel(conn: AsyncConnection, channel_key: str) -> list[Thread]:
+    return await _where(conn, threads.c.channel_key == channel_key)
+
+
 async def active_channels(conn: AsyncConnection, since: datetime) -> set[str]:
     return set(await conn.scalars(select(threads.c.channel_key).where(_active(since)).distinct()))
 

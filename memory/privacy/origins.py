@@ -1,4 +1,4 @@
-"""Knows a ticket again when a file gives it to another customer than before.
+"""Knows a ticket again under another customer, and a message under another ticket.
 
 Other tombstones are named by the customer's id, which changes when a channel is linked or an
 organization gets its name. A ticket's origin is a hash of what its source says about it alone.
@@ -10,16 +10,17 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import select
 
 from memory.clock import in_utc
 from memory.privacy.masking import mask
 from memory.privacy.tombstones import FOREVER, digest
-from memory.records import Ticket
+from memory.records import Message, Ticket
 from memory.scope import Change, Services
 from memory.store.batches import select_in
-from memory.store.tables import customers, tickets, tombstones
+from memory.store.tables import customers, messages, tickets, tombstones
 
 _OPENING_LENGTH = 200
 
@@ -50,13 +51,18 @@ async def bury(
     services: Services, change: Change, erasure_key: str, ticket_keys: Collection[str]
 ) -> None:
     """Each is filed under itself, so that it is found with no customer's id."""
-    found = await select_in(change.connection, select(tickets.c.origin), tickets.c.key, ticket_keys)
-    digests = await asyncio.to_thread(lambda: [digest(services.salts[0], r.origin) for r in found])
+    connection, columns = change.connection, messages.c["id", "author", "at"]
+    found = await select_in(connection, select(tickets.c.origin), tickets.c.key, ticket_keys)
+    said = await select_in(connection, select(*columns), messages.c.ticket_key, ticket_keys)
+
+    def hashed() -> list[str]:
+        origins = [row.origin for row in found] + [_message_origin(*row) for row in said]
+        return [digest(services.salts[0], origin) for origin in origins if origin]
+
+    digests = await asyncio.to_thread(hashed)
     fixed = {"erasure_key": erasure_key, "cutoff": FOREVER}
     if rows := [{**fixed, "digest": each, "customer_digest": each} for each in digests]:
-        await change.connection.execute(
-            change.database.insert(tombstones).on_conflict_do_nothing(), rows
-        )
+        await connection.execute(change.database.insert(tombstones).on_conflict_do_nothing(), rows)
 
 
 async def whereabouts(services: Services, given: Sequence[Ticket]) -> list[Whereabouts]:
@@ -79,6 +85,25 @@ async def whereabouts(services: Services, given: Sequence[Ticket]) -> list[Where
         Whereabouts(frozenset(id for o in each for id in holders[o]), bool(each & erased))
         for each in origins
     ]
+
+
+async def erased_among(services: Services, given: Sequence[Message]) -> set[str]:
+    """The ids of those that went with an erased ticket."""
+    ids = {
+        digest(salt, origin): each.id
+        for each in given
+        if (origin := _message_origin(each.id, each.author, each.at))
+        for salt in services.salts
+    }
+    async with services.database.read() as connection:
+        query = select(tombstones.c.digest)
+        buried = await select_in(connection, query, tombstones.c.customer_digest, ids)
+    return {ids[row.digest] for row in buried}
+
+
+def _message_origin(id: str, author: str, at: datetime) -> str | None:
+    """Only where the time is too exact to be shared, as a chat's is."""
+    return json.dumps([id, author, in_utc(at).isoformat()]) if at.microsecond else None
 
 
 def _hashed(ticket: Ticket, opening: str) -> str:

@@ -148,7 +148,7 @@ async def test_an_account_is_erased_with_all_that_is_in_play_and_stays_erased(wo
     assert len(world.slack.posts) == posts
 
     await world.link(world.acme, "acme")
-    again = await world.say(world.dana, root, "We are back, and sync fails again")
+    again = await world.say(world.dana, root, f"{world.at_bot} sync fails again")
     assert len(world.slack.posts) == posts + 1
     assert (await world.tickets("acme"))[0].messages[0].id == again.ts
     assert not any(word in world.prompts[-1].text for word in canaries)
@@ -225,6 +225,41 @@ async def test_work_in_flight_writes_nothing_after_an_erasure(world):
     assert await held(world, *words) == set()
     assert world.replies(waiting) == []
     assert await failed_jobs(world) == 0
+
+
+@pytest.mark.parametrize("what", ["ticket", "me"])
+async def test_a_reply_in_an_erased_thread_brings_none_of_it_back(world, what):
+    await world.start(casekeep_burst_seconds=60)
+    root, burst = [
+        await world.slack.post(world.dana, world.acme, text)
+        for text in ("Sync fails on askedword", "Also on burstword")
+    ]
+    await world.slack.post(world.sam, root, "Restart fixword.")
+    await world.settle()
+    [ticket] = await world.tickets("acme")
+    await erase_by_mention(world, world.dana, ticket.id if what == "ticket" else what)
+
+    await world.say(world.dana, root, "It is back on newword, help?")
+    assert world.replies(root) == []  # it is still Sam's thread
+    await world.say(world.dana, burst, f"{world.at_bot} and what about this?")
+    assert len(world.replies(burst)) == 1
+    assert await held(world, "askedword", "burstword", "fixword", "newword") == {"newword"}
+
+
+@pytest.mark.parametrize("whole", [True, False], ids=["account", "person"])
+async def test_what_a_channel_said_before_it_was_linked_is_erased_too(world, whole):
+    room = world.slack.add_channel("ext-initech", connect=True)
+    root = await world.say(world.dana, room, f"{world.at_bot} sync fails on earlyword")
+    linked = await world.command(world.sam, room, "/memory link initech auto")
+    assert f"stay under {room.id}" in linked.text
+    await world.say(world.gus, room, "Why is colleagueword down?")
+
+    user = world.sam if whole else world.dana
+    [preview] = await world.mention(user, room, "forget all" if whole else "forget me")
+    assert f"{1 + whole} ticket" in (await world.click(user, preview, "Erase")).text
+    await world.say(world.dana, root, f"{world.at_bot} is anyone there?")
+    left = await held(world, "earlyword", "colleagueword")
+    assert left == (set() if whole else {"colleagueword"})
 
 
 async def test_a_message_from_before_an_erasure_does_not_bring_the_persons_name_back(world):

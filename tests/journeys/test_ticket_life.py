@@ -145,7 +145,8 @@ async def test_after_a_wrong_link_is_corrected_old_threads_stop_using_that_memor
     await world.solve(world.dana, world.acme)
     await world.link(world.globex, "acme")
     root = await world.say(world.gus, world.globex, "Invoices print blank")
-    await world.link(world.globex, "globex")
+    shown = await world.command(world.sam, world.globex, "/memory link globex auto")
+    assert f"stay under acme: {(await world.tickets('acme'))[-1].id}" in shown.text
     await world.say(world.gus, root, SSO_AGAIN)
     assert "metadata cache" not in world.prompts[-1].text
     assert [ticket.messages[0].text for ticket in await world.tickets("globex")] == [SSO_AGAIN]

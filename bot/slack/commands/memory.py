@@ -71,12 +71,11 @@ async def _link(caller: Caller, text: str) -> None:
         raise InvalidInputError("Name the customer: `link acme`, or `link acme auto`.")
     channel = caller.channel
     linking.check(caller.desk.settings, channel.slack_id, mode, auto="`auto` after the name")
-    known = [each.customer.id for each in await caller.desk.memory.customers()]
-    channel = await linking.link(caller.desk.memory, channel.slack_id, " ".join(words), mode)
-    account = channel.account or ""
+    account = " ".join(words)
+    remarks = await linking.link(caller.desk.memory, channel.slack_id, account, mode)
+    done = f"This channel now belongs to *{excerpt(account, 100)}*. {_MODES[mode]}"
     await caller.tell(
-        f"This channel now belongs to *{excerpt(account, 100)}*. {_MODES[mode]} "
-        f"If I am not in it yet, invite me.\n{escape(linking.warning_if_new(account, known))}"
+        "\n".join([f"{done} If I am not in it yet, invite me.", *map(escape, remarks)])
     )
 
 
