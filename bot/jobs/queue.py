@@ -18,6 +18,7 @@ from memory.store.types import new_key
 
 LEASE = timedelta(seconds=30)
 WAKE_CHANNEL = "casekeep_jobs"
+_MOST_ALIKE = 2  # of one customer's jobs of one kind in a peek, so that a backlog is cheap to read
 
 _earlier = jobs.alias("earlier")
 _ALIVE = jobs.c.failed_at.is_(None)
@@ -25,10 +26,18 @@ _FIRST_IN_LINE = ~exists().where(
     _earlier.c.key == jobs.c.key, _earlier.c.id < jobs.c.id, _earlier.c.failed_at.is_(None)
 )
 _DUE = _ALIVE & (jobs.c.run_at <= bindparam("now")) & _FIRST_IN_LINE
-_PEEK = (
-    select(jobs.c.id, jobs.c.kind, jobs.c.customer_key, jobs.c.run_at)
+_place = func.row_number().over(
+    partition_by=[jobs.c.kind, jobs.c.customer_key], order_by=[jobs.c.run_at, jobs.c.id]
+)
+_heads = (
+    select(*jobs.c["id", "kind", "customer_key", "run_at"], _place.label("place"))
     .where(_ALIVE, jobs.c.run_at <= bindparam("horizon"), _FIRST_IN_LINE)
-    .order_by(jobs.c.run_at)
+    .subquery()
+)
+_PEEK = (
+    select(*_heads.c["id", "kind", "customer_key", "run_at"])
+    .where((_heads.c.place <= _MOST_ALIKE) | _heads.c.customer_key.is_(None))
+    .order_by(_heads.c.run_at)
 )
 _CLAIM = (
     update(jobs)
@@ -86,7 +95,7 @@ class Queue:
         await conn.execute(self._add_once if values["singleton"] else self._add, values)
 
     async def peek(self, horizon: datetime) -> Sequence[Row[Any, Any, Any, Any]]:
-        """The head of each line that is due by `horizon`, soonest first."""
+        """The head of each line that is due by `horizon`, soonest first. Of many alike, a few."""
         async with self.database.read() as conn:
             return (await conn.execute(_PEEK, {"horizon": horizon})).all()
 

@@ -80,16 +80,15 @@ class Worker:
         heads = await self._queue.peek(now + timedelta(seconds=POLL_SECONDS))
         due = [row for row in heads if row.run_at <= now]
         choice = self._admission.choose(due, self._running.values())
-        if choice.ids:
-            await self._start(choice.ids)
-        if choice.more:
+        started = bool(choice.ids) and await self._start(choice.ids)
+        if choice.more or started:  # a peek shows only the first few of a customer's backlog
             self._queue.stirred.set()
         # A long queue is dear to read. Reading it after every job would leave no time to work.
         await asyncio.sleep(min(len(heads) * _SECONDS_PER_HEAD, POLL_SECONDS))
         soonest = min((row.run_at for row in heads if row.run_at > now), default=None)
         return (soonest - self._queue.clock()).total_seconds() if soonest else POLL_SECONDS
 
-    async def _start(self, ids: Sequence[int]) -> None:
+    async def _start(self, ids: Sequence[int]) -> bool:
         began = time.monotonic()
         claims = await self._queue.claim(ids)
         self._admission.claimed(ids, [claim.id for claim in claims], time.monotonic() - began)
@@ -100,6 +99,7 @@ class Worker:
             task = asyncio.create_task(self._work(claim))
             self._running[task] = claim
             task.add_done_callback(self._forget)
+        return bool(claims)
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._running[task]
