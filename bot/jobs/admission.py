@@ -1,5 +1,6 @@
 """Decides which due jobs a worker starts, so that no customer is in everyone else's way."""
 
+import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from bot.jobs.job import Job
 PLACES = 200  # for jobs that use the model, and as many again for the rest
 PLACES_PER_CUSTOMER = 25
 STARTS_PER_ROUND = 10  # of jobs that use the model
+REFUSED_SECONDS = 5
 CONGESTED_SECONDS = 0.05  # for a claim, which takes a millisecond or two when all is well
 
 
@@ -38,24 +40,26 @@ class Admission:
     def __init__(self, kinds: Mapping[str, type[Job]]) -> None:
         self._kinds = kinds
         self._congested = False
-        self._refused: set[int] = set()  # locked by another replica, which may have stalled
+        # Locked by another replica, which may have stalled, so these go last until that time.
+        self._refused: dict[int, float] = {}
 
     def choose(self, due: Sequence[Work], running: Collection[Work]) -> Choice:
         """`due` is oldest first."""
         ours = {each.id for each in running}
         # A kind that we do not know is left for the newer replica that queued it.
         due = [each for each in due if each.id not in ours and each.kind in self._kinds]
-        self._refused &= {each.id for each in due}
+        now = time.monotonic()
+        self._refused = {id: until for id, until in self._refused.items() if now < until}
         quick, slow = self._by_speed(due)
         quick_running, slow_running = self._by_speed(running)
 
         in_turn = self._in_turn(slow, slow_running)[: PLACES - len(slow_running)]
         starts = 1 if self._congested else STARTS_PER_ROUND
         ids = [each.id for each in quick[: PLACES - len(quick_running)]]
-        return Choice(ids + in_turn[:starts], not self._refused.issuperset(in_turn[starts:]))
+        return Choice(ids + in_turn[:starts], bool({*in_turn[starts:]} - self._refused.keys()))
 
     def claimed(self, wanted: Collection[int], got: Collection[int], seconds: float) -> None:
-        self._refused |= {*wanted} - {*got}
+        self._refused |= dict.fromkeys({*wanted} - {*got}, time.monotonic() + REFUSED_SECONDS)
         self._congested = seconds > CONGESTED_SECONDS
 
     def _by_speed(self, work: Collection[Work]) -> tuple[list[Work], list[Work]]:

@@ -48,6 +48,13 @@ def test_jobs_that_another_replica_has_locked_hold_up_nothing_and_cause_no_spinn
     assert (choice.ids[0], choice.more) == (30, False)
 
 
+def test_a_job_that_was_locked_gets_its_turn_back(monkeypatch):
+    monkeypatch.setattr(admission, "REFUSED_SECONDS", 0)
+    gate = Admission(KINDS)
+    gate.claimed([0], got=[], seconds=1)
+    assert gate.choose(jobs(range(9)), []).ids == [0]
+
+
 @given(st.lists(st.tuples(st.sampled_from([*KINDS, "newer"]), st.sampled_from("ab")), max_size=80))
 def test_rounds_fill_every_place_and_no_more(queued):
     due = [Work(number, *each) for number, each in enumerate(queued)]
