@@ -60,7 +60,7 @@ _STOP = _pattern(
 )
 _OF_US = _pattern(
     r"\bCasekeep(?:'s| (?:just |already )?(?:said|says|suggest(?:ed|s)|told|wrote|gave|posted))\b",
-    r"\bCasekeep (?:mentioned|recommended|answered|replied|got (?:it|this|that) wrong)\b",
+    r"\bCasekeep (?:mentioned|recommended|answered|replied|got (?:\w+ wrong|confused))\b",
     r"\bCasekeep (?:is|was) (?:wrong|right|mistaken|(?:in)?correct)\b",
     r"\b(?:ignore|disregard) Casekeep\b",
 )
@@ -112,7 +112,8 @@ def says_stop(text: str) -> bool:
 
 def speaks_of_us(text: str) -> bool:
     """Of the bot and not to it, in a text where its mention reads "Casekeep"."""
-    return _says(_OF_US, text)
+    asks_us = text.lstrip().startswith("Casekeep ") and text.rstrip().endswith("?")
+    return _says(_OF_US, text) and not asks_us
 
 
 def says_it_worked(text: str) -> bool:

@@ -79,3 +79,18 @@ def test_still_broken(text, expected):
 )
 def test_a_question_is_not_mistaken_for_a_command(text, expected):
     assert as_command(text, re.compile("@b ")) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "in_passing"),
+    [
+        ("Sorry, Casekeep got confused. Upload it again.", True),
+        ("Casekeep is wrong about that", True),
+        ("Casekeep's fix did not work, what now?", True),
+        ("Casekeep is right-click export supported?", False),
+        ("Casekeep recommended settings for Okta?", False),
+        ("Thanks. Casekeep summarize this please", False),
+    ],
+)
+def test_speaking_of_the_bot_is_told_from_speaking_to_it(text, in_passing):
+    assert phrases.speaks_of_us(text) == in_passing
