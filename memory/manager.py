@@ -125,7 +125,7 @@ class MemoryManager:
         return await origins.whereabouts(self._services, tickets)
 
     async def erased_among(self, messages: Sequence[Message]) -> set[str]:
-        """The ids of those that went with an erased ticket, and so must not start another."""
+        """The ids of those that were erased, and so must not join another ticket."""
         return await origins.erased_among(self._services, messages)
 
     async def ledger(self) -> list[Erasure]:

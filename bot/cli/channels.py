@@ -65,16 +65,16 @@ async def list_links(as_json: AsJson = False) -> None:
 @command
 async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id.")]) -> None:
     """Unlink a channel. The customer's memory stays."""
+    from bot.conversation import linking
     from bot.store.channels import Channels
     from memory import NotFoundError
 
     async with opened_memory() as memory:
-        store = Channels(memory.database)
-        found = await store.find(channel)
+        found = await Channels(memory.database).find(channel)
         if found is None or not found.linked:
             raise NotFoundError(f"{channel} is not linked. See: casekeep channels list")
-        await store.unlink(found)
-    say(f"{channel} is no longer linked to {found.account}.")
+        remarks = await linking.unlink(memory, found)
+    say("\n  ".join([f"{channel} is no longer linked to {found.account}.", *remarks]))
 
 
 def _read(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:

@@ -165,7 +165,7 @@ async def _sweep(services: Services, change: Change, erasure_key: str) -> dict[s
     for _ in range(_MOST_SWEEPS):  # done only when a fresh look finds nothing
         if not (targets := await sweep.covered(change)):
             break
-        await origins.bury(services, change, erasure_key, targets.tickets)
+        await origins.bury(services, change, erasure_key, targets.tickets, targets.messages)
         await removal.run(targets)
     else:
         raise StoreError("An erasure left something behind and was rolled back. Please report it.")

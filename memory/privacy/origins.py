@@ -48,12 +48,17 @@ def bare_origin(ticket: Ticket) -> str:
 
 
 async def bury(
-    services: Services, change: Change, erasure_key: str, ticket_keys: Collection[str]
+    services: Services,
+    change: Change,
+    erasure_key: str,
+    ticket_keys: Collection[str],
+    message_keys: Collection[str] = (),
 ) -> None:
     """Each is filed under itself, so that it is found with no customer's id."""
     connection, columns = change.connection, messages.c["id", "author", "at"]
     found = await select_in(connection, select(tickets.c.origin), tickets.c.key, ticket_keys)
     said = await select_in(connection, select(*columns), messages.c.ticket_key, ticket_keys)
+    said += await select_in(connection, select(*columns), messages.c.key, message_keys)
 
     def hashed() -> list[str]:
         origins = [row.origin for row in found] + [_message_origin(*row) for row in said]
@@ -88,7 +93,7 @@ async def whereabouts(services: Services, given: Sequence[Ticket]) -> list[Where
 
 
 async def erased_among(services: Services, given: Sequence[Message]) -> set[str]:
-    """The ids of those that went with an erased ticket."""
+    """The ids of those that were erased, alone or with their ticket."""
     ids = {
         digest(salt, origin): each.id
         for each in given

@@ -262,6 +262,19 @@ async def test_what_a_channel_said_before_it_was_linked_is_erased_too(world, who
     assert left == (set() if whole else {"colleagueword"})
 
 
+async def test_one_persons_erased_reply_stays_out_of_a_later_ticket_in_that_thread(world):
+    room = world.slack.add_channel("ext-initech", connect=True)
+    root = await world.say(world.dana, room, f"{world.at_bot} sync fails on danaword")
+    await world.say(world.dev, root, "Same here on devword")
+    await world.link(room, "initech")
+    for user in (world.dev, world.dana):
+        [preview] = await world.mention(user, room, "forget me")
+        await world.click(user, preview, "Erase")
+    await world.say(world.dana, root, f"{world.at_bot} why is newword down?")
+    assert await held(world, "danaword", "devword", "newword") == {"newword"}
+    assert f"under {room.id}" in (await world.command(world.sam, room, "/memory unlink")).text
+
+
 async def test_a_message_from_before_an_erasure_does_not_bring_the_persons_name_back(world):
     person = world.slack.add_user("Nameword")
     await world.say(person, world.slack.dm(person), SSO)

@@ -81,8 +81,9 @@ async def _link(caller: Caller, text: str) -> None:
 
 async def _unlink(caller: Caller, _: str) -> None:
     require_staff(caller.person)
-    await caller.desk.channels.unlink(caller.channel)
-    await caller.tell(f"This channel is unlinked, and nothing was erased. {_MODES[Mode.MENTION]}")
+    remarks = await linking.unlink(caller.desk.memory, caller.channel)
+    done = f"This channel is unlinked, and nothing was erased. {_MODES[Mode.MENTION]}"
+    await caller.tell("\n".join([done, *map(escape, remarks)]))
 
 
 async def _mode(caller: Caller, text: str) -> None:
