@@ -36,9 +36,11 @@ async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mod
     customer = await memory.add_customer(customer_id)
     if customer.is_person:
         raise InvalidInputError(f"{customer.id} is a person. Link the channel to an account's id.")
-    channel = await Channels(memory.database).link(slack_id, customer.id, mode, memory.clock())
+    channels = Channels(memory.database)
+    before = await channels.ensure(slack_id, memory.clock())
+    await channels.link(slack_id, customer.id, mode, memory.clock())
     new = [] if customer.id in known else [_new_customer(customer.id, known)]
-    return new + await _left_behind(memory, channel, customer)
+    return new + await _left_behind(memory, before, customer)
 
 
 async def unlink(memory: MemoryManager, channel: Channel) -> list[str]:
@@ -63,7 +65,10 @@ def _new_customer(id: str, known: Collection[str]) -> str:
 
 
 async def _left_behind(memory: MemoryManager, channel: Channel, customer: Customer) -> list[str]:
-    """A thread's customer is fixed when it starts, so a link moves no ticket."""
+    """A thread's customer is fixed when it starts, so a link moves no ticket.
+
+    `channel` is as it was before the link.
+    """
     held = defaultdict(list)
     async with memory.database.read() as conn:
         for thread in await threads.in_channel(conn, channel.key):
@@ -84,4 +89,9 @@ async def _left_behind(memory: MemoryManager, channel: Channel, customer: Custom
                 else f"They can be recalled for {holder.id}, so forget them if that was a mistake."
             )
         )
+    # Imported tickets have no thread, so they can be neither listed nor traced to this channel.
+    if channel.account not in (None, customer.id):
+        with_history = (each.customer for each in await memory.customers() if each.tickets)
+        if any(each.id == channel.account and each.key not in held for each in with_history):
+            remarks.append(f"Its earlier tickets stay under {channel.account}.")
     return remarks

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from bot.cli.main import build
 from bot.slack.manifest import SCOPES
+from tests.support.memory_commands import store_history
 
 
 def casekeep(line):
@@ -30,6 +31,13 @@ def test_a_new_customer_is_called_new_and_a_near_id_is_named():
     said = casekeep("channels link C02 --customer acme --mode auto").stdout
     assert "acme is a new customer" in said and "meant acme-inc" in said
     assert "new" not in casekeep("channels link C02 --customer acme-inc --mode auto").stdout
+
+
+def test_a_relink_says_where_imported_history_stays():
+    store_history()
+    casekeep("channels link C01 --customer acme --mode auto")
+    assert "stay under acme" in casekeep("channels link C01 --customer globex --mode auto").stdout
+    assert "stay under" not in casekeep("channels link C01 --customer acme --mode auto").stdout
 
 
 def test_draft_is_the_default_and_needs_a_staff_channel(monkeypatch):
