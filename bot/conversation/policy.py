@@ -86,7 +86,7 @@ def decide(thread: Thread, said: Said, channel: Channel, *, paused: bool) -> Dec
     if role is Role.CUSTOMER and (why := _needs_person(thread, said)):
         return Decision(Move.HAND_OFF, why)
     if not said.mentions_bot and (thread.taken or thread.state is State.WITH_STAFF):
-        return Decision(Move.WAIT, "with_staff", _is_watched(channel))
+        return Decision(Move.WAIT, "with_staff", channel.is_watched)
     if paused:
         return Decision(Move.WAIT, "paused")
     return Decision(Move.ANSWER, "mentioned" if said.mentions_bot else "asked")
@@ -107,16 +107,11 @@ def _not_for_us(thread: Thread, said: Said, channel: Channel) -> Decision | None
     if (to := said.addressee) and not (thread.taken or phrases.wants_person(said.text)):
         # "@Dev cannot log in" reads like a message to Dev, so staff get to judge a new ticket.
         if to.member or to.staff or thread.turn == 0 or phrases.says_still_broken(said.text):
-            return Decision(Move.WAIT, "for_someone_else", _is_watched(channel))
+            return Decision(Move.WAIT, "for_someone_else", channel.is_watched)
         return Decision(Move.IGNORE, "for_someone_else")
     if channel.mode is Mode.MENTION and not (thread.invited or thread.taken):
         return Decision(Move.WAIT, "not_mentioned")
     return None
-
-
-def _is_watched(channel: Channel) -> bool:
-    """Staff count on the bot here, so they may not be reading along."""
-    return channel.link_mode in (Mode.AUTO, Mode.DRAFT)
 
 
 def _needs_person(thread: Thread, said: Said) -> Reason | None:

@@ -33,6 +33,11 @@ class Channel:
         return self.link_mode or (Mode.AUTO if self.direct else Mode.MENTION)
 
     @property
+    def is_watched(self) -> bool:
+        """Staff count on the bot here, so they may not be reading along."""
+        return self.link_mode in (Mode.AUTO, Mode.DRAFT)
+
+    @property
     def audience(self) -> Audience:
         if self.direct or self.private:
             return Audience(Circle.ROOM, self.room)

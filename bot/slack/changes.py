@@ -2,7 +2,6 @@
 
 from bot.conversation.acting import act
 from bot.conversation.lifecycle import Lifecycle, finishing
-from bot.conversation.modes import Mode
 from bot.conversation.policy import decide
 from bot.conversation.resolving import resolve_as
 from bot.conversation.states import Thread
@@ -57,7 +56,7 @@ async def take_deletion(desk: Desk, event: events.Deleted, claim: Claim) -> None
         elif life.thread.owed:
             await life.answer()
         elif _awaits_a_person_again(life.thread, spoken):
-            life.wait(remind=life.thread.went_to_staff or case.channel.mode is not Mode.MENTION)
+            life.wait(remind=life.thread.went_to_staff or case.channel.is_watched)
 
 
 def _awaits_a_person_again(thread: Thread, spoken: list[Message]) -> bool:

@@ -58,12 +58,13 @@ def typed_command(desk: Desk, channel: Channel, post: Post) -> tuple[str, str] |
 
 
 def bot_mention(desk: Desk) -> re.Pattern[str]:
-    return re.compile(rf"<@{desk.slack.user_id}(?:\|[^>]*)?>[ ,:]*")
+    return re.compile(rf"<@{desk.slack.user_id}(?:\|[^>]*)?>(?P<gap>[ ,:]*)")
 
 
 async def hear(desk: Desk, post: Post) -> Heard:
-    text, mentions = bot_mention(desk).subn("", post.text or "")
-    named = re.sub(rf"<@{desk.slack.user_id}(?:\|[^>]*)?>", "Casekeep", post.text or "")
+    mention = bot_mention(desk)
+    text, mentions = mention.subn("", post.text or "")
+    named = mention.sub(r"Casekeep\g<gap>", post.text or "")
     if in_passing := mentions == 1 and phrases.speaks_of_us(named):
         text = named
     message = post.model_dump(exclude_none=True) | {"text": text}

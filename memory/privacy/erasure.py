@@ -69,8 +69,7 @@ async def finish(services: Services) -> int:
     pending = await ledger.rows(services, applied_erasures.c.finished_at.is_(None))
     if not pending:
         return 0
-    async with services.database.read() as connection:
-        ids = list(await connection.scalars(select(customers.c.id)))
+    ids = await directory.ids(services)
     names = {digest(salt, id): id for id in ids for salt in services.salts}
     by_customer: dict[str | None, list[AnyRow]] = {}
     for row in pending:

@@ -8,7 +8,7 @@ import asyncio
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -79,13 +79,10 @@ async def whereabouts(services: Services, given: Sequence[Ticket]) -> list[Where
     owners = select(tickets.c.origin, customers.c.id).join_from(tickets, customers)
     async with services.database.read() as connection:
         held = await select_in(connection, owners, tickets.c.origin, set(by_digest.values()))
-        buried = await select_in(
-            connection, select(tombstones.c.digest), tombstones.c.customer_digest, by_digest
-        )
     holders = defaultdict(set)
     for row in held:
         holders[row.origin].add(row.id)
-    erased = {by_digest[row.digest] for row in buried}
+    erased = await _buried(services, by_digest)
     return [
         Whereabouts(frozenset(id for o in each for id in holders[o]), bool(each & erased))
         for each in origins
@@ -100,10 +97,17 @@ async def erased_among(services: Services, given: Sequence[Message]) -> set[str]
         if (origin := _message_origin(each.id, each.author, each.at))
         for salt in services.salts
     }
+    return await _buried(services, ids)
+
+
+async def _buried(services: Services, by_digest: Mapping[str, str]) -> set[str]:
+    """Those of the values whose digest has a tombstone."""
+    if not by_digest:  # as for every new top-level post
+        return set()
     async with services.database.read() as connection:
         query = select(tombstones.c.digest)
-        buried = await select_in(connection, query, tombstones.c.customer_digest, ids)
-    return {ids[row.digest] for row in buried}
+        found = await select_in(connection, query, tombstones.c.customer_digest, by_digest)
+    return {by_digest[row.digest] for row in found}
 
 
 def _message_origin(id: str, author: str, at: datetime) -> str | None:

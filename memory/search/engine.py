@@ -45,7 +45,7 @@ class Search:
         return self._embedder.problem is not None
 
     async def warm_up(self) -> bool:
-        """Loads the embedding model. False means that search is by keyword for now."""
+        """Loads the embedding model and the index. False means search is by keyword for now."""
         if await self._embedder.load() is None:
             return False
         await self._index.warm_up()

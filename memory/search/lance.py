@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 import zlib
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -31,7 +32,8 @@ class LanceIndex:
         self._folder = folder
 
     async def warm_up(self) -> None:
-        await asyncio.to_thread(import_module, "lancedb")
+        if "lancedb" not in sys.modules:  # every scrape of the metrics comes through here
+            await asyncio.to_thread(import_module, "lancedb")
 
     async def shelves(self) -> set[str]:
         paths = await asyncio.to_thread(lambda: list(self._folder.glob("*" + SUFFIX)))
