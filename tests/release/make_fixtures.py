@@ -1,7 +1,7 @@
 """Has release 0.1.0 make the files in `0.1.0/`. They are never made by later code.
 
     git worktree add ../release 4cd9860
-    PYTHONPATH=../release:. python tests/release/make_fixtures.py [store] [surface]
+    PYTHONPATH=../release:. python tests/release/make_fixtures.py
 
 With the release first on the path, `bot`, `memory` and `tests.support` are its own.
 """
@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from tests.release import surface, workspace
+from tests.release import workspace
 from tests.release.shop import Shop
 from tests.support.claude import call
 from tests.support.memory_commands import casekeep
@@ -213,11 +213,6 @@ async def make_store(folder):
     (FIXTURES / "store.jsonl").write_text(exported.stdout)
 
 
-async def make_surface(folder):
-    found = surface.python() | surface.command_line() | await surface.in_use(folder)
-    _write("surface.json", found)
-
-
 def _write(name, content):
     """One line for each entry, so that the file can be searched and compared."""
     entries = [f"{json.dumps(key)}: {_lines(value)}" for key, value in content.items()]
@@ -230,18 +225,17 @@ def _lines(value):
     return json.dumps(value)
 
 
-def main(parts):
+def main():
     checkout = Path(import_module("bot").__file__).resolve().parents[1]
     head = subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True)
     if not head.startswith(RELEASE):
         sys.exit(f"{checkout} is not a checkout of {RELEASE}. Put one first on PYTHONPATH.")
     os.environ["PYTHONPATH"] = str(checkout)
-    for part in parts:
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            os.environ["CASEKEEP_DATA_DIR"] = str(Path(folder, "data"))
-            asyncio.run({"store": make_store, "surface": make_surface}[part](Path(folder)))
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["CASEKEEP_DATA_DIR"] = str(Path(folder, "data"))
+        asyncio.run(make_store(Path(folder)))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["surface", "store"])
+    main()
