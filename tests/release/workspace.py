@@ -6,13 +6,17 @@ from types import SimpleNamespace
 
 from bot.sandbox.slack import records
 
-_PLAIN_FIELDS = ("ts", "text", "thread_ts", "blocks", "metadata", "reactions", "edited_ts")
+_PLAIN_FIELDS = (
+    "ts", "text", "thread_ts", "subtype", "blocks", "metadata", "reactions", "edited_ts",
+)  # fmt: skip
 
 
 def save(slack, named):
-    """`named` has the messages that tests ask for by name."""
+    """`named` has the messages and the modals that tests ask for by name."""
     published = [each for channel in slack.channels.values() for each in channel.by_ts.values()]
-    ephemeral = [each for each in named.values() if each.only_for]
+    modals = {name: each for name, each in named.items() if each in slack.views.values()}
+    messages = {name: each for name, each in named.items() if name not in modals}
+    ephemeral = [each for each in messages.values() if each.only_for]
     return {
         "url": slack.url,
         "now": slack.clock().isoformat(),
@@ -28,21 +32,24 @@ def save(slack, named):
             | {"only_for": each.only_for and each.only_for.id}
             for each in published + ephemeral
         ],
-        "modals": [
-            {"id": each.id, "user": each.user.id, "view": each.view, "hash": each.hash}
-            for each in slack.views.values()
-        ],
+        "modals": [_view(each) for each in slack.views.values() if each.is_open],
+        "homes": [_view(each) for each in getattr(slack, "homes", {}).values()],
         "interactions": [
             {"id": each.id, "user": each.user.id, "channel": each.channel.id}
             for each in slack.interactions.values()
             if each.channel
         ],
-        "named": {name: message.ts for name, message in named.items()},
+        "named": {name: each.ts for name, each in messages.items()}
+        | {name: each.id for name, each in modals.items()},
     }
 
 
+def _view(shown):
+    return {"id": shown.id, "user": shown.user.id, "view": shown.view, "hash": shown.hash}
+
+
 def load(slack, saved):
-    """Replaces what `slack` holds. Returns its people, channels and named messages."""
+    """Replaces what `slack` holds. Returns its people, channels, and named messages and modals."""
     users = {
         each["id"]: records.SlackUser(**each | {"kind": records.UserKind(each["kind"])})
         for each in saved["users"]
@@ -54,9 +61,13 @@ def load(slack, saved):
         people = {"dm_with": users.get(each["dm_with"]), "members": members}
         channels[each["id"]] = records.SlackChannel(**each | people)
     slack.users, slack.channels = users, channels
+    slack._dms = {each.dm_with: each for each in channels.values() if each.dm_with}
     messages = {each["ts"]: _put_back(slack, each) for each in saved["messages"]}
     for each in saved["modals"]:
         slack.views[each["id"]] = records.Modal(**each | {"user": users[each["user"]]})
+    for each in saved.get("homes", ()):
+        user = users[each["user"]]
+        slack.homes[user] = records.SlackView(**each | {"user": user})
     now = datetime.fromisoformat(saved["now"])
     for each in saved["interactions"]:
         user, channel = users[each["user"]], channels[each["channel"]]
@@ -66,7 +77,7 @@ def load(slack, saved):
     return SimpleNamespace(
         **{user.name.lower(): user for user in users.values()},
         channels={channel.name: channel for channel in channels.values()},
-        **{name: messages[ts] for name, ts in saved["named"].items()},
+        **{name: (messages | slack.views)[id] for name, id in saved["named"].items()},
     )
 
 

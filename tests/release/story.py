@@ -1,9 +1,7 @@
-"""Has release 0.1.0 make the files in `0.1.0/`. They are never made by later code.
+"""What every release is made to do before its store is frozen. `make_*.py` run it.
 
-    git worktree add ../release 4cd9860
-    PYTHONPATH=../release:. python tests/release/make_fixtures.py
-
-With the release first on the path, `bot`, `memory` and `tests.support` are its own.
+It runs on a release's code, never on today's: `bot`, `memory` and `tests` are the release's own.
+That is why the generators import their neighbours by their bare names.
 """
 
 import asyncio
@@ -18,22 +16,23 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from tests.release import workspace
-from tests.release.shop import Shop
+import workspace
+
 from tests.support.claude import call
 from tests.support.memory_commands import casekeep
-from tests.support.world import SSO, SSO_AGAIN, World
-
-RELEASE = "4cd9860"
-FIXTURES = Path(__file__).resolve().with_name("0.1.0")
+from tests.support.world import SSO, SSO_AGAIN
 
 
 class Story:
     """Drives the release's bot. A job stays queued only because its worker is not shown it."""
 
+    release: str
+
     def __init__(self, world):
         self.world, self.slack, self.named = world, world.slack, {}
-        self._kinds_held, self._ids_held = (), set()
+        self.fixtures = Path(__file__).resolve().with_name(self.release)
+        self.fixtures.mkdir(exist_ok=True)
+        self.kinds_held, self._ids_held = (), set()
         self.ian = self.slack.add_user("Ian", "external", organization="Initech")
         self.initech = self.slack.add_channel("ext-initech", connect=True)
         queue = import_module("bot.jobs.queue").Queue
@@ -41,26 +40,31 @@ class Story:
 
         async def peek_past_held(queue, horizon):
             heads = await peek(queue, horizon)
-            self._ids_held |= {row.id for row in heads if row.kind in self._kinds_held}
+            self._ids_held |= {row.id for row in heads if row.kind in self.kinds_held}
             return [row for row in heads if row.id not in self._ids_held]
 
         queue.peek = peek_past_held
         world.settle = self.settle
 
+    def wake(self):
+        """Wakes the worker, and returns it with its queue."""
+        raise NotImplementedError
+
     @contextmanager
     def holding(self, *kinds):
-        self._kinds_held = kinds
+        before = self.kinds_held
+        self.kinds_held += kinds
         yield
-        self._kinds_held = ()
+        self.kinds_held = before
 
     async def settle(self):
-        bot, quiet = self.world.stage.bot, 0
+        quiet = 0
         while quiet < 3:
             await self.slack.events.settled()
-            bot.desk.queue.stirred.set()
+            worker, queue = self.wake()
             await asyncio.sleep(0.03)
-            due = await bot.desk.queue.peek(self.world.clock())
-            quiet = quiet + 1 if bot.worker.is_idle and not due else 0
+            due = await queue.peek(self.world.clock())
+            quiet = quiet + 1 if worker.is_idle and not due else 0
 
     async def ask(self, name, text, *answers, draft=False):
         """Names the question `name`, and the staff card that it brings `name_card`."""
@@ -102,15 +106,15 @@ class Story:
         await world.solve(world.gus, world.globex, "Invoices show the wrong tax", "Set the region.")
         await world.solve(world.gus, world.globex, "Our Zanzibar office is offline", "Reboot it.")
 
-    async def back_up_and_erase(self):
+    async def back_up(self):
         await asyncio.to_thread(casekeep, "backup", "backup")
-        (FIXTURES / "backup.xz").write_bytes(lzma.compress(Path("backup").read_bytes()))
-        exported = await asyncio.to_thread(casekeep, "export", "--all")
-        (FIXTURES / "export.jsonl").write_text(exported.stdout)
-        ticket = (await self.world.tickets("globex"))[-1]
-        await asyncio.to_thread(
-            casekeep, "forget", "--customer", "globex", "--item", ticket.id, "--yes"
-        )
+        (self.fixtures / "backup.xz").write_bytes(lzma.compress(Path("backup").read_bytes()))
+        await self.export("export.jsonl")
+
+    async def erase_a_ticket(self):
+        tickets = await self.world.tickets("globex")
+        [ticket] = [each for each in tickets if "Zanzibar" in each.subject]
+        await self.forget("globex", "--item", ticket.id)
 
     async def leave_buttons(self):
         world, named = self.world, self.named
@@ -196,27 +200,23 @@ class Story:
             await world.stop()
         self.named["missed"] = await slack.post(world.gus, world.globex, "Is there a status page?")
 
+    async def forget(self, customer, *what):
+        await asyncio.to_thread(casekeep, "forget", "--customer", customer, *what, "--yes")
 
-async def make_store(folder):
-    async with World.open(folder / "data") as world:
-        story = Story(world)
-        await world.start(casekeep_mcp_config=Shop(folder).config)
-        await world.link(story.initech, "initech", "draft")
-        await story.learn()
-        await story.back_up_and_erase()
-        await story.leave_buttons()
-        await story.leave_ticket_jobs()
-        await story.leave_events()
-        _write("slack.json", workspace.save(world.slack, story.named))
-    shutil.make_archive(FIXTURES / "store", "xztar", folder / "data", owner="root", group="root")
-    exported = await asyncio.to_thread(casekeep, "export", "--all")
-    (FIXTURES / "store.jsonl").write_text(exported.stdout)
+    async def export(self, name):
+        exported = await asyncio.to_thread(casekeep, "export", "--all")
+        (self.fixtures / name).write_text(exported.stdout)
 
+    async def freeze(self, data):
+        """Call it once the bot has stopped."""
+        self.write("slack.json", workspace.save(self.slack, self.named))
+        shutil.make_archive(self.fixtures / "store", "xztar", data, owner="root", group="root")
+        await self.export("store.jsonl")
 
-def _write(name, content):
-    """One line for each entry, so that the file can be searched and compared."""
-    entries = [f"{json.dumps(key)}: {_lines(value)}" for key, value in content.items()]
-    (FIXTURES / name).write_text("{\n" + ",\n".join(entries) + "\n}\n")
+    def write(self, name, content):
+        """One line for each entry, so that the file can be searched and compared."""
+        entries = [f"{json.dumps(key)}: {_lines(value)}" for key, value in content.items()]
+        (self.fixtures / name).write_text("{\n" + ",\n".join(entries) + "\n}\n")
 
 
 def _lines(value):
@@ -225,17 +225,13 @@ def _lines(value):
     return json.dumps(value)
 
 
-def main():
+def run(commit, make_store):
     checkout = Path(import_module("bot").__file__).resolve().parents[1]
     head = subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True)
-    if not head.startswith(RELEASE):
-        sys.exit(f"{checkout} is not a checkout of {RELEASE}. Put one first on PYTHONPATH.")
+    if not head.startswith(commit):
+        sys.exit(f"{checkout} is not a checkout of {commit}. Put one on PYTHONPATH.")
     os.environ["PYTHONPATH"] = str(checkout)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["CASEKEEP_DATA_DIR"] = str(Path(folder, "data"))
         asyncio.run(make_store(Path(folder)))
-
-
-if __name__ == "__main__":
-    main()
