@@ -1,8 +1,9 @@
-"""Scores recall with and without the entity graph, by each query's tag.
+"""Scores how often a recall holds the right ticket, with and without following ties.
 
-    python -m benchmarks.graph DATA [--keep FOLDER] [--database-url URL] [--embedding-model NAME]
+    python -m benchmarks.graph SUITE [--database-url URL] [--embedding-model NAME]
 
-DATA is as for benchmarks.recall. No language model is called, so names are found by shape alone.
+SUITE is as for benchmarks.recall, with a summaries.jsonl too: a model's reply to the request for
+each ticket's summary. Those replies are served again, so no language model is called.
 """
 
 from collections import defaultdict
@@ -10,77 +11,58 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 
-from sqlalchemy import delete, event, update
-
-from benchmarks.recall import (
-    TOP,
-    Row,
-    has_procedures,
-    main,
-    percent,
-    print_table,
-    read,
-    store_tickets,
-)
-from memory import MemoryManager
+from benchmarks.recall import Row, main, percent, print_table, read, store_tickets
+from memory import MemoryManager, Recall
 from memory.search.embedding import Model
-from memory.store.tables import customers, mentions
 
 
 @dataclass(frozen=True)
-class Answer:
-    found: set[str]
-    statements: int
+class StoredReply:
+    reply: Row
+
+    async def extract(self, instructions, text, schema):
+        return schema.model_validate(self.reply)
 
 
-async def ask(manager: MemoryManager, queries: Sequence[Row]) -> list[Answer]:
-    answers, count = [], 0
-
-    def note(*_: object) -> None:
-        nonlocal count
-        count += 1
-
-    for customer in {query["customer"] for query in queries}:
-        await manager.for_customer(customer).recall("Loads the cache")
-    event.listen(manager.database.engine.sync_engine, "before_cursor_execute", note)
-    for query in queries:
-        memory, count = manager.for_customer(query["customer"]), 0
-        asked_at = datetime.fromisoformat(query["asked_at"])
-        hits = (await memory.recall(query["text"], as_of=asked_at, limit=TOP)).tickets
-        answers.append(Answer({hit.id for hit in hits}, count))
-    event.remove(manager.database.engine.sync_engine, "before_cursor_execute", note)
-    return answers
-
-
-def figures(asked: Sequence[tuple[Row, Answer, Answer]]) -> list[str]:
-    matched = [(set(query["relevant"]), *both) for query, *both in asked if query["relevant"]]
+def figures(asked: Sequence[tuple[Row, Recall]]) -> list[str]:
+    """A ticket counts only if the block that the model reads has room for it."""
+    searched, given = [], []
+    for query, recall in asked:
+        found = [h for h in recall.tickets if h.id in query["relevant"]]
+        found = [hit for hit in found if f"Ticket {hit.id}," in recall.text]
+        searched.append(any(not hit.via for hit in found))
+        given.append(bool(found))
     return [
-        str(len(matched)),
-        percent(bool(relevant & without.found) for relevant, without, _ in matched),
-        percent(bool(relevant & tied.found) for relevant, _, tied in matched),
-        percent(tied.statements > without.statements for _, without, tied in asked),
+        str(len(asked)),
+        percent(searched),
+        percent(given),
+        f"{fmean(sum(bool(hit.via) for hit in recall.tickets) for _, recall in asked):.1f}",
+        f"{fmean(recall.tokens for _, recall in asked):.0f}",
     ]
 
 
 async def score(manager: MemoryManager, _: Model, suites: Sequence[Path]) -> None:
-    for suite in (suite for suite in suites if not has_procedures(suite)):
-        await store_tickets(manager, suite)
-        queries = read(suite / "queries.jsonl")
-        tied = await ask(manager, queries)
-        async with manager.database.write() as connection:  # the next indexing fills it again
-            await connection.execute(delete(mentions))
-            await connection.execute(update(customers).values(graph_version=0))
-        asked = list(zip(queries, await ask(manager, queries), tied, strict=True))
+    for suite in suites:
+        replies = {row["id"]: row["reply"] for row in read(suite / "summaries.jsonl")}
+        for customer, tickets in (await store_tickets(manager, suite)).items():
+            memory = manager.for_customer(customer)
+            for ticket in (each for each in tickets if each.id in replies):
+                await memory.tickets.learn(ticket.id, StoredReply(replies[ticket.id]))
+            await memory.tickets.index()
         by_tag = defaultdict(list)
-        for each in asked:
-            by_tag[each[0]["tag"]].append(each)
+        for query in (each for each in read(suite / "queries.jsonl") if each["relevant"]):
+            recall = await manager.for_customer(query["customer"]).recall(
+                query["text"], as_of=datetime.fromisoformat(query["asked_at"])
+            )
+            by_tag[query["tag"]].append((query, recall))
         print_table(
             suite.name,
-            ["Tag", "With a match", f"hit@{TOP} without", "With the graph", "Walked"],
-            [[tag, *figures(group)] for tag, group in [("all", asked), *sorted(by_tag.items())]],
+            ["Tag", "Queries", "By search", "With ties", "Tied tickets", "Tokens"],
+            [[tag, *figures(group)] for tag, group in sorted(by_tag.items())],
         )
 
 
 if __name__ == "__main__":
-    main("Scores recall with and without the entity graph.", score)
+    main("Scores recall with and without following ties.", score)

@@ -215,7 +215,8 @@ async def score(
 
 
 async def run(options: argparse.Namespace, folder: Path, job: Job) -> None:
-    suites = sorted(path.parent for path in options.data.rglob("queries.jsonl"))
+    folders = sorted(path.parent for path in options.data.rglob("queries.jsonl"))
+    suites = [each for each in folders if has_procedures(each) or (each / "tickets.jsonl").exists()]
     if not suites:
         raise SystemExit(f"No folder in {options.data} has a queries.jsonl.")
     embedder = Embedder(options.embedding_model)

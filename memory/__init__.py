@@ -16,7 +16,6 @@ from memory.core.errors import (
 )
 from memory.core.intent import Intent
 from memory.core.records import (
-    ActionItem,
     Brief,
     Closure,
     Customer,
@@ -67,7 +66,6 @@ __all__ = [
     "CUSTOMER_VIEW",
     "EVERYTHING",
     "STAFF_VIEW",
-    "ActionItem",
     "Answer",
     "Audience",
     "Brief",

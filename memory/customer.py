@@ -13,13 +13,15 @@ from memory.core.intent import Intent
 from memory.core.records import Recall, Ticket
 from memory.core.results import Item, Stored
 from memory.core.ticket_filter import TicketFilter
+from memory.entities import LONGEST_NAME, Graph
 from memory.erasure import people
-from memory.graph import lookup
 from memory.portable import dry_run, exporter, restorer
 from memory.recall import items
 from memory.recall.recall import recall
 from memory.scope.scope import CustomerWrite, Scope
 from memory.scope.tombstones import Tombstones
+from memory.store.tables import tickets
+from memory.store.ticket_rows import shown_by
 from memory.tiers import sanitizer
 from memory.tiers.episodic import Tickets
 from memory.tiers.notebook import Notebook
@@ -82,7 +84,13 @@ class CustomerMemory:
 
         `without` holds the keys of tickets to leave out.
         """
-        return await lookup.entities(self._scope, name, without)
+        limits.check_length(name, LONGEST_NAME, "An entity's name")
+        shown = [shown_by(self.view), tickets.c.key.not_in(without)]
+        async with self._scope.services.database.read() as connection:
+            graph = Graph(connection, await self._scope.key(connection), shown)
+            if not name.strip():
+                return await graph.most_named()
+            return [entity] if (entity := await graph.entity(name)) else []
 
     async def classify(self, texts: Sequence[str]) -> list[Intent]:
         """What each message is for. All are unsure while the embedding model cannot be had."""

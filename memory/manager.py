@@ -169,6 +169,10 @@ class MemoryManager:
     ) -> Maintenance:
         return await maintenance.maintain(self._services, self._indexer, retention_days, dry_run)
 
+    async def expire(self, retention_days: int) -> int:
+        """Removes the tickets that are past the retention period, and counts them."""
+        return await maintenance.expire(self._services, retention_days)
+
     async def reindex(self, progress: Progress | None = None) -> None:
         """Throws the index away and builds it again."""
         await self._indexer.rebuild(progress)

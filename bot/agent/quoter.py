@@ -1,8 +1,11 @@
-"""Answers without a model, by quoting the best past fix. It never says anything of its own.
+"""Answers without a model, by quoting. It never says anything of its own, and closes nothing.
 
 The classifier says what the new messages are for. Whatever it is unsure of counts as a request.
+Likeness cannot tell "webhooks stopped" from "webhooks arrive twice", so an earlier ticket is
+called the same problem only if both have one error code. Otherwise a person is told as well.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +17,8 @@ from bot.text.notices import Notices, notices_for
 from memory import Intent, ProcedureStatus, Recall, Role, TicketOutcome
 from memory.text import day
 
+_ERROR_CODE = re.compile(r"\b[A-Z][A-Z_]*[-_]?\d{2,}\b|\b(?:ERR|E)_[A-Z_]+\b")
+
 
 @dataclass(frozen=True, slots=True)
 class Quote:
@@ -21,37 +26,54 @@ class Quote:
     lead: str
     lines: Sequence[str]
     grounding: Grounding = Grounding.SOURCED
+    needs_person: bool = False
+    caveat: str = ""
 
     @property
     def body(self) -> str:
-        numbered = len(self.lines) > 1
+        numbered = len(self.lines) > 1 and not self.caveat
         steps = (f"{n}. {line}" if numbered else line for n, line in enumerate(self.lines, 1))
         return "\n".join(f"> {line}" for step in steps for line in step.splitlines())
 
     @property
     def text(self) -> str:
-        return f"{self.lead}\n\n{self.body}"
+        return f"{self.lead}\n\n{self.body}\n\n{self.caveat}".strip()
 
 
-def quotes(recall: Recall, notices: Notices) -> Iterator[Quote]:
-    """Best first. Never a weak hit, a thread that only went quiet, or a one-off action of ours."""
-    advice = [h for h in recall.tickets if h.strong and h.fix and h.reusable and not h.assumed]
-    for outcome, lead in (
-        (TicketOutcome.SOLVED, notices.quoting_ticket),
-        (TicketOutcome.UNKNOWN, notices.quoting_unconfirmed),
-    ):
-        for hit in (each for each in advice if each.outcome is outcome):
-            yield Quote(hit.key, lead.format(day(hit.created_at)), hit.fix, Grounding.STRONG)
-    if match := recall.procedure:
-        procedure = match.procedure
+def quotes(asked: str, recall: Recall, notices: Notices) -> Iterator[Quote]:
+    """Best first. Never a weak match, or a one-off action of ours."""
+    similar = [hit for hit in recall.tickets if hit.strong and hit.reusable]
+    for hit in (each for each in similar if each.fix and each.outcome is TicketOutcome.SOLVED):
+        is_same = _share_a_code(asked, hit.subject, hit.summary)
+        lead = (notices.quoting_ticket if is_same else notices.quoting_related).format(
+            day(hit.created_at)
+        )
+        yield Quote(hit.key, lead, hit.fix, Grounding.STRONG, needs_person=not is_same)
+    if (match := recall.procedure) and (procedure := match.procedure).steps:
+        lead = notices.quoting_procedure.format(procedure.name)
         # Staff vouch for the playbook. A learned procedure is only some ticket's fix.
-        if procedure.steps and (match.strong or procedure.status is ProcedureStatus.APPROVED):
-            lead = notices.quoting_procedure.format(procedure.name)
+        if procedure.status is ProcedureStatus.APPROVED:
             yield Quote(procedure.key, lead, procedure.steps)
-    for found in recall.docs:
-        if found.strong:
-            section = found.section
-            yield Quote(section.key, notices.quoting_docs.format(section.heading), [section.text])
+        elif match.strong:
+            is_same = _share_a_code(asked, *procedure.triggers)
+            yield Quote(procedure.key, lead, procedure.steps, needs_person=not is_same)
+    for found in (each for each in recall.docs if each.strong):
+        section = found.section
+        yield Quote(section.key, notices.quoting_docs.format(section.heading), [section.text])
+    for hit in (each for each in similar if each.ending):
+        lead = notices.quoting_ending.format(day(hit.created_at))
+        yield Quote(
+            hit.key,
+            lead,
+            hit.ending,
+            Grounding.STRONG,
+            needs_person=True,
+            caveat=notices.unconfirmed,
+        )
+
+
+def _share_a_code(asked: str, *earlier: str) -> bool:
+    return not set(_ERROR_CODE.findall(asked)).isdisjoint(_ERROR_CODE.findall(" ".join(earlier)))
 
 
 class Quoter:
@@ -64,13 +86,13 @@ class Quoter:
 
         if all(message.role is Role.AGENT for message in new) and not _is_asked(intents, asked):
             return Silence("engineer_replied")
-        # "That worked" needs something to refer to. Without that, it is a misread request.
-        idle = (Intent.THANKS, Intent.WORKED) if ours else (Intent.THANKS,)
+        # "It worked" may mean that the ticket is over, or that it worked last week. Staff decide.
+        idle = (Intent.THANKS, Intent.WORKED) if turn.is_resolved else (Intent.THANKS,)
         if all(intent in idle for intent in intents) and not turn.has_files:
-            turn.resolves = intents[-1] is Intent.WORKED and new[-1].role is Role.CUSTOMER
             greets = turn.is_called and turn.may_answer and not ours
             return Reply(notices.greeting) if greets else Silence("nothing_asked")
-        turn.fix_failed = Intent.RELAPSE in intents or Intent.FAILED in intents
+        if ours and all(intent.asks_nothing for intent in intents) and not turn.has_files:
+            return ForStaff()
         if Intent.PERSON in intents:
             return HandOff(Reason.ASKED)
         if await _answers_an_engineer(turn):
@@ -79,7 +101,7 @@ class Quoter:
             return ForStaff(forwards=bool(turn.movable))
         if turn.has_files:
             turn.caveats.append(notices.cannot_read_files)
-        return _quote(turn, ours, notices)
+        return _quote(turn, asked, ours, notices)
 
 
 def _is_asked(intents: Sequence[Intent], text: str) -> bool:
@@ -94,16 +116,20 @@ async def _answers_an_engineer(turn: Turn) -> bool:
     return bool(ours) and await turn.memory.classify(ours) == [Intent.QUESTION_BACK]
 
 
-def _quote(turn: Turn, already_said: Sequence[str], notices: Notices) -> Outcome:
-    for quote in quotes(turn.recall, notices):
+def _quote(turn: Turn, asked: str, already_said: Sequence[str], notices: Notices) -> Outcome:
+    for quote in quotes(asked, turn.recall, notices):
         if not any(quote.body in earlier for earlier in already_said):
             turn.show(quote.key, quote.grounding)
             if (match := turn.recall.procedure) and match.procedure.steps == quote.lines:
                 turn.saw([match.procedure.key])  # so that the outcome counts toward it
-            return Reply(quote.text)
+            if not quote.needs_person:
+                return Reply(quote.text)
+            if turn.personal:
+                return Reply(f"{quote.text}\n\n{notices.offer_person}")
+            return HandOff(Reason.MAY_BE_RELATED, answer=quote.text)
     note = ""
     if strong := [hit for hit in turn.recall.tickets if hit.strong]:
-        note = f"Likely the same as {strong[0].id}, which has no fix that I could still offer."
+        note = f"Possibly the same as {strong[0].id}, which has no fix that I could still offer."
         turn.saw(hit.key for hit in strong)
         turn.ground(Grounding.STRONG)
     if turn.personal:  # a hand-off would show the room to staff, which is for its author to decide

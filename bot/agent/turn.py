@@ -40,6 +40,7 @@ class Turn:
     citable: dict[str, str] = field(default_factory=dict)  # those keys, by ticket id or title
     shown: dict[str, None] = field(default_factory=dict)  # the ones to link under the answer
     procedures: dict[str, Procedure] = field(default_factory=dict)  # those suggested, by id
+    unread: set[str] = field(default_factory=set)  # keys of strong matches that no model has read
     grounding: Grounding = Grounding.NONE
     approvals: list[Approval] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)  # fixed sentences added to the answer

@@ -11,6 +11,7 @@ from bot.conversation.approved_actions import ApprovedActions
 from bot.conversation.cases import Cases
 from bot.conversation.composer import Composer
 from bot.conversation.draft_cards import DraftCards
+from bot.conversation.erasure import mark_cards_and_homes_stale
 from bot.conversation.failed_jobs import FailedJobs
 from bot.conversation.handoff import HandOffs
 from bot.conversation.incident_detector import IncidentDetector
@@ -67,7 +68,6 @@ from bot.staff.home.publisher import HomePublisher
 from bot.staff.home.staff_home import StaffHome
 from bot.staff.home.visitor_home import VisitorHome
 from bot.store.channels import Channels
-from bot.store.erasure import mark_cards_and_homes_stale
 from bot.sync.routine import SyncRoutine
 from memory import Extractor, MemoryManager
 

@@ -32,8 +32,8 @@ async def entities(
     elif found:
         say("\n\n".join(each.text for each in found))
     else:
-        none = "No ticket names that." if wanted else "No two tickets share a name yet."
-        say(f"{none} `casekeep maintain` adds the names of tickets that are new.")
+        none = "No summary names that." if wanted else "No summary names an entity yet."
+        say(f"{none} A model finds them as tickets resolve, or with `casekeep import --summarize`.")
 
 
 def tie_json(tie: "Tie") -> dict[str, Any]:

@@ -84,7 +84,12 @@ async def _item(memory: "MemoryManager", customer_id: str, name: str) -> str:
 
     near = await memory.for_customer(customer_id).find(name, 3)
     if exact := [each for each in near if name in (each.id, each.key)]:
-        return " or ".join(f'the {e.kind} {e.id} of {e.at:%Y-%m-%d}, "{e.text}"' for e in exact)
+        what = " or ".join(f'the {e.kind} {e.id} of {e.at:%Y-%m-%d}, "{e.text}"' for e in exact)
+        if holders := await memory.for_customer(customer_id).describe(exact[0].tickets):
+            what += (
+                f" (its fix stays in {', '.join(t.id for t in holders)}, unless you forget those)"
+            )
+        return what
     guesses = " or ".join(f'{each.id} ("{each.text[:60]}")' for each in near)
     hint = f"You may mean {guesses}." if near else "`casekeep recall` shows ids."
     raise NotFoundError(f"{customer_id} has no item {name!r}. {hint}")
@@ -102,7 +107,7 @@ async def _holdings(memory: "MemoryManager", customer_id: str) -> str:
 async def _erase(
     customer_id: str, item: str | None, person: str | None, fact: str | None, as_json: bool
 ) -> None:
-    from bot.store.erasure import erase
+    from bot.conversation.erasure import erase
     from memory import NotFoundError
 
     async with opened_memory() as memory:
@@ -122,6 +127,7 @@ async def _erase(
                 "erased": dict(receipt.counts),
                 "answers": [asdict(answer) for answer in receipt.answers],
                 "still_mentioned_in": receipt.mentions,
+                "fix_remains_in": receipt.fix_remains_in,
                 "receipt": receipt.lines(),
             }
         )

@@ -18,7 +18,7 @@ async def maintain(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Do the daily upkeep now: expire old tickets, add kinds and entities, and find insights."""
+    """Do the daily upkeep now: expire old tickets, add kinds, and find insights."""
     days = load_settings().casekeep_retention_days
     async with opened_memory() as memory:
         done = await memory.maintain(retention_days=days, dry_run=dry_run)
@@ -31,7 +31,7 @@ async def maintain(
     if dry_run:
         say("Dry run: nothing was changed.")
     elif not keyword_only:
-        say("Kinds, entities, the archive and the index are up to date.")
+        say("Kinds, the archive and the index are up to date.")
     rule = (
         f"resolved over {counted(days, 'day')} ago" if days else "CASEKEEP_RETENTION_DAYS is unset"
     )

@@ -111,6 +111,8 @@ def _as_json(found: "Recall") -> dict[str, Any]:
         "kind",
         "outcome",
         "fix",
+        "ending",
+        "verdict",
     )
     fact = ("id", "key", "value", "valid_from", "source")
     best = found.procedure

@@ -51,7 +51,7 @@ def _as_text(hit: "CustomerHit") -> str:
     about = [hit.customer.id, ticket.id, day(ticket.created_at), ticket.outcome]
     about += [ticket.kind] if ticket.kind else []
     lines = [" · ".join([*about, "strong match"] if ticket.strong else about), ticket.subject]
-    lines += [f"Fix: {one_line(' '.join(ticket.fix), 300)}"] if ticket.fix else []
+    lines += [one_line(ticket.conclusion, 300)] if ticket.conclusion else []
     return "\n  ".join([*lines, ticket.url] if ticket.url else lines)
 
 

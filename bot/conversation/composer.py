@@ -26,7 +26,7 @@ from bot.conversation.turn_builder import TurnBuilder
 from bot.conversation.turn_results import event_of, messages_of
 from bot.domain.events import AnswerDropped
 from bot.domain.job import Later
-from bot.domain.job_types import AskApproval, Compose, Notify, Reason
+from bot.domain.job_types import AskApproval, Compose, Learn, Notify, Reason
 from bot.domain.mode import Mode
 from bot.domain.policy import is_uninvited
 from bot.jobs.lease import Lease
@@ -120,6 +120,7 @@ class Composer:
             conn = tx.connection
             await spending.record(conn, turn.usage, ticket_key, turn.now)
             await self._queue_staff_posts(conn, case, turn)
+            await self._queue_summaries(conn, case, turn)
             if isinstance(outcome, Split):
                 thread = await threads.get(conn, ticket_key, lock=True)
                 if thread and thread.awaits_responder(turn.number):
@@ -146,6 +147,12 @@ class Composer:
             text = corrected(case.url, turn.misled)
             await self.queue.put(conn, Notify(text=text, ticket_key=ticket_key))
 
+    async def _queue_summaries(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
+        """The model reads a ticket that nobody has, the first time that it is a strong match."""
+        for key in turn.unread if self.daily_spend is not None else ():
+            if await seen.first_time(conn, f"summary:{key}", turn.now):
+                await self.queue.put(conn, Learn(ticket_key=key), customer_key=case.customer.key)
+
 
 def _as_allowed(case: Case, turn: Turn, outcome: Outcome) -> Outcome:
     """The responder's decision, within what the channel's mode and the thread's state allow."""
@@ -156,7 +163,8 @@ def _as_allowed(case: Case, turn: Turn, outcome: Outcome) -> Outcome:
     is_repeated = case.thread.needs_person
     if not turn.may_answer and (is_repeated or is_uninvited(case.thread, case.channel)):
         return ForStaff()
-    if is_repeated and outcome.answer:
+    is_draft = case.channel.mode is Mode.DRAFT and outcome.reason is Reason.MAY_BE_RELATED
+    if (is_repeated or is_draft) and outcome.answer:
         return Reply(outcome.answer)
     if is_repeated or not turn.may_answer or case.channel.mode is Mode.DRAFT:
         return replace(outcome, answer="", message="")

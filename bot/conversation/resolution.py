@@ -13,7 +13,8 @@ from bot.domain.mode import Mode
 from bot.jobs.lease import Lease
 from bot.jobs.queue import Queue
 from bot.slack.views import thread as views
-from bot.store import incidents
+from bot.store import cases as case_rows
+from bot.store import incidents, spending
 from memory import Extractor
 
 
@@ -47,16 +48,23 @@ class Resolution:
                 await self.queue.put(tx.connection, learn, customer_key=case.customer.key)
 
     async def learn(self, job: Learn, lease: Lease) -> None:
-        case, limits = await self.cases.get_with_limits(job.ticket_key)
-        if not case.thread.resolved:
+        """An imported ticket has no thread, and is read even if its helpdesk has it as open."""
+        case = await self.cases.find(job.ticket_key)
+        if case and not case.thread.resolved:
             return
+        database, now = self.queue.database, self.queue.clock()
         extractor = self.extractor_for(job.ticket_key)
-        if extractor and limits.dollars_today >= self.daily_spend:
+        if extractor and await spending.spent_today(database, now) >= self.daily_spend:
             raise Later(OVER_LIMIT_SECONDS)
-        await self._keep_incident_out(case)
-        await case.unfiltered_memory.tickets.learn(case.thread.ticket_id, extractor)
+        if case:
+            await self._keep_incident_out(case)
+        async with database.read() as conn:
+            customer, ticket_id = await case_rows.owner_of(conn, job.ticket_key) or (None, "")
+        if customer:
+            tickets = self.cases.memory.for_customer(customer).tickets
+            await tickets.learn(ticket_id, extractor, even_if_open=case is None)
         await self.procedure_cards.queue_due()
-        if case.thread.history.has_card:
+        if case and case.thread.history.has_card:
             async with lease.finishing() as conn:
                 await self.queue.put(conn, RefreshCards(ticket_key=job.ticket_key))
 

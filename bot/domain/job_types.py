@@ -20,6 +20,7 @@ class Reason(StrEnum):
     STAFF_ONLY = "staff_only"  # only staff can do or decide it
     NOTHING_NEW = "nothing_new"
     NOTHING_TO_QUOTE = "nothing_to_quote"
+    MAY_BE_RELATED = "may_be_related"  # it quoted a ticket that may not be the same problem
     REFUSED = "refused"
     FAILED = "failed"
     SPEND_LIMIT = "spend_limit"

@@ -10,6 +10,10 @@ def ticket_id(channel: str, ts: str) -> str:
     return "S-" + hashlib.sha256(f"{channel}:{ts}".encode()).hexdigest()[:10]
 
 
+def is_slack_ticket(id: str) -> bool:
+    return re.fullmatch(r"S-[0-9a-f]{10}", id) is not None
+
+
 def moment(ts: str) -> datetime:
     """The time of a `ts`, which has more digits than a float can keep."""
     seconds, _, fraction = ts.partition(".")

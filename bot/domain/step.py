@@ -35,6 +35,8 @@ def step(thread: Thread, event: events.ThreadEvent) -> tuple[Thread, list[Effect
     if moves.thread.snoozed_until not in (None, moves.thread.remind_at):
         moves.set(snoozed_until=None)
     changes_words = isinstance(event, events.MessageEdited | events.MessageDeleted)
+    if changes_words and moves.thread.resolved:
+        moves.queue(job_types.Learn)
     if thread.history.has_card and (
         changes_words or moves.thread.shown_on_cards != thread.shown_on_cards
     ):

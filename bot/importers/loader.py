@@ -89,7 +89,9 @@ class Loader:
         pairs = []
         for entry in kept:
             entry, stored = await self._with_stored_version(id, entry)
-            if not (entry.from_slack and stored and ticket_identity.was_seen_live(stored)):
+            if entry.record is None and stored is None and self._has_expired(entry.ticket):
+                omitted.append(Omission.EXPIRED)
+            elif not (entry.from_slack and stored and ticket_identity.was_seen_live(stored)):
                 pairs.append((entry, stored))
         results = await self._store(customer, [entry for entry, _ in pairs])
         self._tally.omitted.update(omitted)
@@ -181,12 +183,16 @@ class Loader:
             return
         has_reply = ticket.resolution or any(m.role is Role.AGENT for m in ticket.messages)
         tally.without_replies += not has_reply
-        if ticket.closure is None:
-            tally.open += 1
-        elif self._expiry and (ticket.resolved_at or _last_message_at(ticket)) < self._expiry:
+        tally.open += ticket.closure is None
+        if self._has_expired(ticket):  # a native record, which may come with an open promise
             tally.older_than_retention += 1
         else:
             self._backlog.add(id, ticket, stored if result is Stored.UNCHANGED else None)
+
+    def _has_expired(self, ticket: Ticket | None) -> bool:
+        if not (self._expiry and ticket and ticket.closure):
+            return False
+        return max(ticket.resolved_at or ticket.created_at, _last_message_at(ticket)) < self._expiry
 
 
 def _stored_elsewhere(id: str, holder: str) -> str:

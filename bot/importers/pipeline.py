@@ -41,6 +41,8 @@ async def run_import(
             read_history(path, options), lambda: progress("Reading", tally.seen, None)
         )
         progress("Reading", tally.seen, tally.seen)
+        if settings.casekeep_retention_days and tally.older_than_retention and not dry_run:
+            await memory.expire(settings.casekeep_retention_days)
         if extractor:
             done = count(1)
             await summary_backlog.summarize(

@@ -63,6 +63,7 @@ class Omission(StrEnum):
     SPAM = "spam"
     REPEAT = "repeats"
     ERASED = "erased"
+    EXPIRED = "expired"
     ELSEWHERE = "under_another_customer"
 
 

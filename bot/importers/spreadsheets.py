@@ -32,6 +32,7 @@ from bot.importers.ticket_rules import (
     assemble,
     audience_of,
     declared_public,
+    jira_verdict,
     owner_named,
 )
 from bot.text.date_parser import DateError, DateParser
@@ -45,11 +46,6 @@ _RESOLVED = re.compile(  # in English, Freshdesk's numbers, Spanish, Portuguese,
     r"|erledigt|gelöst|geschlossen|fertig"
 )
 _OPEN = re.compile(r"(re ?)?open(ed)?|new|pending|(on )?hold|waiting.*|in progress|to do|[23]")
-# What a tracker puts under "Resolution". It says that the ticket ended, and not how.
-_VERDICT = re.compile(
-    r"done|fixed|resolved|unresolved|duplicate|declined|invalid|incomplete|won ?t (do|fix)"
-    r"|cannot reproduce|none|n a"
-)
 _ROLES = {
     **dict.fromkeys(("customer", "user", "end user", "lead", "contact", "client"), Role.CUSTOMER),
     **dict.fromkeys(("agent", "admin", "staff", "support", "teammate", "team"), Role.AGENT),
@@ -187,7 +183,9 @@ class _Sheet:
         closed = first("resolved")
         resolved_at = self._date("resolved", closed) if re.search(r"\d\d", closed) else None
         messages = [m for number, row in enumerate(rows) for m in self._messages(number, row)]
-        resolution = "" if self.columns.is_jira else from_text_or_html(first("resolution"))
+        resolution = from_text_or_html(first("resolution"))
+        if self.columns.is_jira:
+            resolution = jira_verdict(resolution, self.columns.each(rows[0], "duplicate_of"))
         if is_internal := all(map(self._is_private, rows)):
             yield _INTERNAL
         fingerprint = f"{first('created')} {first('subject')} {first('description')}".encode()
@@ -198,7 +196,7 @@ class _Sheet:
             messages,
             resolved=self._is_resolved(status, bool(resolved_at) or closed.lower() in _YES),
             resolved_at=resolved_at,
-            resolution="" if _VERDICT.fullmatch(keyword(resolution[:40].lower())) else resolution,
+            resolution=resolution,
             url=first("url"),
             kind=first("kind"),
             audience=audience_of(internal=is_internal),

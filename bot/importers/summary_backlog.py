@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from bot.agent.prices import cost
 from bot.domain.job import JobError
@@ -20,23 +21,22 @@ _FAILURES_IN_A_ROW = 5  # by then the fault is the key's or the service's, and n
 
 @dataclass(slots=True)
 class SummaryBacklog:
-    """The resolved tickets that no model has read yet."""
+    """The tickets that no model has read yet."""
 
     keeps_ids: bool
-    ids: list[tuple[str, str]] = field(default_factory=list)  # of the customer and the ticket
+    ids: dict[str, list[tuple[datetime, str]]] = field(default_factory=dict)  # by customer
     count: int = 0
     tokens: int = 0
 
     def add(self, customer_id: str, ticket: Ticket, unchanged: Ticket | None) -> None:
-        summary = (unchanged or ticket).summary
-        if (summary and not summary.is_provisional) or not ticket_text.is_significant(ticket):
+        if not ((unchanged or ticket).is_unread and ticket_text.is_significant(ticket)):
             return
         self.count += 1
         self.tokens += _PROMPT_TOKENS + sum(
             estimate_tokens(m.text) for m in ticket_text.public(ticket.messages)
         )
         if self.keeps_ids:
-            self.ids.append((customer_id, ticket.id))
+            self.ids.setdefault(customer_id, []).append((ticket.created_at, ticket.id))
 
     def dollars(self, model: str) -> float | None:
         return cost(model, self.tokens, self.count * _REPLY_TOKENS)
@@ -49,7 +49,11 @@ async def summarize(
     tally: Tally,
     progress: Callable[[], None],
 ) -> None:
-    """Summarizes the backlog. Each summary is stored at once, so a later run skips it."""
+    """Summarizes the backlog. Each summary is stored at once, so a later run skips it.
+
+    A customer's tickets are read one at a time, oldest first, so that the model sees the keys of
+    the facts so far and reuses them. Several customers are read at once.
+    """
     in_a_row = 0
 
     async def work(waiting: Iterator[tuple[str, str]]) -> None:
@@ -69,15 +73,23 @@ async def summarize(
                 tally.summarized += learned
             progress()
 
-    waiting = iter(backlog.ids)
-    await asyncio.gather(*(work(waiting) for _ in range(_AT_ONCE)))
+    customers = iter(backlog.ids.items())
+    await asyncio.gather(*(work(_in_date_order(customers)) for _ in range(_AT_ONCE)))
+
+
+def _in_date_order(
+    customers: Iterator[tuple[str, list[tuple[datetime, str]]]],
+) -> Iterator[tuple[str, str]]:
+    for customer, tickets in customers:
+        yield from ((customer, id) for _, id in sorted(tickets))
 
 
 async def _learn(memory: MemoryManager, customer: str, ticket: str, extractor: Extractor) -> bool:
     attempt = 1
     while True:
         try:
-            return await memory.for_customer(customer).tickets.learn(ticket, extractor)
+            tickets = memory.for_customer(customer).tickets
+            return await tickets.learn(ticket, extractor, even_if_open=True)
         except ErasedError:
             return False
         except JobError as error:

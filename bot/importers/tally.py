@@ -17,6 +17,7 @@ _OMISSIONS = {
     Omission.SPAM: "spam and deleted tickets",
     Omission.REPEAT: "exact repeats",
     Omission.ERASED: "erased earlier",
+    Omission.EXPIRED: "older than CASEKEEP_RETENTION_DAYS",
     Omission.ELSEWHERE: "already stored under another customer",
 }
 
@@ -84,7 +85,7 @@ class Tally:
             "skipped": self.skipped,
             "without_replies": self.without_replies,
             "open": self.open,
-            "older_than_retention": self.older_than_retention,
+            "older_than_retention": self.older_than_retention + self.omitted[Omission.EXPIRED],
             "skipped_because": reasons | {why.value: self.omitted[why] for why in Omission},
             "customers": dict(sorted(self.customers.items())),
             "new_customers": sorted(self.new_customers),
@@ -109,7 +110,7 @@ class Tally:
         counts = {
             "Still open": self.open,
             "Without replies, so with no fix to learn": self.without_replies,
-            "Older than CASEKEEP_RETENTION_DAYS, so soon to expire": self.older_than_retention,
+            "Expired at once, unless a promise is open": self.older_than_retention,
             "Skipped, unreadable": self.unreadable,
             "Skipped, no customer": self.unmatched,
             **{f"Skipped, {_OMISSIONS[why]}": count for why, count in self.omitted.items()},

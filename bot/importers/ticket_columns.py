@@ -31,6 +31,7 @@ _NAMES = {
     "agent": "assignee, agent, agent name, assigned to, owner",
     "agent_id": "assignee id, agent id",
     "resolution": "resolution, solution, fix, resolution notes, close notes",
+    "duplicate_of": "outward issue link duplicate, duplicate of",
     "kind": "kind, ticket type, issue type, type",
     "url": "url, link, ticket url",
     "role": "role, message author type, author type, sender type",
@@ -42,7 +43,7 @@ _NAMES = {
 }
 _REPEATED = ("reply", "comment", "note")
 _IGNORE = "ignore"
-_ALL_READ = (*_REPEATED, "description", "customer", _IGNORE)  # others take one cell of a row
+_ALL_READ = (*_REPEATED, "description", "customer", "duplicate_of", _IGNORE)  # others take one cell
 _EMPTY = ("", "-")
 FIELDS = (*_NAMES, _IGNORE)
 

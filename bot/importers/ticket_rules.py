@@ -1,7 +1,7 @@
 """The rules that tickets from every helpdesk follow."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from unicodedata import normalize
@@ -85,6 +85,14 @@ def assemble(
 
 def kind_named(name: str) -> TicketKind | None:
     return _KINDS.get(keyword(name[:40].lower()))
+
+
+def jira_verdict(name: str, duplicates: Sequence[str]) -> str:
+    """Jira's resolution is a verdict, whatever a site calls it. Memory knows one by its start."""
+    if name.casefold() in ("", "unresolved"):
+        return ""
+    original = f" (a duplicate of {', '.join(duplicates[:5])})" if duplicates else ""
+    return f"Closed as {name}{original}"
 
 
 def audience_of(*, internal: bool) -> Audience:

@@ -50,10 +50,13 @@ class ChangeIntake:
         is_known = any(each.id == located.message_id and each.text == text for each in spoken)
         had_reply = _had_reply(job, case, spoken) or (is_known and not parsed.message.mentions_bot)
         event = MessageEdited(self.queue.clock(), parsed.message, case.channel, had_reply)
+        edited_at = moment(job.edited_ts) if job.edited_ts else None
         async with finishing(lease, case) as tx:
-            if located.kind is not PostKind.NOTE:
+            is_changed = await memory.tickets.edit(
+                thread.ticket_id, located.message_id, text, at=edited_at, tx=tx
+            )
+            if (is_changed or is_known) and located.kind is not PostKind.NOTE:
                 await self._retract(tx, case, event)
-            await memory.tickets.edit(thread.ticket_id, located.message_id, text, tx=tx)
 
     async def take_deletion(self, job: slack_jobs.Deleted, lease: Lease) -> None:
         if (found := await self.cases.locate(job.channel, job.ts)) is None:

@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.conversation.erasure import renew_linked_accounts
 from bot.operations import backup_file
 from bot.operations.live_store import LockedStore, lock_store
 from bot.operations.pending_work import drop_pending_work
 from bot.settings import Settings
-from bot.store.erasure import renew_linked_accounts
 from bot.store.temporary_store import open_scratch, scratch_folder
 from memory import Clock, InvalidInputError, MemoryManager, utc_now
 from memory.admin import FILE_NAME
@@ -37,6 +37,8 @@ async def restore_backup(
         async with open_scratch(settings, folder, clock) as copy, lock_store(settings) as live:
             _check_consent(live, overwrite, resume)
             reapplied = await _erase_again(copy, live)
+            if settings.casekeep_retention_days:
+                await copy.expire(settings.casekeep_retention_days)
             interrupted = [] if resume else await drop_pending_work(copy)
             await renew_linked_accounts(copy)
             customers = await copy.customers()

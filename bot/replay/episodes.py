@@ -70,7 +70,7 @@ def episode_of(customer: str, ticket: Ticket) -> Episode | None:
     """None for a mere greeting. The ticket's messages must be in order."""
     messages = tuple(message for message in ticket.messages if not message.draft)
     ticket = ticket_text.with_subject(replace(ticket, messages=messages))
-    if not ticket_text.has_content(ticket):
+    if not ticket_text.is_significant(ticket):
         return None
     subject = ticket.subject
     question = ticket_text.question([each for each in messages if each.role is Role.CUSTOMER])

@@ -87,11 +87,12 @@ async def sample_company(harness: Harness, clock: StoryClock) -> Company:
 
 
 async def solve(company: Company, issue: SampleIssue, question: str) -> None:
-    """Play a whole ticket: the question, the engineer's fix and the customer's check mark."""
+    """Play a whole ticket: the question, the fix and the customer's check mark."""
     harness, account = company.harness, company.account(issue.customer)
     channel = await company.enter(account.channel.id)
     root = await harness.slack.post(account.contact, channel, question)
     await harness.settle()
-    await harness.slack.post(company.engineer, root, issue.fix)
+    if not any(issue.fix in each.visible_text for each in harness.slack.answers(root)):
+        await harness.slack.post(company.engineer, root, issue.fix)
     await harness.slack.react(account.contact, root)
     await harness.settle()

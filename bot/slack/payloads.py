@@ -146,7 +146,7 @@ def _click(body: Payload) -> slack_jobs.Click:
     return slack_jobs.Click(
         channel=(body.get("channel") or {}).get("id") or container.get("channel_id", ""),
         user=body["user"]["id"],
-        action=action["action_id"],
+        action=action["action_id"].partition(":")[0],
         value=value,
         text=text,
         place=(body.get("view") or {}).get("private_metadata") or "",

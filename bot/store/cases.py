@@ -140,17 +140,17 @@ async def stored_posts(
     return {ts: (key, text) for ts, key, text in await conn.execute(query)}
 
 
-async def ids_of(conn: AsyncConnection, ticket_key: str) -> tuple[str, str] | None:
-    """The ids of a ticket's customer and of the ticket itself, which need not have a thread."""
-    ids = select(customers.c.id, tickets.c.id).join_from(tickets, customers)
-    row = (await conn.execute(ids.where(tickets.c.key == ticket_key))).first()
-    return None if row is None else (row[0], row[1])
+async def owner_of(conn: AsyncConnection, ticket_key: str) -> tuple[Customer, str] | None:
+    """A ticket's customer and its id. It need not have a thread."""
+    query = select(*CUSTOMER_COLUMNS, tickets.c.id).join_from(tickets, customers)
+    row = (await conn.execute(query.where(tickets.c.key == ticket_key))).first()
+    return None if row is None else (customer_of(row), row[-1])
 
 
 def _case(row: Row[Any]) -> CaseRow:
     return CaseRow(thread_of(row), channel_of(row), customer_of(row), row.paused)
 
 
-def customer_of(row: Row[Any]) -> Customer:
+def customer_of(row: Row[*tuple[Any, ...]]) -> Customer:
     mapping = row._mapping
     return Customer(*(mapping[column] for column in CUSTOMER_COLUMNS))

@@ -23,6 +23,7 @@ from bot.store.approvals import ApprovalStage
 from bot.store.channels import key_of
 from bot.store.tables import answers, approvals, channels, insert_if_new, jobs, posts, threads
 from memory import Audience, Circle
+from memory.sql import promises
 
 
 class PostKind(StrEnum):
@@ -176,12 +177,15 @@ async def waiting(conn: AsyncConnection) -> list[Thread]:
 
 
 async def idle(conn: AsyncConnection, before: datetime) -> list[Thread]:
-    """Quiet since then, and waiting neither for an answer nor for staff's approval."""
+    """Quiet since then, and owed no answer, approval or promise."""
     undecided = exists().where(
         approvals.c.ticket_key == threads.c.ticket_key, approvals.c.stage == ApprovalStage.WAITING
     )
-    quiet = threads.c.active_at < before
-    return await _where(conn, UNRESOLVED, quiet, threads.c.waiting_since.is_(None), ~undecided)
+    promised = exists().where(
+        promises.c.ticket_key == threads.c.ticket_key, promises.c.ours, promises.c.done_at.is_(None)
+    )
+    quiet = (threads.c.active_at < before) & threads.c.waiting_since.is_(None)
+    return await _where(conn, UNRESOLVED, quiet, ~undecided, ~promised)
 
 
 async def due_reminders(conn: AsyncConnection, now: datetime) -> list[Thread]:

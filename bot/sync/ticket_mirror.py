@@ -48,7 +48,8 @@ class TicketMirror:
         self._tally = Tally()
         self._stored: list[tuple[str, ImportEntry]] = []
         backlog = SummaryBacklog(keeps_ids=False)
-        self._loader = Loader(run.memory, self._tally, backlog, None, mirrored=self._stored)
+        retention = run.settings.casekeep_retention_days
+        self._loader = Loader(run.memory, self._tally, backlog, retention, mirrored=self._stored)
 
     def add_companions(self, listed_as: str, values: Iterable[dict[str, Any]]) -> None:
         """Gives the importer the records that tickets refer to, such as organizations."""

@@ -28,7 +28,9 @@ class Notices:
     offer_person: str
     cannot_read_files: str
     quoting_ticket: str
-    quoting_unconfirmed: str
+    quoting_related: str
+    quoting_ending: str
+    unconfirmed: str
     quoting_procedure: str
     quoting_docs: str
     sources: str

@@ -44,12 +44,12 @@ class Tie:
     """Words of one message that name some entities together."""
 
     names: tuple[str, ...]
-    relation: str  # of the first name to the second; empty unless a model has read the message
+    relation: str  # of the first name to the others; empty if there is only one name
     quote: str
     at: datetime
     ticket_id: str
     ticket_key: str
-    message_id: str  # empty for the ticket's subject and its resolution
+    message_id: str  # empty for the ticket's resolution
 
     @property
     def text(self) -> str:
@@ -62,7 +62,7 @@ class Tie:
 @dataclass(frozen=True, slots=True)
 class Entity:
     name: str
-    kind: EntityKind | None  # None unless a model has said, or the name's shape shows it
+    kind: EntityKind | None  # None if it is only named in ties
     aliases: tuple[str, ...]
     tickets: Mapping[str, str]  # the keys of the newest that name it, by id
     ticket_count: int

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+from memory.core.records import TicketKind
+
 
 class Intent(StrEnum):
     THANKS = auto()  # thanks, a greeting, "will try" or another pleasantry that asks nothing
@@ -11,7 +13,7 @@ class Intent(StrEnum):
     FAILED = auto()  # what was suggested did not help
     RELAPSE = auto()  # the problem was over, and is back
     PERSON = auto()  # a request for a person, or anger at the bot
-    ADVICE = auto()  # what the customer can do, or what we did for them
+    ADVICE = auto()  # what the customer can do
     QUESTION_BACK = auto()  # support asks for details
     BOILERPLATE = auto()  # a notice, a reminder, a holding reply or a sign-off
     OTHER = auto()  # a new question, or information
@@ -27,12 +29,10 @@ class Label(StrEnum):
 
     THANKS = auto()
     WORKED = auto()
-    OWN_FIX = auto()
     FAILED = auto()
     RELAPSE = auto()
     PERSON = auto()
     ADVICE = auto()
-    ACTION = auto()
     QUESTION_BACK = auto()
     BOILERPLATE = auto()
     DETAIL = auto()
@@ -41,18 +41,17 @@ class Label(StrEnum):
     REQUEST = auto()
     BILLING = auto()
     ACCESS = auto()
-    STATUS = auto()
 
 
 KINDS = (Label.PROBLEM, Label.QUESTION, Label.REQUEST, Label.BILLING, Label.ACCESS)
 
 _LABELS = {
     Intent.THANKS: (Label.THANKS,),
-    Intent.WORKED: (Label.WORKED, Label.OWN_FIX, Label.STATUS),
+    Intent.WORKED: (Label.WORKED,),
     Intent.FAILED: (Label.FAILED,),
     Intent.RELAPSE: (Label.RELAPSE,),
     Intent.PERSON: (Label.PERSON,),
-    Intent.ADVICE: (Label.ADVICE, Label.ACTION),
+    Intent.ADVICE: (Label.ADVICE,),
     Intent.QUESTION_BACK: (Label.QUESTION_BACK,),
     Intent.BOILERPLATE: (Label.BOILERPLATE,),
     Intent.OTHER: (Label.DETAIL, *KINDS),
@@ -80,7 +79,10 @@ class Chances:
     def of_request(self) -> float:
         return self.of(Label.FAILED, Label.RELAPSE, Label.PERSON, Label.QUESTION_BACK, *KINDS)
 
-    def among(self, *labels: Label) -> "Chances":
-        """The chances if only these labels are possible, as when we know who wrote the text."""
-        total = self.of(*labels) or 1
-        return Chances({label: self.of(label) / total for label in labels})
+    @property
+    def kind(self) -> TicketKind | None:
+        if not self.by_label:
+            return None
+        chances = {TicketKind(label): self.of(label) for label in KINDS}
+        chances[TicketKind.PROBLEM] += self.of(Label.FAILED, Label.RELAPSE)
+        return max(chances, key=chances.__getitem__)

@@ -87,13 +87,6 @@ class Scratchpad:
 
 
 @dataclass(frozen=True, slots=True)
-class ActionItem:
-    text: str
-    owner: Role  # ours is a promise
-    due: date | None = None
-
-
-@dataclass(frozen=True, slots=True)
 class Summary:
     text: str
     outcome: str = ""  # how it ended, in a few words
@@ -101,19 +94,15 @@ class Summary:
     topics: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()
     preferences: tuple[str, ...] = ()
-    action_items: tuple[ActionItem, ...] = ()
-    extractive: bool = False  # quoted from the messages, with no model
-    result: TicketOutcome | None = None  # None in a summary from 0.1.0
+    extractive: bool = False  # no model has read the ticket, so this only quotes it
+    result: TicketOutcome = TicketOutcome.UNKNOWN
     reusable: bool = True  # the fix is advice, and not a one-off action of ours such as a refund
     failed_attempts: tuple[str, ...] = ()
     kind: TicketKind | None = None
     entities: tuple[StatedEntity, ...] = ()
     ties: tuple[StatedTie, ...] = ()
-
-    @property
-    def is_provisional(self) -> bool:
-        """Whether a model should write it again: it was quoted, or it dates from 0.1.0."""
-        return self.extractive or self.result is None
+    fix_messages: tuple[str, ...] = ()  # ids of the messages that the fix comes from
+    said: tuple[str, ...] = ()  # how an unread ticket ended, word for word, with who said it
 
 
 class Verdict(StrEnum):
@@ -129,6 +118,8 @@ class Review:
     verdict: Verdict
     fix: tuple[str, ...]
     at: datetime
+    messages: tuple[str, ...] = ()  # ids of the messages that a kept fix comes from
+    replaced: tuple[str, ...] = ()  # the summary's own fix, so that the review can be undone
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,24 +144,39 @@ class Ticket:
 
     @property
     def outcome(self) -> TicketOutcome:
-        """How the ticket stands. Summaries from 0.1.0 have no result, so their fix tells."""
         if self.resolved_at is None:
             return TicketOutcome.OPEN
-        summary = self.summary or Summary("")
-        has_fix = summary.fix and self.closure is not Closure.ASSUMED
-        return summary.result or (TicketOutcome.SOLVED if has_fix else TicketOutcome.UNKNOWN)
+        return self.summary.result if self.summary else TicketOutcome.UNKNOWN
+
+    @property
+    def fix(self) -> tuple[str, ...]:
+        return self.summary.fix if self.summary else ()
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether no model has summarized the ticket."""
+        return self.summary is None or self.summary.extractive
 
     def message(self, id: str | None) -> Message | None:
         return next((message for message in self.messages if message.id == id), None)
 
+    def with_summary(self, summary: Summary | None) -> Self:
+        """The ticket with a new summary, in which a fix that staff settled on stays."""
+        review = self.review and replace(self.review, replaced=summary.fix if summary else ())
+        return replace(self, summary=summary, review=review).as_reviewed()
+
     def as_reviewed(self) -> Self:
         """The ticket with the fix that staff settled on in place of its summary's own."""
-        if not (self.review and self.summary and self.resolved_at):
+        return self.with_fix(self.review.fix, self.review.messages) if self.review else self
+
+    def with_fix(self, fix: tuple[str, ...], messages: tuple[str, ...] = ()) -> Self:
+        if not (self.summary and self.resolved_at):
             return self
-        result = TicketOutcome.SOLVED if self.review.fix else self.summary.result
-        if not self.review.fix and result is TicketOutcome.SOLVED:
+        result = TicketOutcome.SOLVED if fix else self.summary.result
+        if self.summary.fix and not fix:
             result = TicketOutcome.UNKNOWN
-        return replace(self, summary=replace(self.summary, fix=self.review.fix, result=result))
+        summary = replace(self.summary, fix=fix, fix_messages=messages, result=result)
+        return replace(self, summary=summary)
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,10 +206,6 @@ class Promise:
     def sentence(self) -> str:
         who = "We promised" if self.ours else "They will"
         return f"{who}{f', by {self.due}' if self.due else ''}: {self.text}"
-
-    @property
-    def action_item(self) -> ActionItem:
-        return ActionItem(self.text, Role.AGENT if self.ours else Role.CUSTOMER, self.due)
 
     def could_be_kept_by(self, message: Message) -> bool:
         return message.at >= self.made_at and message.id != self.message_id
@@ -345,6 +347,22 @@ class TicketHit:
     failed_attempts: tuple[str, ...] = ()
     kind: TicketKind | None = None
     via: tuple[Hop, ...] = ()  # the ties that led to it, if search alone did not
+    ending: tuple[str, ...] = ()  # of an unread ticket that has no fix, word for word
+    verdict: str = ""  # the helpdesk's, such as "Cannot Reproduce"
+    unread: bool = False  # no model has summarized it
+
+    @property
+    def conclusion(self) -> str:
+        """Its fix or else how it ended, for a person to read. Empty if neither is known."""
+        if self.fix:
+            is_solved = self.outcome is TicketOutcome.SOLVED
+            return f"{'Fix' if is_solved else 'Suggested, but not confirmed'}: {' '.join(self.fix)}"
+        verdict = f"The helpdesk says: {self.verdict}." if self.verdict else ""
+        return (
+            f"{verdict} It ended: {' / '.join(self.ending[-2:])}".strip()
+            if self.ending
+            else verdict
+        )
 
 
 @dataclass(frozen=True, slots=True)

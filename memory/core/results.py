@@ -36,6 +36,7 @@ class Item:
     text: str
     at: datetime
     url: str | None = None
+    tickets: tuple[str, ...] = ()  # for a procedure, the keys of the tickets that hold its fix
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +108,6 @@ class Maintenance:
 
     expired: int  # tickets
     insights: int  # new or changed
-    flagged: int  # always 0: procedures are flagged when they fail, and not by upkeep
     scrubbed: bool
     dry_run: bool
 
@@ -132,6 +132,7 @@ class Receipt:
     answers: tuple[Answer, ...] = ()
     mentions: tuple[str, ...] = ()  # ids of other tickets that still mention it
     on_postgres: bool = False
+    fix_remains_in: tuple[str, ...] = ()  # ids of the tickets that still hold a procedure's fix
 
     def lines(self) -> list[str]:
         went = ", ".join(counted(count, noun) for noun, count in self.counts.items())
@@ -143,6 +144,11 @@ class Receipt:
             lines.append(
                 f"It is still mentioned in {_listed(list(self.mentions))}. "
                 "Forget those tickets too if it must go from there."
+            )
+        if self.fix_remains_in:
+            lines.append(
+                f"Its fix is still recalled from {_listed(list(self.fix_remains_in))}. "
+                "Forget those tickets too, or press Not a fix, to stop that."
             )
         if self.on_postgres:
             lines.append(

@@ -70,7 +70,9 @@ async def erase(
     (row,) = await ledger.rows(services, erasures.c.key == key)
     mentions = await _still_mentioned_in(scope, planned.phrases) if planned.phrases else ()
     on_postgres = services.database.is_postgres
-    return Receipt(ledger.entry_of(row), row.counts, answers, mentions, on_postgres)
+    return Receipt(
+        ledger.entry_of(row), row.counts, answers, mentions, on_postgres, planned.fix_remains_in
+    )
 
 
 async def finish(services: Services) -> int:
@@ -205,14 +207,14 @@ async def _is_erased(change: CustomerWrite, rows: Sequence[AnyRow]) -> bool:
 
 async def _sweep(services: Services, change: CustomerWrite, erasure_key: str) -> dict[str, int]:
     """Removes all that the tombstones cover, and returns the counts for the receipt."""
-    removal = Removal(change, on_request=True)
+    removal = Removal(change)
     for _ in range(_MOST_SWEEPS):  # it is done only when a new search finds nothing
         if not (targets := await sweep.covered(change)):
             break
         await origins.add_tombstones(
             services, change, erasure_key, targets.tickets, targets.messages
         )
-        await removal.run(targets)
+        await removal.erase(targets)
     else:
         raise StoreError("An erasure left something behind and was rolled back. Please report it.")
     if insights := await sweep.clear_insights(change):

@@ -6,16 +6,26 @@ from sqlalchemy import select
 
 from memory.core.audience import View
 from memory.core.errors import NotFoundError
+from memory.core.records import Message
 from memory.core.results import Item, ItemKind
-from memory.rules.grounding import telling_words
-from memory.rules.reconcile import normal_key
+from memory.rules.reconcile import Claim, normal_key
 from memory.scope.scope import CustomerWrite
-from memory.scope.tombstones import FOREVER, Cutoffs, Gone, just_after, promised_name
+from memory.scope.tombstones import (
+    FOREVER,
+    Cutoffs,
+    Gone,
+    just_after,
+    mention_name,
+    passage_names,
+    promised_name,
+)
 from memory.store.lesson_rows import load_claims
 from memory.store.page_rows import load_pages
 from memory.store.promise_rows import load_promises
 from memory.store.tables import claims, messages, procedures, promises, tickets
-from memory.text.words import keywords, words
+from memory.store.ticket_rows import load_tickets
+from memory.text.masking import BLANK
+from memory.text.words import words
 
 _DISTINCTIVE = 4  # a shorter value, such as "yes", says nothing without its key
 
@@ -27,6 +37,7 @@ class ErasurePlan:
     cutoffs: Cutoffs = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)  # what answers may have cited
     phrases: set[str] = field(default_factory=set)  # how other tickets may mention it
+    fix_remains_in: tuple[str, ...] = ()  # ids of the tickets that hold a procedure's fix
 
 
 async def customer(change: CustomerWrite) -> ErasurePlan:
@@ -67,6 +78,8 @@ async def person(change: CustomerWrite, name: str, author: str) -> ErasurePlan:
             planned.cutoffs[Gone.CLAIM, claim.id] = FOREVER
             planned.keys.add(claim.id)
     planned.cutoffs.update({(Gone.PERSON, alias): change.now for alias in aliases})
+    newest = just_after(change.now, *(row.at for row in said))
+    planned.cutoffs.update({mention_name(each): newest for each in {*aliases, *planned.phrases}})
     return planned
 
 
@@ -81,6 +94,8 @@ async def item(change: CustomerWrite, found: Item) -> ErasurePlan:
         source = select(tickets.c.id).join_from(procedures, tickets).where(learned)
         for ticket_id in await change.connection.scalars(source):
             planned.cutoffs[Gone.TAUGHT, ticket_id] = just_after(change.now)
+        holders = await load_tickets(change.connection, found.tickets)
+        planned.fix_remains_in = tuple(sorted(each.id for each in holders.values() if each.fix))
     elif found.kind is ItemKind.PROMISE:
         planned.cutoffs[Gone.PROMISE, found.id] = just_after(change.now, found.at)
         for promise in await load_promises(change.connection, promises.c.id == found.id):
@@ -114,22 +129,31 @@ async def fact_key(change: CustomerWrite, key: str, view: View) -> ErasurePlan:
 
 
 async def _facts(change: CustomerWrite, ids: set[str], planned: ErasurePlan) -> None:
-    """Plans to erase every claim that says the same, and its words in the tickets that said it."""
+    """Plans to erase every claim that says the same, and the passage that each one quotes."""
     stored = await load_claims(change.connection, change.customer.key)
     statements = {claim.statement for claim in stored if claim.id in ids}
     for claim in (each for each in stored if each.statement in statements):
-        cutoff = max(change.now, just_after(claim.stated_at))
-        names: list[tuple[str, ...]] = [(Gone.STATEMENT, *claim.statement)]
-        names += [(Gone.KEY_WORD, claim.key, word) for word in keywords(claim.value)]
-        said = words(claim.value)
-        if len("".join(said).encode()) >= _DISTINCTIVE:
-            names.append((Gone.PHRASE, *said))
-            planned.phrases.add(claim.value)
-        planned.cutoffs.update(dict.fromkeys(names, cutoff))
         planned.keys.add(claim.id)
-        if claim.ticket_id:
-            ticket = await change.ticket(claim.ticket_id)
-            text = " ".join(m.text for m in ticket.messages if m.id == claim.message_id)
-            names = [(Gone.WORD, ticket.id, w) for w in telling_words(claim.key, claim.value, text)]
-            cutoff = max([cutoff, *(just_after(message.at) for message in ticket.messages)])
-            planned.cutoffs.update(dict.fromkeys([(Gone.REDACTED, ticket.id), *names], cutoff))
+        if claim.value == BLANK:
+            planned.cutoffs[Gone.CLAIM, claim.id] = FOREVER
+            continue
+        cutoff = max(change.now, just_after(claim.stated_at))
+        planned.cutoffs[Gone.STATEMENT, *claim.statement] = cutoff
+        if claim.replaces:
+            earlier = planned.cutoffs.get((Gone.FACT_KEY, claim.key), claim.stated_at)
+            planned.cutoffs[Gone.FACT_KEY, claim.key] = max(earlier, just_after(claim.stated_at))
+        if len("".join(words(claim.value)).encode()) >= _DISTINCTIVE:
+            planned.phrases.add(claim.value)
+            planned.cutoffs[Gone.VALUE, *words(claim.value)] = cutoff
+        ticket = await change.find_ticket(claim.ticket_id or "")
+        if ticket and (message := ticket.message(claim.message_id)):
+            planned.cutoffs.update(dict.fromkeys(_passage(ticket.id, message, claim), FOREVER))
+
+
+def _passage(ticket_id: str, message: Message, claim: Claim) -> list[tuple[str, ...]]:
+    """Names what to blank in the message. With no passage that says the fact, it is all of it."""
+    names = passage_names(ticket_id, message, claim.value)
+    if claim.quote == BLANK:
+        return names
+    names += passage_names(ticket_id, message, claim.quote)
+    return names or [(Gone.TEXT, ticket_id, message.id)]

@@ -1,25 +1,30 @@
-"""Removes records, then what was derived from them, and so on until nothing is left to follow."""
+"""Removes records, and follows stored links to what was made from them.
 
-import asyncio
+A record that cites a removed one goes whole. An answer that had it in its prompt is blanked, and
+there the cascade stops: every answer is given a few earlier tickets, so going on would reach them
+all. Nothing is removed for sharing words with what went.
+"""
+
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, Table, delete, select, update
 
 from memory.core.records import Message, Role, Scratchpad, Ticket
 from memory.erasure import scrubber
-from memory.erasure.lost_words import LostWords
 from memory.erasure.notices import add_removal_notice
-from memory.erasure.quote_detector import QuoteDetector, recallable_text
-from memory.graph import mentions
-from memory.graph.statements import without_lost_quotes
-from memory.rules import quoted_summary, ticket_text
+from memory.learning.remake import remake
+from memory.rules import grounding, quoted_summary, ticket_text
 from memory.scope.scope import CustomerWrite
 from memory.scope.tombstones import FOREVER, Cutoffs, Gone, just_after
 from memory.store import citations
-from memory.store.columns import audience_of
-from memory.store.key_queries import delete_in, select_in
-from memory.store.promise_rows import load_promises
+from memory.store.columns import AnyRow, audience_of
+from memory.store.key_queries import delete_in, insert_all, select_in
+from memory.store.lesson_rows import claim_columns, load_claims
+from memory.store.page_rows import load_pages
 from memory.store.tables import (
     claims,
     messages,
@@ -30,7 +35,7 @@ from memory.store.tables import (
     tickets,
     tool_results,
 )
-from memory.store.ticket_rows import load_tickets, load_tool_results
+from memory.store.ticket_rows import IS_COMPANY_TOOL, load_tickets
 from memory.text.masking import BLANK
 
 
@@ -40,9 +45,8 @@ class Targets:
 
     tickets: set[str] = field(default_factory=set)
     messages: set[str] = field(default_factory=set)
-    rewritten: dict[str, str] = field(default_factory=dict)  # messages, with their new text
-    retracted: set[str] = field(default_factory=set)  # rewritten ones that are no longer a source
-    redacted: set[str] = field(default_factory=set)  # tickets with words to blank
+    redacted: set[str] = field(default_factory=set)  # tickets with passages that tombstones cover
+    answers: set[str] = field(default_factory=set)  # to blank
     tool_results: set[str] = field(default_factory=set)
     claims: set[str] = field(default_factory=set)
     procedures: set[str] = field(default_factory=set)
@@ -56,32 +60,66 @@ class Targets:
 class Removal:
     """One removal. `cutoffs` collects the tombstones that keep an old export from undoing it."""
 
-    def __init__(self, change: CustomerWrite, *, on_request: bool = False) -> None:
-        """With `on_request`, an answer that cited an erased ticket is always blanked."""
+    def __init__(self, change: CustomerWrite, *, is_mirror: bool = False) -> None:
+        """In a mirror of a helpdesk, a bot's messages are no answers of ours."""
         self._change = change
-        self._on_request = on_request
         self._connection = change.connection
-        self._next = Targets()
-        self._removed: set[str] = set()  # keys from this round, whose citers are looked at next
-        self._quotes = QuoteDetector()
-        self._assumed_quoted: set[str] = set()  # an answer that cites one is always blanked
+        self._is_mirror = is_mirror
         self.counts: Counter[str] = Counter()
         self.cutoffs: Cutoffs = {}
 
-    async def run(self, targets: Targets) -> None:
-        self._assumed_quoted |= targets.tool_results | targets.procedures | targets.pages
-        self._assumed_quoted |= targets.tickets if self._on_request else set()
-        while targets:
-            self._next, self._removed = Targets(), set()
-            await self._tickets(targets.tickets)
-            await self._messages(targets)
-            await self._tool_results(targets.tool_results)
-            await self._claims(targets.claims)
-            await self._procedures(targets.procedures)
-            await self._pages(targets.pages)
-            await self._promises(targets.promises)
-            await self._follow_citations()
-            targets = self._next
+    async def erase(self, targets: Targets) -> None:
+        """Removes the targets, and then whatever cites them."""
+        customer_key = self._change.customer.key
+        gone = await self._tickets(targets.tickets)
+        gone |= await self._messages(targets)
+        gone |= await self._claims(targets.claims)
+        gone |= await self._promises(targets.promises)
+        gone |= await self._procedures(targets.procedures)
+        gone |= await self._tool_results(targets.tool_results) | await self._pages(targets.pages)
+        answers = set(targets.answers)
+        while gone:
+            citers = await citations.citers_of(self._connection, customer_key, gone)
+            await citations.drop(self._connection, customer_key, gone)
+            await self._scratchpads(citers)
+            answers |= citers
+            gone = await self._tool_results(citers) | await self._pages(citers)
+        await self._answers(answers)
+        await self.finish()
+
+    async def expire(self, targets: Targets) -> None:
+        """Removes tickets with their own children, and promises. What cites them stays."""
+        written = {
+            page.key
+            for page in await load_pages(self._connection, self._change.customer.key)
+            if any(self._change.key("ticket", id) in targets.tickets for id in page.tickets)
+        }
+        gone = await self._pages(written)
+        gone |= await self._tickets(targets.tickets) | await self._promises(targets.promises)
+        await citations.drop(self._connection, self._change.customer.key, gone)
+        await self.finish()
+
+    async def move_out(self, ticket: Ticket, moved: Sequence[Message]) -> None:
+        """Removes messages that will be stored in another ticket, so nothing follows them."""
+        targets = Targets()
+        for message in moved:
+            await self._delete_message(ticket, message, targets)
+        await self._tool_results(targets.tool_results)
+        await self._claims(targets.claims)
+        await self._promises(targets.promises)
+        left = tuple(each for each in ticket.messages if each not in moved)
+        await self.remake(ticket, replace(ticket, messages=left))
+
+    async def remake(self, before: Ticket, after: Ticket, erased: Collection[str] = ()) -> None:
+        """Derives a changed ticket again, and deletes the lookups that copied it as it was."""
+        await remake(self._change, before, after, erased)
+        self.cutoffs[Gone.VERSION, after.id] = just_after(self._change.now, after.created_at)
+        customer_key = self._change.customer.key
+        citers = await citations.citers_of(self._connection, customer_key, [after.key])
+        lookups = await self._tool_results(citers, ~IS_COMPANY_TOOL)
+        await citations.redirect(self._connection, customer_key, lookups, [after.key])
+
+    async def finish(self) -> None:
         self.counts = +self.counts
         if self.counts or self.cutoffs:
             await self._change.lessons_changed()
@@ -89,171 +127,185 @@ class Removal:
         if self.counts["ticket"] or self.counts["message"]:  # edits are too frequent to notify
             await add_removal_notice(self._change, on_request=False)
 
-    async def _tickets(self, keys: set[str]) -> None:
-        """Deletes tickets. Their children are noted first, since other records may cite them."""
-        kinds = {
+    # Each of the methods below returns the keys of what it removed, which others may cite.
+
+    async def _tickets(self, keys: set[str]) -> set[str]:
+        children = {
             "message": (messages.c.key, messages.c.ticket_key),
             "tool result": (tool_results.c.key, tool_results.c.ticket_key),
             "fact": (claims.c.id, claims.c.ticket_key),
             "promise": (promises.c.id, promises.c.ticket_key),
         }
         self.counts["ticket"] += len(keys)
-        for ticket in (await load_tickets(self._connection, keys)).values():
-            await self._quotes.add(recallable_text(ticket))
-        stated = await select_in(
-            self._connection, select(claims.c.value), claims.c.ticket_key, keys
-        )
-        self._quotes.add_values(row.value for row in stated)
-        for noun, (key, owner) in kinds.items():
+        gone = set(keys)
+        for noun, (key, owner) in children.items():
             found = await select_in(self._connection, select(key), owner, keys)
             self.counts[noun] += len(found)
-            self._removed.update(row[0] for row in found)
-        await self._procedures(await self._taught_by(keys))
+            gone.update(row[0] for row in found)
+        query = select(procedures.c.key)
+        taught = await select_in(self._connection, query, procedures.c.ticket_key, keys)
+        gone |= await self._procedures({row.key for row in taught} | await self._copies_from(keys))
         await delete_in(self._connection, tickets.c.key, keys)
-        self._removed |= keys
+        await self._drop_lone_blanks()
+        return gone
 
-    async def _messages(self, targets: Targets) -> None:
-        changing = targets.messages | targets.rewritten.keys()
+    async def _messages(self, targets: Targets) -> set[str]:
+        """Deletes messages and blanks passages. What was made from them joins the targets."""
         query = select(messages.c.ticket_key)
-        rows = await select_in(self._connection, query, messages.c.key, changing)
+        rows = await select_in(self._connection, query, messages.c.key, targets.messages)
         keys = {row.ticket_key for row in rows} | targets.redacted
+        gone: set[str] = set()
         for before in (await load_tickets(self._connection, keys)).values():
-            kept = []
-            for message in before.messages:
-                if message.key in targets.messages:
-                    await self._delete_message(before, message)
-                elif message.key in targets.rewritten:
-                    kept.append(await self._rewrite(before, message, targets))
-                else:
-                    kept.append(message)
-            await self._rebuild(before, replace(before, messages=tuple(kept)))
+            subject, resolution = self._change.tombstones.heading_of(before)
+            left = [await self._what_is_left(before, each, targets) for each in before.messages]
+            after = replace(
+                before, subject=subject, resolution=resolution, messages=tuple(filter(None, left))
+            )
+            changed = [old for old, new in zip(before.messages, left, strict=True) if old != new]
+            gone.update(each.key for each in changed)
+            if public := ticket_text.public(changed):
+                await self._add_later_work(after, min(each.at for each in public), targets)
+            if ticket_text.request(before) != ticket_text.request(after):
+                targets.procedures |= await self._copies_from({before.key})
+            # A recall shows only what people said in public.
+            is_recalled = any(each.role is not Role.BOT for each in public)
+            if is_recalled or (subject, resolution) != (before.subject, before.resolution):
+                gone.add(before.key)
+                citers = await citations.citers_of(
+                    self._connection, self._change.customer.key, [before.key]
+                )
+                gone |= await self._tool_results(citers)
+            await self.remake(before, after, [each.id for each in changed])
+        return gone
 
-    async def _delete_message(self, ticket: Ticket, message: Message) -> None:
+    async def _what_is_left(
+        self, ticket: Ticket, message: Message, targets: Targets
+    ) -> Message | None:
+        if message.key in targets.messages:
+            await self._delete_message(ticket, message, targets)
+            return None
+        left = self._change.tombstones.what_remains(ticket.id, message) or message
+        if message.key in targets.answers or left.text == message.text:
+            return message
+        await self._set_text(message.key, left.text)
+        for row in await self._made_from(ticket, message, claims, claims.c.quote):
+            if not grounding.is_quote(row.quote, left.text):
+                ours = claims.c.ticket_key == ticket.key
+                await self._connection.execute(
+                    update(claims).where(ours, claims.c.id == row.id).values(quote=BLANK)
+                )
+        for row in await self._made_from(ticket, message, promises, promises.c.text):
+            text = self._change.tombstones.without_erased(
+                ticket.id, message.id, row.text, message.at
+            )
+            await self._connection.execute(
+                update(promises).where(promises.c.id == row.id).values(text=text)
+            )
+        return left
+
+    async def _delete_message(self, ticket: Ticket, message: Message, targets: Targets) -> None:
         self.counts["draft" if message.draft else "message"] += 1
         self.cutoffs[Gone.MESSAGE, ticket.id, message.id] = FOREVER
-        files = select(tool_results.c.key).where(
-            tool_results.c.ticket_key == ticket.key, tool_results.c.message_id == message.id
-        )
-        shared = set(await self._connection.scalars(files))
-        self._next.tool_results |= shared
-        self._assumed_quoted |= shared
         await delete_in(self._connection, messages.c.key, [message.key])
-        await self._no_longer_a_source(ticket, message)
+        files = await self._made_from(ticket, message, tool_results, tool_results.c.key)
+        targets.tool_results.update(row.key for row in files)
+        targets.claims.update(row.id for row in await self._made_from(ticket, message, claims))
+        targets.promises.update(row.id for row in await self._made_from(ticket, message, promises))
 
-    async def _rewrite(self, ticket: Ticket, message: Message, targets: Targets) -> Message:
-        text = targets.rewritten[message.key]
+    async def _made_from(
+        self, ticket: Ticket, message: Message, table: Table, *columns: ColumnElement[Any]
+    ) -> Sequence[AnyRow]:
+        query = select(table.c.id, *columns).filter_by(ticket_key=ticket.key, message_id=message.id)
+        return (await self._connection.execute(query)).all()
+
+    async def _add_later_work(self, ticket: Ticket, since: datetime, targets: Targets) -> None:
+        """The thread is in the prompt of each answer and tool call that follows, uncited."""
+        if not self._is_mirror:
+            later = (each for each in ticket.messages if each.draft or each.at >= since)
+            targets.answers.update(each.key for each in later if is_answer(each))
+        calls = select(tool_results.c.key).filter_by(ticket_key=ticket.key, message_id=None)
+        targets.tool_results.update(
+            await self._connection.scalars(calls.where(tool_results.c.at >= since))
+        )
+
+    async def _answers(self, keys: set[str]) -> None:
+        """Deletes drafts, and blanks what was sent. Its row stays so that it is not sent again."""
+        query = select(messages.c.ticket_key).where(messages.c.text != BLANK)
+        rows = await select_in(self._connection, query, messages.c.key, keys)
+        for before in (await load_tickets(self._connection, {r.ticket_key for r in rows})).values():
+            left, copies = [], []
+            for message in before.messages:
+                if message.key not in keys or message.text == BLANK:
+                    left.append(message)
+                elif message.draft:
+                    await self._delete_message(before, message, Targets())
+                else:
+                    self.counts["answer"] += 1
+                    self.cutoffs[Gone.TEXT, before.id, message.id] = FOREVER
+                    await self._set_text(message.key, BLANK)
+                    left.append(replace(message, text=BLANK))
+                    if quoted_summary.quotation_in(message.text):
+                        copies.append(message.id)  # it is the erased words themselves
+            after = replace(before, messages=tuple(left), scratchpad=Scratchpad())
+            await self.remake(before, after, copies)
+
+    async def _set_text(self, key: str, text: str) -> None:
         await self._connection.execute(
-            update(messages).where(messages.c.key == message.key).values(text=text)
+            update(messages).where(messages.c.key == key).values(text=text)
         )
-        if message.key in targets.retracted:
-            if text == BLANK:
-                self.counts["answer"] += 1
-                self.cutoffs[Gone.ANSWER, ticket.id, message.id] = FOREVER
-            await self._no_longer_a_source(ticket, message)
-        return replace(message, text=text)
 
-    async def _no_longer_a_source(self, ticket: Ticket, message: Message) -> None:
-        stated = select(claims.c.id).where(
-            claims.c.ticket_key == ticket.key, claims.c.message_id == message.id
-        )
-        self._next.claims.update(await self._connection.scalars(stated))
-        promised = select(promises.c.id).filter_by(ticket_key=ticket.key, message_id=message.id)
-        self._next.promises.update(await self._connection.scalars(promised))
-        self._removed.add(message.key)
-        if message.role is not Role.BOT and not message.sources:
-            await self._quotes.add([message.text])
+    async def _copies_from(self, ticket_keys: set[str]) -> set[str]:
+        """The general copies that wait for staff, with these tickets' requests as triggers."""
+        copies = select(procedures.c.key).join(outcomes).where(procedures.c.copy_of.is_not(None))
+        rows = await select_in(self._connection, copies, outcomes.c.ticket_key, ticket_keys)
+        return {row.key for row in rows}
 
-    async def _rebuild(self, before: Ticket, after: Ticket) -> None:
-        """Derives the ticket's subject, summary and scratchpad again from the messages left."""
-        change, redact = self._change, self._change.tombstones.redact
-        after = replace(
-            after,
-            subject=redact(after.id, after.subject, after.created_at),
-            resolution=after.resolution and redact(after.id, after.resolution, after.created_at),
-        )
-        lost = await asyncio.to_thread(LostWords.between, before, after)
-        self.cutoffs[Gone.DERIVED, after.id] = just_after(change.now, after.created_at)
-        if lost.by_people and lost.in_text(after.subject):
-            after = replace(after, subject=ticket_text.subject_from(after.messages))
-        if lost.by_people and lost.in_text(after.resolution or ""):
-            after = replace(after, resolution=None)
-        if lost.was_sent:
-            after = replace(after, scratchpad=Scratchpad(), summary=None)
-            after = replace(after, review=lost.review_left(after.review))
-            await self._follow_repeats(before, after, lost)
-        if after.resolved_at and (after.summary is None or after.summary.extractive):
-            after = replace(after, summary=quoted_summary.summarize(after, last=before.summary))
-        after = without_lost_quotes(after)
-        await change.save(after, folded=None)
-        await mentions.record(change, [after])
-        await change.unlearn([after.key])
-
-    async def _follow_repeats(self, before: Ticket, after: Ticket, lost: LostWords) -> None:
-        """Finds the thread's answers that repeat the lost words, since these cite nothing."""
-        results = await load_tool_results(self._connection, tool_results.c.ticket_key == after.key)
-
-        def search() -> None:
-            for message in after.messages:
-                if (message.role is Role.BOT or message.draft) and lost.in_message(message):
-                    self._take_back(message.key, message.draft)
-            own = (result for result in results if result.message_id is None)
-            self._next.tool_results.update(
-                result.key for result in own if lost.in_text(f"{result.arguments} {result.text}")
-            )
-
-        await asyncio.to_thread(search)
-        for promise in await load_promises(self._connection, promises.c.ticket_key == after.key):
-            if lost.in_promise(promise):
-                self._next.promises.add(promise.id)
-        citers = await citations.citers_of(self._connection, self._change.customer.key, [after.key])
-        if lost.by_people or lost.in_summary(before.summary):
-            self._removed.add(after.key)
-            self._next.procedures |= await self._taught_by({after.key})
-            solved = (outcomes.c.ticket_key == after.key) & outcomes.c.request.is_not(None)
-            request = ticket_text.request(after) or None
-            await self._connection.execute(update(outcomes).where(solved).values(request=request))
-        else:  # no recall showed the lost text, but a tool may have read the whole thread
-            self._next.tool_results |= citers
-            self._next.pages |= citers
-            await self._scratchpads(citers)
-
-    async def _taught_by(self, ticket_keys: set[str]) -> set[str]:
-        """Returns the procedures that hold these tickets' words, as steps or as triggers."""
-        key = select(procedures.c.key)
-        copies = key.join_from(procedures, outcomes).where(procedures.c.copy_of.is_not(None))
-        found = await select_in(self._connection, key, procedures.c.ticket_key, ticket_keys)
-        found += await select_in(self._connection, copies, outcomes.c.ticket_key, ticket_keys)
-        return {row.key for row in found}
-
-    async def _tool_results(self, keys: set[str]) -> None:
+    async def _tool_results(self, keys: set[str], *where: ColumnElement[bool]) -> set[str]:
         columns = (*tool_results.c["key", "id", "ticket_key"], tickets.c.id.label("ticket_id"))
-        query = select(*columns).join_from(tool_results, tickets)
+        query = select(*columns).join_from(tool_results, tickets).where(*where)
         rows = await select_in(self._connection, query, tool_results.c.key, keys)
         for row in rows:
             self.counts["tool result"] += 1
             self.cutoffs[Gone.TOOL_RESULT, row.ticket_id, row.id] = just_after(self._change.now)
-            self._removed.add(row.key)
-        await delete_in(self._connection, tool_results.c.key, keys)
+        await delete_in(self._connection, tool_results.c.key, [row.key for row in rows])
         await self._scratchpads({row.ticket_key for row in rows})
+        return {row.key for row in rows}
 
     async def _scratchpads(self, ticket_keys: set[str]) -> None:
         """Clears them whole, because nothing tells which part of a scratchpad drew on what."""
         query = select(*tickets.c["key", "id", "created_at"])
         query = query.where(tickets.c.scratchpad.is_not(None))
         for row in await select_in(self._connection, query, tickets.c.key, ticket_keys):
-            self.cutoffs[Gone.DERIVED, row.id] = just_after(self._change.now, row.created_at)
+            self.cutoffs[Gone.VERSION, row.id] = just_after(self._change.now, row.created_at)
             await self._change.update_ticket(row.key, scratchpad=None)
 
-    async def _claims(self, ids: set[str]) -> None:
-        ours = claims.c.customer_key == self._change.customer.key
-        rows = await select_in(self._connection, select(claims).where(ours), claims.c.id, ids)
-        self.counts["fact"] += len({(row.key, row.value.casefold()) for row in rows})
-        self._quotes.add_values(f"{row.key} {row.value}" for row in rows)
-        self.cutoffs.update({(Gone.CLAIM, row.id): FOREVER for row in rows})
-        await delete_in(self._connection, claims.c.id, ids, ours)
-        self._removed |= ids
+    async def _claims(self, ids: set[str]) -> set[str]:
+        """A forgotten value leaves a blank, so that the value before it does not come back."""
+        if not ids:
+            return set()
+        customer_key, tombstones = self._change.customer.key, self._change.tombstones
+        going = [c for c in await load_claims(self._connection, customer_key) if c.id in ids]
+        self.counts["fact"] += len({c.statement for c in going if c.value != BLANK})
+        self.cutoffs.update({(Gone.CLAIM, claim.id): FOREVER for claim in going})
+        await delete_in(self._connection, claims.c.id, ids, claims.c.customer_key == customer_key)
+        blanks = [
+            claim_columns(claim.blanked(), customer_key)
+            for claim in going
+            if claim.replaces
+            and not (claim.ended or claim.value == BLANK)
+            and tombstones.covers(Gone.STATEMENT, *claim.statement, at=claim.stated_at)
+        ]
+        await insert_all(self._connection, claims, blanks)
+        await self._drop_lone_blanks()
+        return set(ids)
 
-    async def _procedures(self, keys: set[str]) -> None:
+    async def _drop_lone_blanks(self) -> None:
+        """A blank that ends no other value would only keep its key on the disk."""
+        ours = claims.c.customer_key == self._change.customer.key
+        in_use = select(claims.c.key).where(ours, claims.c.value != BLANK)
+        await self._connection.execute(delete(claims).where(ours, claims.c.key.not_in(in_use)))
+
+    async def _procedures(self, keys: set[str]) -> set[str]:
         query = select(*procedures.c["key", "id", "created_at"])
         query = query.where(procedures.c.customer_key == self._change.customer.key)
         rows = await select_in(self._connection, query, procedures.c.key, keys)
@@ -266,54 +318,24 @@ class Removal:
         await self._change.unlearn({row.ticket_key for row in used})
         await delete_in(self._connection, procedures.c.key, found)
         self.counts["procedure"] += len(found)
-        self._removed.update(found)
+        return set(found)
 
-    async def _pages(self, keys: set[str]) -> None:
-        for row in await select_in(self._connection, select(pages), pages.c.key, keys):
+    async def _pages(self, keys: set[str]) -> set[str]:
+        rows = await select_in(self._connection, select(pages), pages.c.key, keys)
+        for row in rows:
             self.counts["notebook page"] += 1
             cutoff = just_after(self._change.now, row.updated_at)
             self.cutoffs[Gone.PAGE, row.path, *audience_of(row).reach] = cutoff
-            self._removed.add(row.key)
         await delete_in(self._connection, pages.c.key, keys)
+        return {row.key for row in rows}
 
-    async def _promises(self, ids: set[str]) -> None:
-        """A ticket's summary lists its promises too, so they go from there as well."""
-        for promise in await load_promises(self._connection, promises.c.id.in_(ids)) if ids else ():
-            self.counts["promise"] += 1
-            self._assumed_quoted.add(promise.id)
-            ticket = await self._change.find_ticket(promise.ticket_id or "")
-            if ticket and (summary := ticket.summary):
-                left = tuple(item for item in summary.action_items if item.text != promise.text)
-                await self._change.save(
-                    replace(ticket, summary=replace(summary, action_items=left))
-                )
-                self.cutoffs[Gone.DERIVED, ticket.id] = just_after(
-                    self._change.now, promise.made_at
-                )
+    async def _promises(self, ids: set[str]) -> set[str]:
+        rows = await select_in(self._connection, select(promises.c.id), promises.c.id, ids)
+        self.counts["promise"] += len(rows)
         await delete_in(self._connection, promises.c.id, ids)
-        self._removed |= ids
+        return set(ids)
 
-    async def _follow_citations(self) -> None:
-        """Queues for removal whatever cited the records that were just removed."""
-        customer_key = self._change.customer.key
-        citers = await citations.citers_of(self._connection, customer_key, self._removed)
-        assumed_quoted = self._assumed_quoted & self._removed
-        repeating = await citations.citers_of(self._connection, customer_key, assumed_quoted)
-        repeating |= await self._quotes.found_in(self._change, citers)
-        await citations.drop(self._connection, customer_key, self._removed)
-        query = select(*messages.c["key", "ticket_key", "draft"]).where(messages.c.text != BLANK)
-        answers = await select_in(self._connection, query, messages.c.key, citers)
-        await self._scratchpads(citers | {row.ticket_key for row in answers})
-        for row in answers:
-            if row.draft or row.key in repeating:
-                self._take_back(row.key, row.draft)
-        self._next.tool_results |= citers
-        self._next.pages |= citers
 
-    def _take_back(self, key: str, is_draft: bool) -> None:
-        """Deletes a draft, or blanks a sent answer. Its row stays so that it is not sent again."""
-        if is_draft:
-            self._next.messages.add(key)
-        else:
-            self._next.rewritten[key] = BLANK
-            self._next.retracted.add(key)
+def is_answer(message: Message) -> bool:
+    """Whether a machine wrote it. A draft that an engineer sent still cites what it drew on."""
+    return message.role is Role.BOT or message.draft or bool(message.sources)

@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from memory.core.batches import batches
 from memory.core.records import Ticket
-from memory.erasure.removal import Targets
+from memory.erasure.removal import Targets, is_answer
 from memory.scope.scope import CustomerWrite
 from memory.scope.tombstones import Gone, Tombstones
 from memory.store.lesson_rows import load_claims
@@ -70,14 +70,15 @@ def _in_tickets(tombstones: Tombstones, found: Iterable[Ticket], targets: Target
         if tombstones.covers_ticket(ticket):
             targets.tickets.add(ticket.key)
             continue
-        heading = f"{ticket.subject} {ticket.resolution or ''}"
-        if tombstones.redact(ticket.id, heading, ticket.created_at) != heading:
+        if tombstones.heading_of(ticket) != (ticket.subject, ticket.resolution):
             targets.redacted.add(ticket.key)
         for message in ticket.messages:
             remains = tombstones.what_remains(ticket.id, message)
             if remains is None or (message.draft and remains != message):
                 targets.messages.add(message.key)
-            elif remains.text != message.text:
-                targets.rewritten[message.key] = remains.text
-                if remains.text == BLANK:
-                    targets.retracted.add(message.key)
+            elif remains.text == message.text:
+                continue
+            elif remains.text == BLANK and is_answer(message):
+                targets.answers.add(message.key)
+            else:
+                targets.redacted.add(ticket.key)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 
 from memory.core.audience import Audience, Circle
 from memory.core.records import Procedure, ProcedureStatus
@@ -13,47 +13,31 @@ from memory.rules.triggers import general_trigger
 from memory.scope.scope import CustomerWrite
 from memory.store.columns import audience_of
 from memory.store.key_queries import insert_all
-from memory.store.lesson_rows import load_outcomes, procedure_columns
+from memory.store.lesson_rows import Outcome, load_outcomes, procedure_columns
 from memory.store.tables import messages, outcomes, procedures, tickets
+from memory.text.masking import BLANK
 from memory.text.words import one_line
 
 PROVEN = 2  # successes before a general copy is proposed
 
 
 async def propose(change: CustomerWrite, procedure: Procedure) -> None:
-    """Stores a general copy for staff to approve, once the procedure has worked often enough.
-
-    What worked in a person's DMs and private channels does not count, as staff may not see it.
-    """
-    connection, customer = change.connection, change.customer
-
-    def is_private(audience: Audience) -> bool:
-        return customer.is_person and audience.circle is Circle.ROOM
-
+    """Stores a general copy for staff to approve, once the procedure has worked often enough."""
+    connection = change.connection
     origin = (
         await connection.execute(select(procedures).where(procedures.c.key == procedure.key))
     ).one()
-    record = [
-        outcome
-        for outcome in await load_outcomes(connection, customer.key)
-        if outcome.procedure_key == procedure.key and not is_private(outcome.audience)
-    ]
+    record = await _open_record(change, procedure.key)
     id = f"G-{procedure.id.removeprefix('P-')}"
     key = change.key("procedure", id)
     exists = await connection.scalar(select(procedures.c.key).where(procedures.c.key == key))
-    if exists or is_private(audience_of(origin)) or sum(o.worked for o in record) < PROVEN:
+    if exists or _is_private(change, audience_of(origin)) or sum(o.worked for o in record) < PROVEN:
         return
-
-    people = select(messages.c.author, messages.c.author_name).join_from(messages, tickets)
-    rows = await connection.execute(people.where(tickets.c.customer_key == customer.key).distinct())
-    details = Details({customer.id, customer.name}, {name for row in rows for name in row})
-    requests = [outcome.request for outcome in record if outcome.request]
-    copy = await asyncio.to_thread(general_copy, procedure, requests, details)
-    if copy is None:
+    if (copy := await _copy(change, procedure, record)) is None:
         return
     await connection.execute(
         insert(procedures).values(
-            customer_key=customer.key,
+            customer_key=change.customer.key,
             ticket_key=origin.ticket_key,
             copy_of=procedure.key,
             **procedure_columns(replace(copy, id=id, key=key), change.now, Audience(Circle.STAFF)),
@@ -67,6 +51,46 @@ async def propose(change: CustomerWrite, procedure: Procedure) -> None:
             for o in record
         ],
     )
+
+
+async def reword(change: CustomerWrite) -> None:
+    """Names the customer's copies, and gives them triggers, from the requests as they are now."""
+    copies = procedures.alias()
+    query = select(*procedures.c["key", "name", "steps"], copies.c.key.label("copy_key"))
+    query = query.join(copies, copies.c.copy_of == procedures.c.key)
+    ours = procedures.c.customer_key == change.customer.key
+    for row in (await change.connection.execute(query.where(ours))).all():
+        origin = Procedure("", row.name, tuple(row.steps))
+        copy = await _copy(change, origin, await _open_record(change, row.key))
+        words = {"name": copy.name if copy else BLANK, "triggers": copy.triggers if copy else ()}
+        await change.connection.execute(
+            update(procedures).where(procedures.c.key == row.copy_key).values(words)
+        )
+
+
+def _is_private(change: CustomerWrite, audience: Audience) -> bool:
+    return change.customer.is_person and audience.circle is Circle.ROOM
+
+
+async def _open_record(change: CustomerWrite, procedure_key: str) -> list[Outcome]:
+    """Leaves out a person's DMs and private channels, which staff may not see."""
+    return [
+        each
+        for each in await load_outcomes(change.connection, change.customer.key)
+        if each.procedure_key == procedure_key and not _is_private(change, each.audience)
+    ]
+
+
+async def _copy(
+    change: CustomerWrite, procedure: Procedure, record: Sequence[Outcome]
+) -> Procedure | None:
+    customer = change.customer
+    people = select(messages.c.author, messages.c.author_name).join_from(messages, tickets)
+    people = people.where(tickets.c.customer_key == customer.key).distinct()
+    names = {name for row in await change.connection.execute(people) for name in row}
+    requests = [each.request for each in record if each.request]
+    details = Details({customer.id, customer.name}, names)
+    return await asyncio.to_thread(general_copy, procedure, requests, details)
 
 
 def general_copy(

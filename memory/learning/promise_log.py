@@ -1,10 +1,10 @@
-"""Writes promises, whether they come from a caller, a summary or an import."""
+"""Writes promises, whether they come from a caller or a summary."""
 
 from collections.abc import Collection, Iterable
 
 from sqlalchemy import update
 
-from memory.core.records import Promise, Role, Ticket
+from memory.core.records import Promise
 from memory.scope.scope import CustomerWrite
 from memory.store.promise_rows import promise_columns, with_id
 from memory.store.tables import promises
@@ -16,7 +16,7 @@ async def add(change: CustomerWrite, given: Iterable[Promise]) -> None:
     rows = [
         promise_columns(each, change.customer.key)
         for each in named
-        if not change.tombstones.covers_reworded_promise(each)
+        if not change.tombstones.refuses_promise(each)
     ]
     if rows:
         await change.create_customer()
@@ -31,20 +31,3 @@ async def close(change: CustomerWrite, ids: Collection[str]) -> None:
             update(promises).where(still_open).values(done_at=change.now)
         )
         await change.lessons_changed()
-
-
-def in_summary(ticket: Ticket) -> list[Promise]:
-    """The action items of a summary that was written elsewhere. They name no message or owner."""
-    made_at = ticket.resolved_at or ticket.created_at
-    return [
-        Promise(
-            "",
-            item.text,
-            made_at,
-            due=item.due,
-            ours=item.owner is not Role.CUSTOMER,
-            audience=ticket.audience,
-            ticket_id=ticket.id,
-        )
-        for item in (ticket.summary.action_items if ticket.summary else ())
-    ]

@@ -21,7 +21,7 @@ from memory.core.records import (
     Ticket,
     TicketOutcome,
 )
-from memory.graph.names import LONGEST_NAME
+from memory.entities import LONGEST_NAME
 from memory.learning.extractor import Extractor
 from memory.learning.proposals import (
     Citation,
@@ -33,6 +33,7 @@ from memory.learning.proposals import (
 )
 from memory.rules import grounding, ticket_text
 from memory.rules.reconcile import Claim
+from memory.text.mail import own_words
 from memory.text.masking import mask
 from memory.text.words import clip, one_line
 from prompts.summary import summary_input, summary_instructions
@@ -61,7 +62,6 @@ class Lesson:
     summary: Summary
     claims: Sequence[Claim] = ()
     fix_name: str = ""
-    fix_found_at: datetime | None = None  # when its last step was given
     promises: Sequence[Promise] = ()
     kept: Sequence[Promise] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)  # by procedure key: did it work?
@@ -79,7 +79,7 @@ def transcript(messages: Sequence[Message]) -> list[str]:
     return [
         f"[{number}] {message.at:%a %Y-%m-%d %H:%M} "
         f"{one_line(message.author_name or message.author, 60)} ({message.role}): "
-        + "\n    ".join(clip(message.text, _MESSAGE_LENGTH).splitlines())
+        + "\n    ".join(clip(own_words(message.text), _MESSAGE_LENGTH).splitlines())
         for number, message in enumerate(messages, 1)
     ]
 
@@ -98,7 +98,8 @@ def _described(ticket: Ticket, background: Background) -> str:
     size = sum(map(len, lines))
     while size > _TRANSCRIPT_LENGTH:  # the problem is at the start, and the fix at the end
         size -= len(lines.pop(len(lines) // 3))
-    head = [f"Subject: {one_line(ticket.subject, 300)}", f"Closed as: {ticket.closure}"]
+    state = f"Closed as: {ticket.closure}" if ticket.resolved_at else "Still open"
+    head = [f"Subject: {one_line(ticket.subject, 300)}", state]
     if ticket.reopened_at:
         head.append(f"Reopened on {ticket.reopened_at:%Y-%m-%d %H:%M}: the fix before that failed")
     return summary_input(
@@ -128,7 +129,7 @@ class _Checker:
 
     def lesson(self, proposal: ProposedSummary, background: Background) -> Lesson:
         confirmation = self._source(proposal.confirmation) if proposal.confirmation else None
-        found_at = self._fix_found_at(proposal, confirmation)
+        fix_messages = self._fix_messages(proposal, confirmation)
         result = TicketOutcome(proposal.result)
         went_quiet = self._ticket.closure is Closure.ASSUMED and not confirmation
         if result is TicketOutcome.SOLVED and went_quiet:
@@ -136,7 +137,8 @@ class _Checker:
         summary = Summary(
             text=one_line(mask(proposal.summary), 1200) or ticket_text.request(self._ticket),
             outcome=one_line(mask(proposal.outcome), 200),
-            fix=tuple(mask(step.text).strip() for step in proposal.fix) if found_at else (),
+            fix=tuple(mask(step.text).strip() for step in proposal.fix) if fix_messages else (),
+            fix_messages=fix_messages,
             topics=_tidy(proposal.topics, 80),
             decisions=self._decisions(proposal.decisions),
             preferences=self._texts(proposal.preferences),
@@ -154,7 +156,6 @@ class _Checker:
             summary,
             claims=list({claim.identity: claim for claim in claims}.values()),
             fix_name=one_line(mask(proposal.fix_name), 120),
-            fix_found_at=found_at,
             promises=self._promises(proposal),
             kept=[
                 promise
@@ -211,23 +212,24 @@ class _Checker:
         ]
         return _tidy(lines, 400)
 
-    def _fix_found_at(
+    def _fix_messages(
         self, proposal: ProposedSummary, confirmation: Message | None
-    ) -> datetime | None:
-        """None unless every step has evidence, because half of a fix can do harm."""
-        if proposal.result != "solved" or not 0 < len(proposal.fix) <= _MOST_ITEMS:
-            return None
-        given_at = []
+    ) -> tuple[str, ...]:
+        """The id of each step's message. Empty unless all have one, as half a fix can do harm."""
+        is_solved = proposal.result == "solved" and self._ticket.resolved_at
+        if not is_solved or len(proposal.fix) > _MOST_ITEMS:
+            return ()
+        ids = []
         for step in proposal.fix:
             if (message := self._stated(step, tuple(Role))) is None:
-                return None
+                return ()
             is_confirmed = self._ticket.closure is Closure.CONFIRMED or (
                 confirmation and confirmation.at >= message.at
             )
             if message.role is Role.BOT and not is_confirmed:
-                return None
-            given_at.append(message.at)
-        return max(given_at)
+                return ()
+            ids.append(message.id)
+        return tuple(ids)
 
     def _promises(self, proposal: ProposedSummary) -> list[Promise]:
         return [
@@ -277,6 +279,7 @@ class _Checker:
             ended=fact.ended,
             is_constraint=fact.constraint,
             from_summary=True,
+            quote=mask(fact.quote or value),
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, exists, func, insert, select, update
 
 from memory.core.records import Procedure, ProcedureStatus, Summary, Ticket, TicketOutcome
 from memory.learning import track_record
@@ -11,11 +11,15 @@ from memory.learning.attribution import TOOL_STEP, is_fix
 from memory.scope.scope import CustomerWrite
 from memory.scope.tombstones import Gone, just_after
 from memory.store import citations
+from memory.store.columns import audience_of
 from memory.store.key_queries import delete_in
 from memory.store.lesson_rows import procedure_columns
 from memory.store.tables import citations as cited
-from memory.store.tables import outcomes, procedures, tool_results
+from memory.store.tables import outcomes, procedures, tickets, tool_results
+from memory.store.ticket_rows import IS_COMPANY_TOOL
 from memory.text.words import one_line
+
+NAME_LENGTH = 120
 
 
 async def record(
@@ -56,6 +60,23 @@ async def withdraw(change: CustomerWrite, ticket: Ticket) -> None:
     await _delete_taught(change, ticket)
 
 
+async def retire_unfounded(change: CustomerWrite) -> None:
+    """Retires the procedures that solved only tickets of which nobody says that they were solved.
+
+    An export from release 0.2.0 can hold such a procedure, which its classifier guessed.
+    """
+    credited = (outcomes.c.procedure_key == procedures.c.key) & outcomes.c.worked
+    has_fix = tickets.c.summary[("fix", 0)].as_string().is_not(None)
+    is_founded = has_fix | tickets.c.resolved_at.is_(None)
+    await change.connection.execute(
+        update(procedures)
+        .where(procedures.c.customer_key == change.customer.key, exists().where(credited))
+        .where(~exists().where(credited, tickets.c.key == outcomes.c.ticket_key, is_founded))
+        .where(procedures.c.approved_by.is_(None))
+        .values(status=ProcedureStatus.RETIRED, flag=None)
+    )
+
+
 async def _delete_taught(change: CustomerWrite, ticket: Ticket, *where: Any) -> None:
     taught = select(procedures.c.key).where(procedures.c.ticket_key == ticket.key, *where)
     keys = list(await change.connection.scalars(taught))
@@ -73,11 +94,16 @@ async def _new_procedure(
     settled_at = ticket.review.at if ticket.review else ticket.reopened_at or ticket.created_at
     if change.tombstones.covers(Gone.TAUGHT, ticket.id, at=settled_at):
         return []
-    if await change.connection.scalar(select(procedures.c.key).where(procedures.c.key == key)):
-        return [key]
-    name = change.tombstones.without_facts(name or ticket.subject, ticket.created_at)
+    own = (procedures.c.customer_key == change.customer.key) & procedures.c.copy_of.is_(None)
+    for row in await change.connection.execute(select(procedures).where(own)):
+        is_same = tuple(row.steps) == tuple(fix) and ticket.audience.view.shows(audience_of(row))
+        if row.key == key or (is_same and row.status == ProcedureStatus.LEARNED):
+            return [row.key]
+    name = name or ticket.subject
     steps = (*await _tool_steps(change, ticket), *fix)
-    procedure = Procedure(id, one_line(name, 120), steps, (), ProcedureStatus.LEARNED, key=key)
+    procedure = Procedure(
+        id, one_line(name, NAME_LENGTH), steps, (), ProcedureStatus.LEARNED, key=key
+    )
     await change.connection.execute(
         insert(procedures).values(
             customer_key=change.customer.key,
@@ -91,11 +117,8 @@ async def _new_procedure(
 async def _tool_steps(change: CustomerWrite, ticket: Ticket) -> list[str]:
     """A step that names the tools behind the fix. Their arguments suited only this ticket."""
     ours = select(cited.c.citer).where(cited.c.customer_key == change.customer.key)
-    # A result that cites records is a lookup in memory, which is no part of a fix. The exception
-    # is another system's tool, which is named `server__tool`.
-    is_not_lookup = tool_results.c.key.not_in(ours) | tool_results.c.tool.contains(
-        "__", autoescape=True
-    )
+    # A result that cites records is a lookup in memory, which is no part of a fix.
+    is_not_lookup = tool_results.c.key.not_in(ours) | IS_COMPANY_TOOL
     query = select(tool_results.c.tool).where(
         tool_results.c.ticket_key == ticket.key,
         tool_results.c.at >= (ticket.reopened_at or ticket.created_at),

@@ -32,6 +32,6 @@ async def forecast(scope: Scope, given: Sequence[Ticket | Mapping[str, Any]]) ->
             tombstones=await Tombstones.load(connection, services.salts, id),
             exists=known is not None,
         )
-        of_tickets = iter(await history.store(change, tickets, {}, dry_run=True))
-        of_records = iter(await Restorer(change, {}, dry_run=True).run(records))
+        of_tickets = iter(await history.store(change, tickets, dry_run=True))
+        of_records = iter(await Restorer(change, dry_run=True).run(records))
     return [next(of_tickets if isinstance(each, Ticket) else of_records) for each in given]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
     AfterValidator,
+    AliasPath,
     BaseModel,
     ConfigDict,
     Field,
@@ -73,6 +74,12 @@ class ToolLine(_Line):
     sources: list[Reference] = []
 
 
+class _ActionItem(_Line):
+    text: str
+    owner: Role
+    due: date | None = None
+
+
 class TicketLine(_Line):
     id: Id
     created_at: Moment
@@ -94,6 +101,20 @@ class TicketLine(_Line):
     learning: Learning = Learning.PENDING
     insight: Id | None = None
     tool_log: list[ToolLine] = []
+    # An export from release 0.1.0 has its promises here, and nowhere else.
+    action_items: list[_ActionItem] = Field(
+        [], validation_alias=AliasPath("summary", "action_items"), exclude=True
+    )
+
+    def promises(self) -> "list[PromiseLine]":
+        about = {"audience": self.audience, "ticket_id": self.id}
+        return [
+            PromiseLine.model_validate(
+                {"made_at": self.resolved_at or self.created_at, "ours": item.owner != "customer"}
+                | {"text": item.text, "due": item.due, **about}
+            )
+            for item in self.action_items
+        ]
 
 
 class CustomerLine(_Line):
@@ -118,6 +139,7 @@ class FactLine(_Line):
     from_summary: bool = False
     ended: bool = False
     is_constraint: bool = False
+    quote: str = ""
 
 
 class PromiseLine(_Line):
@@ -214,6 +236,8 @@ def parse(record: Mapping[str, Any], timezone: tzinfo = UTC) -> Line:
 def dump(line: Line, customer_id: str) -> dict[str, Any]:
     fields = line.model_dump(mode="json", exclude_defaults=True)
     if isinstance(line, TicketLine):
+        if line.summary:
+            fields["summary"]["result"] = line.summary.result.value
         return {"id": line.id, "customer": customer_id, "messages": [], **fields}
     kind = next(name for name, model in TYPES.items() if isinstance(line, model))
     whole = line.model_dump(mode="json", exclude_none=True)

@@ -11,11 +11,11 @@ from sqlalchemy import Table, insert, select
 from memory.core.errors import InvalidInputError
 from memory.core.records import Page, Procedure, Promise
 from memory.core.results import Stored
+from memory.learning import general_copy, taught_procedures
 from memory.learning.track_record import usable_by
 from memory.portable import conversion, lines
 from memory.portable.lines import Reference
 from memory.rules import grounding
-from memory.rules.quoted_summary import Readings
 from memory.rules.reconcile import Claim
 from memory.scope.scope import CustomerWrite, Scope
 from memory.scope.tombstones import Gone
@@ -42,22 +42,15 @@ async def restore(
     scope: Scope, records: Sequence[Mapping[str, Any]], timezone: tzinfo
 ) -> list[Stored]:
     parsed = await asyncio.to_thread(lambda: [lines.parse(each, timezone) for each in records])
-    given = await sanitizer.clean_tickets(
-        conversion.to_ticket(line, lambda _: ())
-        for line in parsed
-        if isinstance(line, lines.TicketLine)
-    )
-    readings = await history.read_ahead(scope, given)
     async with scope.write() as change:
-        return await Restorer(change, readings).run(parsed)
+        return await Restorer(change).run(parsed)
 
 
 class Restorer:
-    def __init__(self, change: CustomerWrite, readings: Readings, *, dry_run: bool = False) -> None:
+    def __init__(self, change: CustomerWrite, *, dry_run: bool = False) -> None:
         self._change = change
         self._connection = change.connection
         self._tombstones = change.tombstones
-        self._readings = readings
         self._dry_run = dry_run
 
     async def run(self, parsed: Sequence[lines.Line]) -> list[Stored]:
@@ -67,14 +60,20 @@ class Restorer:
         for n in sorted(range(len(parsed)), key=lambda n: order.index(type(parsed[n]))):
             if n not in given:
                 results[n] = await self._other(parsed[n])
+        for n, line in given.items():
+            for promise in line.promises() if results[n] is not Stored.ERASED else ():
+                await self._promise(promise)
         has_lessons = any(results[n] is Stored.IMPORTED for n in results.keys() - given.keys())
         if has_lessons and not self._dry_run:
+            await taught_procedures.retire_unfounded(self._change)
+            if self._tombstones:  # the file's copies may hold words of requests that have gone
+                await general_copy.reword(self._change)
             await self._change.lessons_changed()
         return [results[n] for n in range(len(parsed))]
 
     async def _tickets(self, given: Sequence[lines.TicketLine]) -> list[Stored]:
         cleaned = await sanitizer.clean_tickets(conversion.to_ticket(t, self._keys) for t in given)
-        results = await history.store(self._change, cleaned, self._readings, dry_run=self._dry_run)
+        results = await history.store(self._change, cleaned, dry_run=self._dry_run)
         for n, line in enumerate(given):
             has_state = line.insight or line.learning != Learning.PENDING
             if results[n] is Stored.IMPORTED and has_state and not self._dry_run:
@@ -111,6 +110,10 @@ class Restorer:
         if await self._is_stored(tickets, "ticket", ticket_id):
             return False
         return not self._dry_run or self._tombstones.covers_within(ticket_id, at)
+
+    def _is_stale(self, ticket_id: str | None, at: datetime) -> bool:
+        """Whether the record was made from its ticket before an edit or an erasure there."""
+        return self._tombstones.covers(Gone.VERSION, ticket_id or "", at=at)
 
     async def _learning_and_insight(self, line: lines.TicketLine) -> None:
         forgotten = self._tombstones.covers(Gone.INSIGHT, line.id, at=line.created_at)
@@ -150,6 +153,7 @@ class Restorer:
             key, value, line.since, line.stated_at or line.since, mask(line.speaker), line.role,
             line.audience, line.ticket, line.message, line.replaces, line.about_us,
             line.from_summary, ended=line.ended, is_constraint=line.is_constraint,
+            quote=mask(line.quote),
         )  # fmt: skip
         claim = replace(claim, id=line.id or claim.id)
         if self._tombstones.covers_claim(claim):
@@ -159,6 +163,8 @@ class Restorer:
         stored = await load_claims(self._connection, customer_key, near)
         if any(each.id == claim.id or each.identity == claim.identity for each in stored):
             return Stored.UNCHANGED
+        if self._tombstones.refuses_claim(claim) or self._is_stale(line.ticket, claim.stated_at):
+            return Stored.ERASED
         if self._dry_run:
             return Stored.IMPORTED
         if line.ticket and not await self._is_stored(tickets, "ticket", line.ticket):
@@ -170,26 +176,27 @@ class Restorer:
         return Stored.IMPORTED
 
     async def _promise(self, line: lines.PromiseLine) -> Stored:
-        """Its ticket's summary may have stored it already, with no message and as still open."""
         change, given = self._change, {**dict(line), "text": mask(line.text)}
         promise = with_id(Promise("", **given), change.customer)
         held = next(iter(await load_promises(self._connection, promises.c.id == promise.id)), None)
-        if held and (held.message_id or not line.message_id) and (held.done_at or not line.done_at):
+        if held and (held.done_at or not line.done_at):
             return Stored.UNCHANGED
         ticket_id, at = line.ticket_id, line.made_at
-        outdated = not held and self._tombstones.covers(Gone.DERIVED, ticket_id or "", at=at)
-        if outdated or self._tombstones.covers_promise(promise):
+        if (not held and self._is_stale(ticket_id, at)) or self._tombstones.covers_promise(promise):
             return Stored.ERASED
         if ticket_id and await self._lacks_ticket(ticket_id, at):
             return Stored.ERASED
         if not self._dry_run:
             await change.create_customer()
-            promise = replace(promise, done_at=line.done_at or (held.done_at if held else None))
-            row = promise_columns(promise, change.customer.key)
-            statement = change.database.insert(promises).values(row)
-            await self._connection.execute(
-                statement.on_conflict_do_update(index_elements=["id"], set_=row)
+            statement = change.database.insert(promises).values(
+                promise_columns(promise, change.customer.key)
             )
+            await self._connection.execute(
+                statement.on_conflict_do_update(
+                    index_elements=["id"], set_={"done_at": line.done_at}
+                )
+            )
+            await change.lessons_changed()
         return Stored.IMPORTED
 
     async def _procedure(self, line: lines.ProcedureLine) -> Stored:
@@ -199,6 +206,8 @@ class Restorer:
             return Stored.ERASED
         if await self._is_stored(procedures, "procedure", line.id):
             return Stored.UNCHANGED
+        if self._is_stale(line.ticket, line.created_at):
+            return Stored.ERASED
         if self._dry_run:
             return Stored.IMPORTED
         procedure = Procedure(
@@ -233,7 +242,7 @@ class Restorer:
         if isinstance(line, lines.FlagLine):
             table, row = flags, row | {"customer_key": change.customer.key, "reason": line.reason}
         else:
-            outdated = self._tombstones.covers(Gone.DERIVED, line.ticket, at=line.at)
+            outdated = self._is_stale(line.ticket, line.at)
             request = mask(line.request) if line.request and not outdated else None
             table, row = outcomes, row | {"worked": line.worked, "at": line.at, "request": request}
         if self._dry_run:

@@ -66,17 +66,19 @@ def _lines(
     brief = recall.brief
     constraints = [fact for fact in recall.facts if fact.is_constraint]
     facts = [fact for fact in recall.facts if not fact.is_constraint]
-    yield from map(_ticket, recall.tickets[:1])
+    matches = [hit for hit in recall.tickets if not hit.via]
+    yield from map(_ticket, matches[:1])
     if recall.procedure:
         yield _procedure(recall.procedure)
     yield from map(_section, recall.docs[:1])
     yield from (_fact(fact, as_of) for fact in (*constraints[:10], *facts[:5]))
     yield from remarks("actions", brief.action_items[:3])
-    yield from map(_ticket, recall.tickets[1:3])
+    yield from map(_ticket, matches[1:3])
+    yield from (_tied(hit) for hit in recall.tickets if hit.via)
     yield from remarks("insights", brief.insights[:3])
     yield from remarks("open", brief.open_tickets[:2])
     yield from map(_section, recall.docs[1:])
-    yield from map(_ticket, recall.tickets[3:])
+    yield from map(_ticket, matches[3:])
     yield from remarks("decisions", brief.decisions[:4])
     yield from (_fact(fact, as_of) for fact in (*constraints[10:], *facts[5:15]))
     yield from remarks("actions", brief.action_items[3:10])
@@ -88,18 +90,17 @@ def _lines(
 
 
 def _ticket(hit: TicketHit) -> _Line:
-    state = _state(hit)
-    lines = [
-        f"Ticket {_fit(hit.id, 40)}, {hit.created_at:%Y-%m-%d}, {state}: {_fit(hit.subject, 35)}"
-    ]
+    lines = [_heading(hit)]
     if hit.summary and hit.summary != hit.subject:
-        lines.append(f"Summary: {_fit(hit.summary, 130 if hit.strong else 90)}")
+        label = "Asked" if hit.unread else "Summary"
+        lines.append(f"{label}: {_fit(hit.summary, 130 if hit.strong else 90)}")
     if hit.failed_attempts:
         lines.append(f"Tried, and did not help: {_fit('; '.join(hit.failed_attempts), 90)}")
+    budget = _STEPS_BUDGET if hit.strong else _STEPS_BUDGET // 2
     if hit.fix:
-        budget = _STEPS_BUDGET if hit.strong else _STEPS_BUDGET // 2
         lines.append(f"{_fix_label(hit)}: {_steps(hit.fix, budget, 'read_ticket')}")
-    shown = set(words(" ".join([hit.subject, hit.summary, *hit.fix, *hit.failed_attempts])))
+    ending = [_fit(each, budget // len(hit.ending)) for each in hit.ending]
+    shown = set(words(" ".join([*lines, *ending])))
     # The last word of a line may have been cut, so it is not compared.
     news = [
         line
@@ -108,9 +109,24 @@ def _ticket(hit: TicketHit) -> _Line:
     ]
     if news:
         lines.append(f"Excerpt: {_fit(' '.join(news), 100 if hit.strong else 60)}")
-    lines += [f"Via {_fit(hop.entity, 25)}: {_fit(hop.tie.text, 90)}" for hop in hit.via]
-    part: Part = "tied" if hit.via else "strong" if hit.strong else "weak"
-    return _Line(part, "\n  ".join(lines), [hit.key, *(hop.tie.ticket_key for hop in hit.via)])
+    if ending:
+        lines += ["What was said at the end:", *(f"> {each}" for each in ending)]
+    return _Line("strong" if hit.strong else "weak", "\n  ".join(lines), [hit.key])
+
+
+def _tied(hit: TicketHit) -> _Line:
+    lines = [_heading(hit), f"Summary: {_fit(hit.summary, 60)}"]
+    lines += [f"Via {_fit(hop.entity, 25)}: {_fit(hop.tie.text, 70)}" for hop in hit.via]
+    return _Line("tied", "\n  ".join(lines), [hit.key, *(hop.tie.ticket_key for hop in hit.via)])
+
+
+def _heading(hit: TicketHit) -> str:
+    state = (
+        f'{_state(hit)} (the helpdesk says "{_fit(hit.verdict, 40)}")'
+        if hit.verdict
+        else _state(hit)
+    )
+    return f"Ticket {_fit(hit.id, 40)}, {hit.created_at:%Y-%m-%d}, {state}: {_fit(hit.subject, 35)}"
 
 
 def _state(hit: TicketHit) -> str:

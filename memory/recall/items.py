@@ -75,7 +75,7 @@ def _cached_item(visible: VisibleMemory, key: str) -> Item | None:
     if header := visible.headers.get(key):
         return _ticket(header)
     if learned := visible.team.playbook.get(key) or visible.learned.get(key):
-        return _procedure(learned)
+        return _procedure(learned, visible)
     if key in visible.team.readable_sections(visible.view):
         return _section(visible.team.sections[key])
     if fact := next((fact for fact in visible.history if fact.id == key), None):
@@ -135,7 +135,7 @@ def _from_snapshot(visible: VisibleMemory) -> list[Item]:
     items = [*map(_ticket, visible.headers.values())]
     items += map(_fact, visible.history)
     items += map(_promise, visible.promises)
-    items += map(_procedure, visible.learned.values())
+    items += (_procedure(each, visible) for each in visible.learned.values())
     for key, headers in recurring(visible).items():
         remark = recurrence(headers)
         items.append(Item(key, key, ItemKind.INSIGHT, remark.text, remark.at, headers[0].url))
@@ -159,10 +159,12 @@ def _promise(promise: Promise) -> Item:
     return Item(promise.id, promise.id, ItemKind.PROMISE, text, promise.made_at, promise.url)
 
 
-def _procedure(learned: Learned) -> Item:
+def _procedure(learned: Learned, visible: VisibleMemory) -> Item:
     procedure = learned.procedure
     text = one_line(f"{procedure.name.rstrip('.')}: {' '.join(procedure.steps)}", _LENGTH)
-    return Item(procedure.id, procedure.key, ItemKind.PROCEDURE, text, learned.created_at)
+    solved = tuple(o.ticket_key for o in visible.outcomes.get(procedure.key, ()) if o.worked)
+    at = learned.created_at
+    return Item(procedure.id, procedure.key, ItemKind.PROCEDURE, text, at, tickets=solved)
 
 
 def _section(stored: StoredSection) -> Item:

@@ -1,7 +1,7 @@
 """Answers one question from a customer's memory, the playbook and the docs. It only reads."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -20,7 +20,7 @@ from memory.core.records import (
     TicketHit,
 )
 from memory.core.ticket_filter import TicketFilter
-from memory.graph.walk import Walk
+from memory.entities import Graph, Tied
 from memory.recall.block import with_block
 from memory.recall.brief import brief
 from memory.recall.visible_memory import VisibleMemory, load_visible, with_archived
@@ -29,7 +29,6 @@ from memory.scope.scope import Scope
 from memory.scope.search_sources import TeamShelf, procedure_key
 from memory.search.documents import Match
 from memory.search.engine import Query, Shelf, best_procedures
-from memory.store.columns import AnyRow
 from memory.store.lesson_rows import with_track_records
 from memory.store.tables import tickets
 from memory.store.ticket_rows import (
@@ -73,7 +72,7 @@ async def recall(
     answering = ticket_key(ticket_id) if ticket_id else None
     filters = conditions_of(wanted)
     where = [*filters, tickets.c.created_at < as_of] if as_of else filters
-    allowed = walk = None
+    allowed = None
     if filters:
         async with services.database.read() as connection:
             keys = await newest_keys(connection, snapshot.key, shown_by(scope.view), *where)
@@ -93,10 +92,6 @@ async def recall(
         ranked = await asyncio.to_thread(
             _rank, visible, query, ours, teams, ticket_id, limit, allowed
         )
-        if ours:
-            walk = Walk(
-                query, scope.view, as_of, partial(ours.closeness, query), answering, allowed
-            )
     else:
         newest = [Match(key, 0.0, False, "") for key in allowed or () if key != answering][:limit]
         ranked = _Ranked(await asyncio.to_thread(brief, visible, ticket_id), newest)
@@ -105,19 +100,23 @@ async def recall(
     found = Recall(
         facts=tuple(facts.values()), brief=ranked.brief, keyword_only=search.keyword_only
     )
-    if ranked.tickets or ranked.sections or ranked.procedure:
-        async with services.database.read() as connection:
-            if walk:
-                matches, rows = await walk.extend(connection, ranked.tickets, limit)
-            else:
-                matches = ranked.tickets
-                rows = {r.key: r for r in await ticket_rows(connection, [m.key for m in matches])}
-            found = replace(
-                found,
-                tickets=await _ticket_hits(scope, connection, visible, matches, rows, text),
-                procedure=await _with_track_record(connection, visible, ranked.procedure),
-                docs=tuple(team.hits(ranked.sections)),
+    async with services.database.read() as connection:
+        matched = await _matched(connection, ranked.tickets, text, as_of)
+        hits = [hit_of(*each) for each in matched]
+        if text.strip() and snapshot.lessons.has_entities:
+            left_out = tickets.c.key.not_in([answering or "", *without])
+            read_by_then = [tickets.c.updated_at < as_of] if as_of else []
+            graph = Graph(
+                connection, snapshot.key, [shown_by(scope.view), left_out, *filters, *read_by_then]
             )
+            hits += map(_tied_hit, await graph.follow(text, [each for each, _ in matched]))
+        failed = _with_failed_fix(visible, {hit.key for hit in hits})
+        found = replace(
+            found,
+            tickets=tuple(replace(hit, fix=()) if hit.key in failed else hit for hit in hits),
+            procedure=await _with_track_record(connection, visible, ranked.procedure),
+            docs=tuple(team.hits(ranked.sections)),
+        )
     if without:
         found = await _leave_out(scope, found, without)
     return with_block(found, ticket_key, as_of)
@@ -231,32 +230,28 @@ async def _with_track_record(
     return replace(hit, procedure=procedure)
 
 
-async def _ticket_hits(
-    scope: Scope,
-    connection: AsyncConnection,
-    visible: VisibleMemory,
-    matches: Sequence[Match],
-    rows: Mapping[str, AnyRow],
-    text: str,
-) -> tuple[TicketHit, ...]:
-    failed = _with_failed_fix(visible, {match.key for match in matches})
-    hits = []
+async def _matched(
+    connection: AsyncConnection, matches: Sequence[Match], text: str, as_of: datetime | None
+) -> list[tuple[Ticket, Match]]:
+    """The matches' tickets, without their messages unless they must be cut back to `as_of`."""
+    rows = {row.key: row for row in await ticket_rows(connection, [m.key for m in matches])}
+    found = []
     for match in matches:
         if (row := rows.get(match.key)) is None:
             continue
-        ticket = ticket_of(row)
-        if visible.as_of and row.updated_at >= visible.as_of:
-            whole = await load_ticket(connection, match.key) or ticket
-            if (earlier := _as_it_was(whole, match, text, visible.as_of)) is None:
-                continue
-            ticket, match = earlier
-            if ticket.resolved_at:
-                texts = quoted_summary.texts_to_read(ticket)
-                readings = await scope.services.search.classifier.read(texts)
-                ticket = replace(ticket, summary=quoted_summary.summarize(ticket, readings))
-        hit = hit_of(ticket, match)
-        hits.append(replace(hit, fix=()) if ticket.key in failed else hit)
-    return tuple(hits)
+        if as_of is None or row.updated_at < as_of:
+            found.append((ticket_of(row), match))
+        elif (whole := await load_ticket(connection, match.key)) and (
+            earlier := _as_it_was(whole, match, text, as_of)
+        ):
+            found.append(earlier)
+    return found
+
+
+def _tied_hit(tied: Tied) -> TicketHit:
+    *path, own = tied.via
+    hit = hit_of(tied.ticket, Match(tied.ticket.key, 0.0, False, own.tie.quote))
+    return replace(hit, via=tuple(path) or (own,))
 
 
 def hit_of(ticket: Ticket, match: Match) -> TicketHit:
@@ -278,7 +273,9 @@ def hit_of(ticket: Ticket, match: Match) -> TicketHit:
         reusable=summary.reusable,
         failed_attempts=summary.failed_attempts,
         kind=ticket.kind,
-        via=match.via,
+        ending=() if summary.fix else summary.said,
+        verdict=quoted_summary.verdict(ticket),
+        unread=ticket.is_unread,
     )
 
 
@@ -290,7 +287,9 @@ def _as_it_was(
     earlier = replace(ticket, messages=tuple(said), resolution=None)
     if ticket.resolved_at is None or ticket.resolved_at >= as_of:
         earlier = replace(earlier, resolved_at=None, closure=None, summary=None)
-    if match.via or not text.strip():  # the walk has read only what was said by then
+    else:
+        earlier = earlier.with_summary(quoted_summary.summarize(earlier))
+    if not text.strip():
         return earlier, match
     asked = keywords(text[:4000])
     passages = [message.text[:4000] for message in said] + [ticket.subject]

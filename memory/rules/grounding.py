@@ -12,6 +12,7 @@ from memory.core import limits
 from memory.core.errors import InvalidInputError
 from memory.core.records import Message, Role
 from memory.rules.reconcile import normal_key
+from memory.text.mail import own_words
 from memory.text.masking import mask
 from memory.text.numbers import numbers_agree
 from memory.text.words import keywords, words
@@ -46,7 +47,7 @@ def check(
     The numbers in `text` may come from the message or from `context`.
     """
     message = check_speaker(message, speakers)
-    if not is_quote(quote, message.text):
+    if not is_quote(quote, own_words(message.text)):
         raise InvalidInputError("That message does not say so. Quote its exact words.")
     if not numbers_agree(text, quote, f"{message.text}\n{context}", message.at.year):
         raise InvalidInputError("That message does not say so. It gives other numbers.")
@@ -69,21 +70,16 @@ def is_quote(quote: str, text: str) -> bool:
 
 
 def quote_for(key: str, value: str, message: Message) -> str:
-    """The quote for a caller who gave none: the whole message, if it has half the value's words.
+    """The quote for a caller who gave none: the value, or a message that has half of its words.
 
     The speaker's name counts as said, since "I am the admin" names them.
     """
     wanted = _stems(value) - _stems(key) or _stems(value)
     there = _stems(f"{message.author_name or message.author} {message.text}")
-    return message.text if 2 * len(wanted & there) >= len(wanted) else ""
-
-
-def telling_words(key: str, value: str, text: str) -> set[str]:
-    """The words that give a fact away: those of its value, and their forms in the text."""
-    is_flag = value.casefold() in ("yes", "no", "true", "false", "on", "off", "enabled", "disabled")
-    wanted = _stems(key if is_flag else value)
-    stating = {word for word in set(words(text[:20_000])) if _stems(word) & wanted}
-    return {word for word in (*stating, *words(value)) if keywords(word)} or set(words(value))
+    said = own_words(message.text)
+    if is_quote(value, said):
+        return value
+    return said if 2 * len(wanted & there) >= len(wanted) else ""
 
 
 def _stems(text: str) -> set[str]:

@@ -15,6 +15,7 @@ from typing import Self
 
 from memory.core.audience import Audience
 from memory.core.records import Fact, Message, Role, Ticket
+from memory.text.masking import BLANK
 from memory.text.words import words
 
 OPERATOR = "operator"
@@ -53,6 +54,7 @@ class Claim:
     url: str | None = None
     ended: bool = False  # it says that the value stopped being true at `since`
     is_constraint: bool = False
+    quote: str = ""  # the passage of its message that says it
 
     @classmethod
     def stated_in(
@@ -83,6 +85,13 @@ class Claim:
             return self.statement, self.ticket_id, self.message_id, self.since
         return self.statement, self.audience, self.speaker, self.since, self.stated_at
 
+    def blanked(self) -> "Claim":
+        """What is left of a forgotten claim: its key, its dates, and who could settle or see it."""
+        dates = self.since, self.stated_at
+        return Claim(
+            self.key, BLANK, *dates, OPERATOR, self.role, self.audience, about_us=self.about_us
+        )
+
 
 def normal_key(key: str) -> str:
     return " ".join(_JOINT.sub(" ", key).casefold().split()) if words(key) else ""
@@ -93,7 +102,9 @@ def reconcile(claims: Iterable[Claim]) -> list[Fact]:
     by_key: defaultdict[str, list[Claim]] = defaultdict(list)
     for claim in claims:
         by_key[claim.key].append(claim)
-    return [fact for key in sorted(by_key) for fact in _spans(by_key[key])]
+    spans = (fact for key in sorted(by_key) for fact in _spans(by_key[key]))
+    # A forgotten value is blank. It still ends the value before it, and is no fact itself.
+    return [fact for fact in spans if fact.value != BLANK]
 
 
 def true_at(facts: Iterable[Fact], moment: datetime) -> list[Fact]:

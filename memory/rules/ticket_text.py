@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memory.core.audience import View
-from memory.core.records import Message, Role, Ticket
+from memory.core.records import Message, Role, Summary, Ticket
+from memory.text.mail import own_words
 from memory.text.masking import BLANK
 from memory.text.words import one_line, words
+
+NOTHING_ASKED = Summary("", extractive=True)  # the summary of small talk
 
 _GREETING_BYTES = 12  # bytes, because a few characters are a whole sentence in some scripts
 
@@ -14,6 +17,17 @@ _GREETING_BYTES = 12  # bytes, because a few characters are a whole sentence in 
 def public(messages: Sequence[Message]) -> tuple[Message, ...]:
     """The messages that are neither staff notes nor drafts."""
     return tuple(message for message in messages if not (message.private or message.draft))
+
+
+def replies(ticket: Ticket) -> list[Message]:
+    """What staff and the bot wrote to the customer. A ticket may also open with our words."""
+    said = public(ticket.messages)
+    return [each for each in said[1:] if each.role is not Role.CUSTOMER]
+
+
+def staff_replies(ticket: Ticket) -> list[Message]:
+    """The messages that staff may keep as the ticket's fix."""
+    return [each for each in replies(ticket) if each.role is Role.AGENT and has_words(each.text)]
 
 
 def seen_by(ticket: Ticket, view: View) -> Ticket:
@@ -62,14 +76,9 @@ def with_subject(ticket: Ticket) -> Ticket:
 
 
 def is_significant(ticket: Ticket) -> bool:
-    """Whether the ticket is more than a greeting, and so worth finding and counting."""
-    if ticket.resolved_at and ticket.summary and ticket.summary.extractive:
-        return bool(ticket.summary.text)
-    return has_content(ticket)
-
-
-def has_content(ticket: Ticket) -> bool:
-    """Whether a customer said more than one word in it, or staff had any part in it."""
+    """Whether it is worth finding: a customer said more than a word, or staff had a part in it."""
+    if ticket.summary == NOTHING_ASKED:
+        return False
     said = any(
         each.role is Role.AGENT or (each.role is Role.CUSTOMER and not is_bare(each.text))
         for each in ticket.messages
@@ -81,7 +90,7 @@ def has_content(ticket: Ticket) -> bool:
 def request(ticket: Ticket) -> str:
     """The problem as the customer put it."""
     asked = question(ticket.messages)
-    text = one_line(asked.text, 400) if asked else ""
+    text = one_line(own_words(asked.text), 400) if asked else ""
     repeats = one_line(ticket.subject, 60).rstrip("…") in text
     return (
         text if repeats else one_line(f"{ticket.subject}. {text}" if text else ticket.subject, 400)

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, select
 from memory.core.audience import Audience
 from memory.core.offload import offload
 from memory.core.records import Role, Ticket
+from memory.rules import quoted_summary
 from memory.rules.ticket_text import is_bare
 from memory.scope.scope import Services
 from memory.scope.snapshots import Learned, Lessons, Snapshot, StoredSection
@@ -19,6 +20,7 @@ from memory.store.customer_filter import which_customer
 from memory.store.tables import tickets
 from memory.store.ticket_rows import load_tickets_with_revisions
 from memory.store.types import child_key
+from memory.text.mail import own_words
 
 TEAM = "team"
 _MOST_TRIGGERS = 20
@@ -113,12 +115,12 @@ def _section(stored: StoredSection) -> Document:
 def _ticket(ticket: Ticket, revision: int) -> Document:
     """Leaves out the bot's own messages, so that its mistakes are never recalled as knowledge."""
     passages = [
-        Passage(message.author_name or message.author, message.text, message.private)
+        Passage(message.author_name or message.author, own_words(message.text), message.private)
         for message in ticket.messages
         if message.role is not Role.BOT and not (message.draft or is_bare(message.text))
     ]
-    if ticket.resolution and not (ticket.summary and ticket.summary.outcome == ticket.resolution):
-        passages.append(Passage("", ticket.resolution))  # unless it is only a tracker's status
+    if ticket.resolution and not quoted_summary.verdict(ticket):
+        passages.append(Passage("", ticket.resolution))
     if (summary := ticket.summary) and not summary.extractive:
         lines = (summary.text, *summary.fix, *summary.decisions, ", ".join(summary.topics))
         passages += [Passage("", line) for line in lines if line]
@@ -130,6 +132,7 @@ def _ticket(ticket: Ticket, revision: int) -> Document:
         ticket.created_at,
         tuple(passages),
         is_open=ticket.resolved_at is None,
+        has_fix=bool(ticket.fix),
     )
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.core.audience import Audience, View
@@ -25,7 +25,16 @@ from memory.store.customer_filter import IS_CUSTOMER
 from memory.store.key_queries import select_in
 from memory.store.lesson_rows import Outcome, load_claims, load_outcomes, procedure_of
 from memory.store.promise_rows import load_promises
-from memory.store.tables import customers, flags, procedures, promises, sections, team, tickets
+from memory.store.tables import (
+    customers,
+    flags,
+    mentions,
+    procedures,
+    promises,
+    sections,
+    team,
+    tickets,
+)
 
 _MOST_RECORDS = 100_000  # over all cached customers; about 60 MB
 
@@ -90,6 +99,7 @@ class Lessons:
     outcomes: Sequence[Outcome] = ()
     objections: frozenset[str] = frozenset()  # keys of procedures that the model flagged
     promises: Sequence[Promise] = ()
+    has_entities: bool = False
     memo: dict[Any, Any] = field(default_factory=dict)  # what has been derived from them
 
 
@@ -243,6 +253,7 @@ async def _lessons(connection: AsyncConnection, key: str, version: int) -> Lesso
         await load_outcomes(connection, key),
         frozenset(await connection.scalars(objections)),
         await load_promises(connection, promises.c.customer_key == key),
+        bool(await connection.scalar(select(exists().where(mentions.c.customer_key == key)))),
     )
 
 

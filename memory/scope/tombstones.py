@@ -11,11 +11,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from functools import partial
 from typing import Self, TypeAlias
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from memory.core.batches import batches
 from memory.core.cache import Cache
 from memory.core.records import Message, Promise, Ticket
 from memory.rules.reconcile import Claim
@@ -25,7 +27,10 @@ from memory.text.masking import BLANK
 from memory.text.words import WORD, keywords, words
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
-_LONGEST_PHRASE = 8
+_LONGEST_PASSAGE = 30  # words; a longer passage is named in parts
+_AFTER_AT_SIGN = re.compile(r"(?<!\w)@(?=([^\n@]{1,200}))")
+_VALUE_LENGTHS = range(8, 0, -1)  # words
+_LONGEST_NAME = 5  # words
 _MOST_CACHED = 100_000  # tombstones over all customers, which is about 20 MB
 _CUTOFFS = (
     select(tombstones.c.digest, tombstones.c.cutoff)
@@ -35,33 +40,38 @@ _CUTOFFS = (
 
 
 class Gone(StrEnum):
-    """What kind of thing a tombstone covers. Each comment says what else is in its name."""
+    """What a tombstone covers. The values are stored. Comments say what else is in its name."""
 
     CUSTOMER = "customer"
     CUSTOMER_ROW = "customer row"  # its key
     PERSON = "person"  # an author
+    MENTION = "mention"  # the words of a person's name
     TICKET = "ticket"  # its id
     MESSAGE = "message"  # the ticket's id and its own
-    ANSWER = "answer"  # likewise, but only its text is gone
+    TEXT = "answer"  # the same two ids. The message stays, and its text is blank
+    PASSAGE = "passage"  # the same two ids, and the words that are blank in that message
     TOOL_RESULT = "tool result"  # the ticket's id and its own
-    DERIVED = "derived"  # the id of a ticket whose summary and scratchpad were dropped
+    VERSION = "derived"  # the id of a ticket that has changed here, so that an older copy is stale
     CLAIM = "claim"  # its id
     STATEMENT = "statement"  # a fact's key and value
-    PHRASE = "phrase"  # the words of a fact's value
-    KEY_WORD = "key word"  # a fact's key, and one word of its value
-    REDACTED = "redacted"  # the id of a ticket that has WORD tombstones
-    WORD = "word"  # a ticket's id, and a word that is blanked there
+    FACT_KEY = "fact key"  # a key whose older values must not come back
+    VALUE = "value"  # the words of a forgotten fact, which is not learned from older threads
     PROCEDURE = "procedure"  # its id
     TAUGHT = "taught"  # the id of a ticket whose procedure was forgotten
     PROMISE = "promise"  # its id
     PROMISED = "promised"  # a forgotten promise's ticket, message and due date
     PAGE = "page"  # its path and reach
     INSIGHT = "insight"  # the id of a ticket that was part of it
+    # Releases up to 0.2.0 forgot a fact one word at a time. Hashes cannot be converted, so these
+    # are still read, and no longer written.
+    OLD_VALUE = "phrase"  # the words of a forgotten fact
+    OLD_REDACTED = "redacted"  # the id of a ticket that has the next kind
+    OLD_WORD = "word"  # a ticket's id, and a word that is blank there
+    OLD_KEY_WORD = "key word"  # a fact's key, and one word of its value
 
 
-Cutoffs: TypeAlias = dict[
-    tuple[str, ...], datetime
-]  # tombstones yet to be hashed: name and cut-off
+# Tombstones that are yet to be hashed: each name, with its cut-off.
+Cutoffs: TypeAlias = dict[tuple[str, ...], datetime]
 
 
 def just_after(*moments: datetime) -> datetime:
@@ -72,6 +82,25 @@ def just_after(*moments: datetime) -> datetime:
 def promised_name(promise: Promise) -> tuple[str, ...]:
     """Names a promise by where it was made, since a model words it differently each time."""
     return Gone.PROMISED, promise.ticket_id or "", promise.message_id or "", str(promise.due)
+
+
+def passage_names(ticket_id: str, message: Message, passage: str) -> list[tuple[str, ...]]:
+    """Names a passage of a message. There are no names if the message does not have it.
+
+    A hash cannot be searched for, so the first name says that the message has such a passage, and
+    others say how many words to try at a time.
+    """
+    wanted, said = words(passage), words(message.text)
+    if not wanted or f" {' '.join(wanted)} " not in f" {' '.join(said)} ":
+        return []
+    names: list[tuple[str, ...]] = [(Gone.PASSAGE, ticket_id, message.id)]
+    for part in batches(wanted, _LONGEST_PASSAGE):
+        names += [(*names[0], f"{len(part)} words"), (*names[0], *part)]
+    return names
+
+
+def mention_name(name: str) -> tuple[str, ...]:
+    return Gone.MENTION, *words(name)
 
 
 def digest(salt: str, customer_id: str, *name: str) -> str:
@@ -134,60 +163,97 @@ class Tombstones:
             or self._covers_person(claim.speaker, at)
         )
 
+    def refuses_claim(self, claim: Claim) -> bool:
+        """Whether a claim that is not stored must stay out. A forgotten fact ends its key."""
+        at, said = claim.stated_at, keywords(claim.value)
+        is_old_part = all(self.covers(Gone.OLD_KEY_WORD, claim.key, each, at=at) for each in said)
+        return (
+            self.covers_claim(claim)
+            or bool(said and is_old_part)
+            or self.covers(Gone.FACT_KEY, claim.key, at=at)
+            or self.without_facts(claim.value, at) != claim.value
+        )
+
     def covers_promise(self, promise: Promise) -> bool:
-        """Also true if its text gives away a fact that was forgotten."""
         at, ticket_id, text = promise.made_at, promise.ticket_id or "", promise.text
         return (
             self.covers_within(promise.ticket_id, at)
             or self.covers(Gone.PROMISE, promise.id, at=at)
             or self.covers(Gone.MESSAGE, ticket_id, promise.message_id or "", at=at)
             or self._covers_person(promise.owner, at)
-            or self.redact(ticket_id, self.without_facts(text, at), at) != text
+            or self._without_runs(text, (Gone.OLD_VALUE,), _VALUE_LENGTHS, at) != text
+            or self._without_old_words(ticket_id, text, at) != text
         )
 
-    def covers_reworded_promise(self, promise: Promise) -> bool:
-        """Like `covers_promise`, but also true of a forgotten one that is worded differently."""
+    def refuses_promise(self, promise: Promise) -> bool:
+        """Whether a promise that is not stored must stay out, however a model has worded it."""
         is_reworded = self.covers(*promised_name(promise), at=promise.made_at)
         return is_reworded or self.covers_promise(promise)
 
-    def covers_rewording(self, claim: Claim) -> bool:
-        """Like `covers_claim`, but also true of a forgotten fact that is worded differently."""
-        at, said = claim.stated_at, keywords(claim.value)
-        part_of_it = said and all(self.covers(Gone.KEY_WORD, claim.key, w, at=at) for w in said)
-        contains_it = self.without_facts(claim.value, at) != claim.value
-        return self.covers_claim(claim) or bool(part_of_it) or contains_it
+    def without_erased(self, ticket_id: str, message_id: str, text: str, at: datetime) -> str:
+        """A message's text, or words that come from it, with all that was erased left blank."""
+        if not self._cutoffs:
+            return text
+        text = self._without_old_words(ticket_id, text, at)
+        text = self._without_mentions(text, at) if "@" in text else text
+        place = (Gone.PASSAGE, ticket_id, message_id)
+        if not self.covers(*place, at=at):
+            return text
+        possible = range(_LONGEST_PASSAGE, 0, -1)
+        lengths = [each for each in possible if self.covers(*place, f"{each} words", at=at)]
+        return self._without_runs(text, place, lengths, at)
 
     def without_facts(self, text: str, at: datetime) -> str:
-        """Blanks the values of facts that were forgotten after `at`."""
-        found = list(WORD.finditer(text)) if self else []
-        said = words(text)
-        for start in reversed(range(len(found))):
-            for end in range(start + 1, min(len(found), start + _LONGEST_PHRASE) + 1):
-                if self.covers(Gone.PHRASE, *said[start:end], at=at):
-                    rest = text[found[end - 1].end() :]
-                    return self.without_facts(text[: found[start].start()], at) + BLANK + rest
+        """What a model has made of an older thread, without the values forgotten since."""
+        for kind in (Gone.VALUE, Gone.OLD_VALUE):
+            text = self._without_runs(text, (kind,), _VALUE_LENGTHS, at)
         return text
 
-    def redact(self, ticket_id: str, text: str, at: datetime) -> str:
-        """Blanks the words of forgotten facts that came from this ticket."""
-        if not self.covers(Gone.REDACTED, ticket_id, at=at):
-            return text
-
-        def blanked(word: re.Match[str]) -> str:
-            return (
-                BLANK if self.covers(Gone.WORD, ticket_id, word[0].casefold(), at=at) else word[0]
-            )
-
-        return BLANK.join(WORD.sub(blanked, part) for part in text.split(BLANK))
+    def heading_of(self, ticket: Ticket) -> tuple[str, str | None]:
+        """The ticket's subject and resolution, without anything that was erased."""
+        blanked = partial(self.without_erased, ticket.id, "", at=ticket.created_at)
+        return blanked(ticket.subject), ticket.resolution and blanked(ticket.resolution)
 
     def what_remains(self, ticket_id: str, message: Message) -> Message | None:
         """Returns the message without its erased words, or None if all of it was erased."""
         if self.covers_message(ticket_id, message):
             return None
-        if self.covers(Gone.ANSWER, ticket_id, message.id, at=message.at):
+        if self.covers(Gone.TEXT, ticket_id, message.id, at=message.at):
             return replace(message, text=BLANK, sources=())
-        text = self.redact(ticket_id, message.text, message.at)
+        text = self.without_erased(ticket_id, message.id, message.text, message.at)
         return message if text == message.text else replace(message, text=text)
+
+    def _without_runs(
+        self, text: str, name: tuple[str, ...], lengths: Sequence[int], at: datetime
+    ) -> str:
+        """Blanks each run of words that a tombstone names after `name`."""
+        for length in lengths if self else ():
+            text = BLANK.join(self._blanked(part, name, length, at) for part in text.split(BLANK))
+        return text
+
+    def _without_old_words(self, ticket_id: str, text: str, at: datetime) -> str:
+        if not self.covers(Gone.OLD_REDACTED, ticket_id, at=at):
+            return text
+        return self._without_runs(text, (Gone.OLD_WORD, ticket_id), [1], at)
+
+    def _blanked(self, text: str, name: tuple[str, ...], length: int, at: datetime) -> str:
+        found, said = list(WORD.finditer(text)), words(text)
+        end = len(said)
+        while end >= length:  # backwards, so that the earlier positions stay true
+            if self.covers(*name, *said[end - length : end], at=at):
+                text = text[: found[end - length].start()] + BLANK + text[found[end - 1].end() :]
+                end -= length
+            else:
+                end -= 1
+        return text
+
+    def _without_mentions(self, text: str, at: datetime) -> str:
+        for sign in reversed(list(_AFTER_AT_SIGN.finditer(text))):
+            for word in reversed(list(WORD.finditer(sign[1]))[:_LONGEST_NAME]):
+                if self.covers(*mention_name(sign[1][: word.end()]), at=at):
+                    text = text[: sign.end()] + BLANK + text[sign.end() + word.end() :]
+                    break
+        return text
 
     def _covers_person(self, person: str | None, at: datetime) -> bool:
         return bool(person and self.covers(Gone.PERSON, person.casefold(), at=at))

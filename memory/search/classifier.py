@@ -2,10 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from memory.core.batches import batches
 from memory.core.intent import Chances, Intent, Label
+from memory.core.records import TicketKind
 from memory.search.embedding import Embedder
 from memory.search.regression import Regression, fitted
 
@@ -34,12 +35,12 @@ class Classifier:
         found = await asyncio.to_thread(self._regression.predict, model, text[:_MOST_CHARACTERS])
         return Chances(dict(zip(Label, found.tolist(), strict=True)))
 
-    async def read(self, texts: Iterable[str]) -> dict[str, Chances]:
-        """The chances for each distinct text, a few at a time so that other work has threads."""
-        found: dict[str, Chances] = {}
-        for batch in batches(dict.fromkeys(texts), _AT_ONCE):
-            found.update(zip(batch, await asyncio.gather(*map(self.chances, batch)), strict=True))
-        return found
+    async def kinds(self, requests: Sequence[str]) -> list[TicketKind | None]:
+        """The likeliest kind of each, read a few at a time so that other work has threads."""
+        found: list[Chances] = []
+        for batch in batches(requests, _AT_ONCE):
+            found += await asyncio.gather(*map(self.chances, batch))
+        return [each.kind for each in found]
 
     async def intents(self, texts: Sequence[str]) -> list[Intent]:
         return [await self._intent(text) for text in texts]

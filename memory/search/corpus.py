@@ -29,6 +29,7 @@ class Entry:
     vectors: Vectors | None  # a row for each piece; None until it is embedded
     centre: Vectors | None  # of its public pieces
     size: int  # in bytes, roughly, apart from its vectors
+    has_fix: bool
     is_estimate: bool = False  # its vectors only stand in for the real ones, and are never stored
     _codes: dict[bool, Codes] = field(default_factory=dict)
 
@@ -56,6 +57,7 @@ class Entry:
             None if rows is None else unit(rows[shown].sum(axis=0, keepdims=True))[0],
             # Text, its terms and their postings come to about four bytes for each character.
             1000 + sum(300 + 4 * len(piece.text) for piece in pieces),
+            document.has_fix,
         )
 
     def codes(self, private: bool) -> Codes:

@@ -9,8 +9,6 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
 
-from memory.core.entities import Hop
-
 STEP = "step"  # the author of a procedure's passages when they are steps, not triggers
 
 
@@ -39,6 +37,7 @@ class Document:
     at: datetime
     passages: tuple[Passage, ...]
     is_open: bool = field(default=False, repr=False)  # a ticket that is still being worked on
+    has_fix: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +46,6 @@ class Match:
     score: float
     strong: bool  # very likely what was asked about
     excerpt: str
-    via: tuple[Hop, ...] = ()
 
 
 class Source(Protocol):

@@ -34,6 +34,11 @@ def copies(corpus: Corpus, ranked: Sequence[int], enough: int) -> set[int]:
     return found
 
 
+def same_problem(corpus: Corpus, positions: Sequence[int]) -> set[int]:
+    """Returns the positions that report the same problem as the first of them."""
+    return set(next(_clusters(corpus, np.array(positions, dtype=np.int64), SAME_PROBLEM)))
+
+
 def groups(corpus: Corpus, among: Collection[str]) -> list[list[str]]:
     """Returns the keys of each set of two or more tickets that report one problem."""
     positions = np.flatnonzero(corpus.shown(among))[:_MOST_GROUPED]

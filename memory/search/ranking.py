@@ -12,7 +12,7 @@ from memory.search.codes import agreement
 from memory.search.corpus import Corpus
 from memory.search.documents import Match
 from memory.search.evidence import Evidence, gather
-from memory.search.groups import copies
+from memory.search.groups import copies, same_problem
 from memory.search.keywords import Integers, Scores
 from memory.search.query import Query
 from memory.search.weights import RANKING, leaders, weighted
@@ -61,7 +61,22 @@ def rank_tickets(
     repeats = [candidate for candidate in candidates if candidate.position in repeated]
     # A short list keeps one copy, to show that the problem recurs. A long list keeps them all.
     chosen = firsts + (repeats if limit > _TOP else repeats[:1])
-    return [_match(corpus, evidence, candidate) for candidate in chosen[:limit]]
+    chosen = _with_a_fix(corpus, chosen[:limit], candidates, limit)
+    return [_match(corpus, evidence, candidate) for candidate in chosen]
+
+
+def _with_a_fix(
+    corpus: Corpus, chosen: list[_Candidate], candidates: list[_Candidate], limit: int
+) -> list[_Candidate]:
+    """Keeps a place for the best match's fix, which repeats that have none would push out."""
+    fixed = [each for each in candidates if corpus.entries[each.position].has_fix]
+    if not (chosen and fixed):
+        return chosen
+    same = same_problem(corpus, [each.position for each in (chosen[0], *fixed)])
+    solutions = [each for each in fixed if each.position in same]
+    if not solutions or any(each in chosen for each in solutions):
+        return chosen
+    return [*chosen[: limit - 1], solutions[0]]
 
 
 def _candidates(

@@ -56,13 +56,6 @@ class Shelf:
         """Best first. With `private`, staff notes are searched and quoted too."""
         return rank_tickets(self.corpora[Kind.TICKET], query, among, private=private, limit=limit)
 
-    def closeness(self, query: Query, key: str) -> float:
-        """The cosine of a document's public text with the query, or 0 without both vectors."""
-        entry = self.entries.get(key)
-        if entry is None or entry.centre is None or query.vector is None:
-            return 0.0
-        return float(entry.centre @ query.vector)
-
     def facts(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
         return rank(self.corpora[Kind.FACT], query, among, limit)
 

@@ -162,7 +162,7 @@ def _unchanged(chunked: ChunkedDocument, earlier: Shelf) -> Entry | None:
         return None
     if entry.is_estimate and not document.is_open:
         return None
-    entry.revision = document.revision
+    entry.revision, entry.has_fix = document.revision, document.has_fix
     return entry
 
 

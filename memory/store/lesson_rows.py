@@ -40,14 +40,14 @@ async def load_claims(connection: AsyncConnection, customer_key: str, *where: An
         Claim(
             row.key, row.value, row.since, row.stated_at, row.speaker, Role(row.role),
             audience_of(row), row.ticket_id, row.message_id, row.replaces, row.about_us,
-            row.from_summary, row.id, row.url, row.ended, row.is_constraint,
+            row.from_summary, row.id, row.url, row.ended, row.is_constraint, row.quote,
         )
         for row in rows
     ]  # fmt: skip
 
 
 def claim_columns(claim: Claim, customer_key: str) -> dict[str, Any]:
-    names = ("id", "key", "value", "since", "stated_at", "speaker", "role", "message_id")
+    names = ("id", "key", "value", "since", "stated_at", "speaker", "role", "message_id", "quote")
     flags = ("replaces", "about_us", "from_summary", "ended", "is_constraint")
     return {
         **{name: getattr(claim, name) for name in names + flags},

@@ -16,7 +16,6 @@ from sqlalchemy import (
     String,
     Table,
     Text,
-    true,
 )
 
 from memory.store.types import UtcDateTime
@@ -52,8 +51,6 @@ customers = Table(
     _required("generation", Integer),
     _required("version", BigInteger),  # counts transactions
     _required("lessons_version", BigInteger),  # the version that last changed more than tickets
-    # Tickets up to this revision have their rows in `mentions`.
-    Column("graph_version", BigInteger, nullable=False, server_default="0"),
 )
 
 tickets = Table(
@@ -87,7 +84,6 @@ tickets = Table(
     Column("archive_terms", LargeBinary),
     Column("kind", String),
     Column("outcome", String, nullable=False, server_default="open"),
-    Column("unclassified", Boolean, nullable=False, server_default=true()),  # left to `maintain`
     Index("ix_tickets_changes", "customer_key", "revision"),
 )
 
@@ -105,16 +101,16 @@ messages = Table(
     _required("at", UtcDateTime),
     _required("private", Boolean),
     _required("draft", Boolean),
+    Column("edited_at", UtcDateTime),
 )
 
+# Which tickets' summaries name which entities.
 mentions = Table(
     "mentions",
     metadata,
     Column("ticket_key", String, ForeignKey("tickets.key", ondelete="CASCADE"), primary_key=True),
     Column("name", String, primary_key=True),
     _required("customer_key"),
-    _required("sign", Integer),  # why it is taken for a name
-    _required("private", Boolean),  # only a staff note has it
     Index("ix_mentions_names", "customer_key", "name"),
     sqlite_with_rowid=False,
 )
@@ -153,6 +149,7 @@ claims = Table(
     _required("from_summary", Boolean),
     _required("ended", Boolean),
     _required("is_constraint", Boolean),
+    Column("quote", Text, nullable=False, server_default=""),
     Index("ix_claims_recent", "customer_key", "key", "role", "stated_at"),
 )
 

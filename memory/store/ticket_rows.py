@@ -35,7 +35,6 @@ from memory.core.records import (
     ToolResult,
 )
 from memory.core.ticket_filter import TicketFilter
-from memory.rules.quoted_summary import is_unread
 from memory.rules.ticket_text import is_significant
 from memory.store.citations import sources_column, sources_in
 from memory.store.columns import AnyRow, audience_columns, audience_of, from_json, to_json
@@ -63,6 +62,9 @@ MESSAGES = select(messages, sources_column(messages.c.key))
 TOOL_RESULTS = select(tool_results, sources_column(tool_results.c.key)).order_by(
     tool_results.c.position
 )
+
+# Another system's tool is named `server__tool`. Any other result is a file or a lookup in memory.
+IS_COMPANY_TOOL = tool_results.c.tool.contains("__", autoescape=True)
 _TICKETS = select(tickets).where(among_keys(tickets.c.key))
 _WHOLE_TICKETS = _stacked(_TICKETS, MESSAGES.where(among_keys(messages.c.ticket_key)))
 _WHOLE_TICKET = _stacked(
@@ -175,7 +177,6 @@ def ticket_columns(ticket: Ticket) -> dict[str, Any]:
         "significant": is_significant(ticket),
         "kind": kind,
         "outcome": ticket.outcome,
-        "unclassified": kind is None or is_unread(ticket),
     }
 
 
@@ -211,7 +212,7 @@ def conditions_of(wanted: TicketFilter) -> Conditions:
 def message_columns(message: Message, ticket_key: str, position: int) -> dict[str, Any]:
     names = ("key", "id", "author", "author_name", "role", "text", "at", "private", "draft")
     own = {name: getattr(message, name) for name in names}
-    return {**own, "ticket_key": ticket_key, "position": position}
+    return {**own, "ticket_key": ticket_key, "position": position, "edited_at": None}
 
 
 def _assemble(rows: Sequence[AnyRow]) -> dict[str, Ticket]:

@@ -6,16 +6,15 @@ from dataclasses import replace
 from memory.core.records import Closure, Ticket, Verdict
 from memory.core.results import Stored
 from memory.erasure.removal import Removal, Targets
-from memory.graph import mentions
-from memory.learning import lessons, track_record
+from memory.learning import lessons, reviews, track_record
 from memory.learning.extractor import Extractor
+from memory.learning.kinds import add_kinds
 from memory.rules import quoted_summary
 from memory.scope.scope import CustomerWrite
 from memory.scope.search_sources import CustomerShelf
 from memory.search.engine import Progress
 from memory.store.tables import tool_results
-from memory.store.ticket_rows import Learning, load_ticket, load_tool_results
-from memory.store.types import child_key
+from memory.store.ticket_rows import Learning, load_tool_results
 from memory.tiers import history, sanitizer, tool_log
 from memory.tiers.working import WorkingMemory
 
@@ -26,18 +25,14 @@ class Tickets(WorkingMemory):
     async def resolve(
         self, ticket_id: str, closure: Closure, *, tx: CustomerWrite | None = None
     ) -> bool:
-        """Resolves a ticket. False if it was resolved already, unless that was only assumed.
-
-        Inside a caller's transaction nothing is classified, so the fix waits for `learn`.
-        """
-        readings = None if tx else await self._readings(ticket_id)
+        """Resolves a ticket. False if it was resolved already, unless that was only assumed."""
         async with self._scope.write(tx) as change:
             ticket = await change.ticket(ticket_id)
             confirms = ticket.closure is Closure.ASSUMED and closure is not Closure.ASSUMED
             if ticket.resolved_at and not confirms:
                 return False
             ticket = replace(ticket, resolved_at=change.now, closure=closure)
-            ticket = replace(ticket, summary=quoted_summary.summarize(ticket, readings))
+            ticket = ticket.with_summary(quoted_summary.summarize(ticket))
             await change.save(ticket, learning=Learning.PENDING)
         return True
 
@@ -72,7 +67,7 @@ class Tickets(WorkingMemory):
         moved = [message for message in old.messages if message.id in message_ids]
         logged = await load_tool_results(tx.connection, tool_results.c.ticket_key == old.key)
         # This leaves no tombstone, so the messages can be stored again.
-        await Removal(tx).run(Targets(messages={message.key for message in moved}))
+        await Removal(tx).move_out(old, moved)
         new = await self.open(
             new_id,
             subject="",
@@ -87,30 +82,38 @@ class Tickets(WorkingMemory):
                 await tool_log.put(tx, new_id, file)
         return new
 
-    async def learn(self, ticket_id: str, extractor: Extractor | None = None) -> bool:
-        """Summarizes a resolved ticket, and keeps its facts and fix. False if nothing was new."""
-        return await lessons.learn(self._scope, ticket_id, extractor)
+    async def learn(
+        self, ticket_id: str, extractor: Extractor | None = None, *, even_if_open: bool = False
+    ) -> bool:
+        """Summarizes a resolved ticket, and keeps its facts and fix. False if nothing was new.
 
-    async def keep_fix(self, ticket_id: str) -> Ticket:
-        """Staff confirm the fix as it stands. Later summaries leave a reviewed fix alone."""
-        return await lessons.review(self._scope, ticket_id, Verdict.KEPT)
+        With `even_if_open`, a model also reads an open ticket, which teaches no fix.
+        """
+        return await lessons.learn(self._scope, ticket_id, extractor, even_if_open=even_if_open)
+
+    async def keep_fix(self, ticket_id: str, message_id: str | None = None) -> Ticket:
+        """Staff confirm the fix, or name the reply that was it. Later summaries leave it."""
+        return await reviews.review(self._scope, ticket_id, Verdict.KEPT, message_id=message_id)
 
     async def edit_fix(self, ticket_id: str, steps: Sequence[str]) -> Ticket:
-        """Staff replace the fix, and the procedure that it taught, with these steps."""
-        return await lessons.review(
+        """Staff replace the fix with these steps, in every ticket and procedure that gives it."""
+        return await reviews.review(
             self._scope, ticket_id, Verdict.EDITED, sanitizer.clean_steps(steps)
         )
 
     async def reject_fix(self, ticket_id: str) -> Ticket:
-        """Staff say that it is no fix, so the ticket teaches no procedure."""
-        return await lessons.review(self._scope, ticket_id, Verdict.REJECTED)
+        """Staff say that it is no fix, so no ticket or procedure gives it any more."""
+        return await reviews.review(self._scope, ticket_id, Verdict.REJECTED)
+
+    async def undo_review(self, ticket_id: str) -> Ticket:
+        """Takes back what staff decided about the fix, wherever that applied."""
+        return await reviews.undo(self._scope, ticket_id)
 
     async def store(self, tickets: Sequence[Ticket]) -> list[Stored]:
         """Stores many tickets in one transaction. Call `index` afterwards to embed them."""
         cleaned = await sanitizer.clean_tickets(tickets)
-        readings = await history.read_ahead(self._scope, cleaned)
         async with self._scope.write() as change:
-            return await history.store(change, cleaned, readings)
+            return await history.store(change, cleaned)
 
     async def mirror(self, tickets: Sequence[Ticket]) -> list[Stored]:
         """Like `store`, for tickets that are whole and current, as a helpdesk's API gives them.
@@ -124,7 +127,7 @@ class Tickets(WorkingMemory):
         """Drops a ticket that its source deleted. Unlike an erased one, it can be stored again."""
         async with self._scope.write() as change:
             if ticket := await change.find_ticket(ticket_id):
-                await Removal(change).run(Targets(tickets={ticket.key}))
+                await Removal(change).erase(Targets(tickets={ticket.key}))
         return ticket is not None
 
     async def index(self, progress: Progress | None = None) -> None:
@@ -132,12 +135,5 @@ class Tickets(WorkingMemory):
             key = await self._scope.key(connection)
         if key:
             services = self._scope.services
-            await mentions.catch_up(services, key)
+            await add_kinds(self._scope)
             await services.search.sync(CustomerShelf(services, key), progress)
-
-    async def _readings(self, ticket_id: str) -> quoted_summary.Readings:
-        async with self._database.read() as connection:
-            key = child_key(await self._scope.key(connection), "ticket", ticket_id)
-            ticket = await load_ticket(connection, key)
-        texts = quoted_summary.texts_to_read(ticket) if ticket else []
-        return await self._scope.services.search.classifier.read(texts)

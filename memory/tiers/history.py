@@ -8,52 +8,25 @@ from sqlalchemy import bindparam, update
 
 from memory.core.records import Closure, Message, Scratchpad, Ticket
 from memory.core.results import Stored
-from memory.erasure import retraction
+from memory.entities import record_mentions
+from memory.erasure import edits
 from memory.erasure.origins import bare_origin, origin_of
 from memory.erasure.removal import Removal, Targets
-from memory.learning import promise_log
 from memory.rules import quoted_summary, ticket_text
-from memory.rules.quoted_summary import Readings, still_standing
+from memory.rules.quoted_summary import still_standing
 from memory.scope.scope import CustomerWrite, Scope
 from memory.scope.tombstones import Gone
 from memory.store import citations
 from memory.store.key_queries import insert_all
 from memory.store.tables import messages, tickets
 from memory.store.ticket_rows import Learning, load_tickets, message_columns, ticket_columns
-from memory.store.types import child_key
 
 _SET_ORIGIN = update(tickets).where(tickets.c.key == bindparam("ticket"))
-
-
-async def read_ahead(scope: Scope, given: Sequence[Ticket]) -> Readings:
-    """Classifies what `store` will need of new and changed tickets, before it takes the lock."""
-    async with scope.services.database.read() as connection:
-        customer_key = await scope.key(connection)
-        keys = [child_key(customer_key, "ticket", ticket.id) for ticket in given]
-        before = await load_tickets(connection, keys) if customer_key else {}
-    needed = (_to_read(ticket, before.get(key)) for key, ticket in zip(keys, given, strict=True))
-    texts = await asyncio.to_thread(lambda: [text for each in needed for text in each])
-    return await scope.services.search.classifier.read(texts)
-
-
-def _to_read(ticket: Ticket, stored: Ticket | None) -> list[str]:
-    known = stored.messages if stored else ()
-    said = sorted({m.id: m for m in (*known, *ticket.messages)}.values(), key=lambda m: m.at)
-    ticket = _overlay(ticket, stored, has_new_messages=len(said) > len(known)) if stored else ticket
-    ticket = ticket_text.with_subject(replace(ticket, messages=tuple(said)))
-    texts = quoted_summary.texts_to_read(ticket)
-    if stored and stored.closure is ticket.closure and not quoted_summary.is_unread(stored):
-        return [] if texts == quoted_summary.texts_to_read(stored) else texts
-    needs_summary = (ticket.resolved_at or ticket.closure) and (stored or not ticket.summary)
-    if needs_summary:
-        return texts
-    return [] if ticket.kind else [ticket_text.request(ticket)]
 
 
 async def store(
     change: CustomerWrite,
     given: Sequence[Ticket],
-    readings: Readings,
     *,
     dry_run: bool = False,
     is_current: bool = False,
@@ -61,9 +34,9 @@ async def store(
     before = await load_tickets(change.connection, {change.key("ticket", t.id) for t in given})
     if not dry_run and (hidden := _turned_private(change, given, before)):
         # They go with all that was learned from them, and are then stored again as private.
-        await Removal(change).run(Targets(messages=hidden))
+        await Removal(change).erase(Targets(messages=hidden))
         before = await load_tickets(change.connection, before.keys())
-    results, after = await asyncio.to_thread(_plan, change, given, before, readings, is_current)
+    results, after = await asyncio.to_thread(_plan, change, given, before, is_current)
     if after and not dry_run:
         await change.create_customer()
         await _write(change, given, before, after)
@@ -71,17 +44,16 @@ async def store(
 
 
 async def mirror(scope: Scope, given: Sequence[Ticket]) -> list[Stored]:
-    """Retracts, then stores. The second transaction sees the tombstones of the first."""
+    """Applies edits and deletions, then stores in a second transaction, under their tombstones."""
     async with scope.write() as change:
         keys = [change.key("ticket", ticket.id) for ticket in given]
         before = await load_tickets(change.connection, set(keys))
         retracted = [
-            key in before and await retraction.catch_up(scope, change, before[key], ticket)
+            key in before and await edits.catch_up(scope, change, before[key], ticket)
             for key, ticket in zip(keys, given, strict=True)
         ]
-    readings = await read_ahead(scope, given)
     async with scope.write() as change:
-        results = await store(change, given, readings, is_current=True)
+        results = await store(change, given, is_current=True)
         # A helpdesk's id and time are unique, and unlike the opening words they cannot be edited.
         if rows := [
             {"ticket": change.key("ticket", t.id), "origin": bare_origin(t)} for t in given
@@ -102,7 +74,6 @@ def _plan(
     change: CustomerWrite,
     given: Sequence[Ticket],
     before: Mapping[str, Ticket],
-    readings: Readings,
     is_current: bool,
 ) -> tuple[list[Stored], dict[str, Ticket]]:
     results = []
@@ -113,7 +84,7 @@ def _plan(
             continue
         key = change.key("ticket", ticket.id)
         stored = after.get(key) or before.get(key)
-        merged = _merge(change, replace(ticket, key=key), stored, readings, is_current)
+        merged = _merge(change, replace(ticket, key=key), stored, is_current)
         if merged != stored:
             after[key] = merged
         results.append(Stored.UNCHANGED if merged == stored else Stored.IMPORTED)
@@ -124,18 +95,17 @@ def _merge(
     change: CustomerWrite,
     ticket: Ticket,
     stored: Ticket | None,
-    readings: Readings,
     is_current: bool,
 ) -> Ticket:
     """Adds and corrects, but never removes a message or changes who may see the ticket."""
     tombstones, at = change.tombstones, ticket.created_at
     # After an erasure or an edit here, the file is older than what we hold.
-    outdated = tombstones.covers(Gone.DERIVED, ticket.id, at=at)
+    outdated = tombstones.covers(Gone.VERSION, ticket.id, at=at)
     said = _merge_messages(change, ticket, stored, outdated)
     intact = [(m.id, m.text) for m in said] == [(m.id, m.text) for m in ticket.messages]
     if is_current and stored:
         # The subject may repeat words that were erased from the messages.
-        subject = tombstones.redact(ticket.id, ticket.subject, at) if intact else stored.subject
+        subject = tombstones.heading_of(ticket)[0] if intact else stored.subject
         ticket = _overlay(replace(ticket, subject=subject), stored, has_new_messages=True)
     elif outdated and stored:
         ticket = stored
@@ -145,15 +115,16 @@ def _merge(
     elif stored:
         ticket = _overlay(ticket, stored, has_new_messages=len(said) > len(stored.messages))
     ticket = ticket_text.with_subject(replace(ticket, messages=said))
-    kind = None if ticket.summary is None or ticket.summary.extractive else ticket.summary.kind
-    ticket = replace(ticket, kind=kind or quoted_summary.kind_of(ticket, readings))
+    if not ticket.is_unread and ticket.summary and ticket.summary.kind:
+        ticket = replace(ticket, kind=ticket.summary.kind)
     if not (ticket.resolved_at or ticket.closure):
         return ticket
     resolved_at = ticket.resolved_at or max([at, *(message.at for message in said)])
     ticket = replace(ticket, resolved_at=resolved_at, closure=ticket.closure or Closure.IMPORTED)
-    has_changed = stored and (ticket != stored or (is_current and quoted_summary.is_unread(stored)))
-    if ticket.summary is None or (ticket.summary.extractive and has_changed):
-        ticket = replace(ticket, summary=quoted_summary.summarize(ticket, readings))
+    if ticket.is_unread:  # whatever a file says, since an older release guessed at its fix
+        return ticket.with_summary(quoted_summary.summarize(ticket))
+    if ticket.summary and ticket.fix and ticket.closure is not Closure.ASSUMED:
+        ticket = ticket.with_fix(ticket.fix, ticket.summary.fix_messages)  # it may give no result
     return ticket.as_reviewed()
 
 
@@ -162,7 +133,9 @@ def _overlay(ticket: Ticket, stored: Ticket, *, has_new_messages: bool) -> Ticke
     changed_here = stored.closure not in (None, Closure.IMPORTED) or stored.reopened_at is not None
     is_open = not (ticket.resolved_at or ticket.closure)
     state = stored if changed_here or (is_open and not has_new_messages) else ticket
-    summary = ticket.summary or stored.summary
+    # What a model made of the ticket holds only while it stays open, or stays resolved.
+    keeps_state = bool(state.resolved_at or state.closure) == bool(stored.resolved_at)
+    summary = stored.summary if keeps_state else still_standing(stored)
     return replace(
         ticket,
         audience=stored.audience,
@@ -175,7 +148,7 @@ def _overlay(ticket: Ticket, stored: Ticket, *, has_new_messages: bool) -> Ticke
         reopened_at=stored.reopened_at,
         review=stored.review or ticket.review,
         resolution=ticket.resolution or stored.resolution,
-        summary=summary if state.resolved_at or state.closure else still_standing(stored),
+        summary=summary if ticket.is_unread and not stored.is_unread else ticket.summary or summary,
         scratchpad=stored.scratchpad if ticket.scratchpad == Scratchpad() else ticket.scratchpad,
     )
 
@@ -229,7 +202,11 @@ async def _write(
                 )
     await insert_all(connection, messages, new_messages)
     await citations.cite(connection, change.customer.key, sources)
-    await promise_log.add(change, [p for t in after.values() for p in promise_log.in_summary(t)])
+    if read := [
+        ticket for ticket in after.values() if not ticket.is_unread or ticket.key in before
+    ]:
+        await record_mentions(change, read)
+        await change.lessons_changed()
     await change.unlearn(
         [key for key in after.keys() & before.keys() if after[key].messages != before[key].messages]
     )

@@ -148,7 +148,7 @@ async def _store(change: CustomerWrite, promise: Promise) -> Promise:
     for other in alike:
         if promise == replace(other, id=promise.id, made_at=promise.made_at):
             return other
-    if change.tombstones.covers_reworded_promise(promise):
+    if change.tombstones.refuses_promise(promise):
         raise ErasedError("That promise was forgotten on request, so it is not kept.")
     await promise_log.add(change, [promise])
     return (await load_promises(change.connection, promises.c.id == promise.id))[0]

@@ -65,9 +65,10 @@ class Facts:
             if ticket_id is not None:
                 ticket = await change.ticket(ticket_id)
                 message = grounding.check_speaker(ticket.message(message_id))
-                grounding.check(message, quote or grounding.quote_for(key, value, message), value)
-                claim = Claim.stated_in(ticket, message, key, value, since)
-                if change.tombstones.covers_rewording(claim):
+                quote = mask(quote) or grounding.quote_for(key, value, message)
+                grounding.check(message, quote, value)
+                claim = replace(Claim.stated_in(ticket, message, key, value, since), quote=quote)
+                if change.tombstones.refuses_claim(claim):
                     raise ErasedError("That fact was forgotten on request, so it is not kept.")
             else:
                 # Strictly after the others, so that the last word wins even within one clock tick.

@@ -13,7 +13,7 @@ from memory.core.errors import ErasedError, NotFoundError
 from memory.core.offload import offload
 from memory.core.records import Message, Role, Scratchpad, Ticket
 from memory.core.results import Context
-from memory.erasure import origins, retraction
+from memory.erasure import edits, origins
 from memory.learning import rolling_summary
 from memory.learning.extractor import Extractor
 from memory.learning.rolling_summary import Fold
@@ -155,17 +155,28 @@ class WorkingMemory:
                 await citations.drop(change.connection, change.customer.key, [key])
 
     async def edit(
-        self, ticket_id: str, message_id: str, text: str, *, tx: CustomerWrite | None = None
+        self,
+        ticket_id: str,
+        message_id: str,
+        text: str,
+        *,
+        at: datetime | None = None,
+        tx: CustomerWrite | None = None,
     ) -> bool:
-        """Changes a message's text. False if there is no such message, or it already says this."""
+        """Changes a message's text. `at` is when its author did, so that a late edit is ignored.
+
+        False if there is no such message, or if it already says this or has a newer edit.
+        """
         text = str(await sanitizer.premask(text))
-        return await retraction.edit(self._scope, ticket_id, message_id, text, tx)
+        async with self._scope.write(tx) as change:
+            return await edits.edit(self._scope, change, ticket_id, message_id, text, at)
 
     async def delete(
         self, ticket_id: str, message_id: str, *, tx: CustomerWrite | None = None
     ) -> None:
         """Deletes a message for good, even if it has not arrived yet."""
-        await retraction.delete(self._scope, ticket_id, message_id, tx)
+        async with self._scope.write(tx) as change:
+            await edits.delete(self._scope, change, ticket_id, message_id)
 
     async def note(
         self, ticket_id: str, scratchpad: Scratchpad, *, sources: Sequence[str] = ()
@@ -280,8 +291,8 @@ async def _save_with(change: CustomerWrite, ticket: Ticket, message: Message) ->
     ticket = _with_message(ticket, message)
     is_news = message.role is not Role.BOT and ticket_text.substantial([message])
     if ticket.resolved_at and is_news:  # such as a fix, told afterwards
-        if ticket.summary is None or ticket.summary.extractive:
-            ticket = replace(ticket, summary=quoted_summary.summarize(ticket))
+        if ticket.is_unread:
+            ticket = ticket.with_summary(quoted_summary.summarize(ticket))
         await change.unlearn([ticket.key])
     await change.save(ticket)
     return ticket

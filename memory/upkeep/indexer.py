@@ -1,11 +1,10 @@
-"""Keeps every shelf of the search index, and the entity graph, in step with SQL."""
+"""Keeps every shelf of the search index in step with SQL."""
 
 import asyncio
 from collections import Counter
 from functools import partial
 
 from memory.core.heap import trim_heap
-from memory.graph import mentions
 from memory.scope import directory
 from memory.scope.scope import Services
 from memory.scope.search_sources import TEAM, CustomerShelf, TeamShelf
@@ -25,7 +24,6 @@ class Indexer:
         self._synced = {shelf: v for shelf, v in self._synced.items() if shelf in versions}
         for shelf, version in versions.items():
             if self._synced.get(shelf) != version:
-                await mentions.catch_up(self._services, shelf)
                 await self._search.sync(self._source(shelf))
                 if not self._search.keyword_only:
                     self._synced[shelf] = version

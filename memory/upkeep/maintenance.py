@@ -3,15 +3,17 @@
 import asyncio
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from memory.archive import archiver
 from memory.core.errors import InvalidInputError, StaleError
 from memory.core.results import Maintenance
 from memory.erasure import eraser, scrubber
 from memory.erasure.removal import Removal, Targets
+from memory.learning.kinds import add_kinds
 from memory.recall.brief import RECURRING
 from memory.recall.visible_memory import load_visible
+from memory.scope import directory
 from memory.scope.scope import Scope, Services
 from memory.scope.search_sources import CustomerShelf
 from memory.scope.snapshots import Snapshot
@@ -20,7 +22,6 @@ from memory.search.engine import Shelf
 from memory.store.columns import customer_of
 from memory.store.tables import customers, promises, tickets
 from memory.store.types import child_key
-from memory.upkeep import classification
 from memory.upkeep.indexer import Indexer
 
 
@@ -41,25 +42,34 @@ async def maintain(
             if retention_days:
                 expired += await _expire(scope, services.now() - timedelta(retention_days), dry_run)
             if not dry_run:
-                await classification.catch_up(scope)
+                await add_kinds(scope)
                 await archiver.rearrange(scope, (await load_visible(scope)).snapshot)
             insights += await _consolidate(scope, dry_run)
         except StaleError:
             continue  # an erasure got there first, and the next run will see to what is left
     if dry_run:
-        return Maintenance(
-            expired, insights, 0, expired > 0 or await scrubber.is_due(services), True
-        )
+        return Maintenance(expired, insights, expired > 0 or await scrubber.is_due(services), True)
     scrubbed = await scrubber.scrub(services)
     await indexer.catch_up()
-    return Maintenance(expired, insights, 0, scrubbed, False)
+    return Maintenance(expired, insights, scrubbed, False)
+
+
+async def expire(services: Services, retention_days: int) -> int:
+    """Only expires and scrubs, for tickets that have just come in."""
+    before = services.now() - timedelta(retention_days)
+    ids = await directory.ids(services)
+    expired = [await _expire(Scope(services, id), before, dry_run=False) for id in ids]
+    await scrubber.scrub(services)
+    return sum(expired)
 
 
 async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
+    is_owed = exists().where(promises.c.ticket_key == tickets.c.key, promises.c.done_at.is_(None))
     old = (
         select(tickets.c.key)
         .join_from(tickets, customers)
         .where(scope.is_ours, tickets.c.resolved_at.is_not(None), tickets.c.updated_at < before)
+        .where(~is_owed)
     )
     # A ticket's promises go with it. The others expire once they are done.
     long_done = (
@@ -73,7 +83,7 @@ async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
     if (keys or done) and not dry_run:
         async with scope.write() as change:
             keys = set(await change.connection.scalars(old))  # one may have been reopened
-            await Removal(change).run(Targets(tickets=keys, promises=done))
+            await Removal(change).expire(Targets(tickets=keys, promises=done))
     return len(keys)
 
 

@@ -1,7 +1,7 @@
 """Several customers report one fault, and none of them learns of another."""
 
 from bot.app.build import running
-from bot.store.erasure import erase
+from bot.conversation.erasure import erase
 from tests.support.claude import DEFAULT_ANSWER, call, structured
 from tests.support.stores import one_store
 

@@ -2,7 +2,7 @@ from memory import Procedure, TicketKind
 from tests.support.claude import call
 from tests.support.memory_commands import ticket
 from tests.support.stores import one_store
-from tests.support.tickets import Desk
+from tests.support.tickets import Desk, naming
 from tests.support.world import SSO, SSO_AGAIN
 
 
@@ -160,15 +160,19 @@ async def test_the_model_records_a_promise_and_closes_it_by_the_message_that_kep
 
 async def test_the_model_walks_from_a_system_to_the_ticket_about_its_host(world):
     desk = Desk(world.memory)
-    await desk.solve("T-1", ("dana", "Our checkout runs on ord-db-07."))
-    await desk.solve("T-2", ("omar", "The disk of ord-db-07 is 97% full."))
+    await desk.solve(
+        "T-1", ("dana", "Our checkout runs on ord-db-07."), model=naming("checkout", "ord-db-07")
+    )
+    await desk.solve(
+        "T-2", ("omar", "The disk of ord-db-07 is 97% full."), model=naming("ord-db-07")
+    )
     await desk.say("T-2", "eve", "They never clean ord-db-07.", private=True)
     world.claude.answers.add(*(call("follow_ties", name=n) for n in ("checkout", "ord-db-07")))
     await world.say(world.dana, world.acme, "Checkout is slow")
     assert "Via ord-db-07" in world.prompts[0].text
     system, host = world.prompts[-1].results("follow_ties")
-    assert "runs on ord-db-07" in system
-    assert "97% full" in host
+    assert "checkout uses ord-db-07" in system
+    assert "[T-2]" in host
     assert "never clean" not in world.prompts[-1].text
     await world.say(world.dev, world.acme, "Checkout is slow, I need a human")
     assert "(via ord-db-07)" in world.cards[-1].visible_text

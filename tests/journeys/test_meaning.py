@@ -143,22 +143,10 @@ async def test_with_the_model_down_or_capped_a_relapse_still_reaches_a_person(wo
     assert ["back in a thread" in card.visible_text for card in world.cards] == [True, True]
 
 
-async def test_without_a_model_thanks_is_silence_and_a_rollback_is_no_advice(world):
+async def test_without_a_model_thanks_is_silence(world):
     await world.start(casekeep_model="none")
     await world.say(world.dana, world.acme, "Thanks for the great call today!")
     assert world.slack.posts == []
-
-    for question, fix in [("Dashboard is down", "We rolled back, please retry"), (SSO, SSO_FIX)]:
-        root = await world.say(world.dana, world.acme, question)
-        await world.say(world.sam, root, fix)
-        await world.say(world.dana, root, "That worked, thanks")
-    assert [each.closure for each in (await world.tickets("acme"))[1:]] == ["confirmed"] * 2
-
-    [advice] = world.replies(await world.say(world.dana, world.acme, SSO_AGAIN))
-    [told] = world.replies(await world.say(world.dana, world.acme, "Dashboard is down again"))
-    assert SSO_FIX in advice
-    assert "rolled back" not in told and "asked a person" in told
-    assert "rolled back" in world.cards[-1].visible_text
 
 
 @pytest.mark.parametrize("model", ["claude-sonnet-5-6", "none"])

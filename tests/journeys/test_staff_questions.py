@@ -1,8 +1,8 @@
 """Staff look across customers and ask in private. Commands swallow no request for help."""
 
+from bot.conversation.erasure import erase
 from bot.reports.queries import load_report
 from bot.sandbox.inspection import inspect
-from bot.store.erasure import erase
 from tests.support.memory_commands import ticket
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
+from bot.conversation.erasure import erase
 from bot.slack.views import home as home_views
-from bot.store.erasure import erase
 from memory import Closure, Message, Role, Ticket
 from tests.support.claude import call, structured
 from tests.support.stores import one_store
@@ -163,7 +163,7 @@ async def test_staff_review_what_was_learned_and_what_was_rated_down(world):
     assert "Only support staff" in (await world.click(world.mo, card, "Not a fix")).text
     await world.click(sam, home, "Edit")
     await fill_in(world, sam, **{"Steps, one on each line": better})
-    assert better in card.visible_text and card.labels == []
+    assert better in card.visible_text and card.labels == ["Undo"]
     assert "I learned this" not in home.visible_text
 
     again = await world.say(dana, world.acme, SSO_AGAIN)
@@ -249,9 +249,9 @@ async def test_a_quote_that_was_rated_down_does_not_come_from_its_twin(world):
     await world.start(casekeep_model="none")
     first = await world.say(world.dana, world.acme, SSO)
     await world.say(world.sam, first, SSO_FIX)
-    await world.say(world.dana, first, "That worked, thanks!")
+    await world.check(world.dana, first)
     twin = await world.say(world.dana, world.acme, SSO_AGAIN)
-    await world.say(world.dana, twin, "That worked, thanks!")
+    await world.check(world.dana, twin)
     (quote,) = world.slack.answers(await world.say(world.dana, world.acme, SSO_AGAIN))
     assert "IdP certificate" in quote.visible_text
     await world.click(world.dana, quote, "Not helpful")

@@ -77,6 +77,8 @@ def _without_guesses(records):
     for record in records:
         if record.get("id") in quoted:
             record = _without(record, "summary", "learning")
+        elif "summary" in record:  # its action items are promises, which have their own records
+            record = record | {"summary": _without(record["summary"], "action_items")}
         if "messages" in record:
             said = [
                 _without(each, "sources") if any(id in str(each) for id in taught) else each

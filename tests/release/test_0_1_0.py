@@ -9,19 +9,11 @@ import pytest
 
 from memory import MemoryManager
 from tests.release.frozen import FIRST
-from tests.support.memory_commands import casekeep, reported
 
 
 @pytest.fixture
 def release():
     return FIRST
-
-
-def test_the_store_gains_entities_from_maintain(store):
-    assert reported("entities", "--customer", "acme") == {"entities": []}
-    casekeep("maintain")
-    found = reported("entities", "--customer", "acme")["entities"]
-    assert ("Dana", "person") in [(each["name"].split()[0], each["kind"]) for each in found]
 
 
 async def test_action_items_become_promises_that_an_import_does_not_repeat(store):

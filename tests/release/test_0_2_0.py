@@ -382,3 +382,30 @@ async def test_what_was_erased_does_not_return_in_other_words(store):
         # The tickets of the insight are still there, and still alike.
         await memory.maintain()
         assert not any(["insight" in each async for each in umbrella.export()])
+
+
+@pytest.mark.parametrize("source", ["store", "export"])
+def test_what_the_classifier_guessed_is_only_what_was_said(source, request):
+    if source == "store":
+        request.getfixturevalue("store")
+    else:
+        casekeep("import", SECOND.folder / "store.jsonl")
+    records = [each for each in exported() if each["customer"] == "stark"]
+    tickets = {each["id"]: each for each in records if "messages" in each}
+    status = {e["id"]: e["status"] for e in records if e.get("type") == "procedure"}
+
+    for id, canary in (("S-1", "Iguana"), ("S-2", "Urchin"), ("S-4", "Bison")):
+        summary = tickets[id]["summary"]
+        assert not {"fix", "failed_attempts"} & summary.keys()
+        assert summary["result"] == ("solved" if id == "S-1" else "unknown")  # by its verdict
+        assert canary in " ".join(summary["said"])
+    assert status["P-a7aad5a430"] == "retired"  # it rests on S-4 alone
+
+    # The helpdesk's own text, and what staff kept or wrote.
+    for id, canary, procedure in (
+        ("S-3", "Heron", "P-6fe5f24d0a"),
+        ("S-b54b2d6ad8", "Kestrel", "P-e1cc2d9949"),
+        ("S-95a89a4afa", "Ermine", "P-02c5de9ea1"),
+    ):
+        assert canary in tickets[id]["summary"]["fix"][0]
+        assert status[procedure] == "learned"

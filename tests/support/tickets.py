@@ -85,3 +85,13 @@ class Desk:
 
     async def export(self):
         return [record async for record in self.memory.export()]
+
+
+def naming(*names, message=1):
+    """A model that finds these entities in a message, and ties the first to each of the others."""
+    first, *others = names
+    cited = {"message": message, "quote": first}
+    return Model(
+        entities=[{"name": each, "kind": "system", **cited, "quote": each} for each in names],
+        ties=[{"source": first, "relation": "uses", "target": each, **cited} for each in others],
+    )

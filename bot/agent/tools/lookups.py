@@ -9,6 +9,7 @@ from bot.agent.tools.tool import Result, tool
 from bot.agent.trim import grep, page
 from bot.agent.turn import Turn
 from bot.domain.answer import Grounding
+from bot.domain.slack_ids import is_slack_ticket
 from bot.text.typed_dates import read_as_of, read_date
 from memory import NotFoundError, Recall, TicketKind, TicketOutcome
 
@@ -43,6 +44,8 @@ def present(turn: Turn, recall: Recall) -> Result:
         turn.citable[hit.id] = hit.key
         if hit.strong:
             turn.show(hit.key, Grounding.STRONG)
+        if hit.strong and hit.unread and (hit.resolved or not is_slack_ticket(hit.id)):
+            turn.unread.add(hit.key)
     for found in recall.docs:
         turn.citable[found.section.document] = found.section.key
         turn.citable[found.section.heading] = found.section.key

@@ -16,6 +16,7 @@ from bot.importers.ticket_rules import (
     assemble,
     audience_of,
     declared_public,
+    jira_verdict,
     owner_named,
 )
 from bot.importers.vendor_model import Moment, OptionalMoment, VendorModel
@@ -64,12 +65,21 @@ class _Comment(VendorModel):
         return False if self.portal_shows_it is False else self.public
 
 
+class _Link(VendorModel):
+    """Of two duplicates, the one that has the link as outward is the copy."""
+
+    kind: str = Field("", validation_alias=AliasPath("type", "name"))
+    outward: str = Field("", validation_alias=AliasPath("outwardIssue", "key"))
+
+
 class _Fields(VendorModel):
     summary: str = ""
     description: str | dict[str, Any] = ""
     environment: str | dict[str, Any] = ""
     created: Moment
     resolutiondate: OptionalMoment = None
+    resolution: str = Field("", validation_alias=AliasPath("resolution", "name"))
+    issuelinks: tuple[_Link, ...] = ()
     status: str = Field("", validation_alias=AliasPath("status", "name"))
     category: str = Field("", validation_alias=AliasPath("status", "statusCategory", "key"))
     project_type: str = Field("", validation_alias=AliasPath("project", "projectTypeKey"))
@@ -131,6 +141,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         messages.append(message)
     site, is_api, _ = issue.url.partition("/rest/")
     looks_done = bool(fields.resolutiondate) or fields.status in ("Done", "Resolved", "Closed")
+    originals = [e.outward for e in fields.issuelinks if e.outward and "duplicat" in e.kind.lower()]
     whole = assemble(
         issue.key,
         fields.summary,
@@ -138,6 +149,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         messages,
         resolved=fields.category == "done" if fields.category else looks_done,
         resolved_at=fields.resolutiondate,
+        resolution=jira_verdict(tidy(fields.resolution), originals),
         kind=fields.type,
         url=f"{site}/browse/{issue.key}" if is_api else None,
         audience=audience_of(internal=bool(fields.security)),

@@ -84,9 +84,8 @@ class Story:
         await self._scene("It hits Acme a third time, and becomes one insight", after_days=18)
         root = await self._settled(self._slack.post(self._dana, self._acme, _THIRD))
         self._tell.said(root)
-        await self._settled(self._slack.post(self._sam, root, _FIX))
         await self._settled(self._slack.react(self._dana, root))
-        self._tell.did(self._sam, "confirms the fix, the thread resolves, and daily upkeep runs")
+        self._tell.did(self._dana, "gets the fix again and reacts with ✅. Daily upkeep runs")
         await self._wait(days=2)
         items = await self._harness.memory.for_customer("Acme").find()
         insights = [item.text for item in items if item.kind is ItemKind.INSIGHT]

@@ -47,6 +47,8 @@ class ActionId(StrEnum):
     GO_BACK = "go_back"  # does what GO_TO does, but two buttons in one row cannot share an id
     KEEP_PROMISE = "keep_promise"
     KEEP_FIX = "keep_fix"
+    KEEP_REPLY = "keep_reply"
+    UNDO_REVIEW = "undo_review"
     EDIT_FIX = "edit_fix"
     SAVE_FIX = "save_fix"
     REJECT_FIX = "reject_fix"
@@ -112,7 +114,13 @@ def context(text: str) -> Block:
 
 
 def actions(*buttons: Block) -> Block:
-    return {"type": "actions", "elements": list(buttons)}
+    """Slack wants a row's ids to differ, so a repeated one is numbered after a colon."""
+    ids = [each["action_id"] for each in buttons]
+    elements = [
+        each | {"action_id": f"{id}:{n}"} if id in ids[:n] else each
+        for n, (id, each) in enumerate(zip(ids, buttons, strict=True))
+    ]
+    return {"type": "actions", "elements": elements}
 
 
 def button(label: str, action: ActionId, value: str, style: str | None = None) -> Block:

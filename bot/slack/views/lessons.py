@@ -17,26 +17,53 @@ from bot.slack.views.blocks import (
 from bot.slack.views.thread import MOST_SOURCES, source
 from bot.store.poor_ratings import PoorRating
 from memory import Customer, Item, ItemKind, Ticket, Verdict
+from memory.admin import ticket_text
 
 _VERDICTS = {
     Verdict.KEPT: "Staff kept this fix",
     Verdict.EDITED: "Staff edited the fix",
     Verdict.REJECTED: "Staff said that this taught no fix.",
 }
+_WHICH = "Was one of these replies the fix?"
+_MOST_REPLIES = 5
 _WITHHELD = "This customer is not given its sources again until someone presses *Looked at it*."
 
 
 def on_card(ticket: Ticket) -> list[Block]:
     if ticket.review:
-        return [section(f"*{_VERDICTS[ticket.review.verdict]}*\n{_steps(ticket, 2500)}".strip())]
-    if not (ticket.summary and ticket.summary.fix):
-        return []
-    return [section(f"*I learned this*\n{_steps(ticket, 2500)}"), _verdicts(ticket.key)]
+        text = f"*{_VERDICTS[ticket.review.verdict]}*\n{_steps(ticket, 2500)}".strip()
+        return [section(text, undo(ticket.key))]
+    if ticket.fix:
+        return [section(f"*I learned this*\n{_steps(ticket, 2500)}"), _verdicts(ticket.key)]
+    return [section(f"*{_WHICH}*"), *replies] if (replies := _replies(ticket)) else []
 
 
 def on_home(customer: Customer, ticket: Ticket) -> list[Block]:
     title = f"*{excerpt(customer.name, 100)}* · {link(ticket.url, ticket.subject[:120])}"
-    return [section(f"{title}\n{_steps(ticket, 1500)}"), _verdicts(ticket.key)]
+    if ticket.fix:
+        return [section(f"{title}\n{_steps(ticket, 1500)}"), _verdicts(ticket.key)]
+    # A page of Home has room for two blocks in a row, so the replies share one.
+    replies = list(enumerate(ticket_text.staff_replies(ticket)[-_MOST_REPLIES:], 1))
+    lines = [f"{number}. {excerpt(each.text, 300)}" for number, each in replies]
+    choices = [
+        button(f"Keep {n}", ActionId.KEEP_REPLY, f"{ticket.key} {each.id}") for n, each in replies
+    ]
+    none = button("None", ActionId.REJECT_FIX, ticket.key)
+    return [section("\n".join([title, _WHICH, *lines])), actions(*choices, none)]
+
+
+def undo(ticket_key: str) -> Block:
+    return button("Undo", ActionId.UNDO_REVIEW, ticket_key)
+
+
+def _replies(ticket: Ticket) -> list[Block]:
+    return [
+        section(
+            f"> {excerpt(each.text, 500)}",
+            button("Keep", ActionId.KEEP_REPLY, f"{ticket.key} {each.id}"),
+        )
+        for each in ticket_text.staff_replies(ticket)[-_MOST_REPLIES:]
+    ]
 
 
 def rating_card(heading: str, rating: PoorRating, sources: Sequence[Item]) -> Content:

@@ -75,7 +75,8 @@ def private_answer(customer: Customer, text: str, sources: Sequence[Item]) -> Co
 def recalled(customer: Customer, recall: Recall, why_no_answer: str) -> Content:
     """What a private question recalled, for when no model can answer it."""
     tickets = [
-        f"{ticket_link(hit)}: " + excerpt(" ".join([hit.summary or hit.subject, *hit.fix]), 500)
+        f"{ticket_link(hit)}: "
+        + excerpt(" ".join([hit.summary or hit.subject, hit.conclusion]), 500)
         for hit in recall.tickets
     ]
     docs = [link(each.section.url, each.section.heading) for each in recall.docs]

@@ -13,7 +13,7 @@ from bot.slack.views.blocks import (
     section,
     ticket_link,
 )
-from memory import CustomerHit, TicketOutcome
+from memory import CustomerHit
 
 SEARCH_BOX: Block = {
     "type": "input",
@@ -47,12 +47,8 @@ def also_seen(hits: Sequence[CustomerHit]) -> list[Block]:
 
 def _line(hit: CustomerHit, gap: str) -> str:
     ticket = hit.ticket
-    fix = excerpt(" ".join(ticket.fix), 400)
-    if not fix:
-        ending = "No fix is recorded." if ticket.resolved else "Still open."
-    elif ticket.outcome is TicketOutcome.SOLVED:
-        ending = f"Fix: {fix}"
-    else:
-        ending = f"Suggested, but not confirmed: {fix}"
+    ending = excerpt(ticket.conclusion, 400) or (
+        "No fix is recorded." if ticket.resolved else "Still open."
+    )
     name, subject = excerpt(hit.customer.name, 100), excerpt(ticket.subject, 150)
     return f"*{name}* · {ticket_link(ticket)}: {subject}{gap}{ending}"

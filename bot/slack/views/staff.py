@@ -38,6 +38,7 @@ _REASONS = {
     Reason.STAFF_ONLY: "Only staff can do or decide this",
     Reason.NOTHING_NEW: "I have nothing new to offer",
     Reason.NOTHING_TO_QUOTE: "I have no past fix to quote",
+    Reason.MAY_BE_RELATED: "I quoted an earlier ticket, which may not be the same problem",
     Reason.REFUSED: "The model declined to answer",
     Reason.FAILED: "I could not write or post an answer",
     Reason.SPEND_LIMIT: "Today's spending limit is reached",
@@ -95,7 +96,7 @@ def hand_off(heading: Heading, reason: Reason | None, ticket: Ticket, recall: Re
     notes = [excerpt(each.text, 400) for each in ticket.messages if each.private][-3:]
     earlier = [
         f"{ticket_link(hit)} ({_likeness(hit)}): "
-        + excerpt(" ".join([hit.summary or hit.subject, *hit.fix]), 350)
+        + excerpt(" ".join([hit.summary or hit.subject, hit.conclusion]), 350)
         for hit in recall.tickets
     ]
     why = f"{_REASONS[reason]}." if reason else "Handed off."

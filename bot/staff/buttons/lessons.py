@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from bot.conversation.cases import TICKET_GONE, Cases
 from bot.domain.access import require_staff
-from bot.domain.job_types import RefreshCards
+from bot.domain.job_types import RefreshCards, RefreshStaleCards
 from bot.jobs.queue import Queue
-from bot.slack.views.blocks import ActionId
+from bot.slack.views import lessons as views
+from bot.slack.views.blocks import ActionId, Content, section
 from bot.staff.caller import Caller, RequestHandler
+from bot.store import cards, poor_ratings
 from bot.store import cases as case_rows
-from bot.store import poor_ratings
 from memory import STAFF_VIEW, CustomerMemory, NotFoundError
 
 
@@ -22,6 +25,8 @@ class LessonButtons:
     def clicks(self) -> dict[str, RequestHandler]:
         return {
             ActionId.KEEP_FIX: self.keep,
+            ActionId.KEEP_REPLY: self.keep_reply,
+            ActionId.UNDO_REVIEW: self.undo,
             ActionId.EDIT_FIX: self.edit,
             ActionId.SAVE_FIX: self.save,
             ActionId.REJECT_FIX: self.reject,
@@ -32,6 +37,19 @@ class LessonButtons:
         memory, ticket_id = await self._find(caller, ticket_key)
         await memory.tickets.keep_fix(ticket_id)
         await self._finish(caller, ticket_key, "Kept.")
+
+    async def keep_reply(self, caller: Caller, value: str) -> None:
+        ticket_key, _, message_id = value.partition(" ")
+        memory, ticket_id = await self._find(caller, ticket_key)
+        await memory.tickets.keep_fix(ticket_id, message_id)
+        await self._finish(caller, ticket_key, "Kept as the fix.")
+
+    async def undo(self, caller: Caller, ticket_key: str) -> None:
+        memory, ticket_id = await self._find(caller, ticket_key)
+        await memory.tickets.undo_review(ticket_id)
+        async with caller.lease.finishing() as conn:
+            await self._redraw(conn, ticket_key)
+        await caller.tell("Undone.")
 
     async def edit(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(caller, ticket_key)
@@ -61,13 +79,19 @@ class LessonButtons:
         if case := await self.cases.find(ticket_key):
             return case.for_staff, case.thread.ticket_id
         async with self.queue.database.read() as conn:
-            ids = await case_rows.ids_of(conn, ticket_key)
-        if ids is None:
+            found = await case_rows.owner_of(conn, ticket_key)
+        if found is None:
             raise NotFoundError(TICKET_GONE)
-        customer_id, ticket_id = ids
-        return self.cases.memory.for_customer(customer_id, STAFF_VIEW), ticket_id
+        customer, ticket_id = found
+        return self.cases.memory.for_customer(customer, STAFF_VIEW), ticket_id
 
     async def _finish(self, caller: Caller, ticket_key: str, reply: str) -> None:
         async with caller.lease.finishing() as conn:
-            await self.queue.put(conn, RefreshCards(ticket_key=ticket_key))
-        await caller.tell(reply)
+            await self._redraw(conn, ticket_key)
+        await caller.tell(Content(reply, [section(reply, views.undo(ticket_key))]))
+
+    async def _redraw(self, conn: AsyncConnection, ticket_key: str) -> None:
+        """A review may apply to several of the customer's tickets."""
+        if found := await case_rows.owner_of(conn, ticket_key):
+            await cards.mark_stale(conn, [found[0].key])
+            await self.queue.put(conn, RefreshStaleCards())

@@ -99,7 +99,7 @@ def _remembered(
 ) -> str:
     lines = [
         f"- {hit.id} ({day(hit.created_at)}, {hit.outcome}): "
-        + one_line(" ".join([hit.summary or hit.subject, *hit.fix]), 400)
+        + one_line(" ".join([hit.summary or hit.subject, hit.conclusion]), 400)
         for hit in newest
     ]
     parts = [f"The customer is {customer.name}.", recall.text]

@@ -1,7 +1,9 @@
 """`/forget <id, words, me or all>`: a preview first, then the erasure and its receipt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.conversation.erasure import erase
 from bot.domain import job_types
 from bot.domain.access import NotAllowedError, require_staff
 from bot.jobs.queue import Queue
@@ -12,8 +14,7 @@ from bot.slack.views.recall import line
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.commands.recall import search_words
 from bot.staff.customer_lookup import CustomerLookup, Subject
-from bot.store.erasure import erase
-from memory import InvalidInputError, MemoryManager, NotFoundError
+from memory import InvalidInputError, Item, MemoryManager, NotFoundError
 
 MOST_PREVIEWED = 5
 
@@ -50,7 +51,7 @@ class ForgetCommand:
             _require_items(subject)
             words = search_words(words)
             items = await subject.memory.find(words, MOST_PREVIEWED + 1)
-            found = [(line(item), Target.of(customer, item)) for item in items[:MOST_PREVIEWED]]
+            found = await _choices(subject, items[:MOST_PREVIEWED])
             if len(values := await subject.memory.facts.values(words)) > 1:
                 every = f"*Every value* of {excerpt(words, 100)}\n{excerpt('; '.join(values), 500)}"
                 found.insert(0, (every, Target(customer_key=customer.key, fact_key=words)))
@@ -65,7 +66,7 @@ class ForgetCommand:
         _require_items(subject)
         if not (items := await subject.memory.describe([target.item or ""])):
             raise NotFoundError("That has already been erased.")
-        await caller.tell(views.items([(line(items[0]), target)], more=False), replace=True)
+        await caller.tell(views.items(await _choices(subject, items), more=False), replace=True)
 
     async def confirm(self, caller: Caller, value: str) -> None:
         target = Target.model_validate_json(value)
@@ -132,3 +133,14 @@ def _require_items(subject: Subject) -> None:
             "Only the customer or support staff can erase an account's memory. "
             "`forget me` erases what you said yourself."
         )
+
+
+async def _choices(subject: Subject, items: Sequence[Item]) -> list[tuple[str, Target]]:
+    """A procedure's fix is also in the tickets that it solved, so those are offered too."""
+    keys = {item.key for item in items}
+    others = [key for item in items for key in item.tickets if key not in keys]
+    holders = await subject.memory.describe(others[:MOST_PREVIEWED])
+    return [
+        *((line(item), Target.of(subject.customer, item)) for item in items),
+        *((f"{line(t)}\nIt holds the same fix.", Target.of(subject.customer, t)) for t in holders),
+    ]

@@ -49,10 +49,9 @@ def test_it_plays_by_keyword_and_says_so_when_there_is_no_embedding_model(tmp_pa
 
 
 def test_it_fails_when_a_scene_does_not_happen(monkeypatch):
-    monkeypatch.setattr(quoter, "quotes", lambda recall: iter(()))
+    monkeypatch.setattr(quoter, "quotes", lambda *_: iter(()))
     result = casekeep("demo", code=1)
-    assert "earlier ticket was not recalled" in result.stderr
-    assert "Globex" not in result.stdout
+    assert "the fix was not proposed" in result.stderr
 
 
 async def test_claude_needs_a_key_that_works(monkeypatch):
@@ -70,7 +69,9 @@ async def test_claude_writes_the_answers_and_the_summaries(monkeypatch):
     async with FakeClaude.start() as claude:
         monkeypatch.setenv("ANTHROPIC_API_KEY", claude.api_key)
         monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.url)
-        claude.answers.default = "Check the [bold]certificate[/bold]."
+        claude.answers.default = (
+            "Check the [bold]certificate[/bold]. It is the certificate under Settings > SSO."
+        )
         claude.extractions.default = structured(
             summary="SSO login failed with SAML-4012 after a new Okta certificate.",
             fix=[

@@ -16,6 +16,7 @@ def test_one_customer_is_exported_alone():
 def test_import_reads_a_whole_export_back(tmp_path, monkeypatch):
     store_history()
     casekeep("remember", "--customer", "acme", "--key", "office", "--value", "Kraków")
+    casekeep("maintain")
     exported = casekeep("export", "--all").stdout
     (tmp_path / "all.jsonl").write_text(exported)
 

@@ -39,6 +39,8 @@ def test_a_recall_has_the_documented_shape():
         "kind",
         "outcome",
         "fix",
+        "ending",
+        "verdict",
     ]
     assert (hit["id"], hit["created_at"], hit["strong"]) == ("T-1", "2024-03-02T10:00:00Z", True)
     assert list(fact) == ["id", "key", "value", "valid_from", "source"]

@@ -128,7 +128,12 @@ def test_jira_comments_are_public_only_when_they_say_so(tmp_path):
         "summary": "Sync stops",
         "description": "h1. Since Monday",
         "created": "2024-05-01T17:00:00.000+0700",
-        "resolution": {"name": "Fixed"},
+        "resolution": {"name": "Duplicate"},
+        "issuelinks": [
+            {"type": {"name": "Duplicate"}, "outwardIssue": {"key": "SD-0"}},
+            {"type": {"name": "Duplicate"}, "inwardIssue": {"key": "SD-5"}},
+            {"type": {"name": "Blocks"}, "outwardIssue": {"key": "SD-6"}},
+        ],
         "status": {"name": "Erledigt", "statusCategory": {"key": "done"}},
         "customfield_1": [{"name": "Acme", "_links": {"self": "https://j.example/organization/1"}}],
         "comment": {"comments": [remark("Unsaid"), remark("Inner", jsdPublic=False)]},
@@ -141,7 +146,8 @@ def test_jira_comments_are_public_only_when_they_say_so(tmp_path):
     history = read(path)
     (ticket,) = history.tickets
     assert (history.owners, ticket.url) == (["acme"], "https://j.example/browse/SD-1")
-    assert (ticket.resolved_at.minute, ticket.resolution) == (2, None)
+    assert ticket.resolved_at.minute == 2
+    assert ticket.resolution == "Closed as Duplicate (a duplicate of SD-0)"
     assert said(ticket) == [
         ("customer", "Since Monday"),
         ("agent", "Unsaid", "private"),

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.domain.channel import Mode
+from bot.domain.mode import Mode
 from bot.domain.slack_ids import moment, ticket_id
 from bot.importers import loader
 from bot.importers.options import ImportOptions
@@ -65,8 +65,8 @@ async def test_a_dry_run_forecasts_and_stores_nothing(memory, tmp_path):
     rows = "3,,No company here,2026-05-01,closed,,\n4,Globex,Export is slow,2026-05-01,closed,,\n"
     settings = Settings(casekeep_retention_days=365)
     tally = await run(memory, write(tmp_path / "t.csv", TABLE + rows), None, settings, dry_run=True)
-    assert (tally.imported, tally.unmatched, tally.older_than_retention) == (3, 1, 1)
-    assert (tally.to_summarize, tally.new_customers) == (1, {"acme-inc", "globex"})
+    assert (tally.imported, tally.unmatched, tally.omitted["expired"]) == (2, 1, 1)
+    assert (tally.to_summarize, tally.new_customers) == (2, {"acme-inc", "globex"})
     assert 0 < tally.summary_cost < 0.05
     assert await memory.customers() == []
 
@@ -233,3 +233,49 @@ async def test_summaries_are_asked_for_and_paid_for_once(memory, tmp_path):
         runs = [await run(memory, path, settings=settings, summarize=True) for _ in range(3)]
         assert [(t.summarized, t.summaries_failed) for t in runs] == [(2, 1), (1, 0), (0, 0)]
         assert len(claude.extractions.requests) == 4
+
+
+async def test_summaries_go_oldest_first_so_that_keys_are_reused_and_open_tickets_count(
+    memory, tmp_path
+):
+    table = (
+        "id,company,description,created,status\n"
+        "2,Acme,We moved to Postgres 16 and it is slow,2026-05-01,open\n"
+        "1,Acme,Our Postgres 14 drops connections,2024-01-01,closed\n"
+    )
+    async with FakeClaude.start() as claude:
+        for value in ("Postgres 14", "Postgres 16"):
+            stated = {"key": "main database", "value": value, "message": 1, "quote": value}
+            claude.extractions.add(structured(summary="A database fault", facts=[stated]))
+        settings = Settings(anthropic_api_key=claude.api_key, anthropic_base_url=claude.url)
+        await run(memory, write(tmp_path / "t.csv", table), settings=settings, summarize=True)
+        assert "main database: Postgres 14" in claude.extractions.requests[1].text
+    acme = memory.for_customer("acme")
+    assert [each.value for each in await acme.facts.current()] == ["Postgres 16"]
+    assert (await acme.tickets.get("2")).outcome == "open"
+
+
+async def test_what_is_past_the_retention_period_is_not_kept(memory, tmp_path):
+    settings = Settings(casekeep_retention_days=365)
+    old = native("T-9", customer="acme-inc", created_at="2020-01-01T00:00:00Z")
+    old["messages"][0]["ts"] = old["created_at"]
+    for path in (write(tmp_path / "t.csv", TABLE), write_lines(tmp_path / "t.jsonl", [old])):
+        await run(memory, path, settings=settings)
+        assert [each["id"] for each in await exported(memory, "acme-inc") if "id" in each] == ["2"]
+
+
+async def test_a_trackers_verdict_is_recalled_with_its_duplicate_and_is_no_fix(memory, tmp_path):
+    table = (
+        "Issue key,Summary,Created,Resolved,Resolution,Outward issue link (Duplicate),Comment\n"
+        "SD-1,The map crashes,2025-03-02,2025-03-09,Cannot Reproduce,,\n"
+        "SD-2,Invoices are late,2025-03-02,2025-03-09,Duplicate,SD-7,\n"
+    )
+    await run(memory, write(tmp_path / "t.csv", table), ImportOptions(customer="acme"))
+    acme = memory.for_customer("acme")
+    for question, verdict in (
+        ("The map crashes", "Closed as Cannot Reproduce"),
+        ("Invoices are late", "Closed as Duplicate (a duplicate of SD-7)"),
+    ):
+        recall = await acme.recall(question)
+        assert (recall.tickets[0].fix, recall.tickets[0].outcome) == ((), "unknown")
+        assert verdict in recall.text

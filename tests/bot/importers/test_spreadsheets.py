@@ -136,7 +136,11 @@ def test_every_jira_comment_is_kept_and_hidden_unless_declared_public(tmp_path):
         ("agent", "Run `sync`; then wait", "private"),
         ("customer", "Works", "private"),
     ]
-    assert (ticket.id, ticket.resolution, ticket.messages[1].at.day) == ("SD-7", None, 6)
+    assert (ticket.id, ticket.resolution, ticket.messages[1].at.day) == (
+        "SD-7",
+        "Closed as Fixed",
+        6,
+    )
     assert "--public-comments" in history.notes
     assert not any(m.private for m in read(path, public_comments=True).tickets[0].messages)
 

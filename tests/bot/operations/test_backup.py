@@ -65,6 +65,13 @@ def test_a_backup_is_private_and_restores_into_an_empty_store_with_its_index(
     assert reported("recall", "--customer", "acme", "cannot sign in")["tickets"][0]["id"] == "T-1"
 
 
+def test_a_restore_leaves_out_what_is_past_the_retention_period(backup, tmp_path, monkeypatch):
+    monkeypatch.setenv("CASEKEEP_DATA_DIR", str(tmp_path / "new"))
+    monkeypatch.setenv("CASEKEEP_RETENTION_DAYS", "30")
+    assert reported("restore", backup)["tickets"] == 0
+    assert files_holding(tmp_path / "new", "zloty") == []
+
+
 def test_data_is_replaced_only_with_yes_and_what_was_erased_stays_erased(backup, live):
     store("later", ticket("L-1", "2025-01-01", "Laterword is down", "Restarted."))
     casekeep("reindex")

@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import select
 
+from bot.conversation.erasure import erase
 from bot.domain import slack_jobs
 from bot.domain.mode import Mode
 from bot.domain.slack_ids import ticket_id
@@ -10,7 +11,6 @@ from bot.jobs.queue import Queue
 from bot.settings import Settings
 from bot.store import links, queued_words
 from bot.store.database import open_store
-from bot.store.erasure import erase
 from bot.store.tables import jobs
 from memory import CasekeepError, Message, Role, Ticket
 from tests.support.scan import files_holding

@@ -104,6 +104,16 @@ async def test_what_was_erased_never_comes_back(zendesk, memory):
             assert b"access-0" not in data
 
 
+async def test_a_ticket_past_the_retention_period_is_not_stored(zendesk, memory, monkeypatch):
+    monkeypatch.setenv("CASEKEEP_RETENTION_DAYS", "7300")
+    zendesk.add(1, SSO, FIX)
+    zendesk.add(2, "Invoices show zloty twice", "We corrected the tax table.")
+    for record in (zendesk.tickets[1], *zendesk.comments[1]):
+        record["created_at"] = record["updated_at"] = "2001-01-01T00:00:00+00:00"
+    await sync(memory)
+    assert list(await stored(memory)) == ["2"]
+
+
 async def test_what_was_erased_does_not_come_back_under_another_customer(zendesk, memory):
     zendesk.add(1, SSO, FIX)
     zendesk.comment(1, "My badge says Quillfeather", author_id=200)

@@ -72,7 +72,7 @@ async def spread(desk):
     await desk.close("T2", Model(summary=f"The bot blamed {CANARY}.", fix=[f"{SSO_FIX} {CANARY}"]))
 
     second = (await memory.tickets.get("T2")).key
-    await desk.open("T3", ("sam", EXPORT), ("bot", f"Not {CANARY} this time", [second]))
+    await desk.open("T3", ("sam", EXPORT), ("bot", "Not that this time", [second]))
     await memory.notebook.write("a.md", CANARY, ticket_id="T3", sources=[found.key])
     await desk.solve("T4", ("sam", "Invoices show the wrong VAT"), ("eve", "Set the tax country."))
     await memory.tickets.index()

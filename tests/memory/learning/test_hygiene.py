@@ -4,7 +4,7 @@ import pytest
 
 from memory import CUSTOMER_VIEW, InvalidInputError, ItemKind
 from tests.support.scan import files_holding, tables_holding
-from tests.support.tickets import DM, EXPORT, SSO, SSO_FIX
+from tests.support.tickets import DM, EXPORT, SSO, SSO_FIX, Model
 
 
 async def test_repeats_become_one_insight_that_can_be_forgotten(manager, acme):
@@ -32,7 +32,7 @@ async def test_retention_takes_old_resolved_tickets_and_what_they_taught(
     await acme.open("waiting", ("dana", EXPORT))
     clock.now += timedelta(days=100)
     sources = (await acme.memory.recall(SSO)).sources
-    await acme.solve("new", ("dana", SSO), ("bot", "As on Zebradb 14", sources))
+    await acme.solve("new", ("dana", SSO), ("bot", "Do as last time.", sources), model=Model())
 
     assert (await manager.maintain()).expired == 0
     assert (await manager.maintain(retention_days=30, dry_run=True)).expired == 1
@@ -41,6 +41,16 @@ async def test_retention_takes_old_resolved_tickets_and_what_they_taught(
 
     assert (done.expired, done.scrubbed) == (1, True)
     assert {each.id for each in await acme.memory.find()} == {"new", "waiting"}
+    assert (await acme.memory.tickets.get("new")).messages[1].text == "Do as last time."
     assert await tables_holding(manager.database, "zebradb") == files_holding(data, "zebradb") == []
     with pytest.raises(InvalidInputError):
         await manager.maintain(retention_days=0)
+
+
+async def test_an_open_promise_keeps_its_ticket_from_expiring(manager, acme, clock):
+    await acme.solve("T1", ("dana", SSO))
+    promise = await acme.memory.promises.add("Send the patch", ticket_id="T1")
+    clock.now += timedelta(days=100)
+    assert (await manager.maintain(retention_days=30)).expired == 0
+    await acme.memory.promises.done(promise.id)
+    assert (await manager.maintain(retention_days=30)).expired == 1

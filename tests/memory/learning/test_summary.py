@@ -161,15 +161,8 @@ async def test_the_model_says_which_known_procedure_was_tried(acme):
     assert [each.worked for each in await acme.memory.procedures.list()] == [2]
 
 
-async def test_a_summary_from_the_first_release_stands_until_a_model_replaces_it(acme):
-    old = Summary("Old.", fix=("Half a fix",))
-    at = day(2026, 1, 1)
-    await acme.memory.tickets.store(
-        [Ticket("T1", SSO, at, resolved_at=at, resolution=SSO_FIX, summary=old)]
-    )
+async def test_a_summary_that_gives_a_fix_and_no_result_counts_as_solved(acme):
+    old, at = Summary("Old.", fix=(SSO_FIX,)), day(2026, 1, 1)
+    await acme.memory.tickets.store([Ticket("T1", SSO, at, resolved_at=at, summary=old)])
     (hit,) = (await acme.memory.recall(SSO)).tickets
     assert (hit.fix, hit.outcome) == (old.fix, TicketOutcome.SOLVED)
-
-    model = Model(fix=[cite(1, SSO_FIX)])
-    assert [await acme.memory.tickets.learn("T1", model) for _ in range(2)] == [True, False]
-    assert (await acme.memory.recall(SSO)).tickets[0].fix == (SSO_FIX,)

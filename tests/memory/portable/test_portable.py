@@ -60,7 +60,7 @@ async def test_a_changed_ticket_is_updated_and_an_older_file_takes_nothing_away(
 
     assert [each is Stored.IMPORTED for each in results] == [True, False, True, False, False]
     ticket = await acme.memory.tickets.get("T-1")
-    assert (len(ticket.messages), ticket.summary.fix) == (2, (SSO_FIX,))
+    assert (len(ticket.messages), ticket.summary.said) == (2, (f"eve (support): {SSO_FIX}",))
 
 
 async def test_a_time_without_a_zone_takes_the_one_given(acme):

@@ -1,10 +1,8 @@
 """Kinds, and the filters by kind, outcome and date."""
 
 import pytest
-from sqlalchemy import update
 
 from memory import CUSTOMER_VIEW, InvalidInputError, TicketKind
-from memory.store.tables import tickets
 from tests.support.stores import one_store
 from tests.support.tickets import DM, SSO, Model, day
 
@@ -63,11 +61,8 @@ async def test_a_models_kind_replaces_the_classifiers(acme):
 
 
 @one_store
-async def test_maintain_gives_an_old_ticket_a_kind_and_leaves_its_fix(manager, acme):
-    old = {"text": "Charged twice", "fix": ["Please send a screenshot."], "extractive": True}
-    await acme.memory.restore([record("T1", 2, "We were charged twice", summary=old)])
-    async with manager.database.write() as connection:
-        await connection.execute(update(tickets).values(kind=None, unclassified=True))
+async def test_maintain_gives_a_ticket_its_kind(manager, acme):
+    await acme.memory.restore([record("T1", 2, "We were charged twice")])
+    assert (await acme.memory.tickets.get("T1")).kind is None
     await manager.maintain()
-    ticket = await acme.memory.tickets.get("T1")
-    assert (ticket.kind, ticket.summary.fix) == ("billing", ("Please send a screenshot.",))
+    assert (await acme.memory.tickets.get("T1")).kind == "billing"

@@ -30,7 +30,7 @@ async def follow(desk, id, question, closure=Closure.CONFIRMED):
 
 
 async def test_a_fix_is_suggested_next_time_and_earns_a_track_record(manager, acme):
-    await acme.solve("T1", ("dana", SSO), ("eve", "Let me check."), ("eve", SSO_FIX))
+    await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
     await follow(acme, "T2", "SAML signature error when we log in with SSO")
     await follow(acme, "T3", "SSO login fails again", Closure.ASSUMED)
 
@@ -44,7 +44,7 @@ async def test_a_fix_is_suggested_next_time_and_earns_a_track_record(manager, ac
 
 @one_store
 async def test_a_fix_from_one_ticket_needs_a_strong_match_until_it_has_worked_again(acme):
-    await acme.solve("T1", ("dana", SSO), ("eve", "Is that ERR_SAML-12?"), ("eve", SSO_FIX))
+    await acme.solve("T1", ("dana", SSO), ("dana", "It is ERR_SAML-12"), ("eve", SSO_FIX))
     similar = f"{SSO}: ERR_SAML-13"
     recall = await acme.memory.recall(similar)
     assert [hit.strong for hit in recall.tickets] == [False]
@@ -82,7 +82,7 @@ async def test_the_bots_tool_sequence_is_part_of_the_fix(acme, clock):
         await acme.memory.tool_log.add("T1", result)
     look_up = ToolResult("s", "search", "{}", "found", clock(), sources=("a ticket",))
     await acme.memory.tool_log.add("T1", look_up)
-    await acme.say("T1", "bot", EXPORT_FIX)
+    await acme.say("T1", "bot", EXPORT_FIX, ["a tool result"])
     await acme.say("T1", "dana", "That worked")
     await acme.close("T1")
 
@@ -130,7 +130,8 @@ async def test_no_credit_without_a_fix_or_the_customers_word(acme):
     await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
     await follow(acme, "T2", SSO, Closure.STAFF)
     (learned,) = await acme.memory.procedures.list()
-    await acme.solve("T3", ("dana", SSO), ("bot", "Our status page has the news.", [learned.key]))
+    aside = ("bot", "Our status page has the news.", [learned.key])
+    await acme.solve("T3", ("dana", SSO), aside, model=Model())
     assert [(each.worked, each.failed) for each in await acme.memory.procedures.list()] == [(1, 0)]
 
 

@@ -4,14 +4,10 @@ import pytest
 
 from memory import (
     CUSTOMER_VIEW,
-    ActionItem,
     ErasedError,
     InvalidInputError,
     NotFoundError,
-    Role,
     Stored,
-    Summary,
-    Ticket,
 )
 from tests.support.stores import one_store
 from tests.support.tickets import DM, EXPORT, Desk, Model, cite, day
@@ -95,9 +91,9 @@ async def test_an_export_restores_promises_as_they_stood(manager, acme):
 
 @one_store
 async def test_an_imported_summarys_action_items_become_promises(acme):
-    summary = Summary("Slow.", action_items=(ActionItem("Send logs", Role.CUSTOMER, FRIDAY),))
-    at = day(2026, 1, 1)
-    await acme.memory.tickets.store([Ticket("T1", EXPORT, at, resolved_at=at, summary=summary)])
+    item = {"text": "Send logs", "owner": "customer", "due": FRIDAY.isoformat()}
+    summary = {"text": "Slow.", "action_items": [item]}
+    await acme.memory.restore([{"id": "T1", "created_at": day(2026, 1, 1), "summary": summary}])
     (promise,) = await acme.memory.promises.list()
     assert promise.sentence == "They will, by 2026-07-03: Send logs"
 
@@ -117,8 +113,9 @@ async def test_a_promise_goes_with_its_source_and_an_old_export_does_not_bring_i
         target = {"person": {"person": "eve"}, "ticket": {"item": "T1"}}
         target |= {"fact": {"fact_key": "project"}, "customer": {}}
         receipt = await manager.erase("acme", requested_by="operator", **target[what])
-        assert receipt.counts["promise"] == 1
+        assert receipt.counts.get("promise") == (None if what == "fact" else 1)
     await acme.memory.restore(records)
+    assert len(await acme.memory.promises.list()) == (what == "fact")  # without the fact's words
     assert "zeppelin" not in repr(await acme.export())
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memory import InvalidInputError, ItemKind, TicketOutcome, Verdict
+from memory import InvalidInputError, ItemKind, NotFoundError, TicketOutcome, Verdict
 from tests.support.stores import one_store
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model, cite
 
@@ -109,3 +109,37 @@ async def test_an_erased_procedure_is_taught_again_by_staff_and_not_by_a_new_sum
     assert await procedures() == []
     await acme.memory.tickets.edit_fix("T1", [BETTER])
     assert len(await procedures()) == 1
+
+
+@pytest.mark.parametrize("steps", [(), ("Renew the certificate in Okta.",)])
+async def test_a_review_applies_wherever_the_fix_is_given_and_can_be_undone(acme, steps):
+    async def given():
+        recall = await acme.memory.recall(SSO)
+        offered = [each.steps for each in await acme.memory.procedures.list()]
+        return {hit.fix for hit in recall.tickets}, offered
+
+    await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
+    quoted = ("bot", f"Quoting:\n\n> {SSO_FIX}", (await acme.memory.recall(SSO)).sources)
+    await acme.solve("T2", ("dana", SSO), quoted, model=Model(fix=[SSO_FIX]))
+    tickets = acme.memory.tickets
+
+    await (tickets.edit_fix("T2", steps) if steps else tickets.reject_fix("T2"))
+    for id in ("T1", "T2"):
+        await tickets.learn(id)
+    assert await given() == ({steps}, [steps] if steps else [])
+
+    await tickets.undo_review("T1")
+    assert await given() == ({(SSO_FIX,)}, [(SSO_FIX,)])
+    assert (await acme.memory.procedures.list())[0].worked == 2
+    with pytest.raises(InvalidInputError):
+        await tickets.undo_review("T2")
+
+
+@one_store
+async def test_only_a_public_reply_by_staff_can_be_kept_as_the_fix(acme):
+    asked, _, reply = await acme.solve("T1", ("dana", SSO), ("eve", "Hold on."), ("eve", SSO_FIX))
+    note = await acme.say("T1", "eve", "They never read the docs.", private=True)
+    for other in (asked, note):
+        with pytest.raises(NotFoundError):
+            await acme.memory.tickets.keep_fix("T1", other.id)
+    assert (await acme.memory.tickets.keep_fix("T1", reply.id)).fix == (SSO_FIX,)

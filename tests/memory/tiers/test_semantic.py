@@ -170,7 +170,7 @@ async def test_a_ticket_that_changes_during_its_summary_is_learned_again(manager
     assert (await acme.memory.tickets.get("T1")).summary.text == SSO
     assert [id for _, id in await manager.unlearned()] == ["T1"]
     await acme.memory.tickets.learn("T1")
-    assert (await acme.memory.tickets.get("T1")).summary.fix == (SSO_FIX,)
+    assert (await acme.memory.tickets.get("T1")).summary.said == (f"eve (support): {SSO_FIX}",)
 
 
 async def test_every_value_of_a_key_is_forgotten_in_one_step(manager, acme):

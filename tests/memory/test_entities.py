@@ -7,10 +7,9 @@ from memory import CUSTOMER_VIEW, STAFF_VIEW, Audience, Circle, EntityKind, Inva
 from memory.archive import archiver
 from memory.store.archive_rows import IS_ARCHIVED
 from memory.store.tables import tickets
-from tests.memory.test_transaction import statements
 from tests.support.scan import files_holding, tables_holding
 from tests.support.stores import one_store
-from tests.support.tickets import DM, IN_DM, SSO, Desk, Model
+from tests.support.tickets import DM, IN_DM, Desk, Model, naming
 
 SLOW = "Checkout is slow"
 RUNS_ON = "Since the weekend our checkout runs on ord-db-07."
@@ -43,82 +42,80 @@ async def ledger_tickets(desk):
 
 
 @one_store
-async def test_a_ticket_that_is_left_out_is_not_quoted_as_a_tie(acme, manager):
-    await acme.solve("T-1", ("dana", RUNS_ON))
-    await acme.solve("T-2", ("lena", DISK))
-    await manager.catch_up_index()
+async def test_a_ticket_that_is_left_out_is_not_quoted_as_a_tie(acme):
+    await acme.solve("T-1", ("dana", RUNS_ON), model=naming("checkout", "ord-db-07"))
+    await acme.solve("T-2", ("lena", DISK), model=naming("ord-db-07"))
     without = [(await acme.memory.tickets.get("T-1")).key]
     assert await reached(acme.memory) == {"T-2": ["ord-db-07"]}
-
-    assert RUNS_ON not in (await acme.memory.recall(SLOW, without=without)).text
+    assert "T-1" not in (await acme.memory.recall(SLOW, without=without)).text
     (host,) = await acme.memory.entities("ord-db-07", without=without)
-    assert (list(host.tickets), [tie.quote for tie in host.ties]) == (["T-2"], [DISK])
+    assert (list(host.tickets), [tie.ticket_id for tie in host.ties]) == (["T-2"], ["T-2"])
 
 
 async def test_a_recall_follows_two_hops_and_says_by_which_ties(acme, manager):
-    first, *_ = await acme.solve("T-1", ("dana", "Our checkout is served by Tally."))
-    await acme.solve("T-2", ("omar", "We moved Tally to ord-db-07."))
-    await acme.open("T-3", ("lena", DISK))
-    await acme.solve("T-4", ("dana", SSO))
-    await Desk(manager, "globex").solve("G-1", ("sue", "Our Tally and ord-db-07 are on fire."))
-    await manager.catch_up_index()
+    served = ("dana", "Our checkout is served by Tally.")
+    [first] = await acme.solve("T-1", served, model=naming("checkout", "Tally"))
+    await acme.solve(
+        "T-2", ("omar", "Tally moved to ord-db-07"), model=naming("Tally", "ord-db-07")
+    )
+    await acme.solve(
+        "T-3", ("lena", f"{DISK} It is in rack-9."), model=naming("ord-db-07", "rack-9")
+    )
+    await acme.solve("T-4", ("dana", "A fan failed in rack-9"), model=naming("rack-9"))
+    await Desk(manager, "globex").solve("G-1", ("sue", "Tally is on fire"), model=naming("Tally"))
 
     found = await acme.memory.recall(SLOW)
-
-    best, second, third = found.tickets
-    assert (best.id, best.via) == ("T-1", ())
-    assert {second.id, third.id} == {"T-2", "T-3"}
-    disk = second if second.id == "T-3" else third
+    best, _, disk = found.tickets
+    assert [hit.id for hit in found.tickets] == ["T-1", "T-2", "T-3"]
     assert [(hop.entity, hop.tie.ticket_id) for hop in disk.via] == [
         ("Tally", "T-1"),
         ("ord-db-07", "T-2"),
     ]
     assert (disk.via[0].tie.message_id, disk.via[0].tie.at) == (first.id, first.at)
-    assert not disk.strong
-    assert 'Via ord-db-07: 2026-07-01 [T-2] "We moved Tally to ord-db-07."' in found.text
-    assert await reached(acme.memory, limit=1) == {}
-    assert await reached(acme.memory, ticket="T-2") == {}
+    assert not (best.via or disk.strong)
+    assert "Via ord-db-07: 2026-07-01 [T-2] Tally uses ord-db-07" in found.text
+
+    assert await reached(acme.memory, ticket="T-2") == {"T-4": ["rack-9"]}  # T-3 now matches
     assert await reached(acme.memory, as_of=disk.created_at) == {"T-2": ["Tally"]}
-    assert await reached(acme.memory, until=disk.created_at - timedelta(seconds=1)) == {
-        "T-2": ["Tally"]
-    }
-    with statements(manager, 2):  # where no name leads on, a recall costs what it did without
-        assert await reached(acme.memory, "SSO fails with a SAML error") == {}
+    earlier = disk.created_at - timedelta(seconds=1)
+    assert await reached(acme.memory, until=earlier) == {"T-2": ["Tally"]}
+
+
+@one_store
+async def test_a_name_leads_to_a_longer_or_a_shorter_form_of_it(acme):
+    await acme.solve("T-1", ("dana", "Priya Nair runs checkout"), model=naming("Priya Nair"))
+    await acme.solve("T-2", ("omar", "Priya is on leave"), model=naming("Priya"))
+    assert await reached(acme.memory) == {"T-2": ["Priya Nair"]}
+    assert await reached(acme.memory, "Who is on leave?") == {"T-1": ["Priya"]}
 
 
 async def test_every_hop_is_filtered_by_the_audience(acme, manager):
-    await acme.solve("T-1", ("dana", "Our checkout was moved."))
-    await acme.say("T-1", "eve", "Their checkout runs on ord-db-07.", private=True)
-    await acme.solve("T-2", ("omar", DISK))
-    await acme.solve("T-3", ("dana", "Payroll exports are made by Tally."))
-    await acme.solve("T-4", ("dana", "We moved Tally to pay-db-2."), audience=DM)
-    await acme.solve("T-5", ("omar", "We see evicted keys on pay-db-2."))
-    await acme.solve("T-6", ("eve", "We will unplug Tally."), audience=Audience(Circle.STAFF))
-    await acme.memory.tickets.index()
+    for id, text, names, audience in (
+        ("T-3", "Payroll exports are made by Tally.", ["Tally"], None),
+        ("T-4", "We moved Tally to pay-db-2.", ["Tally", "pay-db-2"], DM),
+        ("T-5", "We see evicted keys on pay-db-2.", ["pay-db-2"], None),
+        ("T-6", "We will unplug Tally.", ["Tally"], Audience(Circle.STAFF)),
+    ):
+        await acme.solve(id, ("dana", text), model=naming(*names), audience=audience)
     customer, staff, in_dm = (
         manager.for_customer("acme", view) for view in (CUSTOMER_VIEW, STAFF_VIEW, IN_DM)
     )
 
-    assert await reached(customer) == {}
-    assert (await reached(staff))["T-2"] == ["ord-db-07"]
     payroll = "The payroll export is late"
     assert await reached(customer, payroll) == {}
     assert await reached(staff, payroll) == {"T-6": ["Tally"]}
-    assert await reached(in_dm, payroll) == {"T-4": ["Tally"], "T-5": ["Tally", "pay-db-2"]}
-    for name, only in (("Tally", "T-3"), ("ord-db-07", "T-2")):
-        (entity,) = await customer.entities(name)
-        assert (list(entity.tickets), entity.ticket_count) == ([only], 1)
-        assert {tie.ticket_id for tie in entity.ties} == {only}
-    assert [entity.name for entity in await customer.entities()] == ["dana", "omar"]
-    assert await customer.entities("unplug") == []
+    assert await reached(in_dm, payroll) == {"T-5": ["Tally", "pay-db-2"]}
+    (entity,) = await customer.entities("Tally")
+    assert (list(entity.tickets), entity.ticket_count) == (["T-3"], 1)
+    assert {tie.ticket_id for tie in entity.ties} == {"T-3"}
 
 
 @one_store
 async def test_an_archived_ticket_is_reached(acme, manager, monkeypatch):
     monkeypatch.setattr(archiver, "_LARGE", 1)
     monkeypatch.setattr(archiver, "_NEWEST", 1)
-    await acme.solve("T-1", ("omar", DISK))
-    await acme.solve("T-2", ("dana", RUNS_ON))
+    await acme.solve("T-1", ("omar", DISK), model=naming("ord-db-07"))
+    await acme.solve("T-2", ("dana", RUNS_ON), model=naming("checkout", "ord-db-07"))
     await manager.maintain()
     async with manager.database.read() as connection:
         assert list(await connection.scalars(select(tickets.c.id).where(IS_ARCHIVED))) == ["T-1"]
@@ -127,15 +124,12 @@ async def test_an_archived_ticket_is_reached(acme, manager, monkeypatch):
 
 
 @one_store
-async def test_a_name_that_many_tickets_have_or_that_is_only_greeted_leads_nowhere(acme):
-    await acme.solve("T-1", ("dana", RUNS_ON), ("eve", "It is noted for your checkout, Dana."))
-    await acme.solve("T-2", ("dana", SSO), ("eve", "Upload the certificate, Dana."))
-    for number in range(8):
-        await acme.open(f"D-{number}", ("omar", DISK))
-    await acme.memory.tickets.index()
-
-    assert await reached(acme.memory) == {}
-    assert (await acme.memory.entities("ORD-DB-07"))[0].ticket_count == 9
+async def test_a_name_that_many_tickets_have_brings_only_a_few(acme):
+    await acme.solve("T-1", ("dana", RUNS_ON), model=naming("checkout", "ord-db-07"))
+    for number in range(12):
+        await acme.solve(f"D-{number}", ("omar", DISK), model=naming("ord-db-07"))
+    assert list(await reached(acme.memory)) == ["D-11", "D-10", "D-9"]
+    assert (await acme.memory.entities("ORD-DB-07"))[0].ticket_count == 13
     with pytest.raises(InvalidInputError):
         await acme.memory.entities("x" * 81)
 
@@ -165,7 +159,7 @@ async def test_a_tie_goes_with_the_words_that_it_came_from(acme, manager, clock,
     clock.now += timedelta(days=40)
     await acme.solve("T-2", ("omar", "We see evicted keys on kestrel"), model=KESTREL)
     assert await reached(acme.memory, "Loyalty balances vanish") == {"T-2": ["kestrel"]}
-    assert "mentions" in await tables_holding(manager.database, "zq-9")
+    assert "mentions" in await tables_holding(manager.database, "tally")
 
     if how == "edit":
         await acme.memory.tickets.edit("T-1", cited.id, "Loyalty balances come from somewhere")

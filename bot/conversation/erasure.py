@@ -11,12 +11,26 @@ from functools import partial
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.domain.job_types import Notify
+from bot.domain.slack_ids import is_user_id
+from bot.jobs.queue import Queue
 from bot.store import cards, homes, queued_words
 from bot.store.channels import Channels
 from bot.store.queued_words import Words
 from bot.store.tables import jobs
-from memory import EVERYTHING, Item, ItemKind, MemoryManager, NotFoundError, Receipt, View
+from memory import (
+    EVERYTHING,
+    Circle,
+    Item,
+    ItemKind,
+    MemoryManager,
+    NotFoundError,
+    Promise,
+    Receipt,
+    View,
+)
 from memory.sql import customers, messages, take_removal_notices, tickets
+from memory.text import day
 
 
 async def erase(
@@ -44,6 +58,7 @@ async def erase(
     is_wide = item is None and fact_key is None
     earlier = await Channels(memory.database).earlier_accounts(customer_id) if is_wide else []
     receipts: list[Receipt] = []
+    promised = [p for each in (*earlier, customer_id) for p in await _open_promises(memory, each)]
     for each in (*earlier, customer_id):
         if fact_key is None:
             await _clear_queue(memory, each, item, person, view)
@@ -56,6 +71,7 @@ async def erase(
         except NotFoundError:  # a person may have spoken only before the link, or only after
             if each == customer_id and not receipts:
                 raise
+    await _tell_owners(memory, promised, requested_by)
     await mark_cards_and_homes_stale(memory)
     await renew_linked_accounts(memory)
     return replace(
@@ -80,6 +96,29 @@ async def renew_linked_accounts(memory: MemoryManager) -> None:
     for channel in await Channels(memory.database).linked():
         if channel.account and channel.account not in present:
             await memory.add_customer(channel.account)
+
+
+async def _open_promises(memory: MemoryManager, customer_id: str) -> list[Promise]:
+    return [each for each in await memory.for_customer(customer_id).promises.list() if each.ours]
+
+
+async def _tell_owners(memory: MemoryManager, promised: list[Promise], requested_by: str) -> None:
+    """Whoever owed a promise that has been erased hears of it, without its words."""
+    holders = {each.customer for each in promised}
+    left = {each.id for id in holders for each in await _open_promises(memory, id)}
+    queue = Queue(memory.database, memory.clock)
+    for promise in promised:
+        owner = promise.owner if promise.owner and is_user_id(promise.owner) else None
+        if promise.id not in left and owner not in (None, requested_by):
+            due = f", due {promise.due}," if promise.due else ""
+            text = (
+                f"A promise that you made on {day(promise.made_at)}{due} has been erased on "
+                "request, so I will not remind you of it."
+            )
+            if promise.url and promise.audience.circle is not Circle.ROOM:
+                text += f" It was in <{promise.url}|this thread>."
+            async with memory.database.write() as conn:
+                await queue.put(conn, Notify(text=text, user=owner))
 
 
 async def _clear_queue(

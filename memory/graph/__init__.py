@@ -1,1 +1,0 @@
-"""The entities that a customer's tickets name, and the ties that lead from ticket to ticket."""

@@ -1,0 +1,126 @@
+"""What staff decide about a ticket's fix. An edit or a rejection applies wherever it is given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from sqlalchemy import ColumnElement, select
+
+from memory.core.errors import InvalidInputError, NotFoundError
+from memory.core.records import Message, Review, Ticket, Verdict
+from memory.learning import taught_procedures
+from memory.rules import ticket_text
+from memory.rules.quoted_summary import as_step, summarize
+from memory.scope.scope import CustomerWrite, Scope, no_ticket
+from memory.store.columns import to_json
+from memory.store.tables import outcomes, tickets
+from memory.store.ticket_rows import load_tickets
+
+
+async def review(
+    scope: Scope,
+    ticket_id: str,
+    verdict: Verdict,
+    steps: Sequence[str] = (),
+    message_id: str | None = None,
+) -> Ticket:
+    """With `message_id`, the fix that is kept is that reply."""
+    async with scope.write() as change:
+        ticket = await _resolved_ticket(scope, change, ticket_id)
+        fix, sources = tuple(steps), tuple[str, ...]()
+        if message_id is not None:
+            fix, sources = (as_step(_staff_reply(ticket, message_id).text),), (message_id,)
+        elif verdict is Verdict.KEPT and ticket.summary:
+            fix, sources = ticket.fix, ticket.summary.fix_messages
+        if verdict is not Verdict.REJECTED and not fix:
+            raise InvalidInputError("A fix needs at least one step. Write one, or reject the fix.")
+        others = [] if verdict is Verdict.KEPT else await _with_the_same_fix(change, ticket)
+        decided = Review(verdict, fix, change.now, sources)
+        before = [ticket, *others]
+        return await _save(change, before, [_reviewed(each, decided) for each in before])
+
+
+async def undo(scope: Scope, ticket_id: str) -> Ticket:
+    """Gives back its own fix to this ticket, and to the others that its review applied to."""
+    async with scope.write() as change:
+        ticket = await _resolved_ticket(scope, change, ticket_id)
+        if ticket.review is None:
+            raise InvalidInputError("Nobody has reviewed that fix, so there is nothing to undo.")
+        at = to_json(ticket.review.at)
+        others = await _others(change, ticket, tickets.c.review["at"].as_string() == at)
+        before = [ticket, *(each for each in others if each.fix == ticket.fix)]
+        return await _save(change, before, [_unreviewed(each) for each in before])
+
+
+async def _resolved_ticket(scope: Scope, change: CustomerWrite, ticket_id: str) -> Ticket:
+    ticket = await change.ticket(ticket_id)
+    if not scope.view.shows(ticket.audience, shared=ticket.shared):
+        raise no_ticket(ticket_id)
+    if ticket.resolved_at is None or ticket.summary is None:
+        raise InvalidInputError("That ticket is open. Its fix can be reviewed once it is resolved.")
+    return ticket
+
+
+def _staff_reply(ticket: Ticket, message_id: str) -> Message:
+    if (message := ticket.message(message_id)) in ticket_text.staff_replies(ticket) and message:
+        return message
+    raise NotFoundError("That is no reply by staff in this ticket, or it has been deleted.")
+
+
+def _reviewed(ticket: Ticket, review: Review) -> Ticket:
+    own_fix = ticket.review.replaced if ticket.review else ticket.fix
+    return replace(ticket, review=replace(review, replaced=own_fix)).as_reviewed()
+
+
+def _unreviewed(ticket: Ticket) -> Ticket:
+    own_fix, ticket = ticket.review.replaced if ticket.review else (), replace(ticket, review=None)
+    if ticket.is_unread:
+        return ticket.with_summary(summarize(ticket))
+    return ticket.with_fix(own_fix)
+
+
+async def _with_the_same_fix(change: CustomerWrite, ticket: Ticket) -> list[Ticket]:
+    """The tickets that give these very steps, or that one of its procedures solved too."""
+    if not ticket.fix:
+        return []
+    worked = select(outcomes).where(outcomes.c.worked)
+    its_procedures = worked.with_only_columns(outcomes.c.procedure_key).where(
+        outcomes.c.ticket_key == ticket.key
+    )
+    solved = worked.with_only_columns(outcomes.c.ticket_key)
+    linked = set(
+        await change.connection.scalars(solved.where(outcomes.c.procedure_key.in_(its_procedures)))
+    )
+    starts_alike = tickets.c.summary[("fix", 0)].as_string() == ticket.fix[0]
+    return [
+        each
+        for each in await _others(change, ticket, starts_alike | tickets.c.key.in_(linked))
+        # Staff edit this ticket's words, which must not reach readers who cannot see it.
+        if each.fix == ticket.fix
+        or (each.key in linked and each.audience.view.shows(ticket.audience))
+    ]
+
+
+async def _others(
+    change: CustomerWrite, ticket: Ticket, condition: ColumnElement[bool]
+) -> list[Ticket]:
+    query = select(tickets.c.key).where(
+        tickets.c.customer_key == change.customer.key,
+        tickets.c.key != ticket.key,
+        tickets.c.resolved_at.is_not(None),
+        condition,
+    )
+    keys = list(await change.connection.scalars(query))
+    return list((await load_tickets(change.connection, keys)).values())
+
+
+async def _save(change: CustomerWrite, before: Sequence[Ticket], after: Sequence[Ticket]) -> Ticket:
+    """Saves the tickets, and brings their procedures into line. Returns the first."""
+    for old, new in zip(before, after, strict=True):
+        if new.fix != old.fix or not new.fix:
+            await taught_procedures.withdraw(change, old)
+    for ticket in sorted(after, key=attrgetter("created_at")):
+        await change.save(ticket, unreviewed_since=None if ticket.review else change.now)
+        await taught_procedures.record(change, ticket, {})
+    await change.lessons_changed()
+    return after[0]
