@@ -25,7 +25,7 @@ from bot.settings import Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
 from bot.store.database import MIGRATIONS, VERSION_TABLE
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from tests.support import claude as scripted
 
 PATIENCE = 400  # seconds; longer than a job's longest backoff

@@ -24,7 +24,7 @@ from pathlib import Path
 
 from benchmarks.fault_rig import PATIENCE, Rig
 from benchmarks.fault_tally import is_clean
-from tests.support.claude import spend_cap
+from tests.support.claude_replies import spend_cap
 from tests.support.damage import another_model, damage_index
 from tests.support.postgres import Postgres
 

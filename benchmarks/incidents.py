@@ -22,7 +22,7 @@ from benchmarks.recall import print_table
 from bot.conversation.incident_detector import likeness_of
 from bot.domain import incident as rules
 from bot.domain.incident import FaultReport, Incident, IncidentState, Likeness
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 IN_WINDOW = 30  # tickets in half an hour, each from another customer
 OUTAGES = Path(__file__).parent / "data" / "outages" / "reports.jsonl"

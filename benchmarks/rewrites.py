@@ -8,7 +8,7 @@ import tempfile
 import time
 from statistics import median
 
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 REWRITES = 600
 

@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from memory.core.audience import CUSTOMER_VIEW, EVERYTHING, STAFF_VIEW, Audience, Circle, View
+from memory.core.audience import (
+    CUSTOMER_VIEW,
+    EVERYTHING,
+    STAFF_VIEW,
+    Audience,
+    Circle,
+    StaffAccess,
+    View,
+)
 from memory.core.clock import Clock, utc_now
 from memory.core.entities import Entity, EntityKind, Hop, StatedEntity, StatedTie, Tie
 from memory.core.errors import (
@@ -109,6 +117,7 @@ __all__ = [
     "Scratchpad",
     "Section",
     "SectionHit",
+    "StaffAccess",
     "StaleError",
     "StatedEntity",
     "StatedTie",

@@ -24,8 +24,9 @@ from memory.scope import directory
 from memory.scope.scope import Scope, Services
 from memory.scope.snapshots import Snapshots
 from memory.search.embedding import DEFAULT_MODEL, Embedder
-from memory.search.engine import Progress, Search
+from memory.search.engine import Search
 from memory.search.index import Index
+from memory.search.index_sync import Progress
 from memory.search.lance import LanceIndex
 from memory.search.pgvector import PgIndex
 from memory.store.columns import customer_of

@@ -10,7 +10,8 @@ from random import Random
 from benchmarks.speed import history
 from bot.sandbox.slack.records import SlackMessage, SlackUser
 from bot.sandbox.slack.server import LoopbackSlack
-from tests.support.claude import FakeClaude, say, structured
+from tests.support.claude import FakeClaude
+from tests.support.claude_replies import say, structured
 from tests.support.claude_requests import Request
 
 NEW, FOLLOW_UP = "new questions", "follow-up questions"

@@ -10,7 +10,8 @@ from bot.domain.answer import Grounding
 from bot.domain.job_types import Reason
 from bot.store.approvals import Approval
 from bot.store.spending import Usage
-from memory import Answer, Context, CustomerMemory, Message, NotFoundError, Procedure, Recall, Role
+from memory import Answer, Context, Message, NotFoundError, Procedure, Recall, Role
+from memory.customer import CustomerMemory
 
 ANSWER_PREFIX = "answer-"  # of the ids of our own answers, whoever pressed Send
 LONGEST_QUERY = 4000

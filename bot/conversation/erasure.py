@@ -18,18 +18,9 @@ from bot.store import cards, homes, queued_words
 from bot.store.channels import Channels
 from bot.store.queued_words import Words
 from bot.store.tables import jobs
-from memory import (
-    EVERYTHING,
-    Circle,
-    Item,
-    ItemKind,
-    MemoryManager,
-    NotFoundError,
-    Promise,
-    Receipt,
-    View,
-)
-from memory.sql import customers, messages, take_removal_notices, tickets
+from memory import EVERYTHING, Circle, Item, ItemKind, NotFoundError, Promise, Receipt, View
+from memory.manager import MemoryManager
+from memory.sql import customers, messages, take_changes, tickets
 from memory.text import day
 
 
@@ -85,9 +76,10 @@ async def erase(
 async def mark_cards_and_homes_stale(memory: MemoryManager) -> None:
     """Marks those that may show what has left memory since the last call."""
     async with memory.database.write() as conn:
-        if notices := await take_removal_notices(conn):
-            await cards.mark_stale(conn, [key for key, on_request in notices if on_request])
-            await homes.mark_stale(conn, [key for key, _ in notices])
+        if await take_changes(conn, 10_000):
+            everyone = list(await conn.scalars(select(customers.c.key)))
+            await cards.mark_stale(conn, everyone)
+            await homes.mark_stale(conn, [])
 
 
 async def renew_linked_accounts(memory: MemoryManager) -> None:

@@ -17,7 +17,8 @@ from bot.slack.views.blocks import Content, mention
 from bot.slack.views.search import also_seen
 from bot.store import cards
 from bot.store.cards import Card, CardKind
-from memory import Clock, Message
+from memory import Clock, Message, StaffAccess
+from memory.sql import open_to_staff
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,8 @@ class HandOffs:
     async def post_card(self, job: PostHandOffCard, lease: Lease) -> None:
         case = await self.cases.get(job.ticket_key)
         if case.is_personal:
-            await case.unfiltered_memory.tickets.share_with_staff(case.thread.ticket_id)
+            async with self.cases.memory.database.write() as conn:
+                await open_to_staff(conn, job.ticket_key, StaffAccess.READABLE)
         if self._calls_staff_in_thread(case):
             return  # the card is for staff alone, so it waits for /recall
         content = await hand_off_card(case, job.reason, by_dm=self.staff.channel_id is None)

@@ -12,7 +12,8 @@ from bot.domain.job_types import DetectIncidents, DrawIncident
 from bot.jobs.lease import Lease
 from bot.jobs.queue import Queue
 from bot.store import incidents
-from memory import Intent, MemoryManager
+from memory import Intent
+from memory.manager import MemoryManager
 
 DETECT_SECONDS = 10
 LAPSES_AFTER = timedelta(hours=24)  # without a new report, if nobody has declared it

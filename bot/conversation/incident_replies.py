@@ -9,7 +9,8 @@ from bot.domain.answer import Grounding
 from bot.domain.incident import WINDOW, Incident, joined_by
 from bot.domain.job_types import Reason
 from bot.store import incidents
-from memory import Intent, MemoryManager
+from memory import Intent
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

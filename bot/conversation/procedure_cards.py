@@ -8,7 +8,7 @@ from bot.jobs.queue import Queue
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import procedures as views
 from bot.store.cards import Card, CardKind
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,9 @@ from bot.conversation.cases import Cases
 from bot.domain.job import OVER_LIMIT_SECONDS, Later
 from bot.domain.job_types import ReadPromises
 from bot.jobs.lease import Lease
-from memory import ErasedError, Extractor, InvalidInputError, NotFoundError, StaleError
+from memory import ErasedError, InvalidInputError, NotFoundError, StaleError
 from memory.admin import ticket_text
+from memory.learning.extractor import Extractor
 from memory.text import one_line
 from prompts.promises import promise_input, promise_instructions
 

@@ -14,7 +14,8 @@ from bot.slack.views import staff as staff_views
 from bot.slack.views.blocks import Content
 from bot.store import seen
 from bot.store.cards import Card, CardKind
-from memory import MemoryManager, NotFoundError, Promise
+from memory import NotFoundError, Promise
+from memory.manager import MemoryManager
 
 MOST_OVERDUE = timedelta(days=3)  # it must stay below `seen.REMEMBERED_FOR`
 LEAST_AGE = timedelta(hours=2)  # so that "I'll do it today" brings no reminder at once

@@ -15,7 +15,7 @@ from bot.jobs.queue import Queue
 from bot.slack.views import thread as views
 from bot.store import cases as case_rows
 from bot.store import incidents, spending
-from memory import Extractor
+from memory.learning.extractor import Extractor
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from bot.domain.job_types import (
 from bot.jobs.lease import Lease
 from bot.jobs.queue import Queue
 from bot.store import pause, seen, threads
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 SWEEP_SECONDS = 30
 REINDEX_SECONDS = 600

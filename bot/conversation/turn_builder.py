@@ -8,7 +8,8 @@ from bot.conversation.cases import Case
 from bot.slack.nearby_posts import NearbyPosts
 from bot.store import threads
 from bot.store.threads import PostKind
-from memory import Extractor, MemoryManager
+from memory.learning.extractor import Extractor
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

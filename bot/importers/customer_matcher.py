@@ -2,7 +2,7 @@
 
 from bot.importers.read_results import Owner
 from bot.store.channels import Channels
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from memory.text import is_id
 
 

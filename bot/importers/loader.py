@@ -19,15 +19,9 @@ from bot.importers.read_results import (
 )
 from bot.importers.summary_backlog import SummaryBacklog
 from bot.importers.tally import Tally
-from memory import (
-    CustomerMemory,
-    InvalidInputError,
-    MemoryManager,
-    NotFoundError,
-    Role,
-    Stored,
-    Ticket,
-)
+from memory import InvalidInputError, NotFoundError, Role, Stored, Ticket
+from memory.customer import CustomerMemory
+from memory.manager import MemoryManager
 from memory.text import ID_LENGTH
 
 _BATCH_FINDINGS = 500

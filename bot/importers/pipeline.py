@@ -13,7 +13,7 @@ from bot.importers.options import ImportOptions, LinkedChannel, Progress
 from bot.importers.tally import Tally
 from bot.settings import Settings
 from bot.store.channels import Channels
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 
 async def run_import(

@@ -8,8 +8,10 @@ from datetime import datetime
 from bot.agent.prices import cost
 from bot.domain.job import JobError
 from bot.importers.tally import Tally
-from memory import ErasedError, Extractor, MemoryManager, Ticket
+from memory import ErasedError, Ticket
 from memory.admin import ticket_text
+from memory.learning.extractor import Extractor
+from memory.manager import MemoryManager
 from memory.text import estimate_tokens
 
 _PROMPT_TOKENS = 1_500  # the instructions and the schema

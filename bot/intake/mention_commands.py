@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from enum import Flag, auto
 
 from bot.domain.channel import Channel, Person
-from memory import Intent, MemoryManager
+from memory import Intent
+from memory.manager import MemoryManager
 
 _MODE = r"(?:auto|draft|mention)"
 _BARE = rf"help|pause|resume|stats|procedures|promises|mode {_MODE}|link \S+ {_MODE}"

@@ -13,7 +13,8 @@ from bot.intake.parse_message import MessageParser, ParsedPost
 from bot.slack import payloads
 from bot.slack.api import Slack
 from bot.store import threads
-from memory import Customer, MemoryManager, Role, Ticket
+from memory import Customer, Role, Ticket
+from memory.manager import MemoryManager
 
 MOST_EARLIER = 200  # of an old thread: its root and its newest replies
 

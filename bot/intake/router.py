@@ -11,7 +11,8 @@ from bot.domain.thread import Thread
 from bot.intake.parse_message import ParsedPost
 from bot.store import threads
 from bot.store.surroundings import Surroundings
-from memory import Intent, MemoryManager
+from memory import Intent
+from memory.manager import MemoryManager
 
 _STILL_TALKING = timedelta(hours=12)
 _SHORT = 80  # characters; a longer report can stand alone, and recall finds the earlier ticket

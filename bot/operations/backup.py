@@ -11,8 +11,9 @@ from bot.operations import backup_file
 from bot.settings import Settings
 from bot.store.row_copy import replace_rows
 from bot.store.temporary_store import open_scratch, scratch_folder
-from memory import InvalidInputError, MemoryManager, StoreError
+from memory import InvalidInputError, StoreError
 from memory.admin import tables
+from memory.manager import MemoryManager
 from memory.sql import Database, customers, tickets
 
 

@@ -15,7 +15,7 @@ from bot.domain.slack_ids import permalink
 from bot.jobs.queue import Queue
 from bot.store.approvals import ApprovalStage
 from bot.store.tables import answers, approvals, channels, jobs, threads
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from memory.sql import tickets
 
 _POST_NOTHING = (

@@ -10,8 +10,9 @@ from bot.operations.live_store import LockedStore, lock_store
 from bot.operations.pending_work import drop_pending_work
 from bot.settings import Settings
 from bot.store.temporary_store import open_scratch, scratch_folder
-from memory import Clock, InvalidInputError, MemoryManager, utc_now
+from memory import Clock, InvalidInputError, utc_now
 from memory.admin import FILE_NAME
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,8 @@ import shutil
 from sqlalchemy import delete, insert
 
 from bot.store.tables import seen
-from memory import MemoryManager, StoreError
+from memory import StoreError
+from memory.manager import MemoryManager
 from memory.sql import new_key
 
 LEAST_FREE_BYTES = 2**20

@@ -11,7 +11,8 @@ from bot.agent.turn import LONGEST_QUERY, Turn
 from bot.replay.episodes import Episode
 from bot.settings import Settings
 from bot.store.temporary_store import temporary_store
-from memory import MemoryManager, Ticket, utc_now
+from memory import Ticket, utc_now
+from memory.manager import MemoryManager
 from memory.sql import new_key
 
 

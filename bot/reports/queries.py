@@ -20,7 +20,8 @@ from bot.reports.records import (
 from bot.reports.report import Report, compile_report
 from bot.reports.ticket_result import MilestoneRow, read_result
 from bot.store.tables import milestones, threads, usage
-from memory import Circle, Customer, MemoryManager, Role
+from memory import Circle, Customer, Role
+from memory.manager import MemoryManager
 from memory.sql import customers, messages, tickets
 from memory.text import one_line
 

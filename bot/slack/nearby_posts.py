@@ -16,7 +16,8 @@ from bot.slack.markup import shorten
 from bot.slack.message_text import mentioned_users, readable
 from bot.slack.people import People
 from bot.store import cases
-from memory import MemoryManager, Message, Role
+from memory import Message, Role
+from memory.manager import MemoryManager
 
 NEARBY = timedelta(hours=1)
 MOST_POSTS = 8

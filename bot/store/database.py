@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from bot.settings import Settings
-from memory import Clock, MemoryManager, admin, utc_now
+from memory import Clock, admin, utc_now
+from memory.manager import MemoryManager
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 VERSION_TABLE = "bot_version"

@@ -10,7 +10,8 @@ from bot.domain.mode import Mode
 from bot.settings import Settings
 from bot.store import threads
 from bot.store.channels import Channels
-from memory import Customer, InvalidInputError, MemoryManager
+from memory import Customer, InvalidInputError
+from memory.manager import MemoryManager
 
 _MOST_LISTED = 10
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bot.settings import Settings
 from bot.store.database import open_store
-from memory import Clock, MemoryManager, utc_now
+from memory import Clock, utc_now
+from memory.manager import MemoryManager
 
 
 @asynccontextmanager

@@ -12,7 +12,7 @@ from bot.slack.markup import escape
 from bot.store import sync_states
 from bot.sync.sources import sources_with_states
 from bot.sync.syncer import Syncer
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 CHECK_SECONDS = 60
 TELL_STAFF_AFTER = timedelta(days=1)

@@ -9,7 +9,8 @@ import aiohttp
 from bot.importers.options import Progress
 from bot.settings import Settings
 from bot.store import sync_states
-from memory import CasekeepError, DocChanges, MemoryManager
+from memory import CasekeepError, DocChanges
+from memory.manager import MemoryManager
 
 
 class SyncError(CasekeepError):

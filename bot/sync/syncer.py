@@ -17,7 +17,8 @@ from bot.store import sync_states
 from bot.sync.source_lock import try_lock
 from bot.sync.source_run import SourceRun
 from bot.sync.sources import TICKETS_EVERY, SyncSource, site, sources_with_states
-from memory import CasekeepError, MemoryManager
+from memory import CasekeepError
+from memory.manager import MemoryManager
 
 USER_AGENT = "Casekeep"
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=20)

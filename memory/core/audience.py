@@ -1,7 +1,7 @@
 """Who could see a record when it was made, and what a reader may see now."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class Circle(StrEnum):
@@ -9,6 +9,17 @@ class Circle(StrEnum):
     MEMBERS = "members"  # our own workspace, guests excepted
     STAFF = "staff"  # the support team
     ROOM = "room"  # only those who were there: a DM or a private channel
+
+
+class StaffAccess(IntEnum):
+    """What staff may see of a ticket. It only ever rises.
+
+    A ticket from a DM or a private channel starts hidden, and any other starts readable.
+    """
+
+    HIDDEN = 0
+    LISTED = 1  # who waits and where, without their words
+    READABLE = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +51,12 @@ class View:
     def is_staff(self) -> bool:
         return Circle.STAFF in self.circles
 
-    def shows(self, audience: Audience, *, shared: bool = False) -> bool:
-        """`shared` is for a ticket that was handed off to staff."""
+    def shows(self, audience: Audience, staff_access: StaffAccess = StaffAccess.HIDDEN) -> bool:
+        """`staff_access` is that of the record's ticket."""
         return (
             audience.circle in self.circles
             or (audience.room is not None and audience.room == self.room)
-            or (shared and self.is_staff)
+            or (self.is_staff and staff_access == StaffAccess.READABLE)
         )
 
 

@@ -9,7 +9,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Self
 
-from memory.core.audience import Audience
+from memory.core.audience import Audience, Circle, StaffAccess
 from memory.core.entities import Hop, StatedEntity, StatedTie
 from memory.core.formatting import day
 
@@ -137,7 +137,7 @@ class Ticket:
     scratchpad: Scratchpad = field(default_factory=Scratchpad)
     key: str = ""  # empty until stored
     author: str | None = None  # who opened it
-    shared: bool = False  # handed off, so staff may see it whatever its audience
+    staff_access: StaffAccess = StaffAccess.HIDDEN  # settled when the ticket is stored
     reopened_at: datetime | None = None
     review: Review | None = None
     kind: TicketKind | None = None  # by its summary, or else its helpdesk, or else the classifier
@@ -151,6 +151,11 @@ class Ticket:
     @property
     def fix(self) -> tuple[str, ...]:
         return self.summary.fix if self.summary else ()
+
+    @property
+    def shared(self) -> bool:
+        """Whether it is from a private room, and has been shown to staff all the same."""
+        return self.audience.circle is Circle.ROOM and self.staff_access is StaffAccess.READABLE
 
     @property
     def is_unread(self) -> bool:
@@ -195,6 +200,7 @@ class Promise:
     done_at: datetime | None = None
     url: str | None = None  # its ticket's
     customer: str = ""  # the customer's id; empty until stored
+    staff_access: StaffAccess = field(default=StaffAccess.HIDDEN, compare=False)  # its ticket's
 
     @classmethod
     def made_in(cls, ticket: Ticket, message: Message, text: str, due: date | None) -> Self:

@@ -18,6 +18,7 @@ from memory.rules.reconcile import Claim
 from memory.scope.scope import CustomerWrite, Scope
 from memory.scope.tombstones import FOREVER, Cutoffs, Gone
 from memory.store import citations
+from memory.store.changes import note_changes
 from memory.store.lesson_rows import load_claims
 from memory.store.tables import claims, messages
 from memory.text.masking import BLANK
@@ -109,6 +110,7 @@ async def _check_evidence(change: CustomerWrite, claim: Claim, text: str, ticket
         await change.connection.execute(update(claims).where(this).values(quote=claim.value))
         return
     await change.connection.execute(claims.delete().where(this))
+    await note_changes(change.connection, [claim.id])
     await citations.redirect(change.connection, change.customer.key, [claim.id], [ticket_key])
 
 

@@ -15,7 +15,6 @@ from memory.core.batches import batches
 from memory.core.errors import InvalidInputError, NotFoundError, StoreError
 from memory.core.results import Answer, Item, Receipt
 from memory.erasure import ledger, origins, people, plan, scrubber, sweep
-from memory.erasure.notices import add_removal_notice
 from memory.erasure.plan import ErasurePlan
 from memory.erasure.removal import Removal
 from memory.recall import items
@@ -24,6 +23,7 @@ from memory.scope import directory
 from memory.scope.scope import CustomerWrite, Scope, Services
 from memory.scope.tombstones import Gone, digest
 from memory.store import citations
+from memory.store.changes import note_changes
 from memory.store.columns import AnyRow
 from memory.store.tables import (
     applied_erasures,
@@ -187,11 +187,13 @@ async def _apply(scope: Scope, rows: Sequence[AnyRow]) -> None:
             theirs = select(tickets.c.key).where(tickets.c.customer_key == change.customer.key)
             keys = list(await change.connection.scalars(theirs))
             await origins.add_tombstones(scope.services, change, rows[-1].key, keys)
+            for key in (tickets.c.key, claims.c.id, promises.c.id, procedures.c.key):
+                owned = select(key).where(key.table.c.customer_key == change.customer.key)
+                await note_changes(change.connection, await change.connection.scalars(owned))
             await change.connection.execute(delete(customers).where(scope.is_ours))
             await scrubber.request_scrub(change.connection, change.customer.key)
         else:
             counts = await _sweep(scope.services, change, rows[-1].key)
-        await add_removal_notice(change, on_request=True)
         for row in rows:
             await ledger.mark_applied(change, row.key, counts)
 

@@ -15,12 +15,12 @@ from sqlalchemy import ColumnElement, Table, delete, select, update
 
 from memory.core.records import Message, Role, Scratchpad, Ticket
 from memory.erasure import scrubber
-from memory.erasure.notices import add_removal_notice
 from memory.learning.remake import remake
 from memory.rules import grounding, quoted_summary, ticket_text
 from memory.scope.scope import CustomerWrite
 from memory.scope.tombstones import FOREVER, Cutoffs, Gone, just_after
 from memory.store import citations
+from memory.store.changes import note_changes
 from memory.store.columns import AnyRow, audience_of
 from memory.store.key_queries import delete_in, insert_all, select_in
 from memory.store.lesson_rows import claim_columns, load_claims
@@ -79,6 +79,7 @@ class Removal:
         gone |= await self._tool_results(targets.tool_results) | await self._pages(targets.pages)
         answers = set(targets.answers)
         while gone:
+            await note_changes(self._connection, gone)
             citers = await citations.citers_of(self._connection, customer_key, gone)
             await citations.drop(self._connection, customer_key, gone)
             await self._scratchpads(citers)
@@ -97,6 +98,7 @@ class Removal:
         gone = await self._pages(written)
         gone |= await self._tickets(targets.tickets) | await self._promises(targets.promises)
         await citations.drop(self._connection, self._change.customer.key, gone)
+        await note_changes(self._connection, gone)
         await self.finish()
 
     async def move_out(self, ticket: Ticket, moved: Sequence[Message]) -> None:
@@ -113,6 +115,7 @@ class Removal:
     async def remake(self, before: Ticket, after: Ticket, erased: Collection[str] = ()) -> None:
         """Derives a changed ticket again, and deletes the lookups that copied it as it was."""
         await remake(self._change, before, after, erased)
+        await note_changes(self._connection, [after.key])
         self.cutoffs[Gone.VERSION, after.id] = just_after(self._change.now, after.created_at)
         customer_key = self._change.customer.key
         citers = await citations.citers_of(self._connection, customer_key, [after.key])
@@ -124,8 +127,6 @@ class Removal:
         if self.counts or self.cutoffs:
             await self._change.lessons_changed()
             await scrubber.request_scrub(self._connection, self._change.customer.key)
-        if self.counts["ticket"] or self.counts["message"]:  # edits are too frequent to notify
-            await add_removal_notice(self._change, on_request=False)
 
     # Each of the methods below returns the keys of what it removed, which others may cite.
 
@@ -201,6 +202,7 @@ class Removal:
             await self._connection.execute(
                 update(promises).where(promises.c.id == row.id).values(text=text)
             )
+            await note_changes(self._connection, [row.id])
         return left
 
     async def _delete_message(self, ticket: Ticket, message: Message, targets: Targets) -> None:

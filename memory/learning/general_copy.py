@@ -11,6 +11,7 @@ from memory.core.records import Procedure, ProcedureStatus
 from memory.rules.anonymizer import Details, error_codes
 from memory.rules.triggers import general_trigger
 from memory.scope.scope import CustomerWrite
+from memory.store.changes import note_changes
 from memory.store.columns import audience_of
 from memory.store.key_queries import insert_all
 from memory.store.lesson_rows import Outcome, load_outcomes, procedure_columns
@@ -66,6 +67,7 @@ async def reword(change: CustomerWrite) -> None:
         await change.connection.execute(
             update(procedures).where(procedures.c.key == row.copy_key).values(words)
         )
+        await note_changes(change.connection, [row.copy_key])
 
 
 def _is_private(change: CustomerWrite, audience: Audience) -> bool:

@@ -22,6 +22,7 @@ from memory.rules.reconcile import Claim
 from memory.rules.ticket_text import NOTHING_ASKED
 from memory.scope.scope import CustomerWrite, Scope
 from memory.store import citations
+from memory.store.changes import note_changes
 from memory.store.key_queries import delete_in, insert_all
 from memory.store.lesson_rows import claim_columns, load_claims
 from memory.store.promise_rows import load_promises
@@ -142,6 +143,8 @@ async def _keep_summary(change: CustomerWrite, ticket: Ticket, summary: Summary)
         ticket, learning=Learning.DONE, unreviewed_since=change.now if waits else None
     )
     await record_mentions(change, [ticket])
+    if ticket.closure is not Closure.IMPORTED:
+        await note_changes(change.connection, [ticket.key])
     return ticket
 
 

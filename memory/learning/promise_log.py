@@ -6,6 +6,7 @@ from sqlalchemy import update
 
 from memory.core.records import Promise
 from memory.scope.scope import CustomerWrite
+from memory.store.changes import note_changes
 from memory.store.promise_rows import promise_columns, with_id
 from memory.store.tables import promises
 
@@ -31,3 +32,4 @@ async def close(change: CustomerWrite, ids: Collection[str]) -> None:
             update(promises).where(still_open).values(done_at=change.now)
         )
         await change.lessons_changed()
+        await note_changes(change.connection, ids)

@@ -12,6 +12,7 @@ from memory.learning import taught_procedures
 from memory.rules import ticket_text
 from memory.rules.quoted_summary import as_step, summarize
 from memory.scope.scope import CustomerWrite, Scope, no_ticket
+from memory.store.changes import note_changes
 from memory.store.columns import to_json
 from memory.store.tables import outcomes, tickets
 from memory.store.ticket_rows import load_tickets
@@ -54,7 +55,7 @@ async def undo(scope: Scope, ticket_id: str) -> Ticket:
 
 async def _resolved_ticket(scope: Scope, change: CustomerWrite, ticket_id: str) -> Ticket:
     ticket = await change.ticket(ticket_id)
-    if not scope.view.shows(ticket.audience, shared=ticket.shared):
+    if not scope.view.shows(ticket.audience, ticket.staff_access):
         raise no_ticket(ticket_id)
     if ticket.resolved_at is None or ticket.summary is None:
         raise InvalidInputError("That ticket is open. Its fix can be reviewed once it is resolved.")
@@ -123,4 +124,5 @@ async def _save(change: CustomerWrite, before: Sequence[Ticket], after: Sequence
         await change.save(ticket, unreviewed_since=None if ticket.review else change.now)
         await taught_procedures.record(change, ticket, {})
     await change.lessons_changed()
+    await note_changes(change.connection, [each.key for each in after])
     return after[0]

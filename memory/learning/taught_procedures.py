@@ -11,6 +11,7 @@ from memory.learning.attribution import TOOL_STEP, is_fix
 from memory.scope.scope import CustomerWrite
 from memory.scope.tombstones import Gone, just_after
 from memory.store import citations
+from memory.store.changes import note_changes
 from memory.store.columns import audience_of
 from memory.store.key_queries import delete_in
 from memory.store.lesson_rows import procedure_columns
@@ -82,6 +83,7 @@ async def _delete_taught(change: CustomerWrite, ticket: Ticket, *where: Any) -> 
     keys = list(await change.connection.scalars(taught))
     await delete_in(change.connection, procedures.c.key, keys)
     await citations.redirect(change.connection, change.customer.key, keys, [ticket.key])
+    await note_changes(change.connection, keys)
 
 
 async def _new_procedure(

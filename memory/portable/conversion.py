@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from datetime import datetime
 
+from memory.core.audience import StaffAccess
 from memory.core.records import Closure, Message, Ticket, ToolResult
 from memory.portable.lines import MessageLine, Reference, TicketLine, ToolLine
 from memory.store.types import child_key
@@ -32,7 +33,7 @@ def to_ticket(line: TicketLine, keys: Keys) -> Ticket:
         kind=line.kind,
         scratchpad=line.scratchpad,
         author=line.author,
-        shared=line.shared,
+        staff_access=StaffAccess.READABLE if line.shared else StaffAccess.HIDDEN,
         reopened_at=line.reopened_at,
     )
 
@@ -45,6 +46,7 @@ def to_line(ticket: Ticket, tool_log: Sequence[ToolResult], references: Referenc
     names = TicketLine.model_fields.keys() & {field.name for field in fields(Ticket)}
     return TicketLine(
         **{name: getattr(ticket, name) for name in names - {"messages"}},
+        shared=ticket.shared,
         status="resolved" if ticket.resolved_at else "open",
         messages=[
             MessageLine(

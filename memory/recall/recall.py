@@ -28,7 +28,9 @@ from memory.rules import quoted_summary, ticket_text
 from memory.scope.scope import Scope
 from memory.scope.search_sources import TeamShelf, procedure_key
 from memory.search.documents import Match
-from memory.search.engine import Query, Shelf, best_procedures
+from memory.search.procedures import best_procedures
+from memory.search.query import Query
+from memory.search.shelf import Shelf
 from memory.store.lesson_rows import with_track_records
 from memory.store.tables import tickets
 from memory.store.ticket_rows import (

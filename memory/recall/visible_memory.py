@@ -58,7 +58,7 @@ class VisibleMemory:
             if each.done_at is None or self._is_past(each.done_at)
             else replace(each, done_at=None)
             for each in self.snapshot.lessons.promises
-            if self.view.shows(each.audience) and self._is_past(each.made_at)
+            if self.view.shows(each.audience, each.staff_access) and self._is_past(each.made_at)
         ]
 
     @property
@@ -115,7 +115,7 @@ class VisibleMemory:
         shown = [
             header
             for header in self.snapshot.headers.values()
-            if self.view.shows(header.audience, shared=header.shared)
+            if self.view.shows(header.audience, header.staff_access)
             and self._is_past(header.created_at)
         ]
         shown.sort(key=lambda header: (header.created_at, header.id), reverse=True)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.audience import EVERYTHING, View
+from memory.core.audience import EVERYTHING, StaffAccess, View
 from memory.core.batches import batches
 from memory.core.clock import Clock, in_utc
 from memory.core.errors import InvalidInputError, NotFoundError, StaleError
@@ -219,3 +219,14 @@ async def team_changed(connection: AsyncConnection) -> int:
 
 def no_ticket(ticket_id: str) -> NotFoundError:
     return NotFoundError(f"There is no ticket {ticket_id[:80]!r} here. Search to find its id.")
+
+
+async def open_to_staff(connection: AsyncConnection, ticket_key: str, access: StaffAccess) -> None:
+    """Raises what staff may see of a ticket, in the caller's transaction."""
+    is_below = (tickets.c.key == ticket_key) & (tickets.c.staff_access < access)
+    if customer_key := await connection.scalar(select(tickets.c.customer_key).where(is_below)):
+        customer = (await connection.execute(_LOCK, which_customer(key=customer_key))).one()
+        values = {"staff_access": access, "revision": customer.version, "archive_terms": None}
+        await connection.execute(update(tickets).where(is_below).values(values))
+        theirs = update(customers).where(customers.c.key == customer_key)
+        await connection.execute(theirs.values(lessons_version=customer.version))  # its promises

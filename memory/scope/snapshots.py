@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.audience import Audience, View
+from memory.core.audience import Audience, StaffAccess, View
 from memory.core.cache import Cache
 from memory.core.records import Procedure, Promise, Section, SectionHit, Summary
 from memory.rules.reconcile import Claim
@@ -68,7 +68,7 @@ class TicketHeader:
     subject: str
     url: str | None
     audience: Audience
-    shared: bool
+    staff_access: StaffAccess
     created_at: datetime
     updated_at: datetime
     resolved_at: datetime | None
@@ -287,7 +287,7 @@ async def _headers(rows: Sequence[AnyRow]) -> dict[str, TicketHeader]:
 def _header(row: AnyRow) -> TicketHeader:
     summary = from_json(Summary, row.summary) if row.summary else Summary("")
     return TicketHeader(
-        row.key, row.id, row.subject, row.url, audience_of(row), row.shared, row.created_at,
+        row.key, row.id, row.subject, row.url, audience_of(row), row.staff_access, row.created_at,
         row.updated_at, row.resolved_at, row.significant, row.insight, row.revision,
         summary.decisions, summary.preferences,
     )  # fmt: skip

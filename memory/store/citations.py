@@ -84,12 +84,12 @@ async def answers_citing(
     connection: AsyncConnection, customer_key: str, sources: Collection[str], view: View
 ) -> tuple[Answer, ...]:
     """Returns the sent answers that cite any of the sources and that the view shows."""
-    columns = tickets.c["id", "url", "circle", "room", "shared"]
+    columns = tickets.c["id", "url", "circle", "room", "staff_access"]
     query = select(messages.c.at, *columns).join_from(messages, tickets).where(~messages.c.draft)
     citers = await citers_of(connection, customer_key, sources)
     rows = await select_in(connection, query, messages.c.key, citers)
     return tuple(
         Answer(row.id, row.url, row.at)
         for row in sorted(rows, key=lambda row: (row.at, row.id))
-        if view.shows(audience_of(row), shared=row.shared)
+        if view.shows(audience_of(row), row.staff_access)
     )

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from memory.core.audience import StaffAccess
 from memory.core.records import Customer, Promise
 from memory.store.columns import audience_columns, audience_of
 from memory.store.tables import customers, promises, tickets
@@ -17,6 +18,7 @@ _PROMISES = (
         promises,
         tickets.c.id.label("ticket_id"),
         tickets.c.url,
+        tickets.c.staff_access,
         customers.c.id.label("customer"),
     )
     .join(customers, customers.c.key == promises.c.customer_key)
@@ -29,7 +31,11 @@ async def load_promises(connection: AsyncConnection, *where: Any) -> list[Promis
     """Soonest due first."""
     names = (*_PLAIN, "ticket_id", "url", "customer")
     return [
-        Promise(**{name: getattr(row, name) for name in names}, audience=audience_of(row))
+        Promise(
+            **{name: getattr(row, name) for name in names},
+            audience=audience_of(row),
+            staff_access=StaffAccess(row.staff_access or 0),
+        )
         for row in await connection.execute(_PROMISES.where(*where))
     ]
 

@@ -64,7 +64,7 @@ tickets = Table(
     Column("author", String),
     Column("url", String),
     *_audience(),
-    _required("shared", Boolean),
+    Column("staff_access", Integer, nullable=False, server_default="0"),
     _required("created_at", UtcDateTime),
     _required("updated_at", UtcDateTime),
     Column("resolved_at", UtcDateTime),
@@ -288,7 +288,5 @@ applied_erasures = Table(
 # Requests to clear deleted text out of the files. `shelf` is the key of the customer concerned.
 scrubs = Table("scrubs", metadata, _key(), _required("shelf"))
 
-# Kept until the bot has taken them, which may be after the customer has gone.
-removal_notices = Table(
-    "removal_notices", metadata, _key(), _required("customer_key"), _required("on_request", Boolean)
-)
+# The keys of records that have changed or gone, until the bot has redrawn what showed them.
+changes = Table("changes", metadata, _key())

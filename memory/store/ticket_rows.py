@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.audience import View
+from memory.core.audience import Circle, StaffAccess, View
 from memory.core.records import (
     Closure,
     Message,
@@ -135,7 +135,7 @@ def ticket_of(row: AnyRow, said: Sequence[Message] = ()) -> Ticket:
         scratchpad=from_json(Scratchpad, row.scratchpad) if row.scratchpad else Scratchpad(),
         key=row.key,
         author=row.author,
-        shared=row.shared,
+        staff_access=StaffAccess(row.staff_access),
         reopened_at=row.reopened_at,
         review=from_json(Review, row.review) if row.review else None,
         kind=TicketKind(row.kind) if row.kind else None,
@@ -158,13 +158,14 @@ def ticket_columns(ticket: Ticket) -> dict[str, Any]:
     ]
     ticket = ticket.as_reviewed()
     kind = (ticket.summary and ticket.summary.kind) or ticket.kind
+    is_private = ticket.audience.circle is Circle.ROOM
     return {
         "id": ticket.id,
         "subject": ticket.subject,
         "author": ticket.author,
         "url": ticket.url,
         **audience_columns(ticket.audience),
-        "shared": ticket.shared,
+        "staff_access": ticket.staff_access if is_private else StaffAccess.READABLE,
         "created_at": ticket.created_at,
         "updated_at": max(moment for moment in moments if moment),
         "resolved_at": ticket.resolved_at,
@@ -194,7 +195,7 @@ def shown_by(view: View, ticket: FromClause = tickets) -> ColumnElement[bool]:
     if view.room is not None:
         shown.append(ticket.c.room == view.room)
     if view.is_staff:
-        shown.append(ticket.c.shared.is_(True))
+        shown.append(ticket.c.staff_access == StaffAccess.READABLE)
     return or_(false(), *shown)
 
 

@@ -12,7 +12,7 @@ from memory.learning.kinds import add_kinds
 from memory.rules import quoted_summary
 from memory.scope.scope import CustomerWrite
 from memory.scope.search_sources import CustomerShelf
-from memory.search.engine import Progress
+from memory.search.index_sync import Progress
 from memory.store.tables import tool_results
 from memory.store.ticket_rows import Learning, load_tool_results
 from memory.tiers import history, sanitizer, tool_log

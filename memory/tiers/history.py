@@ -139,7 +139,7 @@ def _overlay(ticket: Ticket, stored: Ticket, *, has_new_messages: bool) -> Ticke
     return replace(
         ticket,
         audience=stored.audience,
-        shared=stored.shared,
+        staff_access=stored.staff_access,
         author=stored.author or ticket.author,
         url=ticket.url or stored.url,
         kind=ticket.kind or stored.kind,

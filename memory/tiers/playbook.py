@@ -16,6 +16,7 @@ from memory.core.records import Procedure, ProcedureStatus
 from memory.core.results import Stored
 from memory.scope.scope import Services, team_changed
 from memory.scope.search_sources import TEAM, TeamShelf
+from memory.store.changes import note_changes
 from memory.store.columns import AnyRow
 from memory.store.lesson_rows import load_procedures, procedure_columns
 from memory.store.tables import customers, flags, procedures
@@ -166,4 +167,5 @@ async def _lock(connection: AsyncConnection, id: str) -> AnyRow:
         .values(version=version, lessons_version=version)
     )
     await team_changed(connection)
+    await note_changes(connection, [row.key])
     return await _find(connection, id)

@@ -16,9 +16,10 @@ from memory.rules import grounding
 from memory.scope.scope import CustomerWrite, Scope, Services
 from memory.store.promise_rows import load_promises, with_id
 from memory.store.tables import customers, promises
+from memory.store.ticket_rows import shown_by
 from memory.text.masking import mask
 
-_STAFF_MAY_SEE = promises.c.circle.in_(STAFF_VIEW.circles)
+_STAFF_MAY_SEE = promises.c.circle.in_(STAFF_VIEW.circles) | shown_by(STAFF_VIEW)
 _STAFF_MADE = promises.c.ours & promises.c.message_id.is_not(None) & ~customers.c.is_person
 
 
@@ -77,7 +78,7 @@ class Promises:
         async with self._scope.write() as change:
             theirs = promises.c.customer_key == change.customer.key
             found = await load_promises(change.connection, theirs, promises.c.id == id)
-            if not found or not self._scope.view.shows(found[0].audience):
+            if not found or not self._scope.view.shows(found[0].audience, found[0].staff_access):
                 raise _no_promise(id)
             if ticket_id is not None:
                 cited = (await change.ticket(ticket_id)).message(message_id)
@@ -88,7 +89,7 @@ class Promises:
 
 
 class TeamPromises:
-    """Every customer's promises that staff may see, which leaves out DMs and private channels.
+    """Every customer's promises that staff may see, which leaves out those of private tickets.
 
     With `private`, those that staff made in an account's private channel are there too, without
     their words, so that their owners can be reminded.
@@ -125,7 +126,8 @@ class TeamPromises:
 
     async def done(self, id: str, *, private: bool = False) -> Promise:
         customer_id = (await self.get(id, private=private)).customer
-        return _for_staff(await Promises(Scope(self._services, customer_id, EVERYTHING)).done(id))
+        await Promises(Scope(self._services, customer_id, EVERYTHING)).done(id)
+        return await self.get(id, private=private)
 
     async def _load(self, private: bool, *where: ColumnElement[bool]) -> builtins.list[Promise]:
         visible = _STAFF_MAY_SEE | _STAFF_MADE if private else _STAFF_MAY_SEE
@@ -134,7 +136,7 @@ class TeamPromises:
 
 
 def _for_staff(promise: Promise) -> Promise:
-    if STAFF_VIEW.shows(promise.audience):
+    if STAFF_VIEW.shows(promise.audience, promise.staff_access):
         return promise
     return replace(promise, text="Something promised in a private channel")
 

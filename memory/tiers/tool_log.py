@@ -16,7 +16,7 @@ from memory.store.ticket_rows import TOOL_RESULTS, tool_result_of
 from memory.store.types import child_key
 from memory.tiers import sanitizer
 
-_WITH_AUDIENCE = TOOL_RESULTS.add_columns(*tickets.c["circle", "room", "shared"]).join_from(
+_WITH_AUDIENCE = TOOL_RESULTS.add_columns(*tickets.c["circle", "room", "staff_access"]).join_from(
     tool_results, tickets
 )
 _ONE = _WITH_AUDIENCE.where(tool_results.c.key == bindparam("key"))
@@ -53,7 +53,7 @@ class ToolLog:
             key = child_key(await self._scope.key(connection), *name)
             rows = await connection.execute(query, {"key": key})
         view = self._scope.view
-        return [tool_result_of(r) for r in rows if view.shows(audience_of(r), shared=r.shared)]
+        return [tool_result_of(r) for r in rows if view.shows(audience_of(r), r.staff_access)]
 
 
 def is_erased(change: CustomerWrite, ticket_id: str, result: ToolResult) -> bool:

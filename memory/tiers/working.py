@@ -96,7 +96,7 @@ class WorkingMemory:
                 raise ErasedError("That ticket was erased, so it is not stored again.")
             for message in first:
                 stored = await _append(change, stored, message)
-        shown = self._scope.view.shows(stored.audience, shared=stored.shared)
+        shown = self._scope.view.shows(stored.audience, stored.staff_access)
         return ticket_text.seen_by(stored, self._scope.view) if shown else ticket
 
     async def get(self, id: str) -> Ticket:
@@ -190,12 +190,6 @@ class WorkingMemory:
                 raise no_ticket(ticket_id)
             await citations.cite(change.connection, change.customer.key, {key: sources})
 
-    async def share_with_staff(self, ticket_id: str, *, tx: CustomerWrite | None = None) -> None:
-        """Lets staff see the ticket. What is learned from it keeps its first audience."""
-        async with self._scope.write(tx) as change:
-            if not await change.update_ticket(change.key("ticket", ticket_id), shared=True):
-                raise no_ticket(ticket_id)
-
     async def context(self, ticket_id: str, extractor: Extractor | None = None) -> Context:
         """The ticket's public messages, with the older ones of a long thread summarized."""
         ticket, stored = await self._load(ticket_id)
@@ -217,7 +211,7 @@ class WorkingMemory:
         async with self._database.read() as connection:
             key = child_key(await self._scope.key(connection), "ticket", id)
             ticket, fold = await load_ticket_and_fold(connection, key)
-        if ticket is None or not self._scope.view.shows(ticket.audience, shared=ticket.shared):
+        if ticket is None or not self._scope.view.shows(ticket.audience, ticket.staff_access):
             raise no_ticket(id)
         return ticket_text.seen_by(ticket, self._scope.view), fold
 

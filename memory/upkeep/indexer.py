@@ -9,7 +9,7 @@ from memory.scope import directory
 from memory.scope.scope import Services
 from memory.scope.search_sources import TEAM, CustomerShelf, TeamShelf
 from memory.search.documents import Source
-from memory.search.engine import Progress
+from memory.search.index_sync import Progress
 
 
 class Indexer:

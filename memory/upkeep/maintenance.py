@@ -18,7 +18,7 @@ from memory.scope.scope import Scope, Services
 from memory.scope.search_sources import CustomerShelf
 from memory.scope.snapshots import Snapshot
 from memory.scope.tombstones import Gone, Tombstones
-from memory.search.engine import Shelf
+from memory.search.shelf import Shelf
 from memory.store.columns import customer_of
 from memory.store.tables import customers, promises, tickets
 from memory.store.types import child_key

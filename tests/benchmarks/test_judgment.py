@@ -1,7 +1,8 @@
 from pydantic import SecretStr
 
 from benchmarks.judgment import evaluate
-from tests.support.claude import FakeClaude, structured
+from tests.support.claude import FakeClaude
+from tests.support.claude_replies import structured
 
 
 async def test_the_evaluation_tells_a_good_reading_from_a_bad_one():

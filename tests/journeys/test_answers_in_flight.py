@@ -1,6 +1,6 @@
 """An edit or a deletion meets an answer that Slack has, though the bot does not know it yet."""
 
-from tests.support.claude import overloaded
+from tests.support.claude_replies import overloaded
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bot.agent.tools.mcp import McpServers
-from tests.support.claude import call
+from tests.support.claude_replies import call
 from tests.support.stores import one_store
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -5,8 +5,9 @@ import pytest
 from bot.domain.job_types import CatchUp
 from bot.domain.slack_jobs import Edited
 from bot.intake.parse_message import MessageParser
-from memory import MemoryManager
-from tests.support.claude import DEFAULT_ANSWER, Gate, call, say
+from memory.manager import MemoryManager
+from tests.support.claude import DEFAULT_ANSWER
+from tests.support.claude_replies import Gate, call, say
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_FIX
 

@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from bot.app.build import running
 from memory import Message, Role, Ticket
-from tests.support.claude import Gate, say, structured
+from tests.support.claude_replies import Gate, say, structured
 from tests.support.stores import one_store
 from tests.support.world import SSO
 

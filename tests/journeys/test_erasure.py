@@ -12,7 +12,7 @@ from bot.operations.backup import back_up
 from bot.operations.restore import restore_backup
 from bot.store.tables import jobs
 from memory import Closure, Message, Role, Stored, Ticket
-from tests.support.claude import Gate, call, overloaded, say, structured
+from tests.support.claude_replies import Gate, call, overloaded, say, structured
 from tests.support.scan import files_holding, stored_vectors, tables_holding, vectors_on_disk
 from tests.support.stores import one_store
 from tests.support.world import SSO

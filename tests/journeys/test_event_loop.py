@@ -16,7 +16,7 @@ from pathlib import Path
 from blockbuster import BlockBuster
 
 from bot import logs
-from tests.support.claude import call, overloaded
+from tests.support.claude_replies import call, overloaded
 from tests.support.world import SSO_AGAIN, World
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@ import io
 from PIL import Image
 
 from memory import Section
-from tests.support.claude import call
+from tests.support.claude_replies import call
 from tests.support.stores import one_store
 from tests.support.world import SSO
 

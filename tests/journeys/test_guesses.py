@@ -1,7 +1,7 @@
 """Nothing is deleted, closed or called a fix without a link, a person or the model."""
 
 from memory import Closure, Message, Role, Ticket
-from tests.support.claude import structured
+from tests.support.claude_replies import structured
 from tests.support.stores import one_store
 from tests.support.tickets import day
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX

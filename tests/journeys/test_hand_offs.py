@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.claude import call
+from tests.support.claude_replies import call
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
 

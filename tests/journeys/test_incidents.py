@@ -2,7 +2,8 @@
 
 from bot.app.build import running
 from bot.conversation.erasure import erase
-from tests.support.claude import DEFAULT_ANSWER, call, structured
+from tests.support.claude import DEFAULT_ANSWER
+from tests.support.claude_replies import call, structured
 from tests.support.stores import one_store
 
 pytestmark = one_store

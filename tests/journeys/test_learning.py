@@ -1,5 +1,5 @@
 from memory import Procedure, TicketKind
-from tests.support.claude import call
+from tests.support.claude_replies import call
 from tests.support.memory_commands import ticket
 from tests.support.stores import one_store
 from tests.support.tickets import Desk, naming

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.claude import Gate, call, overloaded, say, spend_limit
+from tests.support.claude_replies import Gate, call, overloaded, say, spend_limit
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.agent.loop import MAX_STEPS
-from tests.support.claude import call, cut_off, refusal, say
+from tests.support.claude_replies import call, cut_off, refusal, say
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
 

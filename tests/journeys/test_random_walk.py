@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.claude import call, say
+from tests.support.claude_replies import call, say
 
 ACTIONS = 70
 REQUEST = re.compile(r"req-\d+")

@@ -2,7 +2,8 @@
 
 from bot.operations.checks import queue
 from bot.store import spending
-from tests.support.claude import DEFAULT_ANSWER, http_error
+from tests.support.claude import DEFAULT_ANSWER
+from tests.support.claude_replies import http_error
 from tests.support.stores import one_store
 from tests.support.world import SSO
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from bot.app.build import running
 from bot.store.tables import jobs
-from tests.support.claude import Gate, say
+from tests.support.claude_replies import Gate, say
 from tests.support.world import SSO
 
 POST = "chat.postMessage"

@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from tests.support.claude import structured
+from tests.support.claude_replies import structured
 from tests.support.stores import one_store
 
 TOPIC = "The nightly export to the warehouse times out"

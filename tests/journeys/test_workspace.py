@@ -5,7 +5,7 @@ from datetime import timedelta
 from bot.conversation.erasure import erase
 from bot.slack.views import home as home_views
 from memory import Closure, Message, Role, Ticket
-from tests.support.claude import call, structured
+from tests.support.claude_replies import call, structured
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from tests.support.tickets import Clock, Desk
 
 

@@ -70,7 +70,7 @@ async def test_a_transaction_outlives_a_refusal_and_rolls_back_whole(manager):
         with pytest.raises(NotFoundError):
             await tickets.add("T-9", said(manager, "1", "no ticket", draft=True), tx=tx)
         with pytest.raises(InvalidInputError):
-            await manager.for_customer("globex").tickets.share_with_staff("T-1", tx=tx)
+            await manager.for_customer("globex").tickets.reopen("T-1", tx=tx)
         changed = await memory.mask("kept") + " password=hunter2abc"
         await tickets.add("T-1", said(manager, "2", changed), tx=tx)
 

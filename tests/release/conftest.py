@@ -12,7 +12,7 @@ import pytest
 
 from tests.release import workspace
 from tests.release.shop import Shop
-from tests.support.claude import structured
+from tests.support.claude_replies import structured
 from tests.support.world import World
 
 

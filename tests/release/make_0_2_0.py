@@ -35,7 +35,7 @@ from memory import ItemKind, Section, utc_now
 from memory.archive import archiver
 from memory.erasure import ledger
 from memory.scope.tombstones import Gone
-from tests.support.claude import call, structured
+from tests.support.claude_replies import call, structured
 from tests.support.helpdesks import FakeZendesk
 from tests.support.memory_commands import casekeep
 from tests.support.scan import files_holding

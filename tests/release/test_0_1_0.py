@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from tests.release.frozen import FIRST
 
 

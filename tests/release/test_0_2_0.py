@@ -12,9 +12,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory import ErasedError, MemoryManager, Verdict
+from memory import ErasedError, Verdict
+from memory.manager import MemoryManager
 from tests.release.frozen import FIRST, JOB_KINDS, SECOND, exported
-from tests.support.claude import structured
+from tests.support.claude_replies import structured
 from tests.support.helpdesks import FakeZendesk
 from tests.support.memory_commands import casekeep, reported
 from tests.support.scan import files_holding

@@ -7,7 +7,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from tests.support import claude as fake
-from tests.support.claude import FakeClaude, Gate, call, say
+from tests.support.claude import FakeClaude
+from tests.support.claude_replies import Gate, call, say
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 TOOL = {"name": "search", "input_schema": {"type": "object"}}

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from memory import Audience, Circle, Closure, Message, Role, View
+from memory import Audience, Circle, Closure, Message, Role, StaffAccess, View
+from memory.sql import open_to_staff
 
 DM = Audience(Circle.ROOM, "D1")
 IN_DM = View(frozenset({Circle.CUSTOMER}), "D1")
@@ -95,3 +96,10 @@ def naming(*names, message=1):
         entities=[{"name": each, "kind": "system", **cited, "quote": each} for each in names],
         ties=[{"source": first, "relation": "uses", "target": each, **cited} for each in others],
     )
+
+
+async def share_with_staff(manager, customer, ticket_id):
+    """What the bot does when it hands a private ticket off."""
+    ticket = await manager.for_customer(customer).tickets.get(ticket_id)
+    async with manager.database.write() as conn:
+        await open_to_staff(conn, ticket.key, StaffAccess.READABLE)

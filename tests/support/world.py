@@ -9,7 +9,8 @@ from pydantic import SecretStr
 from bot.domain.mode import Mode
 from bot.sandbox.harness import Harness
 from memory.core.clock import utc_now
-from tests.support.claude import DEFAULT_ANSWER, FakeClaude, call, structured
+from tests.support.claude import DEFAULT_ANSWER, FakeClaude
+from tests.support.claude_replies import call, structured
 
 SSO = "SSO login fails with error SAML-4012 after we rotated our Okta certificate"
 SSO_AGAIN = "SSO login is failing again with SAML-4012, we rotated the Okta certificate today"

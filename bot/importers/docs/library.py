@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from bot.importers.docs.doc_files import DocSet, is_content, origin_of
-from memory import DocChanges, DocOverview, InvalidInputError, MemoryManager
+from memory import DocChanges, DocOverview, InvalidInputError
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,9 @@ from bot.operations.check_result import CheckResult, failure, ok, skipped
 from bot.operations.checks.fixes import fix_for
 from bot.settings import Settings
 from bot.slack.files import Files
-from memory import Closure, CustomerMemory, MemoryManager, Message, Role
+from memory import Closure, Message, Role
+from memory.customer import CustomerMemory
+from memory.manager import MemoryManager
 
 _CUSTOMER, _TICKET = "casekeep-doctor", "round-trip"
 _QUESTION = "Our CSV export times out. Search your memory for that, and tell me what you find."

@@ -10,8 +10,8 @@ from bot.agent.tools.toolbox import BUILT_IN
 from bot.operations.check_result import CheckResult, failure, failure_from, ok, skipped, warning
 from bot.settings import Settings
 from bot.store.temporary_store import temporary_store
-from memory import MemoryManager
 from memory.admin import Embedder
+from memory.manager import MemoryManager
 
 
 async def claude(

@@ -10,7 +10,7 @@ from bot.domain.job_types import Routine
 from bot.operations.check_result import CheckResult, failure, ok, warning
 from bot.operations.checks.fixes import fix_for
 from bot.store.tables import jobs
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 _OVERDUE = timedelta(minutes=20)  # longer than a job can wait behind one that is being retried
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bot.operations.check_result import CheckResult, failure, failure_from, ok, skipped, warning
 from bot.operations.write_probe import write_problem
-from memory import MemoryManager
 from memory.admin import FILE_NAME, INDEX_FOLDER
+from memory.manager import MemoryManager
 from memory.sql import Database
 
 

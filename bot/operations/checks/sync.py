@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from bot.operations.check_result import CheckResult, failure_from, ok, warning
 from bot.settings import Settings
 from bot.sync.sources import DOCS_EVERY, sources_with_states
-from memory import MemoryManager
+from memory.manager import MemoryManager
 
 _START = "Run `casekeep sync`, or start the bot."
 

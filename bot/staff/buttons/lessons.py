@@ -13,7 +13,8 @@ from bot.slack.views.blocks import ActionId, Content, section
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import cards, poor_ratings
 from bot.store import cases as case_rows
-from memory import STAFF_VIEW, CustomerMemory, NotFoundError
+from memory import STAFF_VIEW, NotFoundError
+from memory.customer import CustomerMemory
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ from bot.slack.views.blocks import ActionId, Content, actions, button, excerpt, 
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import links
 from bot.store.link_suggestions import account_names, likely_customer
-from memory import InvalidInputError, MemoryManager
+from memory import InvalidInputError
+from memory.manager import MemoryManager
 from memory.text import one_line
 
 

@@ -13,7 +13,8 @@ from bot.slack.views.blocks import ActionId, excerpt, mention
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import approvals
 from bot.store.approvals import ApprovalStage
-from memory import MemoryManager, NotFoundError, ProcedureStatus
+from memory import NotFoundError, ProcedureStatus
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

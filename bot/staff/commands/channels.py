@@ -11,7 +11,8 @@ from bot.slack.views.blocks import excerpt
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import links
 from bot.store.channels import Channels
-from memory import InvalidInputError, MemoryManager
+from memory import InvalidInputError
+from memory.manager import MemoryManager
 
 _MODES = {
     Mode.AUTO: "I answer new questions here myself.",

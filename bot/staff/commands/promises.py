@@ -10,7 +10,8 @@ from bot.slack.views import promises as views
 from bot.slack.views.blocks import ActionId, excerpt
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.customer_lookup import CustomerLookup
-from memory import MemoryManager, NotFoundError
+from memory import NotFoundError
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from bot.slack.views.blocks import Content, excerpt
 from bot.slack.views.recall import relied_on
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup
-from memory import Audience, InvalidInputError, MemoryManager, Role
+from memory import Audience, InvalidInputError, Role
+from memory.manager import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

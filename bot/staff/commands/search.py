@@ -7,7 +7,8 @@ from bot.slack.message_text import plain
 from bot.slack.views import search as views
 from bot.slack.views.blocks import ActionId
 from bot.staff.caller import Caller, RequestHandler
-from memory import InvalidInputError, MemoryManager
+from memory import InvalidInputError
+from memory.manager import MemoryManager
 
 MOST_HITS = 8
 

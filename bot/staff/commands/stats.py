@@ -13,7 +13,7 @@ from bot.slack.message_text import plain
 from bot.slack.views.blocks import Content, bullets, context, excerpt, section
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from memory.text import day
 
 WEEKS = 4

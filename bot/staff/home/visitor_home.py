@@ -9,7 +9,8 @@ from bot.slack.views import home as views
 from bot.slack.views.blocks import Block, context, section
 from bot.slack.views.erasure import KEPT_BY_ACCOUNTS
 from bot.slack.views.recall import line
-from memory import MemoryManager, View
+from memory import View
+from memory.manager import MemoryManager
 
 MOST_ITEMS = 20
 _HELP = """\

@@ -5,7 +5,8 @@ import tempfile
 import pytest
 
 from bot.agent import quoter
-from tests.support.claude import FakeClaude, structured
+from tests.support.claude import FakeClaude
+from tests.support.claude_replies import structured
 from tests.support.memory_commands import casekeep
 
 

@@ -7,7 +7,8 @@ import tempfile
 import pytest
 
 from bot.agent.prices import cost
-from tests.support.claude import FakeClaude, Gate, call, http_error, overloaded, say
+from tests.support.claude import FakeClaude
+from tests.support.claude_replies import Gate, call, http_error, overloaded, say
 from tests.support.memory_commands import casekeep, reported
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 

@@ -13,7 +13,8 @@ from bot.store.channels import Channels
 from bot.store.database import open_store
 from memory import CUSTOMER_VIEW, Message, Role
 from memory.core.errors import InvalidInputError
-from tests.support.claude import FakeClaude, refusal, structured
+from tests.support.claude import FakeClaude
+from tests.support.claude_replies import refusal, structured
 from tests.support.exports import native, post, slack_files, ts, write, write_lines, write_zip
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)

@@ -15,7 +15,8 @@ from bot.jobs.stall_limit import limit_stalls
 from bot.store import pause
 from bot.store.database import MIGRATIONS, VERSION_TABLE
 from bot.store.tables import jobs
-from memory import MemoryManager, StoreError
+from memory import StoreError
+from memory.manager import MemoryManager
 from tests.support.world import Clock
 
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

@@ -19,7 +19,7 @@ from bot.store.database import open_store
 from bot.store.row_copy import TABLES
 from bot.store.tables import metadata
 from memory import InvalidInputError, StoreError
-from tests.support.claude import Gate, call, say
+from tests.support.claude_replies import Gate, call, say
 from tests.support.memory_commands import casekeep, reported, store, store_history, ticket
 from tests.support.scan import files_holding
 from tests.support.world import SSO, SSO_AGAIN

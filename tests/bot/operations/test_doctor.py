@@ -9,7 +9,7 @@ from bot.operations.check_result import CheckStatus
 from bot.operations.checks.store import has_wal_race
 from bot.operations.doctor import examine
 from memory.erasure import scrubber
-from tests.support.claude import http_error, rate_limited, say
+from tests.support.claude_replies import http_error, rate_limited, say
 from tests.support.memory_commands import casekeep, reported, store_history
 from tests.support.world import SSO
 

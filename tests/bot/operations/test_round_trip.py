@@ -8,7 +8,7 @@ from bot.operations.checks import models, slack_round_trip
 from bot.operations.doctor import examine
 from bot.store.database import open_store
 from bot.store.row_copy import TABLES
-from tests.support.claude import call, http_error
+from tests.support.claude_replies import call, http_error
 from tests.support.world import SSO
 
 

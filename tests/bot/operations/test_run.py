@@ -12,7 +12,7 @@ import aiohttp
 import pytest
 
 from bot.slack import transport
-from tests.support.claude import Gate, overloaded, say
+from tests.support.claude_replies import Gate, overloaded, say
 from tests.support.world import SSO
 
 CHECKOUT = Path(__file__).parents[3]

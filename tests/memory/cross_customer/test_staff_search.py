@@ -5,12 +5,13 @@ from memory import (
     Circle,
     Closure,
     InvalidInputError,
-    MemoryManager,
     Message,
     NotFoundError,
     Role,
     Ticket,
 )
+from memory.manager import MemoryManager
+from tests.support.tickets import share_with_staff
 
 SSO = "SSO login fails with a SAML signature error since this morning."
 FIX = "Upload the new signing certificate under Settings > Security."
@@ -51,7 +52,7 @@ async def test_staff_find_each_customer_that_had_it_and_nothing_private(manager)
     assert await found(manager, customer="globex") == [("globex", "G-1")]
     assert len(await found(manager, without="initech")) == 2
 
-    await manager.for_customer("globex").tickets.share_with_staff("G-dm")
+    await share_with_staff(manager, "globex", "G-dm")
     await manager.erase("globex", item="G-1", requested_by="eve")
     await manager.erase("acme", requested_by="eve")
     assert await found(manager, SSO, without="initech") == [("globex", "G-dm")]

@@ -3,7 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from memory import InvalidInputError, MemoryManager, Scratchpad, Stored, ToolResult
+from memory import InvalidInputError, Scratchpad, Stored, ToolResult
+from memory.manager import MemoryManager
 from tests.support.scan import tables_holding
 from tests.support.tickets import DM, EXPORT, SSO, SSO_FIX, Desk, Model, fact
 

@@ -1,7 +1,7 @@
 import pytest
 
 from memory.search.documents import STEP, Kind, Passage
-from memory.search.engine import best_procedures
+from memory.search.procedures import best_procedures
 from tests.support.shelves import NOW, Documents, keys
 
 

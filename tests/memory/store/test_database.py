@@ -51,7 +51,7 @@ def test_every_table_about_a_customer_cascades():
         *tables.LEDGER,
         tables.applied_erasures,
         tables.scrubs,
-        tables.removal_notices,
+        tables.changes,
         tables.team,
         tables.sections,
     }

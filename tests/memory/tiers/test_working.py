@@ -7,16 +7,16 @@ from memory import (
     CUSTOMER_VIEW,
     STAFF_VIEW,
     InvalidInputError,
-    MemoryManager,
     NotFoundError,
     Role,
     Scratchpad,
     ToolResult,
 )
+from memory.manager import MemoryManager
 from memory.text.tokens import estimate_tokens
 from tests.support.scan import tables_holding
 from tests.support.stores import one_store
-from tests.support.tickets import DM, IN_DM, SSO, Desk, Model, fact
+from tests.support.tickets import DM, IN_DM, SSO, Desk, Model, fact, share_with_staff
 
 SECRET = "xox" + "b-1234567890-1234567890-" + "abcdefghijklmnopqrstuvwx"
 
@@ -92,7 +92,7 @@ async def test_one_customer_cannot_reach_anothers_records(manager, acme, clock):
 async def test_a_hand_off_shares_one_dm_and_nothing_else(manager, acme):
     await acme.open("T1", ("dana", "We use Postgres 14 and sync fails"), audience=DM)
     await acme.open("T2", ("dana", SSO), audience=DM)
-    await acme.memory.tickets.share_with_staff("T1")
+    await share_with_staff(manager, "acme", "T1")
     await acme.close("T1", Model(facts=[fact(1, "database", "Postgres 14")]))
 
     async def ids(view):
