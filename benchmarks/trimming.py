@@ -12,7 +12,8 @@ import time
 from collections.abc import Callable
 from itertools import count
 
-from bot.agent.trim import BUDGET, grep, trim
+from bot.agent.trim import trim
+from bot.agent.trim.excerpts import BUDGET, grep
 from memory.text.masking import mask
 
 MAX_GROWTH = 3

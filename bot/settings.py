@@ -20,7 +20,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from bot.text.encoding import decode
+from bot.text.characters import decode
 from memory import InvalidInputError
 
 QUOTING = "none"

@@ -9,9 +9,8 @@ from anthropic.types import Message
 from bot.agent import transcript
 from bot.agent.attachments import attach
 from bot.agent.claude import MAX_TOKENS, Claude, ModelError, text_of
+from bot.agent.mcp.servers import APPROVAL_PREFIX, McpServers, company_tools
 from bot.agent.tools import lookups, notebook
-from bot.agent.tools.company import APPROVAL_PREFIX, company_tools
-from bot.agent.tools.mcp import McpServers
 from bot.agent.tools.tool import Json
 from bot.agent.tools.toolbox import Toolbox, fit
 from bot.agent.transcript import Supplied

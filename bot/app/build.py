@@ -11,8 +11,8 @@ from importlib import import_module
 import aiohttp
 import structlog
 
+from bot.agent.mcp.servers import McpServers
 from bot.agent.quoter import Quoter
-from bot.agent.tools.mcp import McpServers
 from bot.app.handlers import ModelAccess, Wiring
 from bot.conversation.cases import Cases
 from bot.jobs.listener import listen

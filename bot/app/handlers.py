@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from bot.agent.tools.mcp import McpServers
+from bot.agent.mcp.servers import McpServers
 from bot.agent.turn import Responder
 from bot.conversation.approved_actions import ApprovedActions
 from bot.conversation.cases import Cases
@@ -29,6 +29,7 @@ from bot.conversation.transitions import Transitions
 from bot.conversation.turn_builder import TurnBuilder
 from bot.domain import job_types, slack_jobs
 from bot.domain.job import Job
+from bot.importing.sync.syncer import SyncRoutine
 from bot.intake.changes import ChangeIntake
 from bot.intake.messages import MessageIntake
 from bot.intake.new_ticket import TicketStarter
@@ -68,9 +69,7 @@ from bot.staff.home.publisher import HomePublisher
 from bot.staff.home.staff_home import StaffHome
 from bot.staff.home.visitor_home import VisitorHome
 from bot.store.channels import Channels
-from bot.sync.routine import SyncRoutine
-from memory.learning.extractor import Extractor
-from memory.manager import MemoryManager
+from memory import Extractor, MemoryManager
 
 Handlers = dict[type[Job], Handler]
 

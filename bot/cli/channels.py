@@ -55,7 +55,7 @@ async def suggest(as_json: AsJson = False) -> None:
     import csv
     import io
 
-    from bot.importers.channel_links import SUGGESTED
+    from bot.importing.batches import SUGGESTED_COLUMNS
     from bot.store.channels import Channels
     from bot.store.link_suggestions import account_names, likely_customer
 
@@ -73,7 +73,7 @@ async def suggest(as_json: AsJson = False) -> None:
         say_json(rows)
         return
     table = io.StringIO()
-    writer = csv.DictWriter(table, SUGGESTED, lineterminator="\n")
+    writer = csv.DictWriter(table, SUGGESTED_COLUMNS, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     say(table.getvalue().rstrip("\n"))
@@ -128,7 +128,7 @@ async def _joined_channels(settings: "Settings") -> dict[str, str]:
 
 def _read(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:
     """Checks every row first, so that a bad file links nothing."""
-    from bot.importers.channel_links import read_links
+    from bot.importing.batches import read_links
     from bot.store import links
     from memory import InvalidInputError
 

@@ -53,8 +53,8 @@ def _is_url(text: str) -> bool:
 
 
 async def _add_site(url: str, staff_only: bool | None, as_json: bool) -> None:
-    from bot.sync.source_run import SyncError
-    from bot.sync.syncer import Syncer
+    from bot.importing.sync.source_run import SyncError
+    from bot.importing.sync.syncer import Syncer
     from memory.text import mask
 
     if mask(url) != url or not re.fullmatch(r"\w+://[^\s/@]+(/\S*)?", url):
@@ -76,9 +76,9 @@ async def _add_files(
 ) -> None:
     import asyncio
 
-    from bot.importers.docs import library, read_docs
+    from bot.importing.docs import library
 
-    found = await asyncio.to_thread(read_docs, path, url, encoding)
+    found = await asyncio.to_thread(library.read_docs, path, url, encoding)
     async with opened_memory() as memory:
         addition = await library.add(memory, found, staff_only)
 
@@ -131,8 +131,8 @@ async def remove(
     as_json: AsJson = False,
 ) -> None:
     """Stop using a document, or all from one folder or URL. The files are not touched."""
-    from bot.importers.docs import library
-    from bot.sync.syncer import Syncer
+    from bot.importing.docs import library
+    from bot.importing.sync.syncer import Syncer
 
     async with opened_memory() as memory:
         removed = await Syncer(load_settings(), memory).remove_site(name) if _is_url(name) else None

@@ -28,8 +28,8 @@ async def doctor(
     import logging
 
     from bot import logs
-    from bot.operations.check_result import CheckStatus
-    from bot.operations.doctor import examine
+    from bot.operations.doctor.examine import examine
+    from bot.operations.doctor.results import CheckStatus
 
     logs.configure(logging.CRITICAL)  # the results say it better
     found = []

@@ -10,7 +10,7 @@ from bot.cli.runner import AsJson, command, load_settings, opened_memory
 from bot.terminal import printable, say, say_json
 
 if TYPE_CHECKING:
-    from bot.importers.tally import Tally
+    from bot.importing.tickets.tally import Tally
 
 app = typer.Typer()
 
@@ -42,7 +42,7 @@ async def import_history(
     as_json: AsJson = False,
 ) -> None:
     """Load past tickets. Nothing is posted, and repeating it changes nothing."""
-    from bot.importers.pipeline import run_import
+    from bot.importing.tickets.pipeline import run_import
 
     options = import_flags.options(
         customer, timezone, date_order, columns, public_comments, encoding

@@ -10,7 +10,7 @@ import typer
 if TYPE_CHECKING:
     from datetime import tzinfo
 
-    from bot.importers.options import ImportOptions
+    from bot.importing.tickets.reading import ImportOptions
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -61,7 +61,7 @@ def options(
     public_comments: PublicComments,
     encoding: Encoding,
 ) -> "ImportOptions":
-    from bot.importers.options import ImportOptions
+    from bot.importing.tickets.reading import ImportOptions
 
     return ImportOptions(
         customer=_customer(customer),
@@ -100,7 +100,7 @@ def progress() -> Iterator[Callable[[str, int, int | None], None]]:
 
 
 def _customer(id: str | None) -> str | None:
-    from bot.text.normal_forms import tidy
+    from bot.text.characters import tidy
     from memory.text import is_id
 
     if id is not None and not is_id(id):
@@ -124,7 +124,7 @@ def _zone(name: str | None) -> "tzinfo | None":
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
-    from bot.importers.ticket_columns import parse_map
+    from bot.importing.tickets.columns import parse_map
     from memory import InvalidInputError
 
     try:

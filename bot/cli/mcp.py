@@ -11,7 +11,7 @@ app = typer.Typer()
 @command
 async def mcp(customer: CustomerId) -> None:
     """Serve one customer's memory to a coding assistant: read-only MCP over stdio."""
-    from bot.agent.tools.mcp.memory_server import memory_server
+    from bot.agent.mcp.memory_server import memory_server
 
     async with opened_memory() as memory:
         found = await memory.customer(customer)

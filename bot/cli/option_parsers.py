@@ -7,13 +7,13 @@ import typer
 
 
 def date(text: str) -> datetime:
-    from bot.text.typed_dates import read_date
+    from bot.text.dates import read_date
 
     return _parsed(read_date, text)
 
 
 def as_of_date(text: str) -> datetime:
-    from bot.text.typed_dates import read_as_of
+    from bot.text.dates import read_as_of
 
     return _parsed(read_as_of, text)
 

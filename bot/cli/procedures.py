@@ -45,7 +45,7 @@ async def import_runbooks(
     """Add runbooks as approved procedures. One with a known id is updated."""
     import asyncio
 
-    from bot.importers.runbooks import read_runbooks
+    from bot.importing.runbooks import read_runbooks
     from memory import Stored
 
     runbooks = await asyncio.to_thread(read_runbooks, path, encoding, warn)
@@ -80,7 +80,7 @@ async def list_procedures(
 @command
 async def show(id: ProcedureId, customer: Learner = None, as_json: AsJson = False) -> None:
     """Show a procedure's triggers, steps and track record."""
-    from bot.importers.runbooks import to_markdown
+    from bot.importing.runbooks import to_markdown
 
     procedure = next((each for each in await _all(customer) if each.id == id), None)
     if procedure is None:
@@ -124,7 +124,7 @@ async def export(
     """Write the approved procedures in a form that `procedures import` reads back."""
     import asyncio
 
-    from bot.importers.runbooks import to_json_lines, to_markdown
+    from bot.importing.runbooks import to_json_lines, to_markdown
     from memory import ProcedureStatus
 
     async with opened_memory() as memory:

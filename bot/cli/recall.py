@@ -78,8 +78,8 @@ async def _recall_one(
 async def _recall_batch(path: Path, only: dict[str, Any]) -> None:
     import asyncio
 
-    from bot.importers.questions import read_questions
-    from bot.importers.read_results import BadRecord
+    from bot.importing.batches import read_questions
+    from bot.importing.read_results import BadRecord
 
     entries = await asyncio.to_thread(read_questions, path)
     keyword_only = False

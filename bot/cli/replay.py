@@ -12,7 +12,7 @@ from bot.cli.runner import AsJson, cancel_on_stop_signal, command, load_settings
 from bot.terminal import say_json, warn
 
 if TYPE_CHECKING:
-    from bot.replay.episode_reader import EpisodeSet
+    from bot.operations.replay.episodes import EpisodeSet
 
 app = typer.Typer()
 
@@ -44,8 +44,7 @@ async def replay(
     as_json: AsJson = False,
 ) -> None:
     """See what the bot would have said to your past tickets. Your store is not touched."""
-    from bot.replay import display
-    from bot.replay.replay import Sample, run_replay
+    from bot.operations.replay.replay import Sample, run_replay, show_replay
     from memory import InvalidInputError
 
     options = import_flags.options(
@@ -62,7 +61,7 @@ async def replay(
     if as_json:
         say_json(found.as_json())
     else:
-        display.show(found, show)
+        show_replay(found, show)
     if failures := sum(side.outcomes["failed"] for side in found.sides.values()):
         warn(f"Answers that Claude failed to give: {failures}. See `casekeep doctor`.")
         raise typer.Exit(1)

@@ -36,7 +36,7 @@ async def report(
     import asyncio
     from dataclasses import asdict
 
-    from bot.reports.queries import load_report
+    from bot.reports.report import load_report
 
     async with opened_memory() as memory:
         only = None if customer is None else await memory.customer(customer)

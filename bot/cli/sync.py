@@ -17,7 +17,7 @@ _NOTES_SHOWN = 50
 @command
 async def sync(as_json: AsJson = False) -> None:
     """Bring every configured helpdesk and docs site up to date. The running bot also does this."""
-    from bot.sync.syncer import Syncer
+    from bot.importing.sync.syncer import Syncer
 
     async with opened_memory() as memory:
         with import_flags.progress() as show:

@@ -3,7 +3,8 @@
 import json
 from dataclasses import dataclass, replace
 
-from bot.agent.tools.mcp import McpResult, McpServers
+from bot.agent.mcp.offers import McpResult
+from bot.agent.mcp.servers import McpServers
 from bot.conversation.cases import Case, Cases
 from bot.conversation.transitions import Transitions, finishing
 from bot.domain.events import ApprovalEnded

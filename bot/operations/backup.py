@@ -1,20 +1,33 @@
-"""Writes the store, as it was at one instant, to one file. The bot may be running."""
+"""Writes the store, as it was at one instant, to one file, and checks such a file.
+
+A backup is a SQLite database with a checksum in its header. SQLite's own check covers the
+structure of a file, and would miss a changed letter in a message.
+"""
 
 import asyncio
+import os
+import shutil
+import sqlite3
+import zlib
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
-from bot.operations import backup_file
 from bot.settings import Settings
+from bot.store.database import SCHEMAS
 from bot.store.row_copy import replace_rows
 from bot.store.temporary_store import open_scratch, scratch_folder
-from memory import InvalidInputError, StoreError
-from memory.admin import tables
-from memory.manager import MemoryManager
+from memory import InvalidInputError, MemoryManager, StoreError
+from memory.admin import VERSION_TABLE, migrator, tables
 from memory.sql import Database, customers, tickets
+
+_MAGIC = b"SQLite format 3\0"
+_HEADER_BYTES = 100
+_CHECKSUM_AT = 60  # `user_version`, which SQLite leaves to the application
+_UNSEALED = bytes(4)  # as in a plain copy of the database file
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +50,7 @@ async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> Stor
                 await _write(copy.database, draft)
         else:
             await _write(memory.database, draft)
-        await asyncio.to_thread(backup_file.publish, draft, path)
+        await asyncio.to_thread(publish, draft, path)
     return contents
 
 
@@ -58,9 +71,7 @@ def _check_destination(path: Path, live: Path | None, contents: StoreContents) -
         raise InvalidInputError(f"{path} is a folder. Name a file, such as {path / 'backup.db'}.")
     if live and path.resolve() in {Path(f"{live}{end}").resolve() for end in ("", "-wal", "-shm")}:
         raise InvalidInputError(f"{path} is the store itself. Name a file somewhere else.")
-    if path.exists() and not (
-        path.is_file() and (path.stat().st_size == 0 or backup_file.is_sqlite(path))
-    ):
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_sqlite(path))):
         raise InvalidInputError(f"{path} exists and is not a backup. Name another file.")
     if contents.is_empty and path.exists() and path.stat().st_size:
         raise InvalidInputError(
@@ -84,3 +95,88 @@ async def _write(database: Database, draft: Path) -> None:
             raise StoreError(
                 f"The backup was not written: {error.orig}. Check the free space where it goes."
             ) from error
+
+
+def is_sqlite(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Seal the draft and move it into place, so that `path` is never half a backup."""
+    draft.chmod(0o600)
+    with draft.open("r+b") as file:
+        file.seek(_CHECKSUM_AT)
+        file.write(_checksum(draft))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def unpack(path: Path, copy: Path) -> None:
+    """Make a working copy of a backup, unless it is foreign, newer than we are, or damaged."""
+    if not path.is_file():
+        raise InvalidInputError(f"There is no file {path}. Give one made by `casekeep backup`.")
+    if not is_sqlite(path):
+        raise _foreign(path)
+    if (log := Path(f"{path}-wal")).exists() and log.stat().st_size:
+        raise InvalidInputError(
+            f"{path} is a database whose latest changes are still in {log.name}. "
+            "Make a backup of it with `casekeep backup`, and restore that."
+        )
+    shutil.copyfile(path, copy)
+    try:
+        with closing(sqlite3.connect(copy)) as connection:
+            _check_versions(connection, path)
+            is_sound = (
+                connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+                and connection.execute("PRAGMA foreign_key_check").fetchone() is None
+            )
+    except (sqlite3.DatabaseError, UnicodeDecodeError):
+        is_sound = False
+    if not (is_sound and _is_as_sealed(path)):
+        raise InvalidInputError(
+            f"{path} is damaged or incomplete, so nothing was restored. "
+            "Copy it again, or use another backup."
+        )
+
+
+def _check_versions(connection: sqlite3.Connection, path: Path) -> None:
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    if VERSION_TABLE not in tables:
+        raise _foreign(path)
+    for table in tables & SCHEMAS.keys():
+        found = {each for (each,) in connection.execute(f"SELECT version_num FROM {table}")}
+        if found - set(migrator.revisions(SCHEMAS[table])):
+            raise InvalidInputError(
+                f"{path} was made by a newer Casekeep, so nothing was restored. Upgrade Casekeep."
+            )
+
+
+def _foreign(path: Path) -> InvalidInputError:
+    return InvalidInputError(
+        f"{path} is not a Casekeep backup. Give a file made by `casekeep backup`, unzipped. "
+        "An export is loaded with `casekeep import`."
+    )
+
+
+def _is_as_sealed(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(_CHECKSUM_AT)
+        sealed = file.read(len(_UNSEALED))
+    return sealed == _UNSEALED or sealed == _checksum(path)
+
+
+def _checksum(path: Path) -> bytes:
+    total = 0
+    with path.open("rb") as file:
+        file.seek(_HEADER_BYTES)
+        while block := file.read(2**20):
+            total = zlib.crc32(block, total)
+    return total.to_bytes(len(_UNSEALED))

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from bot.reports.figures import Figures, Share, Timing
-from bot.reports.records import Spend
+from bot.reports.figures import Figures, ReportOutcome, Share, Spend, Timing
 from bot.reports.report import RecurringProblem, Report
-from bot.reports.ticket_result import ReportOutcome
 from memory.text import day
 
 NOTHING = "-"

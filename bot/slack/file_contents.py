@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageOps
 
-from bot.text.encoding import UnknownEncodingError, decode
+from bot.text.characters import UnknownEncodingError, decode
 from memory import InvalidInputError
 from memory.text import MASK, mask
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, TreeBuilder
 
-from bot.text.normal_forms import tidy
+from bot.text.characters import tidy
 from memory import InvalidInputError
 
 MAX_DEPTH = 4000  # the parser searches all open elements for each stray end tag

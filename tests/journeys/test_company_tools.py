@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.agent.tools.mcp import McpServers
+from bot.agent.mcp.servers import McpServers
 from tests.support.claude_replies import call
 from tests.support.stores import one_store
 

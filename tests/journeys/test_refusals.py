@@ -1,6 +1,6 @@
 """Answers from Slack and Claude that the bot must work around."""
 
-from bot.operations.checks import queue
+from bot.operations.doctor.store import failed_jobs
 from bot.store import spending
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import http_error
@@ -39,6 +39,6 @@ async def test_an_unlisted_model_counts_against_the_limit_and_a_refusal_keeps_it
     world.claude.answers.default = http_error(400, "invalid_request_error", "tools.9: bad")
     for _ in range(2):
         await world.say(world.gus, world.globex, SSO)
-    [result] = [each async for each in queue.troubles(world.memory)]
+    [result] = [each async for each in failed_jobs(world.memory)]
     assert result.detail.startswith("2 Compose job(s) failed: claude:http_400: invalid_request")
     assert "tools.9: bad, req_" in result.detail

@@ -5,7 +5,7 @@ import pytest
 
 from bot.agent.prices import cost
 from bot.reports.page import render
-from bot.reports.queries import load_report
+from bot.reports.report import load_report
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.memory_commands import ticket
 from tests.support.world import SSO, SSO_AGAIN

@@ -1,7 +1,7 @@
 """Staff look across customers and ask in private. Commands swallow no request for help."""
 
 from bot.conversation.erasure import erase
-from bot.reports.queries import load_report
+from bot.reports.report import load_report
 from bot.sandbox.inspection import inspect
 from tests.support.memory_commands import ticket
 from tests.support.stores import one_store

@@ -4,9 +4,9 @@ import json
 import zipfile
 from dataclasses import dataclass
 
-from bot.importers.history_reader import read_history
-from bot.importers.options import ImportOptions
-from bot.importers.read_results import BadRecord, ImportEntry, ImportNote, Omission
+from bot.importing.read_results import BadRecord, ImportEntry, ImportNote, Omission
+from bot.importing.tickets.history import read_history
+from bot.importing.tickets.reading import ImportOptions
 
 USERS = [
     {"id": "USAM", "team_id": "THOME", "name": "sam", "profile": {"real_name": "Sam Lee"}},

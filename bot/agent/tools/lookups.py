@@ -1,17 +1,17 @@
 """Tools that read this customer's memory."""
 
 import asyncio
+from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from bot.agent.tools.ticket_text import ticket_text
 from bot.agent.tools.tool import Result, tool
-from bot.agent.trim import grep, page
+from bot.agent.trim.excerpts import grep, page
 from bot.agent.turn import Turn
 from bot.domain.answer import Grounding
 from bot.domain.slack_ids import is_slack_ticket
-from bot.text.typed_dates import read_as_of, read_date
-from memory import NotFoundError, Recall, TicketKind, TicketOutcome
+from bot.text.dates import read_as_of, read_date
+from memory import NotFoundError, Recall, Ticket, TicketKind, TicketOutcome
 
 NOTHING_FOUND = "Nothing relevant is remembered for this customer."
 
@@ -107,3 +107,45 @@ async def read_result(turn: Turn, place: Place) -> Result:
     else:
         text = page(logged.text, place.offset)
     return Result(text, sources=(logged.key,))
+
+
+class EntityName(BaseModel):
+    name: str = Field(min_length=1, max_length=80, description="Such as checkout, db-3 or Alice")
+
+
+@tool("follow_ties", EntityName)
+async def follow_ties(turn: Turn, asked: EntityName) -> Result:
+    """See what this customer's tickets say of a person, system, host, version, project or error.
+
+    It gives dated quotes and their tickets. Call it again with a name from them to go further.
+    """
+    found = await turn.memory.entities(asked.name, without=turn.withheld)
+    if not found:
+        return Result("No ticket of this customer's names that.")
+    for entity in found:
+        turn.citable.update(entity.tickets)
+    sources = tuple(key for entity in found for key in entity.tickets.values())
+    return Result("\n\n".join(entity.text for entity in found), sources=sources)
+
+
+def ticket_text(ticket: Ticket) -> str:
+    """A whole ticket, as a model reads it."""
+    heading = {
+        "Ticket": ticket.id,
+        "Subject": ticket.subject,
+        "Opened": _when(ticket.created_at),
+        "Status": f"resolved {_when(ticket.resolved_at)}" if ticket.resolved_at else "open",
+        "Link": ticket.url,
+        "Summary": ticket.summary and ticket.summary.text,
+        "Fix": ticket.summary and " ".join(ticket.summary.fix),
+        "Resolution": ticket.resolution,
+    }
+    messages = (
+        f"{each.author_name or each.author} ({each.role}, {_when(each.at)}):\n{each.text}"
+        for each in ticket.messages
+    )
+    return "\n\n".join(["\n".join(f"{k}: {v}" for k, v in heading.items() if v), *messages])
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 import structlog
 
-from bot.agent.tools import lookups, notes, status, ties
+from bot.agent.tools import lookups, notes, status
 from bot.agent.tools.tool import Json, Result, Tool, call_id
-from bot.agent.trim import BUDGET, trim
+from bot.agent.trim import trim
+from bot.agent.trim.excerpts import BUDGET
 from bot.agent.turn import Ending, Silence, Split, Turn
 from memory import CasekeepError, StaleError, StoreError, ToolResult
 
@@ -26,7 +27,7 @@ _FOR_ANSWERS = (
     lookups.read_ticket,
     lookups.read_procedure,
     lookups.read_result,
-    ties.follow_ties,
+    lookups.follow_ties,
     notes.take_note,
     notes.flag_procedure,
     status.step_aside,

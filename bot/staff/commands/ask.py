@@ -6,7 +6,7 @@ It only reads memory: no ticket is opened, and nothing is learned.
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from bot.agent.tools.ticket_text import ticket_text
+from bot.agent.tools.lookups import ticket_text
 from bot.agent.trim import trim
 from bot.agent.turn import is_named
 from bot.conversation.cases import Cases

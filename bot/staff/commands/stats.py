@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from bot.domain.access import require_staff
 from bot.reports import wording
-from bot.reports.figures import Figures
-from bot.reports.queries import load_report
-from bot.reports.records import Topic
-from bot.reports.report import Report
+from bot.reports.figures import Figures, Topic
+from bot.reports.report import Report, load_report
 from bot.slack.markup import escape
 from bot.slack.message_text import plain
 from bot.slack.views.blocks import Content, bullets, context, excerpt, section

@@ -11,12 +11,11 @@ from sqlalchemy import select
 
 from bot.cli.runner import opened_memory
 from bot.domain.job_types import RunApproved
-from bot.operations import live_store
 from bot.operations.backup import back_up
 from bot.operations.restore import restore_backup
 from bot.settings import Settings
 from bot.store.database import open_store
-from bot.store.row_copy import TABLES
+from bot.store.row_copy import TABLES, replace_rows
 from bot.store.tables import metadata
 from memory import InvalidInputError, StoreError
 from tests.support.claude_replies import Gate, call, say
@@ -204,13 +203,12 @@ async def test_a_team_moves_to_postgres_and_back_whole(world, postgres_url, tmp_
 
     with pytest.raises(InvalidInputError, match="--yes"):
         await restore_backup(there, tmp_path / "move.db")
-    copy = live_store.replace_rows
 
     async def copy_and_fail(source, target):
-        await copy(source, target)
+        await replace_rows(source, target)
         raise OSError
 
-    monkeypatch.setattr(live_store, "replace_rows", copy_and_fail)
+    monkeypatch.setattr("bot.operations.restore.replace_rows", copy_and_fail)
     with pytest.raises(OSError):
         await restore_backup(there, tmp_path / "move.db", overwrite=True)
     assert await rows(there) == await rows(here)

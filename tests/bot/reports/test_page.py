@@ -5,11 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.domain.effects import Milestone
-from bot.reports import charts
-from bot.reports.page import render
-from bot.reports.records import AskedTicket, Charge, ReportAccount, ReportPeriod, Spend, Topic
+from bot.reports.figures import (
+    AskedTicket,
+    Charge,
+    MilestoneRow,
+    ReportAccount,
+    ReportPeriod,
+    Spend,
+    Topic,
+    read_result,
+)
+from bot.reports.page import render, stacked
 from bot.reports.report import compile_report
-from bot.reports.ticket_result import MilestoneRow, read_result
 from tests.support.browser import opened_page
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
@@ -67,7 +74,7 @@ async def test_the_page_in_a_browser(tmp_path):
 @given(st.lists(st.tuples(st.integers(0, 10**6), st.integers(0, 50)), min_size=1, max_size=60))
 def test_bars_stay_inside_the_plot(values):
     weeks = {NOW + timedelta(weeks=n): {"a": a, "b": b} for n, (a, b) in enumerate(values)}
-    chart = charts.stacked(weeks, {"a": "A", "b": "B"}, "{:,.0f}".format, least_step=1)
+    chart = stacked(weeks, {"a": "A", "b": "B"}, "{:,.0f}".format, least_step=1)
     assert all(bar.y > -1e-6 and bar.y + bar.height < 100 + 1e-6 for bar in chart.bars)
     assert all(0 < bar.x < bar.x + bar.width < 100 for bar in chart.bars)
     assert 2 <= len({tick.text for tick in chart.ticks}) == len(chart.ticks) <= 6

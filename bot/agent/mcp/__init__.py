@@ -1,0 +1,1 @@
+"""The Model Context Protocol: the company's own systems as tools, and memory as a server."""

@@ -1,0 +1,1 @@
+"""Brings in what people already have: tickets, docs and runbooks, from files or by syncing."""

@@ -1,0 +1,1 @@
+"""Reads product docs into sections that can be searched and cited."""

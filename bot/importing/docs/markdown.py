@@ -1,0 +1,129 @@
+"""Parses Markdown as documentation sites write it, and finds its headings and text.
+
+That includes front matter, comments, MDX components, and plain text that marks its headings alike.
+"""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, html_block
+from markdown_it.token import Token
+
+from bot.importing.docs.sections import Block
+from bot.text.characters import respell
+from bot.text.html_text import DocHeading
+
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w-]+ *[:=])(.*?)\n\1[ \t]*$", re.S | re.M)
+_COMMENT = (  # in HTML, MDX and Liquid, and as a link definition that leads nowhere
+    r"<!--.*?(?:-->|\Z)|\{ */\*.*?(?:\*/\s*\}|\Z)"
+    r"|\{%-? *comment *-?%\}.*?(?:\{%-? *endcomment *-?%\}|\Z)"
+    r"|\[[^\[\]\n]*\]: *(?:#|<>)(?:[ \t]+\([^()]*\)[ \t]*$|[ \t][^\n]*|$)"
+)
+_COMMENT_ALONE = re.compile(_COMMENT, re.S | re.M)
+_CODE_OR_COMMENT = re.compile(rf"(```.*?```|``[^\n]*?``|`[^`\n]*`)|{_COMMENT}", re.S | re.M)
+_LITERAL_TAG = re.compile(r"<(?:pre|script|style|textarea)\b", re.I)
+_ATTRIBUTES = re.compile(r"\\?\{(?::|/\*)? *([#.][^{}]*)\}$")
+
+_LONGEST_HEADING = 300  # anything longer is a paragraph that happens to have a rule under it
+_MDX_SCRIPT = re.compile(r"(?:import|export) ")
+
+
+@dataclass(frozen=True, slots=True)
+class MarkdownDocument:
+    front_matter: dict[str, str]
+    lines: list[str]  # which the tokens' line numbers index
+    tokens: list[Token]
+
+
+def parse_markdown(markdown: str, *, is_mdx: bool = False) -> MarkdownDocument:
+    text, stated = respell(markdown), {}
+    if matter := _FRONT_MATTER.match(text):
+        stated = _front_matter(matter[2], is_toml=matter[1] == "+++")
+        text = "\n" * matter[0].count("\n") + text[matter.end() :]
+    lines = text.split("\n")
+    if is_mdx:  # it has no indented code, so that a component's content may be indented
+        text = re.sub(r"(?m)^[ \t]{3,}|^ *\t", "   ", text)
+    parser = MarkdownIt().disable(["inline", "reference"])
+    ends = ["paragraph", "reference", "blockquote"]
+    parser.block.ruler.at("html_block", _comment_or_literal_html, {"alt": ends})
+    return MarkdownDocument(stated, lines, parser.parse(text))
+
+
+def without_comments(text: str) -> str:
+    """Comments are the authors' notes, which no reader of the page is meant to see."""
+    return _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text)
+
+
+def split_heading(markup: str) -> tuple[str, str | None]:
+    """A heading without its attribute list, such as `{ #rotate .wide }`, and the id in that."""
+    attributes = _ATTRIBUTES.search(markup)
+    stated = re.search(r"#([\w.:-]+)", attributes[1]) if attributes else None
+    anchor = stated or re.search(r"""<a +(?:id|name)=["']([^"']+)""", markup)
+    title = markup[: attributes.start()] if attributes else markup
+    return without_comments(title).strip(), anchor[1] if anchor else None
+
+
+def _front_matter(source: str, *, is_toml: bool) -> dict[str, str]:
+    try:
+        values = tomllib.loads(source) if is_toml else yaml.load(source, yaml.BaseLoader)
+    except (tomllib.TOMLDecodeError, yaml.YAMLError, RecursionError):
+        values = dict(re.findall(r"(?m)^(\w+): *(.*)", source))  # such as an unquoted colon
+    stated = values.items() if isinstance(values, dict) else ()
+    return {name: str(value) for name, value in stated if isinstance(value, str | int)}
+
+
+def _comment_or_literal_html(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Replaces CommonMark's rule, by which a tag such as `<Tab>` swallows the fence under it."""
+    position = state.bMarks[start] + state.tShift[start]
+    if _LITERAL_TAG.match(state.src, position):
+        return html_block(state, start, end, silent)
+    if state.blkIndent or state.is_code_block(start):  # in a list, it ends with its item
+        return False
+    comment = _COMMENT_ALONE.match(state.src, position)
+    if comment and not silent:
+        state.line = min(start + comment[0].count("\n") + 1, end)
+        state.push("comment", "", 0).map = [start, state.line]
+    return comment is not None
+
+
+def read_markdown(text: str, *, is_mdx: bool = False) -> Iterator[Block]:
+    document = parse_markdown(text, is_mdx=is_mdx)
+    if title := document.front_matter.get("title"):
+        yield DocHeading(0, title)
+    tokens, anchors, inline = document.tokens, Counter[str](), MarkdownIt()
+    fenced = {n for t in tokens if t.type == "fence" and t.map for n in range(*t.map)}
+    for index, token in enumerate(tokens):
+        if token.level or not token.map or token.type == "hr":
+            continue
+        if token.type == "heading_open" and len(tokens[index + 1].content) <= _LONGEST_HEADING:
+            markup, anchor = split_heading(tokens[index + 1].content)
+            title = _plain(inline, markup)
+            yield DocHeading(int(token.tag[1]), title, anchor or _slug(title, anchors))
+        elif not (is_mdx and _MDX_SCRIPT.match(document.lines[token.map[0]])):
+            runs = (
+                (is_code, "\n".join(document.lines[number] for number in numbers))
+                for is_code, numbers in groupby(range(*token.map), fenced.__contains__)
+            )
+            yield "\n".join(run if is_code else without_comments(run) for is_code, run in runs)
+
+
+def _plain(parser: MarkdownIt, markup: str) -> str:
+    children = parser.parseInline(markup)[0].children or []
+    words = (
+        " " if c.type == "softbreak" else c.content for c in children if c.type != "html_inline"
+    )
+    return "".join(words).strip()
+
+
+def _slug(title: str, used: Counter[str]) -> str:
+    """The anchor by GitHub's rules, which most site generators share."""
+    slug = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+    earlier = used[slug]
+    used[slug] += 1
+    return f"{slug}-{earlier}" if earlier else slug

@@ -1,0 +1,246 @@
+"""Reads and writes procedures as Markdown and as JSON Lines.
+
+In Markdown, the procedures are found by the document's headings and lists.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from bot.importing import input_files
+from bot.importing.docs.markdown import MarkdownDocument, parse_markdown, split_heading
+from bot.importing.input_files import InputFile, files_in
+from bot.importing.json_records import is_json, records_in
+from bot.importing.read_results import BadRecord, FilePlace, explained, quoted
+from bot.text.characters import keyword, tidy
+from memory import InvalidInputError, Procedure
+
+_SUFFIXES = (".md", ".markdown", ".json", ".jsonl", ".ndjson")
+
+_TRIGGERS = re.compile(
+    r"triggers?|symptoms?|problem|meaning|when|when to use( (it|this))?|use when"
+)
+_STEPS = re.compile(r"steps?|fix|the fix|resolution|solution|procedure|instructions")
+_NUMBERED_STEP = re.compile(r"(step )?\d+\b.*")
+_ASPECTS = re.compile(  # the other headings of runbook templates
+    r"overview|summary|description|background|context|alert|severity|(\w+ )?impact|(\w+ )?causes?"
+    r"|diagnos\w+|investigation|triage|troubleshooting|mitigations?|remediation|workaround"
+    r"|prerequisites|verification|rollback|escalation|prevention|references|links|notes"
+)
+_ID = re.compile(r"<!--\s*id:(.*)-->")
+_MARKER = re.compile(r" *(?:[-+*]|\d+[.)])[ \t]*")
+
+
+class _Runbook(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str | None = None
+    name: str = Field(validation_alias=AliasChoices("name", "title"))
+    triggers: list[str] = []
+    steps: list[str] = []
+
+    @field_validator("triggers", "steps", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value or []
+
+
+def read_runbooks(
+    path: Path, encoding: str | None = None, warn: Callable[[str], None] | None = None
+) -> list[Procedure]:
+    """From a file, or from the Markdown and JSON files of a folder. One fault refuses them all."""
+    found: dict[str, tuple[FilePlace, Procedure]] = {}
+    with files_in(path, encoding) as files:
+        for file in files:
+            if file.name != path.name and not file.name.lower().endswith(_SUFFIXES):
+                continue
+            if warn and file.encoding_doubt:
+                warn(f"{file.name}: {file.encoding_doubt}")
+            for place, procedure in _read(file):
+                first_place, first = found.setdefault(procedure.id, (place, procedure))
+                if first != procedure:
+                    raise InvalidInputError(
+                        f"{place}: the id {quoted(procedure.id)} is also used at {first_place}. "
+                        "Give one of them another name or id."
+                    )
+    if not found:
+        raise InvalidInputError(
+            f"{path} holds no procedure. In Markdown, each is a heading with a list of steps; "
+            'in JSON Lines, an object with "name", "triggers" and "steps".'
+        )
+    return [procedure for _, procedure in found.values()]
+
+
+def to_markdown(procedures: Iterable[Procedure]) -> str:
+    return "\n".join(map(_markdown, procedures))
+
+
+def to_json_lines(procedures: Iterable[Procedure]) -> str:
+    return "".join(
+        json.dumps({"id": p.id, "name": p.name, "triggers": p.triggers, "steps": p.steps}) + "\n"
+        for p in procedures
+    )
+
+
+def _read(file: InputFile) -> Iterator[tuple[FilePlace, Procedure]]:
+    if file.size > input_files.RUNBOOK_BYTES:
+        raise InvalidInputError(
+            f"{file.name} is over the limit of {input_files.RUNBOOK_BYTES:,} bytes. Split it."
+        )
+    if not is_json(file) or file.name.lower().endswith((".md", ".markdown")):
+        for outline in outlined("".join(file.text()), PurePosixPath(file.name).stem):
+            place = FilePlace(file.name, outline.line)
+            yield place, _procedure(place, _Runbook.model_validate(outline, from_attributes=True))
+        return
+    for record in records_in(file):
+        if isinstance(record, BadRecord):
+            raise InvalidInputError(str(record))
+        try:
+            yield record.place, _procedure(record.place, _Runbook.model_validate(record.value))
+        except ValidationError as error:
+            raise InvalidInputError(f"{record.place}: {explained(error)}") from None
+
+
+def _procedure(place: FilePlace, runbook: _Runbook) -> Procedure:
+    name = " ".join(tidy(runbook.name).split())
+    steps = tuple(filter(None, map(tidy, runbook.steps)))
+    triggers = tuple(filter(None, map(tidy, runbook.triggers)))
+    if not name or not (steps or triggers):
+        raise InvalidInputError(f"{place}: a procedure needs a name, and steps or triggers.")
+    given = " ".join(tidy(runbook.id or "").split())
+    return Procedure(
+        given or keyword(name.lower()).replace(" ", "-") or name, name, steps, triggers
+    )
+
+
+def _markdown(procedure: Procedure) -> str:
+    # A heading loses a last "#" unless a closing one follows it.
+    parts = ["# " + re.sub(r"#$", "# #", procedure.name), f"<!-- id: {procedure.id} -->"]
+    if procedure.triggers:
+        parts += ["## Triggers", "\n".join(_item("+ ", each) for each in procedure.triggers)]
+    if procedure.steps:
+        numbered = (_item(f"{number}. ", step) for number, step in enumerate(procedure.steps, 1))
+        parts += ["## Steps", "\n".join(numbered)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _item(marker: str, text: str) -> str:
+    return marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), text)
+
+
+@dataclass(slots=True)
+class Outline:
+    line: int
+    name: str
+    id: str | None = None
+    triggers: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Section:
+    line: int
+    level: int
+    title: str
+    id: str | None = None
+    blocks: list[str] = field(default_factory=list)  # paragraphs and list items, as written
+    has_list: bool = False
+
+    @property
+    def is_part(self) -> bool:
+        name = keyword(self.title)
+        return self.level > 1 and bool(_TRIGGERS.fullmatch(name) or _STEPS.fullmatch(name))
+
+
+def outlined(markdown: str, default_name: str) -> list[Outline]:
+    document = parse_markdown(markdown)
+    stated = document.front_matter
+    opening = _Section(1, 0, stated.get("title", default_name), stated.get("id"))
+    sections = _sections(document, opening)
+    level = _procedure_level(sections)
+    if level and _are_aspects([section for section in sections if section.level == level]):
+        level = max(section.level for section in sections if section.level < level)
+    outlines: list[Outline] = []
+    for section in sections:
+        if section.level <= level:
+            outlines.append(Outline(section.line, section.title, section.id))
+            # Prose under a higher heading introduces the procedures, and is not one itself.
+            if section.level == level or section.has_list:
+                outlines[-1].steps += section.blocks
+        else:
+            _add_part(outlines[-1], section)
+    outlines = [each for each in outlines if each.steps or each.triggers]
+    if len(outlines) == 1:
+        outlines[0].id = outlines[0].id or opening.id
+    return outlines
+
+
+def _sections(document: MarkdownDocument, opening: _Section) -> list[_Section]:
+    lines, tokens, sections = document.lines, document.tokens, [opening]
+    for index, token in enumerate(tokens):
+        is_item = token.type == "list_item_open" and token.level == 1
+        if not token.map or (token.level and not is_item) or token.type.endswith("list_open"):
+            continue
+        source, section = lines[slice(*token.map)], sections[-1]
+        block = _item_text(source) if is_item else "\n".join(source).strip()
+        if token.type == "heading_open":
+            title, _ = split_heading(tokens[index + 1].content)
+            sections.append(_Section(token.map[0] + 1, int(token.tag[1]), title))
+        elif token.type == "comment":
+            section.id = stated[1] if (stated := _ID.match(block)) else section.id
+        elif token.type in ("fence", "code_block") and section.blocks:
+            section.blocks[-1] += f"\n{block}"  # a command belongs to the step above it
+        elif token.type != "hr":
+            section.blocks.append(block)
+            section.has_list |= is_item
+    return sections
+
+
+def _item_text(lines: list[str]) -> str:
+    marker = _MARKER.match(lines[0])
+    width = marker.end() if marker else 0
+    rest = (re.sub(f"^ {{0,{width}}}", "", line) for line in lines[1:])
+    return "\n".join([lines[0][width:], *rest]).strip()
+
+
+def _procedure_level(sections: list[_Section]) -> int:
+    """The heading level of procedures: above "Steps" or "Triggers", or else below the title."""
+    for index, section in enumerate(sections):
+        if section.is_part:
+            return next(s.level for s in reversed(sections[:index]) if s.level < section.level)
+    headed = sections[1:]
+    if not headed:
+        return 0
+    top, *rest = headed
+    is_title = not top.has_list and len(rest) > 1 and all(s.level > top.level for s in rest)
+    if is_title and not any(_NUMBERED_STEP.fullmatch(keyword(s.title)) for s in rest):
+        return min(section.level for section in rest)
+    return min(section.level for section in headed)
+
+
+def _are_aspects(sections: list[_Section]) -> bool:
+    """Whether these headings divide one runbook, as "Impact" and "Diagnosis" do.
+
+    In a language whose headings we do not know, the sign is one-word headings over prose.
+    """
+    if len(sections) < 2 or sections[0].level < 2:
+        return False
+    names = [keyword(section.title) for section in sections]
+    known = sum(any(p.fullmatch(name) for p in (_ASPECTS, _TRIGGERS, _STEPS)) for name in names)
+    with_prose = sum(bool(section.blocks) and not section.has_list for section in sections)
+    is_terse = all(" " not in name for name in names)
+    return known * 2 > len(names) or (is_terse and with_prose * 2 >= len(names))
+
+
+def _add_part(outline: Outline, section: _Section) -> None:
+    name = keyword(section.title)
+    if _TRIGGERS.fullmatch(name):
+        outline.triggers += section.blocks
+    elif _STEPS.fullmatch(name):
+        outline.steps += section.blocks
+    else:  # "Rollback" or "Step 2: restart" would lose its sense without its heading
+        outline.steps.append("\n".join([section.title, *section.blocks]))

@@ -1,0 +1,130 @@
+"""Makes memory match a helpdesk's tickets, which are read and stored as an import does it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from bot.importing.json_records import JsonRecord
+from bot.importing.read_results import FilePlace, ImportEntry, Owner, ReadResult, guarded
+from bot.importing.sync.source_run import SourceRun
+from bot.importing.tickets.loader import Loader
+from bot.importing.tickets.pipeline import index_customers
+from bot.importing.tickets.reading import Helpdesk, ImportOptions, ReadContext, ScratchStore
+from bot.importing.tickets.tally import SummaryBacklog, Tally
+from bot.store.synced_tickets import SyncedTicket, SyncedTickets
+from bot.text.dates import DateParser
+from memory import Ticket
+from memory.text import BLANK
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteTicket:
+    id: int  # the helpdesk's own, which never changes
+    organization: str  # its id there, or "" for none
+    value: dict[str, Any]  # as the importer reads it, with every comment
+
+
+@asynccontextmanager
+async def mirror_of(run: SourceRun, reader: Helpdesk) -> AsyncIterator["TicketMirror"]:
+    with closing(ScratchStore()) as scratch:
+        mirror = TicketMirror(run, reader, ReadContext(ImportOptions(), DateParser(), scratch))
+        yield mirror
+    await mirror.finish()
+
+
+class TicketMirror:
+    """Every step can be repeated, so a sync that is killed only redoes its last page."""
+
+    def __init__(self, run: SourceRun, reader: Helpdesk, context: ReadContext) -> None:
+        self._run, self._memory = run, run.memory
+        self._reader, self._context = reader, context
+        self._synced = SyncedTickets(run.memory.database, run.name)
+        self._tally = Tally()
+        self._stored: list[tuple[str, ImportEntry]] = []
+        backlog = SummaryBacklog(keeps_ids=False)
+        retention = run.settings.casekeep_retention_days
+        self._loader = Loader(run.memory, self._tally, backlog, retention, mirrored=self._stored)
+
+    def add_companions(self, listed_as: str, values: Iterable[dict[str, Any]]) -> None:
+        """Gives the importer the records that tickets refer to, such as organizations."""
+        for value in values:
+            record = JsonRecord(FilePlace(self._reader.NAME), value, listed_as)
+            self._reader.file(record, self._context)
+
+    async def store(self, tickets: Sequence[RemoteTicket]) -> None:
+        organizations = {ticket.id: ticket.organization for ticket in tickets}
+        known = await self._synced.find(organizations)
+        # An organization keeps its first customer, so that renaming it does not split its history.
+        customers = await self._synced.customers_of(set(organizations.values()))
+        results = await asyncio.to_thread(self._read, tickets)
+        for index, entry in enumerate(results):
+            if isinstance(entry, ImportEntry) and entry.ticket and (id := entry.place.number):
+                customer = customers.get(organizations[id])
+                # A ticket keeps its first id too, since its erasures are recorded under that.
+                ticket = replace(entry.ticket, id=known[id].ticket_id) if id in known else None
+                owner = Owner(customer) if customer else entry.owner
+                results[index] = replace(entry, owner=owner, ticket=ticket or entry.ticket)
+                if ticket and known[id].organization != organizations[id]:
+                    await self._take_from(known[id].customer, ticket)
+        await self._loader.load(iter(results), self._show_progress)
+        await self._synced.save(
+            SyncedTicket(id, organizations[id], customer, entry.ticket.id)
+            for customer, entry in self._stored
+            if entry.ticket and (id := entry.place.number)
+        )
+        self._stored.clear()
+
+    async def remove(self, deleted: Mapping[int, datetime]) -> None:
+        """Removes tickets by id and time of creation, which also finds copies from a file."""
+        for customer, ticket_id in await self._synced.copies_of(deleted):
+            await self._remove(customer, ticket_id)
+
+    async def keep_only(self, ids: set[int]) -> set[int]:
+        """Removes and returns the synced tickets that a listing lacks, unless it is empty."""
+        missing = await self._synced.remote_ids() - ids if ids else set()
+        for ticket in (await self._synced.find(missing)).values():
+            await self._remove(ticket.customer, ticket.ticket_id)
+        return missing
+
+    async def finish(self) -> None:
+        tally, run = self._tally, self._run
+        if tally.imported:
+            await index_customers(self._memory, tally, run.progress)
+        await self._memory.catch_up_index()  # removals, and what a killed sync left
+        run.counts.update(
+            imported=tally.imported, unchanged=tally.unchanged, removed=0, skipped=tally.skipped
+        )
+        run.notes += tally.problems + [note for note in tally.notes if "import again" not in note]
+        if tally.unmatched:
+            run.notes.append(f"Tickets with no organization were skipped: {tally.unmatched:,}.")
+
+    def _read(self, tickets: Sequence[RemoteTicket]) -> list[ReadResult]:
+        results: list[ReadResult] = []
+        for ticket in tickets:
+            record = JsonRecord(FilePlace(self._reader.NAME, ticket.id, "ticket"), ticket.value)
+            results += guarded(record.place, self._reader.read(record, self._context))
+        return results
+
+    async def _take_from(self, customer: str, ticket: Ticket) -> None:
+        """Removes a ticket that now belongs to another organization from its former customer.
+
+        Erasures are recorded by customer. A ticket that lost words to one would get them back
+        under its new customer, so it is erased whole instead.
+        """
+        tickets = self._memory.for_customer(customer).tickets
+        await tickets.mirror([ticket])
+        left = (await tickets.get(ticket.id)).messages
+        if len(left) < len(ticket.messages) or any(BLANK in message.text for message in left):
+            await self._memory.erase(customer, item=ticket.id, requested_by="sync")
+        else:
+            await tickets.remove(ticket.id)
+
+    async def _remove(self, customer: str, ticket_id: str) -> None:
+        removed = await self._memory.for_customer(customer).tickets.remove(ticket_id)
+        self._run.counts["removed"] += removed
+
+    def _show_progress(self) -> None:
+        self._run.progress(f"Storing {self._reader.NAME}", self._tally.seen, None)

@@ -1,0 +1,1 @@
+"""Reads a support history, whatever its format, and stores it. Start at `pipeline`."""

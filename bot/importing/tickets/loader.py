@@ -1,0 +1,278 @@
+"""Stores what was read, in batches so short that a running bot is never kept waiting."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from shlex import quote
+
+from bot.importing.read_results import (
+    BadRecord,
+    ImportEntry,
+    ImportNote,
+    Omission,
+    Owner,
+    ReadResult,
+)
+from bot.importing.tickets.tally import SummaryBacklog, Tally
+from bot.store.channels import Channels
+from memory import (
+    Closure,
+    CustomerMemory,
+    InvalidInputError,
+    MemoryManager,
+    NotFoundError,
+    Role,
+    Stored,
+    Ticket,
+)
+from memory.text import ID_LENGTH, is_id, mask
+
+_BATCH_FINDINGS = 500
+_BATCH_CHARACTERS = 1_000_000
+
+
+class Loader:
+    def __init__(
+        self,
+        memory: MemoryManager,
+        tally: Tally,
+        backlog: SummaryBacklog,
+        retention_days: int | None,
+        *,
+        mirrored: list[tuple[str, ImportEntry]] | None = None,
+    ) -> None:
+        """With `mirrored`, tickets are whole and current, and each is listed with its customer."""
+        self._mirrored = mirrored
+        self._memory = memory
+        self._tally = tally
+        self._backlog = backlog
+        self._expiry = memory.clock() - timedelta(retention_days) if retention_days else None
+        self._owners = CustomerMatcher(memory, dry_run=tally.dry_run)
+
+    async def load(self, items: Iterator[ReadResult], progress: Callable[[], None]) -> None:
+        await self._owners.load()
+        while batch := await asyncio.to_thread(_next_batch, items):
+            groups: dict[tuple[Owner, bool], list[ImportEntry]] = defaultdict(list)
+            for item in batch:
+                match item:
+                    case BadRecord():
+                        self._tally.add_problem(str(item))
+                    case ImportNote(text):
+                        self._tally.add_note(text)
+                    case Omission():
+                        self._tally.omitted[item] += 1
+                    case ImportEntry(owner=Owner() as owner):
+                        groups[owner, item.record is None].append(item)
+                    case ImportEntry():
+                        self._tally.add_unmatched(item)
+            for (owner, _), entries in groups.items():
+                await self._load_group(owner, entries)
+            progress()
+
+    async def _load_group(self, owner: Owner, entries: Sequence[ImportEntry]) -> None:
+        try:
+            await self._put(owner, entries)
+        except InvalidInputError as error:
+            if len(entries) == 1:
+                self._tally.add_problem(f"{entries[0].place}: {error}")
+                return
+            for entry in entries:  # a batch is all or nothing, so the bad one is found this way
+                await self._load_group(owner, [entry])
+
+    async def _put(self, owner: Owner, entries: Sequence[ImportEntry]) -> None:
+        id = await self._owners.id_of(owner)
+        customer = self._memory.for_customer(id)
+        kept, omitted = await self._without_foreign(id, entries)
+        pairs = []
+        for entry in kept:
+            entry, stored = await self._with_stored_version(id, entry)
+            if entry.record is None and stored is None and self._has_expired(entry.ticket):
+                omitted.append(Omission.EXPIRED)
+            elif not (entry.from_slack and stored and _was_seen_live(stored)):
+                pairs.append((entry, stored))
+        results = await self._store(customer, [entry for entry, _ in pairs])
+        self._tally.omitted.update(omitted)
+        self._tally.unchanged += len(entries) - len(omitted) - len(pairs)
+        for (entry, stored), result in zip(pairs, results, strict=True):
+            self._count(id, entry.ticket, stored, result)
+            if self._mirrored is not None:
+                self._mirrored.append((id, entry))
+        # The name is stored only once a ticket is, so that an erased customer's never returns.
+        is_new = id not in self._owners.known and id not in self._tally.new_customers
+        if is_new and Stored.IMPORTED in results:
+            self._tally.new_customers.add(id)
+            if owner.name and not self._tally.dry_run:
+                about = {"type": "customer", "name": owner.name[:ID_LENGTH]}
+                await customer.restore([{**about, "created_at": self._memory.clock()}])
+
+    async def _without_foreign(
+        self, id: str, entries: Sequence[ImportEntry]
+    ) -> tuple[list[ImportEntry], list[Omission]]:
+        """Leaves out what an earlier import gave to another customer, erased since or not.
+
+        Native records are taken at their word, because they name their customer themselves.
+        """
+        tickets = [entry.ticket for entry in entries if entry.ticket and entry.record is None]
+        if not tickets:
+            return list(entries), []
+        found = await self._memory.locate([*tickets, *map(_with_dated_id, tickets)])
+        kept, omitted = [], []
+        for entry, plain, dated in zip(entries, found, found[len(tickets) :], strict=False):
+            holders = plain.holders | dated.holders
+            erased = plain.erased or dated.erased
+            if entry.ticket and not holders and not erased and self._mirrored is not None:
+                # It may be back from deletion, under a customer whose erasures do not cover it.
+                erased = bool(await self._memory.erased_among(entry.ticket.messages[1:]))
+            if not erased and holders <= {id}:
+                kept.append(entry)
+            elif id in holders:
+                continue  # it was moved here, and the file may hold what was erased before that
+            elif erased:
+                omitted.append(Omission.ERASED)
+            else:
+                omitted.append(Omission.ELSEWHERE)
+                self._tally.add_note(_stored_elsewhere(id, min(holders)))
+        return kept, omitted
+
+    async def _with_stored_version(
+        self, id: str, entry: ImportEntry
+    ) -> tuple[ImportEntry, Ticket | None]:
+        ticket, is_native = entry.ticket, entry.record is not None
+        if not ticket or id not in self._owners.known or (is_native and not self._tally.dry_run):
+            return entry, None
+        stored = await self._stored(id, ticket.id)
+        if is_native or entry.from_slack or not stored or stored.created_at == ticket.created_at:
+            return entry, stored
+        if await asyncio.to_thread(_only_share_an_id, ticket, stored):
+            ticket = _with_dated_id(ticket)
+            return replace(entry, ticket=ticket), await self._stored(id, ticket.id)
+        return entry, stored
+
+    async def _store(
+        self, customer: CustomerMemory, entries: Sequence[ImportEntry]
+    ) -> list[Stored]:
+        records = [entry.record for entry in entries if entry.record is not None]
+        tickets = [entry.ticket for entry in entries if entry.ticket]
+        if not entries:
+            return []
+        if self._tally.dry_run:
+            return await customer.forecast(records or tickets)
+        if self._mirrored is not None:
+            return await customer.tickets.mirror(tickets)
+        return await (customer.restore(records) if records else customer.tickets.store(tickets))
+
+    async def _stored(self, id: str, ticket_id: str) -> Ticket | None:
+        try:
+            return await self._memory.for_customer(id).tickets.get(ticket_id)
+        except NotFoundError:
+            return None
+
+    def _count(self, id: str, ticket: Ticket | None, stored: Ticket | None, result: Stored) -> None:
+        tally = self._tally
+        if result is Stored.ERASED:
+            tally.omitted[Omission.ERASED] += 1
+            return
+        tally.imported += result is Stored.IMPORTED
+        tally.unchanged += result is Stored.UNCHANGED
+        tally.customers[id] += ticket is not None
+        if ticket is None:
+            tally.other_records += result is Stored.IMPORTED
+            return
+        has_reply = ticket.resolution or any(m.role is Role.AGENT for m in ticket.messages)
+        tally.without_replies += not has_reply
+        tally.open += ticket.closure is None
+        if self._has_expired(ticket):  # a native record, which may come with an open promise
+            tally.older_than_retention += 1
+        else:
+            self._backlog.add(id, ticket, stored if result is Stored.UNCHANGED else None)
+
+    def _has_expired(self, ticket: Ticket | None) -> bool:
+        if not (self._expiry and ticket and ticket.closure):
+            return False
+        return max(ticket.resolved_at or ticket.created_at, _last_message_at(ticket)) < self._expiry
+
+
+def _stored_elsewhere(id: str, holder: str) -> str:
+    return (
+        f"Tickets meant for {id} are already stored under {holder}, and stay there: erasing {id} "
+        "does not reach them. If the two are one customer, move everything with "
+        f"`casekeep export --customer {quote(holder)} > moved.jsonl`, "
+        f"`casekeep import moved.jsonl --customer {quote(id)}` and "
+        f"`casekeep forget --customer {quote(holder)}`, then delete that file."
+    )
+
+
+def _last_message_at(ticket: Ticket) -> datetime:
+    return max([ticket.created_at, *(message.at for message in ticket.messages)])
+
+
+def _next_batch(items: Iterator[ReadResult]) -> list[ReadResult]:
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if isinstance(item, ImportEntry) and item.ticket:
+            size += sum(len(message.text) for message in item.ticket.messages)
+        if len(batch) == _BATCH_FINDINGS or size > _BATCH_CHARACTERS:
+            break
+    return batch
+
+
+class CustomerMatcher:
+    """Decides which of the store's customers a file means."""
+
+    def __init__(self, memory: MemoryManager, *, dry_run: bool) -> None:
+        self._memory = memory
+        self._dry_run = dry_run
+        self._ids: dict[Owner, str] = {}
+        self.known: set[str] = set()  # the customers from before this import
+
+    async def load(self) -> None:
+        self.known = set(await self._memory.customer_ids())
+
+    async def id_of(self, owner: Owner) -> str:
+        if owner not in self._ids:
+            find = self._of_channel if owner.channel else self._by_name
+            self._ids[owner] = await find(owner)
+        return self._ids[owner]
+
+    async def _by_name(self, owner: Owner) -> str:
+        """Tries the name as written, then as an id. A live customer wins over an erased one."""
+        for id in (owner.name, owner.id):
+            if id in self.known:
+                return id
+        if is_id(owner.name) and await self._memory.for_customer(owner.name).has_erasures():
+            return owner.name
+        return owner.id
+
+    async def _of_channel(self, owner: Owner) -> str:
+        """The account that the bot keeps for a shared channel that is not linked, or a new one."""
+        channels = Channels(self._memory.database)
+        channel = await channels.find(owner.channel)
+        if channel and channel.account:
+            return channel.account
+        # A name is no proof that the channel's people may see a customer who happens to bear it.
+        id = owner.channel if owner.id in self.known else owner.id
+        is_no_longer_shared = channel and channel.checked_at
+        if not self._dry_run and not is_no_longer_shared:
+            channel = await channels.ensure(owner.channel, self._memory.clock())
+            await channels.change(channel, account=id)
+        return id
+
+
+def _only_share_an_id(given: Ticket, stored: Ticket) -> bool:
+    """Whether they only share an id, as tickets of two helpdesks that count from 1 do."""
+    if given.created_at == stored.created_at or mask(given.subject) == stored.subject:
+        return False
+    said = {message.text for message in stored.messages}
+    return not any(mask(message.text) in said for message in given.messages[:1])
+
+
+def _with_dated_id(ticket: Ticket) -> Ticket:
+    return replace(ticket, id=f"{ticket.id}-{ticket.created_at:%Y%m%d}")
+
+
+def _was_seen_live(stored: Ticket) -> bool:
+    """Whether the bot recorded the thread itself. Its record is fuller than an export's."""
+    return stored.closure is not Closure.IMPORTED

@@ -1,0 +1,147 @@
+"""One import from start to end: store, summarize if asked, and index."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from bot.domain.job import JobError
+from bot.importing.read_results import Progress
+from bot.importing.tickets.history import read_history
+from bot.importing.tickets.loader import Loader
+from bot.importing.tickets.reading import ImportOptions, LinkedChannel
+from bot.importing.tickets.tally import SummaryBacklog, Tally
+from bot.settings import Settings
+from bot.store.channels import Channels
+from memory import ErasedError, Extractor, MemoryManager
+
+_AT_ONCE = 4
+_ATTEMPTS = 3
+_FAILURES_IN_A_ROW = 5  # by then the fault is the key's or the service's, and not a ticket's
+
+
+async def run_import(
+    memory: MemoryManager,
+    settings: Settings,
+    path: Path,
+    options: ImportOptions,
+    progress: Progress,
+    *,
+    dry_run: bool = False,
+    summarize: bool = False,
+) -> Tally:
+    linked = await Channels(memory.database).linked()
+    links = {c.slack_id: LinkedChannel(c.account, c.audience) for c in linked if c.account}
+    options = replace(options, links=links, burst_seconds=settings.casekeep_burst_seconds)
+    tally, backlog = Tally(dry_run), SummaryBacklog(keeps_ids=summarize)
+    async with AsyncExitStack() as stack:
+        extractor = None
+        if summarize and not dry_run:  # first, so that a missing key is heard of at once
+            from bot.agent.claude import open_extractor  # slow to import
+
+            extractor = await stack.enter_async_context(open_extractor(settings, memory))
+        progress("Reading", 0, None)
+        await Loader(memory, tally, backlog, settings.casekeep_retention_days).load(
+            read_history(path, options), lambda: progress("Reading", tally.seen, None)
+        )
+        progress("Reading", tally.seen, tally.seen)
+        if settings.casekeep_retention_days and tally.older_than_retention and not dry_run:
+            await memory.expire(settings.casekeep_retention_days)
+        if extractor:
+            done = count(1)
+            await _summarize(
+                memory,
+                backlog,
+                extractor,
+                tally,
+                lambda: progress("Summarizing", next(done), backlog.count),
+            )
+    if dry_run:
+        tally.to_summarize = backlog.count
+        tally.summary_cost = backlog.dollars(settings.casekeep_summary_model)
+    elif tally.customers:
+        await index_customers(memory, tally, progress)
+        if found := await memory.check_language():
+            tally.add_note(" ".join(found))
+    if not tally.seen:
+        tally.add_note(f"{path.name} holds no tickets.")
+    return tally
+
+
+async def index_customers(memory: MemoryManager, tally: Tally, progress: Progress) -> None:
+    """Indexes every customer in the import, even if unchanged: an earlier run may have stopped."""
+    before, total = 0, tally.customers.total()
+
+    def report(before: int, share: int, done: int, of: int) -> None:
+        progress("Indexing", before + share * done // max(of, 1), total)
+
+    progress("Indexing", 0, total)
+    for id, share in tally.customers.items():
+        await memory.for_customer(id).tickets.index(partial(report, before, share))
+        before += share
+    if tally.imported and not await memory.warm_up():
+        tally.add_note(
+            "The embedding model could not be loaded, so these tickets are found by keyword only "
+            "until it can be. See `casekeep doctor`."
+        )
+
+
+async def _summarize(
+    memory: MemoryManager,
+    backlog: SummaryBacklog,
+    extractor: Extractor,
+    tally: Tally,
+    progress: Callable[[], None],
+) -> None:
+    """Summarizes the backlog. Each summary is stored at once, so a later run skips it.
+
+    A customer's tickets are read one at a time, oldest first, so that the model sees the keys of
+    the facts so far and reuses them. Several customers are read at once.
+    """
+    in_a_row = 0
+
+    async def work(waiting: Iterator[tuple[str, str]]) -> None:
+        nonlocal in_a_row
+        while in_a_row < _FAILURES_IN_A_ROW and (ids := next(waiting, None)):
+            try:
+                learned = await _learn(memory, *ids, extractor)
+            except JobError as error:
+                in_a_row += 1
+                tally.summaries_failed += 1
+                tally.add_note(
+                    f"Summarizing failed ({error.cause}). The tickets are searchable meanwhile. "
+                    "See `casekeep doctor`, then import again to do only what is left."
+                )
+            else:
+                in_a_row = 0
+                tally.summarized += learned
+            progress()
+
+    customers = iter(backlog.ids.items())
+    await asyncio.gather(*(work(_in_date_order(customers)) for _ in range(_AT_ONCE)))
+
+
+def _in_date_order(
+    customers: Iterator[tuple[str, list[tuple[datetime, str]]]],
+) -> Iterator[tuple[str, str]]:
+    for customer, tickets in customers:
+        yield from ((customer, id) for _, id in sorted(tickets))
+
+
+async def _learn(memory: MemoryManager, customer: str, ticket: str, extractor: Extractor) -> bool:
+    attempt = 1
+    while True:
+        try:
+            tickets = memory.for_customer(customer).tickets
+            return await tickets.learn(ticket, extractor, even_if_open=True)
+        except ErasedError:
+            return False
+        except JobError as error:
+            if error.permanent or attempt == _ATTEMPTS:
+                raise
+            await asyncio.sleep(error.wait or attempt)
+            attempt += 1

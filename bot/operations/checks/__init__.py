@@ -1,1 +1,0 @@
-"""What `doctor` looks at. Each check yields results, and leaves nothing changed."""

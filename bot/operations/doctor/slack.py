@@ -1,0 +1,298 @@
+"""Checks the Slack app: its scopes, its channels, its staff, and that a card goes through."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
+from typing import Any
+
+import aiohttp
+
+from bot.domain.channel import Channel
+from bot.domain.job import Later
+from bot.domain.mode import Mode
+from bot.operations.doctor.results import CheckResult, failure, fix_for, ok, skipped, warning
+from bot.settings import Settings
+from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError, checking, is_shared, slack_errors
+from bot.slack.manifest import SCOPES
+from bot.slack.views import blocks, home, search
+from bot.slack.views.blocks import section
+from bot.slack.views.ticket_state import controls
+
+_INVITE = "Check the id, and type `/invite @casekeep` in that channel."
+_OTHER_STAFF_CHANNEL = "Set CASEKEEP_STAFF_CHANNEL to a channel that only your team reads."
+_NO_SUCH_STAFF = {"user_not_found", "user_not_visible", "no_such_subteam"}
+
+EVENT_SECONDS = 15
+
+_CARD_TEXT = "Casekeep's doctor is trying this channel. This card goes in a moment."
+_CARD_METADATA = {"event_type": "casekeep_doctor", "event_payload": {"tag": "round-trip"}}
+_BUTTON = {"type": "button", "text": blocks.plain_text("Button"), "action_id": "doctor"}
+CARD = [
+    home.header("Casekeep's doctor"),
+    controls("doctor", "doctor", is_waiting=True),
+    blocks.section(_CARD_TEXT, _BUTTON),
+    {"type": "markdown", "text": "**Markdown**, with `code` and a list:\n\n1. One\n2. Two"},
+    {"type": "divider"},
+    search.SEARCH_BOX,
+    blocks.context("Small print"),
+    blocks.actions(_BUTTON),
+    blocks.thumbs("doctor", "Helpful", "Not helpful"),
+]
+
+
+async def app_token(settings: Settings, slack: Slack) -> AsyncIterator[CheckResult]:
+    if settings.slack_app_token is None:
+        yield skipped("There is no SLACK_APP_TOKEN, so the bot can run only with `--http`.")
+        return
+    with checking("SLACK_APP_TOKEN"):  # this opens no socket, so it takes no event from the bot
+        await slack.client.apps_connections_open(app_token=settings.secret("slack_app_token"))
+    yield ok("Slack accepts SLACK_APP_TOKEN.")
+
+
+async def scopes(slack: Slack) -> AsyncIterator[CheckResult]:
+    if not slack.scopes:
+        yield skipped("Slack did not list them.")
+    elif missing := sorted(SCOPES.keys() - slack.scopes):
+        yield failure(
+            f"The app lacks {', '.join(missing)}.",
+            "Paste the output of `casekeep manifest` into the app's App Manifest page, "
+            "and reinstall the app.",
+        )
+    else:
+        yield ok(f"All {len(SCOPES)} are granted.")
+
+
+async def home_tab(slack: Slack) -> AsyncIterator[CheckResult]:
+    """A bot's token cannot list the app's events. One without Home was made before they were added.
+
+    The trial view is published for the bot's own user, so that nobody's Home changes.
+    """
+    fix = (
+        "Turn on the Home tab, and add the bot events app_home_opened and reaction_removed: paste "
+        "the output of `casekeep manifest` into the app's App Manifest page. No scope is added."
+    )
+    try:
+        with slack_errors():
+            view = {"type": "home", "blocks": [section("Casekeep")]}
+            await slack.client.views_publish(user_id=slack.user_id, view=view)
+    except SlackError as error:
+        if error.code == "not_enabled":
+            yield warning("It is off, so staff have no queue. All else works without it.", fix)
+        else:
+            yield skipped(f"Slack did not say whether it is on ({error.code}). If not: {fix}")
+    else:
+        yield ok("It is on. It also needs the bot event app_home_opened, which I cannot check.")
+
+
+async def staff_channel(settings: Settings, known: Sequence[Channel]) -> AsyncIterator[CheckResult]:
+    """What the settings and the store show about the staff channel, without calling Slack."""
+    fix = "Set CASEKEEP_STAFF_CHANNEL to a private channel's id, and invite the bot there."
+    if (slack_id := settings.casekeep_staff_channel) is None:
+        if drafting := [each.slack_id for each in known if each.link_mode is Mode.DRAFT]:
+            yield failure(f"There is none, and {', '.join(drafting)} is in draft mode.", fix)
+        else:
+            yield warning("There is none, so hand-offs and approvals go to staff by DM.", fix)
+    elif any(each.linked and each.slack_id == slack_id for each in known):
+        yield failure(
+            f"{slack_id} is linked to a customer, so the bot will not post cards there.",
+            f"Run `casekeep channels unlink {slack_id}`, or choose another staff channel.",
+        )
+    else:
+        yield ok(f"{slack_id} is not linked to a customer.")
+
+
+async def channels(
+    settings: Settings, slack: Slack, known: Sequence[Channel]
+) -> AsyncIterator[CheckResult]:
+    # One listing, since asking about each of many channels would run into the rate limit.
+    joined = await slack.joined_channels()
+    linked = [each for each in known if each.linked]
+    absent = [each for each in linked if each.slack_id not in joined]
+    for each in absent:
+        yield failure(
+            f"The bot is not in {each.slack_id} (linked to {each.account}), or it is archived.",
+            f"{_INVITE} Or run `casekeep channels unlink {each.slack_id}`.",
+        )
+    if not absent:
+        yield ok(f"The bot is in every linked channel ({len(linked)}).")
+    if slack_id := settings.casekeep_staff_channel:
+        yield _staff_membership(slack_id, joined.get(slack_id))
+
+
+def _staff_membership(slack_id: str, info: dict[str, Any] | None) -> CheckResult:
+    if info is None:
+        return failure(
+            f"The bot is not in the staff channel {slack_id}, or it is archived.", _INVITE
+        )
+    if is_shared(info):
+        return failure(
+            f"The staff channel {slack_id} is shared with another organization.",
+            _OTHER_STAFF_CHANNEL,
+        )
+    return ok(f"The bot is in the staff channel {slack_id}, which is not shared.")
+
+
+async def staff(settings: Settings, slack: Slack) -> AsyncIterator[CheckResult]:
+    if not settings.casekeep_staff:
+        yield warning(
+            "CASEKEEP_STAFF is not set, so only workspace admins count as staff.",
+            "Set it to your support team's user or user-group ids.",
+        )
+        return
+    problems = {each: await _staff_problem(slack, each) for each in settings.casekeep_staff}
+    for slack_id, problem in problems.items():
+        if problem:
+            yield failure(f"{slack_id} {problem}.", "Correct it in CASEKEEP_STAFF, or remove it.")
+    if not any(problems.values()):
+        yield ok(f"Slack knows every id in CASEKEEP_STAFF ({len(problems)}).")
+
+
+async def _staff_problem(slack: Slack, slack_id: str) -> str | None:
+    try:
+        with slack_errors():
+            if slack_id.startswith("S"):
+                group = await slack.client.usergroups_users_list(usergroup=slack_id)
+                return None if group["users"] else "is an empty group"
+            user = (await slack.client.users_info(user=slack_id))["user"]
+    except SlackError as error:
+        if error.code not in _NO_SUCH_STAFF:
+            raise
+        return "is not known to Slack"
+    if user.get("deleted"):
+        return "is deactivated"
+    return "is a bot" if user.get("is_bot") else None
+
+
+async def round_trip(
+    settings: Settings, slack: Slack, known: Sequence[Channel]
+) -> AsyncIterator[CheckResult]:
+    """Posts a card in the staff channel, receives its event, and reads, updates and deletes it."""
+    channel = settings.casekeep_staff_channel
+    try:
+        if channel is None or await _has_customers(slack, channel, known):
+            fix = "Set CASEKEEP_STAFF_CHANNEL to a channel that only your team reads."
+            yield failure("Post a card: there is no staff channel to post in.", fix)
+            return
+    except SlackError as error:
+        yield _refused("Post a card", error)
+        return
+    async with AsyncExitStack() as stack:
+        socket = await _connect(settings, slack, stack)
+        try:
+            with _step_errors():
+                posted = await slack.client.chat_postMessage(
+                    channel=channel, text=_CARD_TEXT, blocks=CARD, metadata=_CARD_METADATA
+                )
+        except SlackError as error:
+            yield _refused("Post a card", error)
+            return
+        yield ok("Post a card: Slack accepts each kind of block.")
+        card = {"channel": channel, "ts": posted["ts"]}
+        yield socket if isinstance(socket, CheckResult) else await _receive(socket, card)
+    yield await _read_back(slack, card)
+    closed = [blocks.section(_CARD_TEXT)]
+    yield await _step("Update it", slack.client.chat_update(**card, text=_CARD_TEXT, blocks=closed))
+    deleted = await _step("Delete it", slack.client.chat_delete(**card))
+    if deleted.fix:
+        deleted = failure(f"{deleted.detail} The card is still in the channel.", deleted.fix)
+    yield deleted
+
+
+@contextmanager
+def _step_errors() -> Iterator[None]:
+    """A job waits out a rate limit. Here it fails one step, so that the card is still deleted."""
+    try:
+        with slack_errors():
+            yield
+    except Later:
+        raise SlackError("ratelimited", permanent=False) from None
+
+
+async def _has_customers(slack: Slack, channel: str, known: Sequence[Channel]) -> bool:
+    if any(each.linked and each.slack_id == channel for each in known):
+        return True
+    with _step_errors():
+        info = (await slack.client.conversations_info(channel=channel))["channel"]
+    return is_shared(info)
+
+
+async def _connect(
+    settings: Settings, slack: Slack, stack: AsyncExitStack
+) -> aiohttp.ClientWebSocketResponse | CheckResult:
+    """A socket that is the app's only one, or the reason that there is none."""
+    if settings.slack_app_token is None:
+        return skipped("Receive its event: over HTTP, only the running bot gets events.")
+    session = await stack.enter_async_context(aiohttp.ClientSession())
+    try:
+        with _step_errors():
+            token = settings.secret("slack_app_token")
+            url = (await slack.client.apps_connections_open(app_token=token))["url"]
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                socket = await session.ws_connect(url, proxy=slack.client.proxy)
+                stack.push_async_callback(socket.close)
+                hello = await _next_frame(socket)
+    except SlackError as error:
+        if error.permanent:
+            fix = "Check that SLACK_APP_TOKEN has `connections:write`, and that Socket Mode is on."
+            return failure(f"Open a socket: {error}.", fix)
+        return _refused("Open a socket", error)
+    if hello.get("num_connections", 1) > 1:
+        await socket.close()
+        return failure(
+            "Receive its event: not tried, because a running bot is connected to this Slack app, "
+            "and a second socket would take events from it.",
+            "Stop the bot, and run this again.",
+        )
+    return socket
+
+
+async def _receive(socket: aiohttp.ClientWebSocketResponse, card: dict[str, Any]) -> CheckResult:
+    """Only the card's own event is acknowledged, so Slack sends any other again, to the bot."""
+    try:
+        async with asyncio.timeout(EVENT_SECONDS):
+            while True:
+                frame = await _next_frame(socket)
+                if card.items() <= frame.get("payload", {}).get("event", {}).items():
+                    await socket.send_json({"envelope_id": frame["envelope_id"]})
+                    return ok("Receive its event: it arrived over the socket.")
+    except (TimeoutError, aiohttp.ClientError):
+        return failure(
+            f"Receive its event: nothing came within {EVENT_SECONDS} seconds.",
+            "Paste the output of `casekeep manifest` into the app's App Manifest page, to turn on "
+            "Socket Mode and the message events. Check that both tokens are from that app.",
+        )
+
+
+async def _next_frame(socket: aiohttp.ClientWebSocketResponse) -> dict[str, Any]:
+    frame = await socket.receive()
+    if frame.type is not aiohttp.WSMsgType.TEXT:
+        raise aiohttp.ClientConnectionError
+    return dict(frame.json())
+
+
+async def _read_back(slack: Slack, card: dict[str, Any]) -> CheckResult:
+    """After a crash, the bot finds its own post by its metadata, so as not to post it twice."""
+    try:
+        with _step_errors():
+            found = await slack.replies(card["channel"], card["ts"], include_all_metadata=True)
+    except SlackError as error:
+        return _refused("Read it back", error)
+    if found and found[0].get("metadata") == _CARD_METADATA:
+        return ok("Read it back: it has kept its metadata.")
+    return failure(
+        "Read it back: its metadata is gone, so a crash could make the bot post twice.",
+        "Please report this line as a bug.",
+    )
+
+
+async def _step(name: str, call: Awaitable[object]) -> CheckResult:
+    try:
+        with _step_errors():
+            await call
+    except SlackError as error:
+        return _refused(name, error)
+    return ok(f"{name}: done.")
+
+
+def _refused(step: str, error: SlackError) -> CheckResult:
+    return failure(f"{step}: {error}.", fix_for(error.cause))

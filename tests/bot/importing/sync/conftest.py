@@ -1,0 +1,40 @@
+import pytest
+
+from bot.importing.sync import source_run
+from bot.settings import Settings
+from bot.store.database import open_store
+from tests.support.helpdesks import FakeJira, FakeSite, FakeZendesk
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(source_run, "RETRY_SECONDS", (0, 0))
+
+
+@pytest.fixture
+async def memory(sqlite_folder):
+    async with open_store(Settings()) as memory:
+        yield memory
+
+
+@pytest.fixture
+async def zendesk(monkeypatch):
+    async with FakeZendesk.start() as server:
+        server.EXPORTS_A_MINUTE = 100  # a test syncs more often than anyone would
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+async def jira(monkeypatch):
+    async with FakeJira.start() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+async def site():
+    async with FakeSite.start() as server:
+        yield server

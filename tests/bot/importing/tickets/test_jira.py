@@ -1,0 +1,46 @@
+from bot.importing.tickets.jira import from_document, from_wiki
+
+
+def test_wiki_markup_goes_but_code_is_untouched():
+    markup = (
+        "h2. Cause\n* see [the guide|https://x.example] and {{a.conf}}, *now* [~sam]\n"
+        "{code:java}\n* x = *p*;\n{code}\n{color:red}2 * 3 * 4{color} !shot.png|thumbnail!"
+    )
+    assert from_wiki(markup) == (
+        "Cause\n- see the guide (https://x.example) and `a.conf`, now @sam\n"
+        "```\n* x = *p*;\n```\n2 * 3 * 4 [image: shot.png]"
+    )
+
+
+def test_atlassian_documents_become_text():
+    words = [{"type": "mention", "attrs": {"text": "@Sam"}}, {"type": "text", "text": " run"}]
+    code = {"type": "codeBlock", "content": [{"type": "text", "text": "ls {}"}]}
+    document = {"type": "doc", "content": [{"type": "paragraph", "content": words}, code]}
+    assert from_document(document) == "@Sam run\n```\nls {}\n```"
+
+
+def test_tables_dates_titles_and_ticks_are_kept():
+    def node(kind, *content, **attrs):
+        parts = [{"type": "text", "text": c} if isinstance(c, str) else c for c in content]
+        return {"type": kind, "attrs": attrs, **({"content": parts} if parts else {})}
+
+    def row(*cells):
+        return node("tableRow", *(node("tableCell", node("paragraph", cell)) for cell in cells))
+
+    document = node(
+        "doc",
+        node("table", row("Host", "Since"), row("db1", node("date", timestamp="1770076800000"))),
+        node(
+            "expand",
+            node("orderedList", node("listItem", node("paragraph", "Stop"))),
+            title="Steps",
+        ),
+        node(
+            "taskList",
+            node("taskItem", "Restart", state="DONE"),
+            node("taskItem", "Check", state="TODO"),
+        ),
+    )
+    assert from_document(document) == (
+        "Host | Since\ndb1 | 2026-02-03\nSteps\n1. Stop\n- [x] Restart\n- [ ] Check"
+    )
