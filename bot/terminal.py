@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,8 @@ KEYWORD_ONLY = (
     "Run `casekeep doctor`."
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+_SECONDS_BETWEEN_PROGRESS_LINES = 10
 
 
 def printable(text: str) -> str:
@@ -48,6 +52,32 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def say_answers(answers: Sequence["Answer"]) -> None:
     rows = [(answer.ticket_id, answer.at, answer.url) for answer in answers]
     say_table(("Ticket", "Answered", "Link"), rows)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar for each stage on a terminal, and otherwise a line now and then."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+    console = Console(stderr=True)
+    name, bar, _, remaining = Progress.get_default_columns()
+    columns = name, bar, MofNCompleteColumn(), remaining
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    tasks: dict[str, TaskID] = {}
+    logged_at = time.monotonic()
+
+    def show(stage: str, done: int, total: int | None) -> None:
+        nonlocal logged_at
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage, total=total)
+        bars.update(tasks[stage], completed=done, total=total)
+        if bars.disable and time.monotonic() > logged_at + _SECONDS_BETWEEN_PROGRESS_LINES:
+            logged_at = time.monotonic()
+            typer.echo(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""), err=True)
+
+    with bars:
+        yield show
 
 
 def _cell(value: object) -> str:

@@ -6,7 +6,7 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
-from bot.cli.startup import tune_process
+from bot.cli.runner import tune_process
 from memory.search.classifier import Classifier
 from memory.search.embedding import Embedder
 

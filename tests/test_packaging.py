@@ -23,8 +23,8 @@ def test_a_bot_without_servers_or_files_does_not_import_their_libraries():
 
 def test_lancedb_loads_without_its_rest_client_which_still_comes_on_request():
     script = """
-import sys, bot.cli.startup
-bot.cli.startup.tune_process()
+import sys, bot.cli.runner
+bot.cli.runner.tune_process()
 import lancedb
 print("lance_namespace_urllib3_client.api" in sys.modules)
 from lance_namespace_urllib3_client import TableApi

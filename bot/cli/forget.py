@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli import option_parsers
-from bot.cli.runner import AsJson, CustomerId, Yes, command, opened_memory
+from bot.cli import flags
+from bot.cli.flags import AsJson, CustomerId, Yes
+from bot.cli.runner import command, opened_memory
 from bot.terminal import printable, say, say_answers, say_json
 from memory.text import counted
 
@@ -24,20 +25,16 @@ def forget(
     item: Annotated[
         str | None,
         typer.Option(
-            parser=option_parsers.filled, metavar="ID", help="Only this ticket, fact or other item."
+            parser=flags.filled, metavar="ID", help="Only this ticket, fact or other item."
         ),
     ] = None,
     person: Annotated[
         str | None,
-        typer.Option(
-            parser=option_parsers.filled, metavar="USER", help="Only what this person wrote."
-        ),
+        typer.Option(parser=flags.filled, metavar="USER", help="Only what this person wrote."),
     ] = None,
     fact: Annotated[
         str | None,
-        typer.Option(
-            parser=option_parsers.filled, metavar="KEY", help="Only every value of this fact."
-        ),
+        typer.Option(parser=flags.filled, metavar="KEY", help="Only every value of this fact."),
     ] = None,
     yes: Yes = False,
     as_json: AsJson = False,

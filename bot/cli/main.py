@@ -2,38 +2,15 @@
 
 import typer
 
-from bot.cli import (
-    backup,
-    channels,
-    customers,
-    demo,
-    docs,
-    doctor,
-    entities,
-    export,
-    forget,
-    import_command,
-    maintain,
-    mcp,
-    procedures,
-    promises,
-    recall,
-    remember,
-    replay,
-    report,
-    run,
-    sandbox,
-    search,
-    sync,
-)
-from bot.cli.startup import tune_process
+from bot.cli import forget, history, knowledge, lookup, promises, report, run, trials, upkeep
+from bot.cli.runner import tune_process
 
 _PANELS = {
-    "Try it": (demo, sandbox, replay),
-    "Run it": (run, channels, promises, report),
-    "Fill its memory": (import_command, sync, remember, procedures, docs),
-    "See and erase": (customers, recall, search, entities, export, forget, mcp),
-    "Keep it healthy": (doctor, backup, maintain),
+    "Try it": (trials,),
+    "Run it": (run, promises, report),
+    "Fill its memory": (history, knowledge),
+    "See and erase": (lookup, forget),
+    "Keep it healthy": (upkeep,),
 }
 
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bot.cli import option_parsers
-from bot.cli.runner import AsJson, CustomerId, command, opened_memory
+from bot.cli import flags
+from bot.cli.flags import AsJson, CustomerId
+from bot.cli.runner import command, opened_memory
 from bot.terminal import say, say_json
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ app.add_typer(promises, name="promises")
 async def list_promises(
     customer: Annotated[
         str | None,
-        typer.Option(parser=option_parsers.filled, metavar="ID", help="Only this customer's."),
+        typer.Option(parser=flags.filled, metavar="ID", help="Only this customer's."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,13 +48,11 @@ async def add(
     customer: CustomerId,
     text: Annotated[str, typer.Argument(help="What we will do.")],
     due: Annotated[
-        datetime | None, typer.Option(parser=option_parsers.date, metavar="DATE", help="By when.")
+        datetime | None, typer.Option(parser=flags.date, metavar="DATE", help="By when.")
     ] = None,
     owner: Annotated[
         str | None,
-        typer.Option(
-            parser=option_parsers.filled, metavar="USER", help="Who will do it: a Slack user id."
-        ),
+        typer.Option(parser=flags.filled, metavar="USER", help="Who will do it: a Slack user id."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

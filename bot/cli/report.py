@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.runner import AsJson, command, opened_memory
+from bot.cli.flags import AsJson
+from bot.cli.runner import command, opened_memory
 from bot.terminal import say, say_json, say_table
 from memory.text import counted
 

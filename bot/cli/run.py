@@ -1,19 +1,31 @@
-"""`casekeep run` and `casekeep manifest`."""
+"""`run`, `manifest` and `channels`: the commands that connect the bot to Slack."""
 
 import ctypes
 import gc
 import json
 import signal
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.runner import command, load_settings, on_stop_signal
+from bot.cli.flags import AsJson
+from bot.cli.runner import command, load_settings, on_stop_signal, opened_memory
+from bot.domain.mode import Mode
+from bot.terminal import say, say_json, warn
+
+if TYPE_CHECKING:
+    from bot.settings import Settings
 
 app = typer.Typer()
 
 _M_ARENA_MAX = -8  # from malloc.h
+
+channels = typer.Typer(no_args_is_help=True)
+app.add_typer(channels, name="channels", help="Tie Slack channels to customers.")
+
+_MENTION = "--mode mention"
 
 
 @app.command()
@@ -81,3 +93,127 @@ async def manifest(
     from bot.slack.manifest import manifest
 
     typer.echo(json.dumps(manifest(load_settings().casekeep_commands, url), indent=2))
+
+
+@channels.command()
+@command
+async def link(
+    channel: Annotated[
+        str,
+        typer.Argument(help="A channel's id, or a CSV with channel, customer and mode columns."),
+    ],
+    customer: Annotated[
+        str | None, typer.Option(metavar="ID", help="The customer's id. A new one is created.")
+    ] = None,
+    mode: Annotated[Mode, typer.Option(help="When the bot speaks there.")] = Mode.DRAFT,
+) -> None:
+    """Link one channel, or every channel in a CSV."""
+    from bot.store import links
+
+    settings = load_settings()
+    if customer is not None:
+        links.check(settings, channel, mode, instead=_MENTION)
+        wanted = [(channel, customer, mode)]
+    elif "." in channel or "/" in channel:
+        wanted = _checked_links(Path(channel), mode)
+    else:
+        raise typer.BadParameter("Name the customer with --customer ID, or give a CSV file.")
+    async with opened_memory() as memory:
+        for slack_id, account, its_mode in wanted:
+            remarks = await links.link(memory, slack_id, account, its_mode)
+            say("\n  ".join([f"{slack_id} is linked to {account}, in {its_mode} mode.", *remarks]))
+
+
+@channels.command()
+@command
+async def suggest(as_json: AsJson = False) -> None:
+    """Print a CSV for `channels link`: the bot's unlinked channels, with their likely customers."""
+    import csv
+    import io
+
+    from bot.importing.batches import SUGGESTED_COLUMNS
+    from bot.store.channels import Channels
+    from bot.store.link_suggestions import account_names, likely_customer
+
+    settings = load_settings()
+    joined = await _joined_channels(settings)
+    async with opened_memory() as memory:
+        accounts = await account_names(memory)
+        taken = {each.slack_id for each in await Channels(memory.database).linked()}
+    rows = [
+        {"channel": id, "customer": likely_customer(name, accounts), "name": name}
+        for id, name in sorted(joined.items(), key=lambda pair: pair[1])
+        if id not in {*taken, settings.casekeep_staff_channel}
+    ]
+    if as_json:
+        say_json(rows)
+        return
+    table = io.StringIO()
+    writer = csv.DictWriter(table, SUGGESTED_COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    say(table.getvalue().rstrip("\n"))
+    if unmatched := sum(row["customer"] is None for row in rows):
+        warn(f"No customer fits {unmatched} of these. Fill those rows in, or `link` skips them.")
+
+
+@channels.command("list")
+@command
+async def list_links(as_json: AsJson = False) -> None:
+    """List the linked channels."""
+    from bot.store.channels import Channels
+
+    async with opened_memory() as memory:
+        linked = await Channels(memory.database).linked()
+    if as_json:
+        say_json([{"channel": c.slack_id, "customer": c.account, "mode": c.mode} for c in linked])
+        return
+    for each in linked:
+        say(f"{each.slack_id:<12} {each.mode:<8} {each.account}  {each.name and '#' + each.name}")
+    if not linked:
+        say("No channel is linked. Use: casekeep channels link CHANNEL --customer ID")
+
+
+@channels.command()
+@command
+async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id.")]) -> None:
+    """Unlink a channel. The customer's memory stays."""
+    from bot.store import links
+    from bot.store.channels import Channels
+    from memory import NotFoundError
+
+    async with opened_memory() as memory:
+        found = await Channels(memory.database).find(channel)
+        if found is None or not found.linked:
+            raise NotFoundError(f"{channel} is not linked. See: casekeep channels list")
+        remarks = await links.unlink(memory, found)
+    say("\n  ".join([f"{channel} is no longer linked to {found.account}.", *remarks]))
+
+
+async def _joined_channels(settings: "Settings") -> dict[str, str]:
+    """The name of each channel that the bot is in, by its id."""
+    import aiohttp
+
+    from bot.slack.api import Slack, checking
+
+    async with aiohttp.ClientSession() as session:
+        slack = await Slack.sign_in(settings, session)
+        with checking("SLACK_BOT_TOKEN"):
+            return {id: info["name"] for id, info in (await slack.joined_channels()).items()}
+
+
+def _checked_links(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:
+    """Checks every row first, so that a bad file links nothing."""
+    from bot.importing.batches import read_links
+    from bot.store import links
+    from memory import InvalidInputError
+
+    settings, wanted = load_settings(), []
+    for row in read_links(path):
+        mode = Mode(row.mode or default)
+        try:
+            links.check(settings, row.channel, mode, instead=_MENTION)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{path.name}, line {row.line}: {error}") from None
+        wanted.append((row.channel, row.customer, mode))
+    return wanted

@@ -1,10 +1,14 @@
-"""What every command shares: its common options, the store, and how a failure is shown."""
+"""How a command runs: its process, its store, its signals, and how a failure is shown."""
 
+import atexit
+import gc
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
+from importlib.util import find_spec, module_from_spec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import typer
 
@@ -16,11 +20,10 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-CustomerId = Annotated[str, typer.Option("--customer", metavar="ID", help="The customer's id.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+
+_LANCE_REST_CLIENT = "lance_namespace_urllib3_client"
 
 
 def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
@@ -84,3 +87,33 @@ async def opened_memory() -> AsyncIterator["MemoryManager"]:
 
     async with open_store(load_settings()) as memory:
         yield memory
+
+
+def tune_process() -> None:
+    """Makes a command run quicker. This changes the whole process, so `memory` leaves it to us."""
+    # NumPy's extra threads spin after each product, which doubles the processor time of a search.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a great many objects that stay for good. By default the collector walks them
+    # over and over while they load, and once more on exit.
+    gc.set_threshold(50_000, 5, 5)
+    atexit.register(gc.freeze)
+    # LanceDB uses only this package's models. Its `__init__` spends a second building a client
+    # for remote catalogs, which a local index never calls.
+    defer_package(_LANCE_REST_CLIENT)
+
+
+def defer_package(name: str) -> None:
+    """Lets a package's modules be imported without running its `__init__`.
+
+    That runs when a name is first asked of the package itself, so nothing is lost.
+    """
+    if name in sys.modules or (spec := find_spec(name)) is None or (loader := spec.loader) is None:
+        return
+    package = sys.modules[name] = module_from_spec(spec)
+
+    def load(attribute: str) -> object:
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = load

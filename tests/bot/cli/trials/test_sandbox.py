@@ -15,7 +15,7 @@ from tests.support.memory_commands import SSO, casekeep, store_history
 
 expect = pytest.importorskip("playwright.async_api").expect
 
-CHECKOUT = Path(__file__).parents[3]
+CHECKOUT = Path(__file__).parents[4]
 HTML = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 

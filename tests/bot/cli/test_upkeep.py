@@ -25,3 +25,13 @@ def test_reindex_rebuilds_a_lost_index(tmp_path):
 
     assert reported("reindex") == {"customers": 2, "tickets": 3}
     assert with_memory(lambda memory: memory.check_index()) == []
+
+
+def test_a_wrong_data_folder_does_not_cost_the_backup(tmp_path, monkeypatch):
+    store_history()
+    file = tmp_path / "backup.db"
+    assert "3 tickets of 2 customers" in casekeep("backup", file).stdout
+    good = file.read_bytes()
+    monkeypatch.setenv("CASEKEEP_DATA_DIR", str(tmp_path / "typo"))
+    assert "typo is empty" in casekeep("backup", file, code=1).stderr
+    assert file.read_bytes() == good

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from bot.cli.main import build
 from tests.support.exports import write
 
-BENCHMARK_DATA = Path(__file__).parents[3] / "benchmarks/data"
-SAMPLES = Path(__file__).parents[4] / "shared/data/samples"
+BENCHMARK_DATA = Path(__file__).parents[4] / "benchmarks/data"
+SAMPLES = Path(__file__).parents[5] / "shared/data/samples"
 
 
 def casekeep(*arguments):

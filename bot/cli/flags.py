@@ -1,18 +1,31 @@
-"""The flags and the progress display of the commands that read a history."""
+"""The options that several commands share.
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+Their text is parsed before the store is opened, so that a mistake is a usage error.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import typer
+
+from memory import TicketKind, TicketOutcome
 
 if TYPE_CHECKING:
     from datetime import tzinfo
 
     from bot.importing.tickets.reading import ImportOptions
 
-_SECONDS_BETWEEN_LINES = 10
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CustomerId = Annotated[str, typer.Option("--customer", metavar="ID", help="The customer's id.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+
+Kind: TypeAlias = Annotated[
+    TicketKind | None, typer.Option(case_sensitive=False, help="Only tickets of this kind.")
+]
+Outcome: TypeAlias = Annotated[
+    TicketOutcome | None, typer.Option(case_sensitive=False, help="Only tickets that stand so.")
+]
 
 Customer = Annotated[
     str | None, typer.Option(metavar="ID", help="The customer, where the file names none.")
@@ -31,6 +44,47 @@ Columns = Annotated[
 ]
 PublicComments = Annotated[
     bool, typer.Option("--public-comments", help="Customers saw the comments that do not say so.")
+]
+
+
+def date(text: str) -> datetime:
+    from bot.text.dates import read_date
+
+    return _parsed(read_date, text)
+
+
+def as_of_date(text: str) -> datetime:
+    from bot.text.dates import read_as_of
+
+    return _parsed(read_as_of, text)
+
+
+def filled(text: str) -> str:
+    if not text.strip():
+        raise typer.BadParameter("it is empty.")
+    return text.strip()
+
+
+def _parsed(read: Callable[[str], datetime], text: str) -> datetime:
+    from memory import InvalidInputError
+
+    try:
+        return read(text)
+    except InvalidInputError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+Since: TypeAlias = Annotated[
+    datetime | None,
+    typer.Option(parser=date, metavar="DATE", help="Only tickets opened since."),
+]
+Until: TypeAlias = Annotated[
+    datetime | None,
+    typer.Option(
+        parser=as_of_date,
+        metavar="DATE",
+        help="Only tickets opened by then. A day alone means its end, in UTC.",
+    ),
 ]
 
 
@@ -53,7 +107,7 @@ Encoding = Annotated[
 ]
 
 
-def options(
+def import_options(
     customer: Customer,
     timezone: Timezone,
     date_order: DateOrder,
@@ -71,32 +125,6 @@ def options(
         columns=_columns(columns or []),
         public_comments=public_comments,
     )
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A bar for each stage on a terminal, and otherwise a line now and then."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TaskID
-
-    console = Console(stderr=True)
-    name, bar, _, remaining = Progress.get_default_columns()
-    columns = name, bar, MofNCompleteColumn(), remaining
-    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    tasks: dict[str, TaskID] = {}
-    logged_at = time.monotonic()
-
-    def show(stage: str, done: int, total: int | None) -> None:
-        nonlocal logged_at
-        if stage not in tasks:
-            tasks[stage] = bars.add_task(stage, total=total)
-        bars.update(tasks[stage], completed=done, total=total)
-        if bars.disable and time.monotonic() > logged_at + _SECONDS_BETWEEN_LINES:
-            logged_at = time.monotonic()
-            typer.echo(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""), err=True)
-
-    with bars:
-        yield show
 
 
 def _customer(id: str | None) -> str | None:

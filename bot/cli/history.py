@@ -1,0 +1,145 @@
+"""`import`, `sync` and `remember`: the commands that bring in customers' history."""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli import flags
+from bot.cli.flags import AsJson, CustomerId
+from bot.cli.runner import command, load_settings, opened_memory
+from bot.terminal import printable, progress_bars, say, say_answers, say_json, warn
+from memory.text import counted
+
+if TYPE_CHECKING:
+    from bot.importing.tickets.tally import Tally
+
+app = typer.Typer()
+
+_PROBLEMS_SHOWN = 50
+
+_NOTES_SHOWN = 50
+
+
+@app.command("import")
+@command
+async def import_history(
+    path: Annotated[
+        Path,
+        typer.Argument(
+            help="A Slack export; Zendesk, Freshdesk, Intercom or Jira JSON; CSV; xlsx; "
+            "or Casekeep's JSON Lines. A file, a folder or a ZIP."
+        ),
+    ],
+    customer: flags.Customer = None,
+    timezone: flags.Timezone = None,
+    date_order: flags.DateOrder = None,
+    columns: flags.Columns = None,
+    public_comments: flags.PublicComments = False,
+    encoding: flags.Encoding = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")
+    ] = False,
+    summarize: Annotated[
+        bool, typer.Option("--summarize", help="Have Claude learn from each resolved ticket.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load past tickets. Nothing is posted, and repeating it changes nothing."""
+    from bot.importing.tickets.pipeline import run_import
+
+    options = flags.import_options(
+        customer, timezone, date_order, columns, public_comments, encoding
+    )
+    async with opened_memory() as memory:
+        with progress_bars() as show:
+            tally = await run_import(
+                memory, load_settings(), path, options, show, dry_run=dry_run, summarize=summarize
+            )
+    for problem in tally.problems[:_PROBLEMS_SHOWN]:
+        typer.echo(printable(problem), err=True)
+    if tally.unreadable > _PROBLEMS_SHOWN:
+        typer.echo(f"...and {tally.unreadable - _PROBLEMS_SHOWN:,} more.", err=True)
+    if tally.unmatched:
+        typer.echo(printable(_about_unmatched(tally)), err=True)
+    if as_json:
+        say_json(tally.as_json())
+    else:
+        say("\n".join(tally.lines()))
+    if tally.failed:
+        raise typer.Exit(1)
+
+
+def _about_unmatched(tally: "Tally") -> str:
+    count = f"Tickets that name no customer: {tally.unmatched:,}."
+    if not tally.unused_columns:
+        return f"{count} If they are all one customer's, pass --customer ID."
+    return (
+        f'{count} If a column names it, pass --map "customer=COLUMN", choosing from: '
+        f"{', '.join(tally.unused_columns)}. If they are all one customer's, pass --customer ID."
+    )
+
+
+@app.command()
+@command
+async def sync(as_json: AsJson = False) -> None:
+    """Bring every configured helpdesk and docs site up to date. The running bot also does this."""
+    from bot.importing.sync.syncer import Syncer
+
+    async with opened_memory() as memory:
+        with progress_bars() as show:
+            reports = await Syncer(load_settings(), memory, show).sync_all()
+    errors = {report.error: report.source for report in reversed(reports) if report.error}
+    for error, source in errors.items():  # Zendesk's tickets and articles fail alike
+        warn(f"{source}: {error}")
+    for report in reports:
+        for note in report.notes[:_NOTES_SHOWN]:
+            warn(f"{report.source}: {note}")
+        if not report.error and not as_json:
+            counts = ", ".join(f"{count:,} {what}" for what, count in report.counts.items())
+            say(f"{report.source}: {counts or 'nothing there'}.")
+    if as_json:
+        say_json({"sources": [asdict(report) for report in reports]})
+    elif not reports:
+        say(
+            "There is nothing to sync. Set CASEKEEP_ZENDESK_URL or CASEKEEP_JIRA_URL, "
+            "or run `casekeep docs add URL`."
+        )
+    if any(report.error or report.counts.get("failed") for report in reports):
+        raise typer.Exit(1)
+
+
+@app.command()
+@command
+async def remember(
+    customer: CustomerId,
+    key: Annotated[
+        str,
+        typer.Option(parser=flags.filled, metavar="TEXT", help="What it is about: database."),
+    ],
+    value: Annotated[
+        str,
+        typer.Option(parser=flags.filled, metavar="TEXT", help="What is true: Postgres 16."),
+    ],
+    since: Annotated[
+        datetime | None,
+        typer.Option(parser=flags.date, metavar="DATE", help="When it became true, if not now."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """State a fact about a customer, who is created if new. It replaces what was true before."""
+    async with opened_memory() as memory:
+        remembered = await memory.for_customer(customer).facts.remember(key, value, since=since)
+    if as_json:
+        say_json(asdict(remembered))
+        return
+    fact = remembered.fact
+    until = f" until {fact.valid_to:%Y-%m-%d}" if fact.valid_to else ""
+    say(f"Remembered {fact.key}: {fact.value}, from {fact.valid_from:%Y-%m-%d}{until} ({fact.id}).")
+    for old in remembered.superseded:
+        say(f"It replaces {old.key}: {old.value}, from {old.valid_from:%Y-%m-%d}.")
+    if remembered.answers:
+        say(f"\n{counted(len(remembered.answers), 'answer')} relied on what it replaces:")
+        say_answers(remembered.answers)

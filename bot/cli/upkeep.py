@@ -1,0 +1,183 @@
+"""`doctor`, `backup`, `restore`, `maintain` and `reindex`: keeping the store healthy."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.flags import AsJson
+from bot.cli.runner import command, load_settings, opened_memory
+from bot.terminal import KEYWORD_ONLY, say, say_json, warn
+from memory.text import counted
+
+if TYPE_CHECKING:
+    from bot.operations.restore import Restored
+
+app = typer.Typer()
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
+
+
+@app.command()
+@command
+async def doctor(
+    retry: Annotated[bool, typer.Option("--retry", help="Queue failed jobs again.")] = False,
+    round_trip: Annotated[
+        bool,
+        typer.Option(
+            "--round-trip", help="Also post a card to staff, and have Claude answer and summarize."
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the settings, the store, Slack and the models, and say how to mend what is wrong."""
+    import logging
+
+    from bot import logs
+    from bot.operations.doctor.examine import examine
+    from bot.operations.doctor.results import CheckStatus
+
+    logs.configure(logging.CRITICAL)  # the results say it better
+    found = []
+    async for check, finding in examine(retry=retry, round_trip=round_trip):
+        found.append({"check": check, **asdict(finding)})
+        if not as_json:
+            say(f"{finding.status:<8} {check:<14} {finding.detail}")
+            if finding.fix:
+                say(f"{'':<23} Fix: {finding.fix}")
+    statuses = [each["status"] for each in found]
+    failures, warnings = statuses.count(CheckStatus.FAILURE), statuses.count(CheckStatus.WARNING)
+    if as_json:
+        say_json({"ok": not failures, "findings": found})
+    else:
+        say(f"\n{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
+    if failures:
+        raise typer.Exit(1)
+
+
+@app.command()
+@command
+async def backup(file: File, as_json: AsJson = False) -> None:
+    """Write the whole store to one file. The bot may be running."""
+    import asyncio
+
+    from bot.operations.backup import back_up
+
+    async with opened_memory() as memory:
+        held = await back_up(load_settings(), memory, file)
+        live = memory.database.path
+    size = (await asyncio.to_thread(file.stat)).st_size
+    if live and file.absolute().is_relative_to(live.parent.absolute()):
+        warn("The backup is inside the data folder. Move it, or it will be lost with the store.")
+    if as_json:
+        say_json({"file": str(file), "bytes": size, **asdict(held)})
+    else:
+        what = f"{counted(held.tickets, 'ticket')} of {counted(held.customers, 'customer')}"
+        say(f"Backed up {what} from {held.store} to {file} ({size / 1e6:,.1f} MB).")
+
+
+@app.command()
+@command
+async def restore(
+    file: File,
+    yes: Annotated[bool, typer.Option("--yes", help="Replace a store that has data.")] = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume", help="The bot has not run since this backup: carry on with its work."
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Replace the store with a backup, keeping erased things erased. Stop the bot first."""
+    from bot.operations.restore import restore_backup
+    from memory import StoreError
+
+    done = await restore_backup(load_settings(), file, overwrite=yes, resume=resume)
+    if as_json:
+        say_json(asdict(done))
+    else:
+        _say_restored(done, resume)
+    if done.ledger_lost:
+        warn(
+            "The old store was too damaged to read its erasure ledger. Whatever was erased after "
+            "this backup is back: erase it again, going by your receipts."
+        )
+    try:
+        async with opened_memory() as memory:
+            if await memory.warm_up():
+                await memory.catch_up_index()
+            else:
+                warn(KEYWORD_ONLY)
+    except StoreError as error:
+        raise StoreError(
+            f"The data is restored, but not indexed. {error} Then run `casekeep reindex`."
+        ) from error
+
+
+def _say_restored(done: "Restored", resume: bool) -> None:
+    say(f"Restored {counted(done.tickets, 'ticket')} of {counted(done.customers, 'customer')}.")
+    if done.erasures_reapplied:
+        say(f"Applied {counted(done.erasures_reapplied, 'later erasure')} again.")
+    if not resume:
+        say("So that nothing is answered twice, the bot will answer only what is said from now on.")
+    if done.interrupted:
+        say("It was working on these when the backup was made. Check that each got its answer:")
+        for link in done.interrupted:
+            say(f"  {link}")
+
+
+@app.command()
+@command
+async def maintain(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Do the daily upkeep now: expire old tickets, add kinds, and find insights."""
+    days = load_settings().casekeep_retention_days
+    async with opened_memory() as memory:
+        done = await memory.maintain(retention_days=days, dry_run=dry_run)
+        keyword_only = not (dry_run or await memory.warm_up())
+    if keyword_only:
+        warn(KEYWORD_ONLY)
+    if as_json:
+        say_json({**asdict(done), "retention_days": days})
+        return
+    if dry_run:
+        say("Dry run: nothing was changed.")
+    elif not keyword_only:
+        say("Kinds, the archive and the index are up to date.")
+    rule = (
+        f"resolved over {counted(days, 'day')} ago" if days else "CASEKEEP_RETENTION_DAYS is unset"
+    )
+    say(f"Tickets expired: {done.expired:,} ({rule})")
+    say(f"Insights new or changed: {done.insights:,}")
+    if done.scrubbed:
+        say(f"Deleted text {'would be' if dry_run else 'was'} scrubbed from the files.")
+
+
+@app.command()
+@command
+async def reindex(as_json: AsJson = False) -> None:
+    """Build the search index again from the database."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from memory import StoreError
+
+    console = Console(stderr=True)
+    async with opened_memory() as memory:
+        if not await memory.warm_up():
+            raise StoreError(f"The index was left as it is. {KEYWORD_ONLY}")
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Indexing", total=None)
+            await memory.reindex(lambda done, total: bar.update(task, completed=done, total=total))
+        if problems := await memory.check_index():
+            raise StoreError(f"The new index is not whole. {' '.join(problems)}")
+        customers = await memory.customers()
+    tickets = sum(each.tickets for each in customers)
+    if as_json:
+        say_json({"customers": len(customers), "tickets": tickets})
+    else:
+        say(f"Reindexed {counted(tickets, 'ticket')} of {counted(len(customers), 'customer')}.")
