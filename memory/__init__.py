@@ -64,6 +64,7 @@ from memory.core.results import (
     Remembered,
     Stored,
 )
+from memory.search.codes import find_codes
 
 if TYPE_CHECKING:
     from memory.customer import CustomerMemory
@@ -132,6 +133,7 @@ __all__ = [
     "ToolResult",
     "Verdict",
     "View",
+    "find_codes",
     "utc_now",
 ]  # fmt: skip
 

@@ -14,10 +14,10 @@ from bot.domain.answer import Grounding
 from bot.domain.job_types import Reason
 from bot.slack.message_text import MENTION
 from bot.text.notices import Notices, notices_for
-from memory import Intent, ProcedureStatus, Recall, Role, TicketOutcome
+from memory import Intent, ProcedureStatus, Recall, Role, TicketOutcome, find_codes
 from memory.text import day
 
-_ERROR_CODE = re.compile(r"\b[A-Z][A-Z_]*[-_]?\d{2,}\b|\b(?:ERR|E)_[A-Z_]+\b")
+_CODE_SHAPE = re.compile(r"\b[A-Z][A-Z_]*[-_]?\d{2,}\b|\b(?:ERR|E)_[A-Z_]+\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,14 @@ def quotes(asked: str, recall: Recall, notices: Notices) -> Iterator[Quote]:
 
 
 def _share_a_code(asked: str, *earlier: str) -> bool:
-    return not set(_ERROR_CODE.findall(asked)).isdisjoint(_ERROR_CODE.findall(" ".join(earlier)))
+    """SHA256 has the shape of a code too, so one of the texts must also call it an error."""
+    before = " ".join(earlier)
+    shared = set(_CODE_SHAPE.findall(asked)) & set(_CODE_SHAPE.findall(before))
+    errors = {family + number for family, number in find_codes(f"{asked}\n{before}")}
+    return any(
+        code.startswith(("ERR", "E_")) or re.sub("[_-]", "", code).lower() in errors
+        for code in shared
+    )
 
 
 class Quoter:

@@ -69,7 +69,8 @@ from bot.staff.home.publisher import HomePublisher
 from bot.staff.home.staff_home import StaffHome
 from bot.staff.home.visitor_home import VisitorHome
 from bot.store.channels import Channels
-from memory import Extractor, MemoryManager
+from memory.learning.extractor import Extractor
+from memory.manager import MemoryManager
 
 Handlers = dict[type[Job], Handler]
 

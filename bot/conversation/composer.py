@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from sqlalchemy import exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.agent.quoter import Quoter
@@ -36,6 +37,7 @@ from bot.slack.outbox import Outbox
 from bot.slack.views.recall import corrected
 from bot.store import approvals, seen, spending, threads
 from bot.store.cases import AnswerLimits
+from bot.store.tables import jobs
 
 ANSWERS_PER_HOUR = 600  # for one customer; a busy account needs a few dozen
 
@@ -148,9 +150,9 @@ class Composer:
             await self.queue.put(conn, Notify(text=text, ticket_key=ticket_key))
 
     async def _queue_summaries(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
-        """The model reads a ticket that nobody has, the first time that it is a strong match."""
+        """The model reads a ticket that nobody has, once it is a strong match."""
         for key in turn.unread if self.daily_spend is not None else ():
-            if await seen.first_time(conn, f"summary:{key}", turn.now):
+            if not await conn.scalar(select(exists().where(jobs.c.ticket_key == key))):
                 await self.queue.put(conn, Learn(ticket_key=key), customer_key=case.customer.key)
 
 

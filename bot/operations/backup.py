@@ -20,8 +20,9 @@ from bot.settings import Settings
 from bot.store.database import SCHEMAS
 from bot.store.row_copy import replace_rows
 from bot.store.temporary_store import open_scratch, scratch_folder
-from memory import InvalidInputError, MemoryManager, StoreError
+from memory import InvalidInputError, StoreError
 from memory.admin import VERSION_TABLE, migrator, tables
+from memory.manager import MemoryManager
 from memory.sql import Database, customers, tickets
 
 _MAGIC = b"SQLite format 3\0"

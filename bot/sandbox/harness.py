@@ -17,7 +17,8 @@ from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
-from memory import Clock, MemoryManager, utc_now
+from memory import Clock, utc_now
+from memory.manager import MemoryManager
 
 _ROUTINES = [routine.kind for routine in job_types.Routine.__subclasses__()]
 _MODEL_SETTINGS = (

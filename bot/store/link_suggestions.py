@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from sqlalchemy import select
 
 from bot.text.characters import keyword
-from memory import MemoryManager
+from memory.manager import MemoryManager
 from memory.sql import customers
 
 # What a company's name or domain may end in, and a channel's name leaves out.

@@ -119,7 +119,15 @@ class Review:
     fix: tuple[str, ...]
     at: datetime
     messages: tuple[str, ...] = ()  # ids of the messages that a kept fix comes from
-    replaced: tuple[str, ...] = ()  # the summary's own fix, so that the review can be undone
+    # So that the review can be undone: the summary's own fix and result, and the review before.
+    replaced: tuple[str, ...] = ()
+    replaced_result: TicketOutcome = TicketOutcome.UNKNOWN
+    earlier: "Review | None" = None
+
+    def over(self, summary: Summary | None) -> Self:
+        """The review, remembering what this summary said by itself."""
+        own = summary or Summary("")
+        return replace(self, replaced=own.fix, replaced_result=own.result)
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +175,7 @@ class Ticket:
 
     def with_summary(self, summary: Summary | None) -> Self:
         """The ticket with a new summary, in which a fix that staff settled on stays."""
-        review = self.review and replace(self.review, replaced=summary.fix if summary else ())
+        review = self.review and self.review.over(summary)
         return replace(self, summary=summary, review=review).as_reviewed()
 
     def as_reviewed(self) -> Self:

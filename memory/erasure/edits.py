@@ -22,6 +22,7 @@ from memory.store.changes import note_changes
 from memory.store.lesson_rows import load_claims
 from memory.store.tables import claims, messages
 from memory.text.masking import BLANK
+from memory.text.words import holds_any, lost_words
 
 
 async def edit(
@@ -91,21 +92,26 @@ async def _reword(
     """Gives these messages their new texts, by id. A fact stays while its message says it."""
     connection, customer_key = change.connection, change.customer.key
     said = tuple(replace(each, text=texts.get(each.id, each.text)) for each in before.messages)
+    old_texts = {each.id: each.text for each in before.messages}
     for message in (each for each in said if each.id in texts):
         await connection.execute(
             update(messages).where(messages.c.key == message.key).values(text=message.text)
         )
         stated = (claims.c.ticket_key == before.key) & (claims.c.message_id == message.id)
         for claim in await load_claims(connection, customer_key, stated):
-            await _check_evidence(change, claim, message.text, before.key)
+            await _check_evidence(change, claim, old_texts[message.id], message.text, before.key)
     await removal.remake(before, replace(before, messages=said))
     await removal.finish()
 
 
-async def _check_evidence(change: CustomerWrite, claim: Claim, text: str, ticket_key: str) -> None:
+async def _check_evidence(
+    change: CustomerWrite, claim: Claim, old: str, text: str, ticket_key: str
+) -> None:
     this = (claims.c.ticket_key == ticket_key) & (claims.c.id == claim.id)
     if claim.quote == BLANK or grounding.is_quote(claim.quote, text):
         return
+    if not (claim.quote or holds_any([claim.value], lost_words(old, text))):
+        return  # a fact that was stored without its quote, and that this edit does not touch
     if grounding.is_quote(claim.value, text):
         await change.connection.execute(update(claims).where(this).values(quote=claim.value))
         return

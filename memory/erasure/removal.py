@@ -260,6 +260,8 @@ class Removal:
         """The general copies that wait for staff, with these tickets' requests as triggers."""
         copies = select(procedures.c.key).join(outcomes).where(procedures.c.copy_of.is_not(None))
         rows = await select_in(self._connection, copies, outcomes.c.ticket_key, ticket_keys)
+        own = select(procedures.c.key).where(procedures.c.copy_of.is_not(None))
+        rows += await select_in(self._connection, own, procedures.c.ticket_key, ticket_keys)
         return {row.key for row in rows}
 
     async def _tool_results(self, keys: set[str], *where: ColumnElement[bool]) -> set[str]:

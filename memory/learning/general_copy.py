@@ -55,19 +55,24 @@ async def propose(change: CustomerWrite, procedure: Procedure) -> None:
 
 
 async def reword(change: CustomerWrite) -> None:
-    """Names the customer's copies, and gives them triggers, from the requests as they are now."""
-    copies = procedures.alias()
-    query = select(*procedures.c["key", "name", "steps"], copies.c.key.label("copy_key"))
-    query = query.join(copies, copies.c.copy_of == procedures.c.key)
-    ours = procedures.c.customer_key == change.customer.key
+    """Names the customer's copies, and gives them triggers, from the requests as they are now.
+
+    One that staff have reworded keeps its name, and may have outlived the procedure behind it.
+    """
+    origins = procedures.alias()
+    query = select(*procedures.c["key", "copy_of", "reworded"], *origins.c["name", "steps"])
+    query = query.outerjoin(origins, origins.c.key == procedures.c.copy_of)
+    ours = (procedures.c.customer_key == change.customer.key) & procedures.c.copy_of.is_not(None)
     for row in (await change.connection.execute(query.where(ours))).all():
-        origin = Procedure("", row.name, tuple(row.steps))
-        copy = await _copy(change, origin, await _open_record(change, row.key))
-        words = {"name": copy.name if copy else BLANK, "triggers": copy.triggers if copy else ()}
+        origin = Procedure("", row.name or "", tuple(row.steps or ()))
+        copy = await _copy(change, origin, await _open_record(change, row.copy_of))
+        words: dict[str, object] = {"triggers": copy.triggers if copy else ()}
+        if not row.reworded:
+            words["name"] = copy.name if copy else BLANK
         await change.connection.execute(
-            update(procedures).where(procedures.c.key == row.copy_key).values(words)
+            update(procedures).where(procedures.c.key == row.key).values(words)
         )
-        await note_changes(change.connection, [row.copy_key])
+        await note_changes(change.connection, [row.key])
 
 
 def _is_private(change: CustomerWrite, audience: Audience) -> bool:

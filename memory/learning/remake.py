@@ -3,19 +3,19 @@
 What staff wrote or kept stays, unless it is the very words that were erased.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sqlalchemy import update
 
 from memory.core.records import Closure, Message, Review, Scratchpad, Ticket, Verdict
 from memory.entities import record_mentions
-from memory.learning import general_copy, taught_procedures
+from memory.learning import general_copy, reviews, taught_procedures
 from memory.rules import quoted_summary, ticket_text
 from memory.scope.scope import CustomerWrite
 from memory.store.tables import outcomes, procedures
 from memory.text.masking import BLANK
-from memory.text.words import one_line
+from memory.text.words import holds_any, lost_words, one_line
 
 
 async def remake(
@@ -29,37 +29,69 @@ async def remake(
         return
     if any(before.subject == ticket_text.subject_from([each]) for each in changed):
         after = replace(after, subject=ticket_text.subject_from(after.messages))
-    review = _review_left(before, changed, now, erased)
+    review = _review_left(before.review, before, after, changed, erased)
     after = replace(after, scratchpad=Scratchpad(), summary=None, review=review)
-    after = after.with_summary(quoted_summary.summarize(after) if after.resolved_at else None)
+    after = _with_quoted_summary(before, after) if after.resolved_at else after.with_summary(None)
     await change.save(after, folded=None)
     await record_mentions(change, [after])
     await _update_procedures(change, before, after)
     if _is_fix_affected(before, after, changed, erased):
-        await taught_procedures.withdraw(change, before)
+        if not erased:
+            lost = (lost_words(each.text, now.get(each.id, each.text)) for each in changed)
+            await reviews.reject_repeats(change, before, set().union(*lost))
+        await taught_procedures.withdraw(change, before, keep_reworded=not erased)
         if after.fix and after.closure is not Closure.IMPORTED:
             await taught_procedures.record(change, after, {})
     await change.unlearn([after.key])
     await change.lessons_changed()
 
 
+def _with_quoted_summary(before: Ticket, after: Ticket) -> Ticket:
+    """A customer who confirmed a thread with several replies did not confirm the one left."""
+    unconfirmed = after
+    lost_a_reply = len(ticket_text.replies(after)) < len(ticket_text.replies(before))
+    if lost_a_reply and after.closure is Closure.CONFIRMED:
+        unconfirmed = replace(after, closure=Closure.STAFF)
+    if before.is_unread and before.fix:  # its fix was the only reply before the resolve
+        return after.with_summary(quoted_summary.summarize(after))
+    # A model reads the thread again, and may still count the check mark. Nothing else may.
+    ticket = unconfirmed if before.is_unread else after
+    return ticket.with_summary(quoted_summary.summarize(unconfirmed))
+
+
 def _review_left(
-    before: Ticket, changed: Sequence[Message], now: Mapping[str, str], erased: Collection[str]
+    review: Review | None,
+    before: Ticket,
+    after: Ticket,
+    changed: Sequence[Message],
+    erased: Collection[str],
 ) -> Review | None:
-    """A kept fix follows the message that it quotes, and goes with one that it comes from."""
-    review = before.review
-    if review is None or review.verdict is not Verdict.KEPT:
-        return review
-    for old in changed:
-        if old.id not in _fix_messages(before, review.messages):
-            continue
-        step, new = quoted_summary.as_step(old.text), now.get(old.id, BLANK)
-        if step in review.fix and new != BLANK:
+    """A kept fix follows the messages that it comes from, and goes with them."""
+    if review is None:
+        return None
+    review = replace(review, earlier=_review_left(review.earlier, before, after, changed, erased))
+    sources = _fix_messages(before, review.messages) if review.verdict is Verdict.KEPT else ()
+    for old in (each for each in changed if each.id in sources):
+        new = after.message(old.id)
+        if new is None or new.text == BLANK:
+            return None if old.id in erased else review
+        step = quoted_summary.as_step(old)
+        is_outdated = holds_any(review.fix, lost_words(old.text, new.text))
+        if step in review.fix:
             fix = (quoted_summary.as_step(new) if each == step else each for each in review.fix)
             review = replace(review, fix=tuple(fix))
-        elif old.id in erased:
+        elif old.id in erased and (is_outdated or _lost_a_passage(old, new)):
             return None
+        elif is_outdated:  # the model's wording cannot follow, so the replies take its place
+            replies = (each for each in after.messages if each.id in sources)
+            review = replace(review, fix=tuple(map(quoted_summary.as_step, replies)))
     return review
+
+
+def _lost_a_passage(old: Message, new: Message) -> bool:
+    """Whether more was blanked than the names in mentions."""
+    before, now = (each.text.replace(f"@{BLANK}", "").count(BLANK) for each in (old, new))
+    return now > before
 
 
 def _is_fix_affected(

@@ -16,6 +16,7 @@ from memory.store.changes import note_changes
 from memory.store.columns import to_json
 from memory.store.tables import outcomes, tickets
 from memory.store.ticket_rows import load_tickets
+from memory.text.words import holds_any
 
 
 async def review(
@@ -30,12 +31,14 @@ async def review(
         ticket = await _resolved_ticket(scope, change, ticket_id)
         fix, sources = tuple(steps), tuple[str, ...]()
         if message_id is not None:
-            fix, sources = (as_step(_staff_reply(ticket, message_id).text),), (message_id,)
+            fix, sources = (as_step(_staff_reply(ticket, message_id)),), (message_id,)
         elif verdict is Verdict.KEPT and ticket.summary:
             fix, sources = ticket.fix, ticket.summary.fix_messages
         if verdict is not Verdict.REJECTED and not fix:
             raise InvalidInputError("A fix needs at least one step. Write one, or reject the fix.")
         others = [] if verdict is Verdict.KEPT else await _with_the_same_fix(change, ticket)
+        if fix:  # staff's words must not reach readers who cannot see the ticket that they edit
+            others = [each for each in others if each.audience.view.shows(ticket.audience)]
         decided = Review(verdict, fix, change.now, sources)
         before = [ticket, *others]
         return await _save(change, before, [_reviewed(each, decided) for each in before])
@@ -51,6 +54,18 @@ async def undo(scope: Scope, ticket_id: str) -> Ticket:
         others = await _others(change, ticket, tickets.c.review["at"].as_string() == at)
         before = [ticket, *(each for each in others if each.fix == ticket.fix)]
         return await _save(change, before, [_unreviewed(each) for each in before])
+
+
+async def reject_repeats(change: CustomerWrite, ticket: Ticket, lost: set[str]) -> None:
+    """A reply has lost these words, so tickets whose fix only repeated them have none any more."""
+    repeats = [
+        each
+        for each in await _with_the_same_fix(change, ticket)
+        if each.review is None and holds_any(each.fix, lost) and not ticket_text.staff_replies(each)
+    ]
+    if repeats:
+        rejected = Review(Verdict.REJECTED, (), change.now)
+        await _save(change, repeats, [_reviewed(each, rejected) for each in repeats])
 
 
 async def _resolved_ticket(scope: Scope, change: CustomerWrite, ticket_id: str) -> Ticket:
@@ -69,15 +84,27 @@ def _staff_reply(ticket: Ticket, message_id: str) -> Message:
 
 
 def _reviewed(ticket: Ticket, review: Review) -> Ticket:
-    own_fix = ticket.review.replaced if ticket.review else ticket.fix
-    return replace(ticket, review=replace(review, replaced=own_fix)).as_reviewed()
+    if earlier := ticket.review:
+        review = replace(_with_own_fix(review, earlier), earlier=replace(earlier, earlier=None))
+    else:
+        review = review.over(ticket.summary)
+    return replace(ticket, review=review).as_reviewed()
 
 
 def _unreviewed(ticket: Ticket) -> Ticket:
-    own_fix, ticket = ticket.review.replaced if ticket.review else (), replace(ticket, review=None)
+    review, ticket = ticket.review, replace(ticket, review=None)
+    assert review and ticket.summary
+    if review.earlier:
+        return replace(ticket, review=_with_own_fix(review.earlier, review)).as_reviewed()
     if ticket.is_unread:
         return ticket.with_summary(summarize(ticket))
-    return ticket.with_fix(own_fix)
+    own = replace(ticket.summary, fix=review.replaced, result=review.replaced_result)
+    return replace(ticket, summary=replace(own, fix_messages=()))
+
+
+def _with_own_fix(review: Review, source: Review) -> Review:
+    """`review`, with the summary's own fix as `source` remembers it."""
+    return replace(review, replaced=source.replaced, replaced_result=source.replaced_result)
 
 
 async def _with_the_same_fix(change: CustomerWrite, ticket: Ticket) -> list[Ticket]:
@@ -96,9 +123,7 @@ async def _with_the_same_fix(change: CustomerWrite, ticket: Ticket) -> list[Tick
     return [
         each
         for each in await _others(change, ticket, starts_alike | tickets.c.key.in_(linked))
-        # Staff edit this ticket's words, which must not reach readers who cannot see it.
-        if each.fix == ticket.fix
-        or (each.key in linked and each.audience.view.shows(ticket.audience))
+        if each.fix == ticket.fix or each.key in linked
     ]
 
 

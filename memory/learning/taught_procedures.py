@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import delete, exists, func, insert, select, update
+from sqlalchemy import delete, exists, func, insert, select, true, update
 
 from memory.core.records import Procedure, ProcedureStatus, Summary, Ticket, TicketOutcome
 from memory.learning import track_record
@@ -47,10 +47,10 @@ async def record(
     await track_record.count_success(change, ticket, sorted(worked))
     # What an earlier summary of this ticket taught goes, unless it has a track record of its own.
     tries = select(func.count()).where(outcomes.c.procedure_key == procedures.c.key)
-    await _delete_taught(change, ticket, tries.scalar_subquery() == 0)
+    await _delete_taught(change, ticket, tries.scalar_subquery() == 0, ~procedures.c.reworded)
 
 
-async def withdraw(change: CustomerWrite, ticket: Ticket) -> None:
+async def withdraw(change: CustomerWrite, ticket: Ticket, *, keep_reworded: bool = False) -> None:
     """Takes back what a ticket taught. Others that relied on it are learned from again."""
     taught = select(outcomes.c.ticket_key).join_from(outcomes, procedures)
     others = taught.where(procedures.c.ticket_key == ticket.key, outcomes.c.worked)
@@ -58,7 +58,7 @@ async def withdraw(change: CustomerWrite, ticket: Ticket) -> None:
     await change.connection.execute(
         delete(outcomes).where(outcomes.c.ticket_key == ticket.key, outcomes.c.worked)
     )
-    await _delete_taught(change, ticket)
+    await _delete_taught(change, ticket, ~procedures.c.reworded if keep_reworded else true())
 
 
 async def retire_unfounded(change: CustomerWrite) -> None:

@@ -6,7 +6,7 @@ from dataclasses import fields
 from datetime import datetime
 
 from memory.core.audience import StaffAccess
-from memory.core.records import Closure, Message, Ticket, ToolResult
+from memory.core.records import Closure, Message, Review, Ticket, ToolResult, Verdict
 from memory.portable.lines import MessageLine, Reference, TicketLine, ToolLine
 from memory.store.types import child_key
 
@@ -29,7 +29,7 @@ def to_ticket(line: TicketLine, keys: Keys) -> Ticket:
         closure=None if is_open else line.closure or Closure.IMPORTED,
         resolution=line.resolution,
         summary=line.summary,
-        review=line.review,
+        review=_review(line),
         kind=line.kind,
         scratchpad=line.scratchpad,
         author=line.author,
@@ -80,3 +80,11 @@ def _messages(line: TicketLine, keys: Keys) -> tuple[Message, ...]:
             )
         )  # fmt: skip
     return tuple(found)
+
+
+def _review(line: TicketLine) -> Review | None:
+    """Release 0.2.0 could keep only a summary's own fix, and did not say so."""
+    review = line.review
+    if review and review.verdict is Verdict.KEPT and not (review.replaced or review.messages):
+        return review.over(line.summary)
+    return review

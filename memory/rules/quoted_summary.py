@@ -37,9 +37,9 @@ def summarize(ticket: Ticket) -> Summary:
     )
     resolution = _resolution(ticket)
     if resolution and not verdict(ticket):
-        return replace(summary, fix=(as_step(resolution),), result=TicketOutcome.SOLVED)
+        return replace(summary, fix=(clip(resolution, _STEP_LENGTH),), result=TicketOutcome.SOLVED)
     if reply := _confirmed_reply(ticket):
-        fix = (as_step(reply.text),)
+        fix = (as_step(reply),)
         return replace(summary, fix=fix, fix_messages=(reply.id,), result=TicketOutcome.SOLVED)
     return replace(summary, said=_ending(ticket), result=_outcome_of(verdict(ticket)))
 
@@ -61,9 +61,10 @@ def verdict(ticket: Ticket) -> str:
     return one_line(resolution, 200) if is_one_word or is_known else ""
 
 
-def as_step(text: str) -> str:
-    """A message as a step. Of one that only introduces a quotation, that, so none pile up."""
-    return clip(quotation_in(text) or own_words(text).strip(), _STEP_LENGTH)
+def as_step(message: Message) -> str:
+    """A whole message as a step. Of an answer that only quotes a fix, that, so none pile up."""
+    quoted = quotation_in(message.text) if message.sources else ""
+    return clip(quoted or message.text.strip(), _STEP_LENGTH)
 
 
 def quotation_in(text: str) -> str:

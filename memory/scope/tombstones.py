@@ -29,6 +29,7 @@ from memory.text.words import WORD, keywords, words
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 _LONGEST_PASSAGE = 30  # words; a longer passage is named in parts
 _AFTER_AT_SIGN = re.compile(r"(?<!\w)@(?=([^\n@]{1,200}))")
+_HANDLE_GOES_ON = re.compile(r"[._-]\w")  # @dana.wolf is not @dana
 _VALUE_LENGTHS = range(8, 0, -1)  # words
 _LONGEST_NAME = 5  # words
 _MOST_CACHED = 100_000  # tombstones over all customers, which is about 20 MB
@@ -250,7 +251,8 @@ class Tombstones:
     def _without_mentions(self, text: str, at: datetime) -> str:
         for sign in reversed(list(_AFTER_AT_SIGN.finditer(text))):
             for word in reversed(list(WORD.finditer(sign[1]))[:_LONGEST_NAME]):
-                if self.covers(*mention_name(sign[1][: word.end()]), at=at):
+                is_whole = not _HANDLE_GOES_ON.match(sign[1], word.end())
+                if is_whole and self.covers(*mention_name(sign[1][: word.end()]), at=at):
                     text = text[: sign.end()] + BLANK + text[sign.end() + word.end() :]
                     break
         return text

@@ -16,6 +16,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    false,
 )
 
 from memory.store.types import UtcDateTime
@@ -186,6 +187,7 @@ procedures = Table(
     Column("approved_by", String),
     Column("flag", String),
     _required("announced", Boolean),
+    Column("reworded", Boolean, nullable=False, server_default=false()),  # by staff
 )
 
 outcomes = Table(

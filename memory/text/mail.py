@@ -14,7 +14,7 @@ _ORIGINAL = (
     "|Mensagem original|Messaggio originale|Oorspronkelijk bericht"
 )
 _LINE = r"[^\n]{0,200}"
-_DATED = rf"(?={_LINE}(?:\d{{4}}|\d:\d\d|@))"
+_DATED = rf"(?={_LINE}(?:\b(?:19|20)\d\d\b|\d[./]\d\d?[./]\d\d|@))"
 _INTRODUCES = rf"\b(?:{_WROTE})\b[^\n]{{0,100}}[:\uff1a] *\r?"
 _HEADINGS = (
     rf"{_DATED}[^\n]{{0,200}}(?:\n(?=<?\S{{1,100}}@|wrote){_LINE})?{_INTRODUCES}\n",

@@ -1,6 +1,7 @@
 """Small, pure ways to take text apart and to shorten it."""
 
 import re
+from collections.abc import Iterable
 
 from memory.text.terms import terms
 
@@ -37,3 +38,11 @@ def clip(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int) -> str:
     return clip(" ".join(text[: limit * 8].split()), limit)
+
+
+def lost_words(old: str, new: str) -> set[str]:
+    return set(words(old)) - set(words(new))
+
+
+def holds_any(texts: Iterable[str], wanted: set[str]) -> bool:
+    return not wanted.isdisjoint(words(" ".join(texts)))

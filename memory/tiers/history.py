@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, update
 
-from memory.core.records import Closure, Message, Scratchpad, Ticket
+from memory.core.records import Closure, Message, Review, Scratchpad, Ticket
 from memory.core.results import Stored
 from memory.entities import record_mentions
 from memory.erasure import edits
@@ -111,7 +111,9 @@ def _merge(
         ticket = stored
     elif tombstones and not intact and not stored:
         ticket = replace(ticket, subject="", resolution=None, summary=None, scratchpad=Scratchpad())
-        ticket = replace(ticket, review=ticket.review and replace(ticket.review, fix=()))
+        ticket = replace(
+            ticket, review=ticket.review and Review(ticket.review.verdict, (), ticket.review.at)
+        )
     elif stored:
         ticket = _overlay(ticket, stored, has_new_messages=len(said) > len(stored.messages))
     ticket = ticket_text.with_subject(replace(ticket, messages=said))

@@ -78,7 +78,9 @@ class Playbook:
                     "That procedure is one customer's. Edit the fix of the ticket that taught it."
                 )
             await connection.execute(
-                update(procedures).where(procedures.c.key == row.key).values(values)
+                update(procedures)
+                .where(procedures.c.key == row.key)
+                .values(reworded=True, **values)
             )
         return await self.get(id)
 

@@ -28,8 +28,7 @@ from memory.upkeep.indexer import Indexer
 async def maintain(
     services: Services, indexer: Indexer, retention_days: int | None, dry_run: bool
 ) -> Maintenance:
-    if retention_days is not None and not 1 <= retention_days <= 100_000:
-        raise InvalidInputError("Retention must be 1 to 100,000 days. Leave it unset to keep all.")
+    before = None if retention_days is None else _cutoff(services, retention_days)
     if not dry_run:
         await eraser.finish(services)
         await indexer.repair()
@@ -39,8 +38,8 @@ async def maintain(
     for customer in everyone:
         scope = Scope(services, customer)
         try:
-            if retention_days:
-                expired += await _expire(scope, services.now() - timedelta(retention_days), dry_run)
+            if before:
+                expired += await _expire(scope, before, dry_run)
             if not dry_run:
                 await add_kinds(scope)
                 await archiver.rearrange(scope, (await load_visible(scope)).snapshot)
@@ -56,11 +55,17 @@ async def maintain(
 
 async def expire(services: Services, retention_days: int) -> int:
     """Only expires and scrubs, for tickets that have just come in."""
-    before = services.now() - timedelta(retention_days)
+    before = _cutoff(services, retention_days)
     ids = await directory.ids(services)
     expired = [await _expire(Scope(services, id), before, dry_run=False) for id in ids]
     await scrubber.scrub(services)
     return sum(expired)
+
+
+def _cutoff(services: Services, retention_days: int) -> datetime:
+    if not 1 <= retention_days <= 100_000:
+        raise InvalidInputError("Retention must be 1 to 100,000 days. Leave it unset to keep all.")
+    return services.now() - timedelta(retention_days)
 
 
 async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:

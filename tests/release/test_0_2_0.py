@@ -410,3 +410,17 @@ def test_what_the_classifier_guessed_is_only_what_was_said(source, request):
     ):
         assert canary in tickets[id]["summary"]["fix"][0]
         assert status[procedure] == "learned"
+
+
+async def test_undoing_an_old_keep_leaves_the_models_fix(upgrade):
+    await upgrade.start(with_jobs=False)
+    kept = [
+        (tickets, ticket)
+        for each in CONTENTS["tickets"]
+        if (tickets := upgrade.handle(each["customer"]).tickets)
+        and (ticket := await tickets.get(each["id"])).review
+        and ticket.review.verdict is Verdict.KEPT
+    ]
+    assert kept
+    for tickets, ticket in kept:
+        assert (await tickets.undo_review(ticket.id)).fix == ticket.fix != ()

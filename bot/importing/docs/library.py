@@ -21,7 +21,8 @@ from bot.importing.docs.restructured_text import read_restructured_text
 from bot.importing.docs.sections import Block, sections
 from bot.text.characters import detect, respell
 from bot.text.html_text import page_blocks
-from memory import DocChanges, DocOverview, InvalidInputError, MemoryManager, Section
+from memory import DocChanges, DocOverview, InvalidInputError, Section
+from memory.manager import MemoryManager
 
 MAX_FILES = 20_000
 MAX_TEXT_BYTES = 5_000_000

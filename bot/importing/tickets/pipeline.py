@@ -17,7 +17,9 @@ from bot.importing.tickets.reading import ImportOptions, LinkedChannel
 from bot.importing.tickets.tally import SummaryBacklog, Tally
 from bot.settings import Settings
 from bot.store.channels import Channels
-from memory import ErasedError, Extractor, MemoryManager
+from memory import ErasedError
+from memory.learning.extractor import Extractor
+from memory.manager import MemoryManager
 
 _AT_ONCE = 4
 _ATTEMPTS = 3

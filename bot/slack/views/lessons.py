@@ -22,7 +22,7 @@ from memory.admin import ticket_text
 _VERDICTS = {
     Verdict.KEPT: "Staff kept this fix",
     Verdict.EDITED: "Staff edited the fix",
-    Verdict.REJECTED: "Staff said that this taught no fix.",
+    Verdict.REJECTED: "This ticket offers no fix.",
 }
 _WHICH = "Was one of these replies the fix?"
 _MOST_REPLIES = 5

@@ -51,6 +51,8 @@ outcomes = _table("outcomes", "procedure_key", "ticket_key", worked=sa.Boolean)
 def upgrade() -> None:
     op.add_column("messages", sa.Column("edited_at", TIME))
     op.add_column("claims", sa.Column("quote", sa.Text, nullable=False, server_default=""))
+    reworded = sa.Column("reworded", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("procedures", reworded)
     op.execute(mentions.delete())
     for table, column in (
         ("mentions", "sign"),
@@ -82,6 +84,9 @@ def _convert(ticket: Any) -> None:
     outcome = summary["result"] if ticket.resolved_at else "open"
     this = tickets.c.key == ticket.key
     op.execute(tickets.update().where(this).values(summary=summary, outcome=outcome))
+    if ticket.review and ticket.review["verdict"] == "kept":  # for Undo, which gives the fix back
+        own = {"replaced": ticket.review["fix"], "replaced_result": summary["result"]}
+        op.execute(tickets.update().where(this).values(review=ticket.review | own))
 
     names = [each[end] for each in summary.get("ties", ()) for end in ("source", "target")]
     names += [n for each in summary.get("entities", ()) for n in (each["name"], *each["aliases"])]
