@@ -13,7 +13,7 @@ import structlog
 from anthropic.types import Message
 from pydantic import BaseModel, ValidationError
 
-from bot.agent.prices import HIGHEST_PRICE, cost, unpriced
+from bot.agent.prices import DEAREST_MODEL, cost, highest_cost, unpriced
 from bot.domain.job import JobError
 from bot.settings import QUOTING, Settings
 from bot.store import spending
@@ -61,8 +61,8 @@ class Claude:
         # The SDK's transport would import these on the loop, during the first answer.
         await asyncio.to_thread(lambda: (anyio.connect_tcp, anyio.create_memory_object_stream))
         await asyncio.to_thread(import_module, "opentelemetry.propagate")
-        for model in unpriced(*settings.models):
-            log.warning("model_has_no_price", model=model, counted_at=HIGHEST_PRICE)
+        for model in await asyncio.to_thread(unpriced, *settings.models):  # this loads the prices
+            log.warning("model_has_no_price", model=model, counted_as=DEAREST_MODEL)
         async with client:
             yield cls(client, settings, memory)
 
@@ -205,7 +205,7 @@ def _usage(model: str, message: Message) -> Usage:
         message.usage.cache_creation_input_tokens or 0,
     )
     dollars = cost(model, *counts)
-    return Usage(model, *counts, dollars, HIGHEST_PRICE.of(*counts) if dollars is None else dollars)
+    return Usage(model, *counts, dollars, highest_cost(*counts) if dollars is None else dollars)
 
 
 def _output_format(schema: type[BaseModel]) -> Json:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from bot.agent.prices import cost
 from bot.importing.read_results import ImportEntry, Omission
 from memory import Ticket
 from memory.admin import ticket_text
@@ -165,4 +164,8 @@ class SummaryBacklog:
             self.ids.setdefault(customer_id, []).append((ticket.created_at, ticket.id))
 
     def dollars(self, model: str) -> float | None:
-        return cost(model, self.tokens, self.count * _REPLY_TOKENS)
+        from bot.agent.prices import cost  # slow to import
+
+        # Each ticket is a call of its own, and one long prompt could have a higher price.
+        average = cost(model, self.tokens // max(self.count, 1), _REPLY_TOKENS)
+        return average and average * self.count

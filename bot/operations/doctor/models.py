@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from bot.agent.claude import Claude, ModelError
 from bot.agent.loop import Agent
 from bot.agent.mcp.servers import McpServers, company_tools
-from bot.agent.prices import HIGHEST_PRICE, unpriced
+from bot.agent.prices import DEAREST_MODEL, unpriced
 from bot.agent.tools.notebook import notebook
 from bot.agent.tools.toolbox import BUILT_IN
 from bot.agent.turn import HandOff, Turn
@@ -51,8 +51,7 @@ async def claude(
             yield ok(f"Anthropic accepts the key, {settings.casekeep_model} and its tools.")
         for model in unpriced(*settings.models):
             yield warning(
-                f"{model} has no listed price, so the daily limit counts it at "
-                f"${HIGHEST_PRICE.input} in and ${HIGHEST_PRICE.output} out a million tokens.",
+                f"{model} has no listed price, so the daily limit counts it as {DEAREST_MODEL}.",
                 "If it costs less, raise CASEKEEP_DAILY_SPEND in proportion.",
             )
         if round_trip:
