@@ -416,10 +416,10 @@ async def test_undoing_an_old_keep_leaves_the_models_fix(upgrade):
     await upgrade.start(with_jobs=False)
     kept = [
         (tickets, ticket)
-        for each in CONTENTS["tickets"]
-        if (tickets := upgrade.handle(each["customer"]).tickets)
-        and (ticket := await tickets.get(each["id"])).review
-        and ticket.review.verdict is Verdict.KEPT
+        for customer in await upgrade.world.memory.customer_ids()
+        for tickets in [upgrade.handle(customer).tickets]
+        for ticket in await upgrade.world.tickets(customer)
+        if ticket.review and ticket.review.verdict is Verdict.KEPT
     ]
     assert kept
     for tickets, ticket in kept:
