@@ -412,7 +412,7 @@ def test_what_the_classifier_guessed_is_only_what_was_said(source, request):
         assert status[procedure] == "learned"
 
 
-async def test_undoing_an_old_keep_leaves_the_models_fix(upgrade):
+async def test_undoing_an_old_keep_gives_back_a_models_fix_and_no_guess(upgrade):
     await upgrade.start(with_jobs=False)
     kept = [
         (tickets, ticket)
@@ -423,4 +423,6 @@ async def test_undoing_an_old_keep_leaves_the_models_fix(upgrade):
     ]
     assert kept
     for tickets, ticket in kept:
-        assert (await tickets.undo_review(ticket.id)).fix == ticket.fix != ()
+        own = () if ticket.is_unread else ticket.fix
+        assert ticket.review.replaced == ticket.fix != ()
+        assert (await tickets.undo_review(ticket.id)).fix == own
