@@ -18,13 +18,13 @@ from sqlalchemy import func, select
 from benchmarks import fault_bot, fault_tally
 from benchmarks.fault_claude import FlakyModel
 from benchmarks.fault_customers import Customers
-from bot.domain import job_types
-from bot.domain.mode import Mode
+from bot.jobs.job import Routine
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
 from bot.store.database import MIGRATIONS, VERSION_TABLE
+from bot.store.mode import Mode
 from memory.manager import MemoryManager
 from tests.support import claude as scripted
 
@@ -125,7 +125,7 @@ class Rig:
 
     async def finish(self) -> dict[str, object]:
         """Waits for the queue to empty, and judges what is then in Slack."""
-        routines = [each.kind for each in job_types.Routine.__subclasses__()]
+        routines = [each.kind for each in Routine.__subclasses__()]
         queued = tables.jobs.c
         left = select(func.count()).where(queued.failed_at.is_(None), queued.kind.not_in(routines))
         await self.slack.events.settled()

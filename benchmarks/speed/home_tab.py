@@ -9,9 +9,9 @@ from sqlalchemy import insert, select, update
 
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio
-from bot.domain.channel import Person
-from bot.domain.thread import State, Thread
+from bot.conversation.thread import State, Thread
 from bot.settings import Settings
+from bot.slack.people import Person
 from bot.slack.views.home import Place
 from bot.staff.home.staff_home import StaffHome
 from bot.store import tables, threads

@@ -14,7 +14,7 @@ from anthropic.types import Message
 from pydantic import BaseModel, ValidationError
 
 from bot.agent.prices import DEAREST_MODEL, cost, highest_cost, unpriced
-from bot.domain.job import JobError
+from bot.jobs.job import JobError
 from bot.settings import QUOTING, Settings
 from bot.store import spending
 from bot.store.spending import Usage

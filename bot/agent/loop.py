@@ -14,8 +14,17 @@ from bot.agent.tools import lookups, notebook
 from bot.agent.tools.tool import Json
 from bot.agent.tools.toolbox import Toolbox, fit
 from bot.agent.transcript import Supplied
-from bot.agent.turn import ForStaff, HandOff, Outcome, Reply, Silence, Turn, is_named, unanswered
-from bot.domain.job_types import Reason
+from bot.agent.turn import (
+    ForStaff,
+    HandOff,
+    Outcome,
+    Reason,
+    Reply,
+    Silence,
+    Turn,
+    is_named,
+    unanswered,
+)
 from bot.slack.files import Files
 from bot.slack.markup import shorten
 from memory import ToolResult

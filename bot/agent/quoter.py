@@ -9,9 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.agent.turn import ForStaff, HandOff, Outcome, Reply, Silence, Turn
-from bot.domain.answer import Grounding
-from bot.domain.job_types import Reason
+from bot.agent.turn import ForStaff, Grounding, HandOff, Outcome, Reason, Reply, Silence, Turn
 from bot.slack.message_text import MENTION
 from bot.text.notices import Notices, notices_for
 from memory import Intent, ProcedureStatus, Recall, Role, TicketOutcome, find_codes

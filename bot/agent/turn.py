@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from typing import Protocol
 
-from bot.domain.answer import Grounding
-from bot.domain.job_types import Reason
 from bot.store.approvals import Approval
 from bot.store.spending import Usage
 from memory import Answer, Context, Message, NotFoundError, Procedure, Recall, Role
@@ -15,6 +14,30 @@ from memory.customer import CustomerMemory
 
 ANSWER_PREFIX = "answer-"  # of the ids of our own answers, whoever pressed Send
 LONGEST_QUERY = 4000
+
+
+class Grounding(StrEnum):
+    """What an answer had to go on, best first."""
+
+    STRONG = "strong"  # memory held what is very likely the same problem
+    SOURCED = "sourced"  # a procedure, a doc or a tool
+    NONE = "none"
+
+
+class Reason(StrEnum):
+    """Why a ticket went to staff."""
+
+    ASKED = "asked"
+    FRUSTRATED = "frustrated"
+    STAFF_ONLY = "staff_only"  # only staff can do or decide it
+    NOTHING_NEW = "nothing_new"
+    NOTHING_TO_QUOTE = "nothing_to_quote"
+    MAY_BE_RELATED = "may_be_related"  # it quoted a ticket that may not be the same problem
+    REFUSED = "refused"
+    FAILED = "failed"
+    SPEND_LIMIT = "spend_limit"
+    CAME_BACK = "came_back"  # reopened after an engineer had taken it
+    ROOT_DELETED = "root_deleted"  # a follow-up waits, and there is no thread to answer in
 
 
 @dataclass(slots=True)

@@ -15,9 +15,8 @@ from bot.agent.mcp.servers import McpServers
 from bot.agent.quoter import Quoter
 from bot.app.handlers import ModelAccess, Wiring
 from bot.conversation.cases import Cases
-from bot.jobs.listener import listen
+from bot.jobs.postgres import limit_stalls, listen
 from bot.jobs.queue import LEASE, Queue
-from bot.jobs.stall_limit import limit_stalls
 from bot.jobs.worker import Worker
 from bot.settings import Settings
 from bot.slack.api import TIMEOUT_SECONDS, Slack

@@ -7,6 +7,7 @@ from functools import partial
 
 from bot.agent.mcp.servers import McpServers
 from bot.agent.turn import Responder
+from bot.conversation import job_types
 from bot.conversation.approved_actions import ApprovedActions
 from bot.conversation.cases import Cases
 from bot.conversation.composer import Composer
@@ -27,25 +28,25 @@ from bot.conversation.ticket_cards import TicketCards
 from bot.conversation.ticket_splitter import TicketSplitter
 from bot.conversation.transitions import Transitions
 from bot.conversation.turn_builder import TurnBuilder
-from bot.domain import job_types, slack_jobs
-from bot.domain.job import Job
 from bot.importing.sync.syncer import SyncRoutine
 from bot.intake.changes import ChangeIntake
 from bot.intake.messages import MessageIntake
 from bot.intake.new_ticket import TicketStarter
 from bot.intake.parse_message import MessageParser
 from bot.intake.router import Router
+from bot.jobs.job import Job
 from bot.jobs.queue import Queue
 from bot.jobs.worker import Handler, Worker
 from bot.settings import Settings
+from bot.slack import events as slack_events
 from bot.slack.api import Slack
 from bot.slack.catch_up import HistoryReader
-from bot.slack.channel_info import ChannelInfo
-from bot.slack.inbox import Inbox
 from bot.slack.nearby_posts import NearbyPosts
 from bot.slack.outbox import Outbox
 from bot.slack.people import People
+from bot.slack.rooms import ChannelInfo
 from bot.slack.staff_notifier import StaffNotifier
+from bot.slack.transport import Inbox
 from bot.staff.buttons.drafts import DraftButtons
 from bot.staff.buttons.incidents import IncidentButtons
 from bot.staff.buttons.lessons import LessonButtons
@@ -156,13 +157,13 @@ class Wiring:
             parser,
         )
         return {
-            slack_jobs.Posted: messages.take_post,
-            slack_jobs.Edited: changes.take_edit,
-            slack_jobs.Deleted: changes.take_deletion,
-            slack_jobs.Checked: changes.take_check_mark,
-            slack_jobs.Unchecked: changes.take_check_removal,
-            slack_jobs.SharingChanged: changes.take_sharing,
-            slack_jobs.Renumbered: changes.take_new_id,
+            slack_events.Posted: messages.take_post,
+            slack_events.Edited: changes.take_edit,
+            slack_events.Deleted: changes.take_deletion,
+            slack_events.Checked: changes.take_check_mark,
+            slack_events.Unchecked: changes.take_check_removal,
+            slack_events.SharingChanged: changes.take_sharing,
+            slack_events.Renumbered: changes.take_new_id,
         }
 
     def _requests(self, model: ModelAccess) -> Handlers:
@@ -203,10 +204,10 @@ class Wiring:
             names, commands, clicks, self.people, self.channel_info, self.outbox, home
         )
         return {
-            slack_jobs.Command: dispatcher.take_command,
-            slack_jobs.Click: dispatcher.take_click,
-            slack_jobs.ShowHome: home.show,
-            slack_jobs.Joined: offers.offer,
+            slack_events.Command: dispatcher.take_command,
+            slack_events.Click: dispatcher.take_click,
+            slack_events.ShowHome: home.show,
+            slack_events.Joined: offers.offer,
         }
 
     def _home(self) -> HomePublisher:

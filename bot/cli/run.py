@@ -12,7 +12,7 @@ import typer
 
 from bot.cli.flags import AsJson
 from bot.cli.runner import command, load_settings, on_stop_signal, opened_memory
-from bot.domain.mode import Mode
+from bot.store.mode import Mode
 from bot.terminal import say, say_json, warn
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ async def suggest(as_json: AsJson = False) -> None:
 
     from bot.importing.batches import SUGGESTED_COLUMNS
     from bot.store.channels import Channels
-    from bot.store.link_suggestions import account_names, likely_customer
+    from bot.store.links import account_names, likely_customer
 
     settings = load_settings()
     joined = await _joined_channels(settings)

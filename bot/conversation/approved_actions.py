@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from bot.agent.mcp.offers import McpResult
 from bot.agent.mcp.servers import McpServers
 from bot.conversation.cases import Case, Cases
+from bot.conversation.events import ApprovalEnded
+from bot.conversation.job_types import AskApproval, Notify, RunApproved
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain.events import ApprovalEnded
-from bot.domain.job_types import AskApproval, Notify, RunApproved
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.queue import Lease, Queue
 from bot.slack.markup import escape, link
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import staff as views

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from bot.domain.channel import Channel
-from bot.domain.job import LeaseLostError
-from bot.domain.policy import is_uninvited
-from bot.domain.thread import Thread
+from bot.conversation.policy import is_uninvited
+from bot.conversation.thread import Thread
+from bot.jobs.job import LeaseLostError
 from bot.slack.api import Slack
 from bot.slack.views.staff import Heading
 from bot.store import cases, threads
 from bot.store.cases import AnswerLimits, CaseRow, Traffic
+from bot.store.channels import Channel
 from bot.store.threads import Located
 from bot.text.notices import Notices, notices_for
 from memory import STAFF_VIEW, Circle, Customer, CustomerHit, Message, Role, Ticket, View

@@ -13,6 +13,7 @@ from bot.agent.turn import (
     ForStaff,
     HandOff,
     Outcome,
+    Reason,
     Reply,
     Responder,
     Silence,
@@ -20,23 +21,22 @@ from bot.agent.turn import (
     Turn,
 )
 from bot.conversation.cases import PAUSED, Case, Cases
+from bot.conversation.events import AnswerDropped
 from bot.conversation.incident_replies import IncidentReplies
+from bot.conversation.job_types import AskApproval, Compose, Learn, Notify
+from bot.conversation.policy import is_uninvited
 from bot.conversation.ticket_splitter import TicketSplitter
 from bot.conversation.transitions import Transitions, finishing
 from bot.conversation.turn_builder import TurnBuilder
 from bot.conversation.turn_results import event_of, messages_of
-from bot.domain.events import AnswerDropped
-from bot.domain.job import Later
-from bot.domain.job_types import AskApproval, Compose, Learn, Notify, Reason
-from bot.domain.mode import Mode
-from bot.domain.policy import is_uninvited
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.job import Later
+from bot.jobs.queue import Lease, Queue
 from bot.slack.markup import escape
 from bot.slack.outbox import Outbox
 from bot.slack.views.recall import corrected
 from bot.store import approvals, seen, spending, threads
 from bot.store.cases import AnswerLimits
+from bot.store.mode import Mode
 from bot.store.tables import jobs
 
 ANSWERS_PER_HOUR = 600  # for one customer; a busy account needs a few dozen

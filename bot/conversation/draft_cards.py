@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 
 from bot.conversation.cases import Case, Cases
+from bot.conversation.events import STALE, DraftOffered
+from bot.conversation.job_types import OfferDraft, WithdrawDraft
+from bot.conversation.thread import OutgoingAnswer
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain.answer import OutgoingAnswer
-from bot.domain.effects import STALE
-from bot.domain.events import DraftOffered
-from bot.domain.job_types import OfferDraft, WithdrawDraft
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.queue import Lease, Queue
+from bot.slack.blocks import Content
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import staff as views
 from bot.slack.views import ticket_state
-from bot.slack.views.blocks import Content
 from bot.slack.views.search import also_seen
 from bot.store import answers
 from bot.store.cards import Card, CardKind

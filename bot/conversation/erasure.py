@@ -11,9 +11,9 @@ from functools import partial
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.job_types import Notify
-from bot.domain.slack_ids import is_user_id
+from bot.conversation.job_types import Notify
 from bot.jobs.queue import Queue
+from bot.slack.ids import is_user_id
 from bot.store import cards, homes, queued_words
 from bot.store.channels import Channels
 from bot.store.queued_words import Words

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.conversation import job_types
+from bot.conversation.events import JobGaveUp
+from bot.conversation.job_types import Notify
 from bot.conversation.transitions import Transitions
-from bot.domain import job_types, slack_jobs
-from bot.domain.events import JobGaveUp
-from bot.domain.job import Job
-from bot.domain.job_types import Notify
+from bot.jobs.job import Job, Routine
 from bot.jobs.queue import Queue
+from bot.slack import events as slack_events
 from bot.slack.api import Slack
 from bot.slack.markup import escape, link
 from bot.store import cases, seen
@@ -35,17 +36,17 @@ class FailedJobs:
                 await self._call_staff_by_dm(conn, job.ticket_key, why)
             case job_types.AnnounceHandOff() if not self.has_staff_channel:
                 await self._call_staff_by_dm(conn, job.ticket_key, why)  # that post called them
-            case slack_jobs.Posted(post=post) | slack_jobs.Edited(post=post):
+            case slack_events.Posted(post=post) | slack_events.Edited(post=post):
                 where = link(self.slack.link(job.channel, post.ts), "this message")
                 text = f"I could not read {where}, so it has had no answer {why}"
                 await self.queue.put(conn, Notify(text=text))
-            case slack_jobs.Request():
+            case slack_events.Request():
                 text = f"What you asked me to do did not finish {why} Please try again."
                 await self.queue.put(conn, Notify(text=text, user=job.user))
             case job_types.CatchUp():
                 text = f"I could not catch up with Slack, so I may have missed requests {why}"
                 await self._tell_once_a_day(conn, job, text)
-            case job_types.Routine():
+            case Routine():
                 await self._tell_once_a_day(conn, job, f"My `{job.kind}` job keeps failing {why}")
             case Notify(user=None, by_dm=False) if self.has_staff_channel:
                 await self.queue.put(conn, job.model_copy(update={"by_dm": True}))

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 
+from bot.agent.turn import Reason
 from bot.conversation.cases import Case, Cases
+from bot.conversation.job_types import AnnounceHandOff, Forward, PostHandOffCard, Remind
+from bot.conversation.policy import is_uninvited
 from bot.conversation.thread_poster import ThreadPoster
-from bot.domain.job_types import AnnounceHandOff, Forward, PostHandOffCard, Reason, Remind
-from bot.domain.mode import Mode
-from bot.domain.policy import is_uninvited
-from bot.jobs.lease import Lease
+from bot.jobs.queue import Lease
+from bot.slack.blocks import Content, mention
 from bot.slack.people import People
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import staff as staff_views
 from bot.slack.views import thread as thread_views
 from bot.slack.views import ticket_state
-from bot.slack.views.blocks import Content, mention
 from bot.slack.views.search import also_seen
 from bot.store import cards
 from bot.store.cards import Card, CardKind
+from bot.store.mode import Mode
 from memory import Clock, Message, StaffAccess
 from memory.sql import open_to_staff
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.domain import incident as rules
-from bot.domain.incident import FaultReport, Incident, IncidentState, Likeness
-from bot.domain.job import Later
-from bot.domain.job_types import DetectIncidents, DrawIncident
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.conversation import incident as rules
+from bot.conversation.incident import FaultReport, Incident, IncidentState, Likeness
+from bot.conversation.job_types import DetectIncidents, DrawIncident
+from bot.jobs.job import Later
+from bot.jobs.queue import Lease, Queue
 from bot.store import incidents
 from memory import Intent
 from memory.manager import MemoryManager

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from bot.agent.turn import ANSWER_PREFIX
 from bot.conversation.cases import Cases
+from bot.conversation.job_types import DrawIncident, PostUpdate
 from bot.conversation.thread_poster import ThreadPoster
-from bot.domain.job_types import DrawIncident, PostUpdate
-from bot.jobs.lease import Lease
+from bot.jobs.queue import Lease
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import incidents as views
 from bot.slack.views.thread import update

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from bot.agent.turn import HandOff, Reply, Turn
+from bot.agent.turn import Grounding, HandOff, Reason, Reply, Turn
 from bot.conversation.cases import Case
+from bot.conversation.incident import WINDOW, Incident, joined_by
 from bot.conversation.incident_detector import likeness_of
-from bot.domain.answer import Grounding
-from bot.domain.incident import WINDOW, Incident, joined_by
-from bot.domain.job_types import Reason
 from bot.store import incidents
 from memory import Intent
 from memory.manager import MemoryManager

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from bot.domain.job_types import Propose
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.conversation.job_types import Propose
+from bot.jobs.queue import Lease, Queue
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import procedures as views
 from bot.store.cards import Card, CardKind

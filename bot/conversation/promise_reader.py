@@ -9,9 +9,9 @@ import structlog
 from pydantic import BaseModel
 
 from bot.conversation.cases import Cases
-from bot.domain.job import OVER_LIMIT_SECONDS, Later
-from bot.domain.job_types import ReadPromises
-from bot.jobs.lease import Lease
+from bot.conversation.job_types import ReadPromises
+from bot.jobs.job import OVER_LIMIT_SECONDS, Later
+from bot.jobs.queue import Lease
 from memory import ErasedError, InvalidInputError, NotFoundError, StaleError
 from memory.admin import ticket_text
 from memory.learning.extractor import Extractor

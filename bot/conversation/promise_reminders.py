@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.domain.job_types import RemindOfPromise
-from bot.domain.slack_ids import is_user_id
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.conversation.job_types import RemindOfPromise
+from bot.jobs.queue import Lease, Queue
+from bot.slack.blocks import Content
+from bot.slack.ids import is_user_id
 from bot.slack.people import People
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import promises as views
 from bot.slack.views import staff as staff_views
-from bot.slack.views.blocks import Content
 from bot.store import seen
 from bot.store.cards import Card, CardKind
 from memory import NotFoundError, Promise

@@ -4,17 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.conversation.cases import Case, Cases
+from bot.conversation.job_types import AskForRating, Learn, RefreshCards, SaveResolution
 from bot.conversation.procedure_cards import ProcedureCards
 from bot.conversation.thread_poster import ThreadPoster
 from bot.conversation.transitions import finishing
-from bot.domain.job import OVER_LIMIT_SECONDS, Later
-from bot.domain.job_types import AskForRating, Learn, RefreshCards, SaveResolution
-from bot.domain.mode import Mode
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.job import OVER_LIMIT_SECONDS, Later
+from bot.jobs.queue import Lease, Queue
 from bot.slack.views import thread as views
 from bot.store import cases as case_rows
 from bot.store import incidents, spending
+from bot.store.mode import Mode
 from memory.learning.extractor import Extractor
 
 

@@ -6,11 +6,9 @@ from datetime import timedelta
 
 import structlog
 
+from bot.conversation.events import TimerFired
 from bot.conversation.incident_detector import DETECT_SECONDS
-from bot.conversation.transitions import Transitions
-from bot.domain.events import TimerFired
-from bot.domain.job import Later
-from bot.domain.job_types import (
+from bot.conversation.job_types import (
     DetectIncidents,
     FinishErasures,
     Learn,
@@ -19,8 +17,9 @@ from bot.domain.job_types import (
     Sweep,
     Sync,
 )
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.conversation.transitions import Transitions
+from bot.jobs.job import Later
+from bot.jobs.queue import Lease, Queue
 from bot.store import pause, seen, threads
 from memory.manager import MemoryManager
 

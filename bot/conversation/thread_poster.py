@@ -9,23 +9,22 @@ from datetime import timedelta
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation.cases import PAUSED, UNINVITED, Case, Cases
+from bot.conversation.events import AnswerDropped, BotPosted, DraftRequired
+from bot.conversation.job_types import Deliver, ReadPromises, ThreadPost, WithdrawDraft
+from bot.conversation.thread import OutgoingAnswer
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain.answer import OutgoingAnswer
-from bot.domain.events import AnswerDropped, BotPosted, DraftRequired
-from bot.domain.job import Later
-from bot.domain.job_types import Deliver, ReadPromises, ThreadPost, WithdrawDraft
-from bot.domain.mode import Mode
-from bot.domain.slack_ids import moment
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.job import Later
+from bot.jobs.queue import Lease, Queue
 from bot.slack.api import SlackError
+from bot.slack.blocks import Content
 from bot.slack.catch_up import HistoryReader
+from bot.slack.ids import moment
 from bot.slack.outbox import Outbox, Outgoing
 from bot.slack.people import People
 from bot.slack.views import thread as views
-from bot.slack.views.blocks import Content
 from bot.store import threads
 from bot.store.cases import AnswerToPost, Traffic
+from bot.store.mode import Mode
 from bot.store.threads import PostKind
 from bot.text.notices import notices_for
 from memory import Message

@@ -6,23 +6,17 @@ nothing that has been erased or deleted.
 
 from dataclasses import dataclass
 
+from bot.agent.turn import Reason
 from bot.conversation import draft_cards, handoff
 from bot.conversation.cases import Case, Cases
+from bot.conversation.job_types import RefreshCards, RefreshStaleCards, ReportRating, WithdrawDraft
 from bot.conversation.promise_reminders import PromiseReminders
-from bot.domain.job_types import (
-    Reason,
-    RefreshCards,
-    RefreshStaleCards,
-    ReportRating,
-    WithdrawDraft,
-)
-from bot.domain.slack_jobs import ShowHome
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.queue import Lease, Queue
+from bot.slack.blocks import Block, Content, context
+from bot.slack.events import ShowHome
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import lessons, ticket_state
 from bot.slack.views import staff as views
-from bot.slack.views.blocks import Block, Content, context
 from bot.store import answers, approvals, cards, homes, poor_ratings
 from bot.store.approvals import ApprovalStage
 from bot.store.cards import Card, CardKind

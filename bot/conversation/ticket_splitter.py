@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from bot.agent.turn import Turn
 from bot.conversation.cases import Case
+from bot.conversation.events import MessageDeleted, MessagePosted
+from bot.conversation.policy import IncomingMessage
+from bot.conversation.thread import Thread
 from bot.conversation.transitions import Transitions
-from bot.domain.channel import Person
-from bot.domain.events import MessageDeleted, MessagePosted
-from bot.domain.policy import IncomingMessage
-from bot.domain.slack_ids import ticket_id
-from bot.domain.thread import Thread
 from bot.slack.api import Slack
+from bot.slack.ids import ticket_id
+from bot.slack.people import Person
 from bot.store import threads
 from bot.store.threads import PostKind
 from memory import Role

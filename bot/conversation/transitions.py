@@ -13,22 +13,21 @@ import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation.cases import Case
-from bot.domain.effects import (
+from bot.conversation.events import (
     Effect,
     Enqueue,
     LogSilence,
     Milestone,
     RecordMilestone,
     SaveAnswer,
+    ThreadEvent,
     WithdrawDrafts,
 )
-from bot.domain.events import ThreadEvent
-from bot.domain.job import LeaseLostError
-from bot.domain.job_types import WithdrawDraft
-from bot.domain.step import step
-from bot.domain.thread import Thread
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.conversation.job_types import WithdrawDraft
+from bot.conversation.step import step
+from bot.conversation.thread import Thread
+from bot.jobs.job import LeaseLostError
+from bot.jobs.queue import Lease, Queue
 from bot.store import answers, milestones, threads
 from memory.sql import CustomerWrite
 

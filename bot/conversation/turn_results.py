@@ -4,11 +4,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.agent.turn import ANSWER_PREFIX, ForStaff, HandOff, Outcome, Reply, Silence, Turn
+from bot.conversation import events
 from bot.conversation.cases import Case
-from bot.domain import events
-from bot.domain.answer import AnswerStage, OutgoingAnswer
-from bot.domain.job_types import HandOffWords
-from bot.domain.mode import Mode
+from bot.conversation.job_types import HandOffWords
+from bot.conversation.thread import AnswerStage, OutgoingAnswer
+from bot.store.mode import Mode
 from memory import Message, Role
 
 

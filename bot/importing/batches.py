@@ -9,11 +9,11 @@ from unicodedata import normalize
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, ValidationError
 
-from bot.domain.mode import Mode
 from bot.importing.input_files import InputFile
 from bot.importing.read_results import BadRecord, FilePlace, explained, quoted
 from bot.importing.table_rows import Row, tables_in
 from bot.importing.tickets.reading import OptionalMoment
+from bot.store.mode import Mode
 from bot.text.characters import decode, keyword
 from bot.text.dates import DateParser
 from memory import InvalidInputError

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.conversation.access import closure_by, may_decide
 from bot.conversation.cases import Case, Cases
+from bot.conversation.events import CheckMarkRemoved, MessageDeleted, MessageEdited, Resolved
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain import slack_jobs
-from bot.domain.access import closure_by, may_decide
-from bot.domain.events import CheckMarkRemoved, MessageDeleted, MessageEdited, Resolved
-from bot.domain.slack_ids import moment
 from bot.intake.parse_message import MessageParser
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
-from bot.slack.channel_info import ChannelInfo
+from bot.jobs.queue import Lease, Queue
+from bot.slack import events as slack_events
+from bot.slack.ids import moment
 from bot.slack.people import People
+from bot.slack.rooms import ChannelInfo
 from bot.store import queued_words, threads
 from bot.store.channels import Channels
 from bot.store.threads import PostKind
@@ -31,12 +30,12 @@ class ChangeIntake:
     people: People
     parser: MessageParser
 
-    async def take_edit(self, job: slack_jobs.Edited, lease: Lease) -> None:
+    async def take_edit(self, job: slack_events.Edited, lease: Lease) -> None:
         if (found := await self.cases.locate(job.channel, job.post.ts)) is None:
             if self.parser.mentions_bot(job.post):  # the edit may have added the mention
                 async with lease.finishing() as conn:
                     await self.queue.put(
-                        conn, slack_jobs.Posted(channel=job.channel, post=job.post)
+                        conn, slack_events.Posted(channel=job.channel, post=job.post)
                     )
             return
         case, located = found
@@ -58,7 +57,7 @@ class ChangeIntake:
             if (is_changed or is_known) and located.kind is not PostKind.NOTE:
                 await self._retract(tx, case, event)
 
-    async def take_deletion(self, job: slack_jobs.Deleted, lease: Lease) -> None:
+    async def take_deletion(self, job: slack_events.Deleted, lease: Lease) -> None:
         if (found := await self.cases.locate(job.channel, job.ts)) is None:
             async with lease.finishing() as conn:
                 await queued_words.retract(conn, job.channel, job.ts)
@@ -79,7 +78,7 @@ class ChangeIntake:
                     thread.ticket_id, located.message_id, tx=tx
                 )
 
-    async def take_check_mark(self, job: slack_jobs.Checked, lease: Lease) -> None:
+    async def take_check_mark(self, job: slack_events.Checked, lease: Lease) -> None:
         if (found := await self.cases.locate(job.channel, job.ts)) is None:
             return
         case, located = found
@@ -89,15 +88,15 @@ class ChangeIntake:
                 event = Resolved(self.queue.clock(), closure_by(person, case.thread), job.mark)
                 await self.transitions.finish(lease, case, event)
 
-    async def take_check_removal(self, job: slack_jobs.Unchecked, lease: Lease) -> None:
+    async def take_check_removal(self, job: slack_events.Unchecked, lease: Lease) -> None:
         if found := await self.cases.locate(job.channel, job.ts):
             event = CheckMarkRemoved(self.queue.clock(), job.mark)
             await self.transitions.finish(lease, found[0], event)
 
-    async def take_sharing(self, job: slack_jobs.SharingChanged, lease: Lease) -> None:
+    async def take_sharing(self, job: slack_events.SharingChanged, lease: Lease) -> None:
         await self.channel_info.describe(job.channel, shared=job.shared, fresh=not job.shared)
 
-    async def take_new_id(self, job: slack_jobs.Renumbered, lease: Lease) -> None:
+    async def take_new_id(self, job: slack_events.Renumbered, lease: Lease) -> None:
         await self.channels.rename(job.former_id, job.channel)
         # An id changes when sharing begins or ends.
         await self.channel_info.describe(job.channel, fresh=True)
@@ -131,7 +130,7 @@ class ChangeIntake:
         )
 
 
-def _had_reply(job: slack_jobs.Edited, case: Case, spoken: Sequence[Message]) -> bool:
+def _had_reply(job: slack_events.Edited, case: Case, spoken: Sequence[Message]) -> bool:
     later = [each for each in spoken if each.at > moment(job.post.ts)]
     if any(each.role is Role.AGENT for each in later):
         return True

@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass
 from enum import Flag, auto
 
-from bot.domain.channel import Channel, Person
+from bot.slack.people import Person
+from bot.store.channels import Channel
 from memory import Intent
 from memory.manager import MemoryManager
 

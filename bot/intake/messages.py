@@ -5,23 +5,23 @@ from datetime import datetime
 
 import structlog
 
+from bot.conversation import policy
+from bot.conversation.access import closure_by, may_decide
 from bot.conversation.cases import Case, Cases
+from bot.conversation.events import EngineerFound, MessagePosted, Resolved, StaffNoted, ThreadEvent
+from bot.conversation.thread import Thread
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain import policy
-from bot.domain.access import closure_by, may_decide
-from bot.domain.channel import Channel, Person
-from bot.domain.events import EngineerFound, MessagePosted, Resolved, StaffNoted, ThreadEvent
-from bot.domain.slack_ids import moment, ticket_id
-from bot.domain.slack_jobs import Command, Post, Posted
-from bot.domain.thread import Thread
 from bot.intake.mention_commands import Reading, reading_of
 from bot.intake.new_ticket import NewTicket, TicketStarter
 from bot.intake.parse_message import MessageParser, ParsedPost
 from bot.intake.router import Router
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
-from bot.slack.channel_info import ChannelInfo
+from bot.jobs.queue import Lease, Queue
+from bot.slack.events import Command, Post, Posted
+from bot.slack.ids import moment, ticket_id
+from bot.slack.people import Person
+from bot.slack.rooms import ChannelInfo
 from bot.store import surroundings, threads
+from bot.store.channels import Channel
 from bot.store.surroundings import Surroundings
 from bot.store.threads import PostKind
 from memory import ErasedError, Message, Role, StaleError, Ticket

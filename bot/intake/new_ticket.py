@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.domain.channel import Channel, Person
-from bot.domain.policy import IncomingMessage, role_of
-from bot.domain.slack_ids import moment
-from bot.domain.slack_jobs import Post
-from bot.domain.thread import Thread
+from bot.conversation.policy import IncomingMessage, role_of
+from bot.conversation.thread import Thread
 from bot.intake.parse_message import MessageParser, ParsedPost
 from bot.slack import payloads
 from bot.slack.api import Slack
+from bot.slack.events import Post
+from bot.slack.ids import moment
+from bot.slack.people import Person
 from bot.store import threads
+from bot.store.channels import Channel
 from memory import Customer, Role, Ticket
 from memory.manager import MemoryManager
 

@@ -4,13 +4,13 @@ import json
 import re
 from dataclasses import dataclass
 
-from bot.domain.channel import Channel, Person
-from bot.domain.policy import IncomingMessage
-from bot.domain.slack_ids import moment
-from bot.domain.slack_jobs import Post
+from bot.conversation.policy import IncomingMessage
 from bot.intake.mention_commands import TypedCommand, as_command
+from bot.slack.events import Post
+from bot.slack.ids import moment
 from bot.slack.message_text import MENTION, mentioned_users, readable
-from bot.slack.people import People
+from bot.slack.people import People, Person
+from bot.store.channels import Channel
 from memory import Message, Role, ToolResult
 
 LONGEST_MESSAGE = 40_000  # Slack's own limit for text; attachments can go past it

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.domain.channel import Channel
-from bot.domain.policy import IncomingMessage, is_engineers_post
-from bot.domain.slack_ids import moment
-from bot.domain.slack_jobs import Post
-from bot.domain.thread import Thread
+from bot.conversation.policy import IncomingMessage, is_engineers_post
+from bot.conversation.thread import Thread
 from bot.intake.parse_message import ParsedPost
+from bot.slack.events import Post
+from bot.slack.ids import moment
 from bot.store import threads
+from bot.store.channels import Channel
 from bot.store.surroundings import Surroundings
 from memory import Intent
 from memory.manager import MemoryManager

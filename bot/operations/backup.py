@@ -17,9 +17,8 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from bot.settings import Settings
-from bot.store.database import SCHEMAS
+from bot.store.database import SCHEMAS, open_scratch, scratch_folder
 from bot.store.row_copy import replace_rows
-from bot.store.temporary_store import open_scratch, scratch_folder
 from memory import InvalidInputError, StoreError
 from memory.admin import VERSION_TABLE, migrator, tables
 from memory.manager import MemoryManager

@@ -25,20 +25,19 @@ from sqlalchemy.exc import DatabaseError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation.erasure import renew_linked_accounts
+from bot.conversation.events import BackupRestored
+from bot.conversation.job_types import Learn, Propose, SaveResolution
+from bot.conversation.thread import AnswerStage
 from bot.conversation.transitions import Transitions
-from bot.domain import slack_jobs
-from bot.domain.answer import AnswerStage
-from bot.domain.events import BackupRestored
-from bot.domain.job_types import Learn, Propose, SaveResolution
-from bot.domain.slack_ids import permalink
 from bot.jobs.queue import Queue
 from bot.operations.backup import unpack
 from bot.settings import Settings
+from bot.slack import events as slack_events
+from bot.slack.ids import permalink
 from bot.store.approvals import ApprovalStage
-from bot.store.database import open_store
+from bot.store.database import open_scratch, open_store, scratch_folder
 from bot.store.row_copy import TABLES, replace_rows
 from bot.store.tables import answers, approvals, channels, jobs, threads
-from bot.store.temporary_store import open_scratch, scratch_folder
 from memory import Clock, InvalidInputError, StoreError, utc_now
 from memory.admin import FILE_NAME, INDEX_FOLDER, VECTOR_TABLE, tables
 from memory.manager import MemoryManager
@@ -60,9 +59,9 @@ _IN_USE = (
 _POST_NOTHING = (
     SaveResolution,
     Learn,
-    slack_jobs.Deleted,
-    slack_jobs.SharingChanged,
-    slack_jobs.Renumbered,
+    slack_events.Deleted,
+    slack_events.SharingChanged,
+    slack_events.Renumbered,
 )
 _MAY_POST = jobs.c.kind.not_in([each.kind for each in _POST_NOTHING])
 # A draft whose card was posted is kept: staff can still act on it, or already have.
@@ -298,8 +297,8 @@ async def _interrupted(conn: AsyncConnection) -> list[str]:
         .union(select(threads.c.ticket_key).where(_ANSWER_DUE))
     )
     in_progress = select(tickets.c.url).where(tickets.c.key.in_(busy), tickets.c.url.is_not(None))
-    unread = select(jobs.c.payload).where(jobs.c.kind == slack_jobs.Posted.kind)
-    posts = [slack_jobs.Posted.model_validate(payload) for payload in await conn.scalars(unread)]
+    unread = select(jobs.c.payload).where(jobs.c.kind == slack_events.Posted.kind)
+    posts = [slack_events.Posted.model_validate(payload) for payload in await conn.scalars(unread)]
     return [
         *await conn.scalars(in_progress.order_by(tickets.c.created_at)),
         *(permalink("https://slack.com/", each.channel, each.post.ts) for each in posts),

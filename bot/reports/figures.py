@@ -9,8 +9,8 @@ from math import ceil
 from statistics import median
 from typing import Self
 
-from bot.domain.answer import Grounding
-from bot.domain.effects import NOTHING_ASKED, Milestone
+from bot.agent.turn import Grounding
+from bot.conversation.events import NOTHING_ASKED, Milestone
 from memory import Closure
 
 WEEK = timedelta(weeks=1)

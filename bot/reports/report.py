@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Row, Select, case, exists, func, select, true
 
-from bot.domain.answer import Grounding
-from bot.domain.effects import Milestone
+from bot.agent.turn import Grounding
+from bot.conversation.events import Milestone
 from bot.reports.figures import (
     INDIVIDUALS,
     AskedTicket,

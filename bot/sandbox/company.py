@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.domain.channel import Channel
-from bot.domain.mode import Mode
 from bot.sandbox.harness import Harness
 from bot.sandbox.slack.records import SlackChannel, SlackUser
 from bot.store import pause
+from bot.store.channels import Channel
+from bot.store.mode import Mode
 from memory import NotFoundError
 
 HOME = "home"  # stands for the Home tab where a channel's id is expected

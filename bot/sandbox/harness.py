@@ -10,17 +10,17 @@ from pydantic import SecretStr
 from sqlalchemy import func, select
 
 from bot.app.build import Bot, running
-from bot.domain import job_types
-from bot.domain.mode import Mode
+from bot.jobs.job import Routine
 from bot.sandbox.slack.records import SlackChannel
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
+from bot.store.mode import Mode
 from memory import Clock, utc_now
 from memory.manager import MemoryManager
 
-_ROUTINES = [routine.kind for routine in job_types.Routine.__subclasses__()]
+_ROUTINES = [routine.kind for routine in Routine.__subclasses__()]
 _MODEL_SETTINGS = (
     "anthropic_api_key",
     "anthropic_base_url",

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from bot.domain.mode import Mode
 from bot.sandbox.clock import StoryClock
 from bot.sandbox.company import Company
 from bot.sandbox.harness import Harness
 from bot.settings import QUOTING
+from bot.store.mode import Mode
 from memory import Section
 
 DAYS = 35  # how far back the history reaches

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from sqlalchemy import delete
 
-from bot.domain.channel import Channel
 from bot.sandbox.company import Company
 from bot.sandbox.harness import Harness
 from bot.settings import Settings
 from bot.store import tables
-from bot.store.channels import Channels
+from bot.store.channels import Channel, Channels
 from bot.store.database import SCHEMAS, open_store
 from bot.store.row_copy import replace_rows
 from memory import NotFoundError, StoreError

@@ -10,7 +10,7 @@ from pathlib import Path
 from bot import logs
 from bot.sandbox.harness import Harness, model_settings
 from bot.settings import Settings
-from bot.store.temporary_store import temporary_store
+from bot.store.database import temporary_store
 from memory import Clock, InvalidInputError
 from memory.admin import Embedder, needs_download
 

@@ -10,9 +10,9 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.domain.job import JobError, Later
-from bot.domain.slack_ids import permalink
+from bot.jobs.job import JobError, Later
 from bot.settings import Settings
+from bot.slack.ids import permalink
 from memory import InvalidInputError
 from memory.text import mask, one_line
 

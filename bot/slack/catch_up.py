@@ -6,17 +6,15 @@ from datetime import datetime, timedelta
 
 import structlog
 
-from bot.domain import job_types
-from bot.domain.channel import Channel
-from bot.domain.slack_ids import moment, to_ts
-from bot.domain.slack_jobs import Checked, Posted
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.conversation import job_types
+from bot.jobs.queue import Lease, Queue
 from bot.slack import payloads
 from bot.slack.api import Slack, SlackError
-from bot.slack.inbox import Inbox
+from bot.slack.events import Checked, Posted
+from bot.slack.ids import moment, to_ts
+from bot.slack.transport import Inbox
 from bot.store import seen, threads
-from bot.store.channels import Channels
+from bot.store.channels import Channel, Channels
 
 LOOKS_BACK = timedelta(days=3)  # at most, and less than the inbox remembers
 OVERLAP = timedelta(minutes=5)  # our clock and Slack's may differ

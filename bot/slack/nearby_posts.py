@@ -6,16 +6,16 @@ Such a post belongs to no ticket and is not stored, yet the customer may be repl
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from bot.domain.channel import Channel
-from bot.domain.policy import IncomingMessage, role_of
-from bot.domain.slack_ids import moment, to_ts
-from bot.domain.thread import Thread
+from bot.conversation.policy import IncomingMessage, role_of
+from bot.conversation.thread import Thread
 from bot.slack import payloads
 from bot.slack.api import Slack, SlackError
+from bot.slack.ids import moment, to_ts
 from bot.slack.markup import shorten
 from bot.slack.message_text import mentioned_users, readable
 from bot.slack.people import People
 from bot.store import cases
+from bot.store.channels import Channel
 from memory import Message, Role
 from memory.manager import MemoryManager
 

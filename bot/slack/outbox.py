@@ -14,11 +14,11 @@ from typing import Any
 import structlog
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from bot.domain.job import Later, LeaseLostError
-from bot.domain.slack_jobs import Click, Request
-from bot.jobs.lease import Lease
+from bot.jobs.job import Later, LeaseLostError
+from bot.jobs.queue import Lease
 from bot.slack.api import Slack, SlackError, slack_errors
-from bot.slack.views.blocks import Block, Content
+from bot.slack.blocks import Block, Content
+from bot.slack.events import Click, Request
 from memory.sql import new_key
 
 _EVENT_TYPE = "casekeep_post"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from bot.domain import slack_jobs
-from bot.domain.slack_ids import moment
+from bot.slack import events as slack_events
+from bot.slack.ids import moment
 from bot.slack.message_text import readable
 from memory.text import mask, mask_json
 
@@ -19,7 +19,7 @@ Payload = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class InboundJob:
-    job: slack_jobs.ChannelEvent | slack_jobs.Request | slack_jobs.ShowHome
+    job: slack_events.ChannelEvent | slack_events.Request | slack_events.ShowHome
     name: str  # the same for every copy of it
     cancels: str | None = None  # the name of another delivery, which must now be ignored
 
@@ -29,7 +29,7 @@ def read(body: Payload) -> list[InboundJob]:
     if body.get("type") == "event_callback":
         return list(_event(body))
     if "command" in body:
-        command = slack_jobs.Command(
+        command = slack_events.Command(
             channel=body["channel_id"],
             user=body["user_id"],
             name=body["command"],
@@ -56,7 +56,7 @@ def read_history(channel: str, message: Payload) -> Iterator[InboundJob]:
     for reaction in message.get("reactions") or ():
         if reaction.get("name") == CHECK_MARK:
             for user in reaction.get("users") or ():
-                job = slack_jobs.Checked(channel=channel, ts=message["ts"], user=user)
+                job = slack_events.Checked(channel=channel, ts=message["ts"], user=user)
                 yield InboundJob(job, _check_name(job))
 
 
@@ -65,14 +65,14 @@ def is_content(message: Payload) -> bool:
     return message.get("subtype") in _CONTENT and "ts" in message
 
 
-def to_post(message: Payload) -> slack_jobs.Post:
-    kept = {name: message[name] for name in slack_jobs.Post.model_fields if name in message}
+def to_post(message: Payload) -> slack_events.Post:
+    kept = {name: message[name] for name in slack_events.Post.model_fields if name in message}
     if message.get("text") and not message.get("bot_id"):
         # Rich text repeats `text` in pieces, and a secret cut in pieces would escape the mask.
         kept["blocks"] = [b for b in message.get("blocks") or () if b.get("type") != "rich_text"]
     files = (file for file in message.get("files") or () if file.get("mode") != "tombstone")
     kept["files"] = [{"id": file.get("id"), "name": file.get("name")} for file in files]
-    return slack_jobs.Post.model_validate(mask_json(kept))
+    return slack_events.Post.model_validate(mask_json(kept))
 
 
 def _event(body: Payload) -> Iterator[InboundJob]:
@@ -82,20 +82,20 @@ def _event(body: Payload) -> Iterator[InboundJob]:
             yield from _message(channel, event, bool(body.get("is_ext_shared_channel")))
         case {"type": "reaction_added", "item": {"channel": channel, "ts": ts}, "user": user}:
             if event.get("reaction") == CHECK_MARK:
-                job = slack_jobs.Checked(channel=channel, ts=ts, user=user)
+                job = slack_events.Checked(channel=channel, ts=ts, user=user)
                 yield InboundJob(job, name, cancels=_check_name(job))
         case {"type": "reaction_removed", "item": {"channel": channel, "ts": ts}, "user": user}:
             if event.get("reaction") == CHECK_MARK:
-                yield InboundJob(slack_jobs.Unchecked(channel=channel, ts=ts, user=user), name)
+                yield InboundJob(slack_events.Unchecked(channel=channel, ts=ts, user=user), name)
         case {"type": "channel_shared" | "channel_unshared" as kind, "channel": str(channel)}:
             shared = kind == "channel_shared"
-            yield InboundJob(slack_jobs.SharingChanged(channel=channel, shared=shared), name)
+            yield InboundJob(slack_events.SharingChanged(channel=channel, shared=shared), name)
         case {"type": "app_home_opened", "tab": "home", "user": user}:
-            yield InboundJob(slack_jobs.ShowHome(user=user, dm=event.get("channel")), name)
+            yield InboundJob(slack_events.ShowHome(user=user, dm=event.get("channel")), name)
         case {"type": "member_joined_channel", "channel": str(channel), "user": user}:
-            yield InboundJob(slack_jobs.Joined(channel=channel, user=user), name)
+            yield InboundJob(slack_events.Joined(channel=channel, user=user), name)
         case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
-            yield InboundJob(slack_jobs.Renumbered(channel=new, former_id=old), name)
+            yield InboundJob(slack_events.Renumbered(channel=new, former_id=old), name)
 
 
 def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]:
@@ -121,29 +121,31 @@ def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]
 def _posted(
     channel: str, message: Payload, shared: bool = False, private: bool = False
 ) -> InboundJob:
-    job = slack_jobs.Posted(channel=channel, post=to_post(message), shared=shared, private=private)
+    job = slack_events.Posted(
+        channel=channel, post=to_post(message), shared=shared, private=private
+    )
     return InboundJob(job, f"post:{channel}:{message['ts']}")
 
 
 def _edited(channel: str, message: Payload, changed_ts: str) -> InboundJob:
-    job = slack_jobs.Edited(channel=channel, post=to_post(message), edited_ts=changed_ts or None)
+    job = slack_events.Edited(channel=channel, post=to_post(message), edited_ts=changed_ts or None)
     return InboundJob(job, f"edit:{channel}:{message['ts']}:{changed_ts}:{job.post.text}")
 
 
 def _deleted(channel: str, ts: str) -> InboundJob:
-    job = slack_jobs.Deleted(channel=channel, ts=ts)
+    job = slack_events.Deleted(channel=channel, ts=ts)
     return InboundJob(job, f"delete:{channel}:{ts}", cancels=f"post:{channel}:{ts}")
 
 
-def _check_name(job: slack_jobs.Checked) -> str:
+def _check_name(job: slack_events.Checked) -> str:
     return f"check:{job.channel}:{job.ts}:{job.user}"
 
 
-def _click(body: Payload) -> slack_jobs.Click:
+def _click(body: Payload) -> slack_events.Click:
     action, container = body["actions"][0], body.get("container") or {}
     message = body.get("message") or {}
     value, text = _value_and_text(action)
-    return slack_jobs.Click(
+    return slack_events.Click(
         channel=(body.get("channel") or {}).get("id") or container.get("channel_id", ""),
         user=body["user"]["id"],
         action=action["action_id"].partition(":")[0],
@@ -168,13 +170,13 @@ def _value_and_text(action: Payload) -> tuple[str, str]:
     return action.get("value") or "", ""
 
 
-def _submission(body: Payload) -> slack_jobs.Click:
+def _submission(body: Payload) -> slack_events.Click:
     view = body["view"]
     origin, _, value = view.get("private_metadata", "").partition(" ")
-    channel, _, place = origin.partition(slack_jobs.HOME_PREFIX)
+    channel, _, place = origin.partition(slack_events.HOME_PREFIX)
     inputs = sorted(view["state"]["values"].items())
     typed = (field.get("value") or "" for _, fields in inputs for field in fields.values())
-    return slack_jobs.Click(
+    return slack_events.Click(
         channel=channel,
         user=body["user"]["id"],
         action=view["callback_id"],

@@ -1,14 +1,14 @@
 """Looks up people with `users.info`, since no field of an event says reliably who they are."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
 from cachetools import LRUCache
 
-from bot.domain.channel import Person
-from bot.domain.job import Later
+from bot.jobs.job import Later
 from bot.slack.api import Slack, SlackError, pages, slack_errors
 from memory import Clock
 
@@ -18,6 +18,17 @@ MOST_NAMES = 20  # looked up for one message
 MOST_ADMINS = 3  # called on when no support team is set
 
 log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    """A Slack user. The defaults, with no rights, fit someone we could not look up."""
+
+    id: str
+    name: str
+    member: bool = False
+    staff: bool = False
+    bot: bool = False
 
 
 class People:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.job import JobError
-from bot.domain.job_types import Notify
-from bot.jobs.lease import Lease
-from bot.slack.channel_info import ChannelInfo
+from bot.conversation.job_types import Notify
+from bot.jobs.job import JobError
+from bot.jobs.queue import Lease
+from bot.slack.blocks import Content
 from bot.slack.outbox import Outbox, Outgoing
 from bot.slack.people import People
+from bot.slack.rooms import ChannelInfo
 from bot.slack.views import erasure
-from bot.slack.views.blocks import Content
 from bot.store import cards, channels, threads
 from bot.store.cards import Card, CardKind
 from bot.store.threads import PostKind

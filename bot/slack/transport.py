@@ -1,10 +1,11 @@
-"""Bolt, over Socket Mode or HTTP. Both commit a payload before they ack it."""
+"""Bolt, over Socket Mode or HTTP. Both commit a payload, once, before they ack it."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import structlog
@@ -13,16 +14,98 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.response import BoltResponse
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from sqlalchemy import bindparam, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.http_server import serving
+from bot.jobs.queue import Queue
+from bot.slack import events as slack_events
 from bot.slack import payloads
 from bot.slack.api import TIMEOUT_SECONDS, Slack, checking
-from bot.slack.inbox import Inbox
+from bot.slack.events import Post
 from bot.slack.manifest import EVENTS_PATH
-
-DOWN_SECONDS = 90  # how long the SDK may try to reconnect before we start again
+from bot.slack.payloads import InboundJob
+from bot.store import seen
+from bot.store.channels import named
+from bot.store.tables import channels, posts
+from memory.sql import customers, tickets
 
 log = structlog.get_logger()
+
+_CHANNEL = named(bindparam("channel"))
+_TICKET = (
+    select(posts.c.ticket_key)
+    .join(channels, channels.c.key == posts.c.channel_key)
+    .where(_CHANNEL, posts.c.ts == bindparam("ts"))
+    .limit(1)
+    .scalar_subquery()
+)
+_ACCOUNT = select(channels.c.account).where(_CHANNEL).limit(1).scalar_subquery()
+_OWNERS = (
+    _TICKET.label("ticket_key"),
+    func.coalesce(
+        select(tickets.c.customer_key).where(tickets.c.key == _TICKET).scalar_subquery(),
+        select(customers.c.key)
+        .where(customers.c.id == func.coalesce(_ACCOUNT, bindparam("author")))
+        .scalar_subquery(),
+    ).label("customer_key"),
+)
+_MARK_SEEN = {dialect: insert.returning(*_OWNERS) for dialect, insert in seen.MARK_SEEN.items()}
+
+
+async def _owners_if_first_seen(
+    conn: AsyncConnection, name: str, channel: str, post: Post, now: datetime
+) -> dict[str, Any] | None:
+    """Mark `name` as seen, and give the owner columns for its job. None if it was seen before."""
+    where = {"channel": channel, "ts": post.parent or post.ts, "author": post.user}
+    row = (await conn.execute(_MARK_SEEN[conn.dialect.name], seen.row(name, now) | where)).first()
+    return None if row is None else row._asdict() | {"author": post.user}
+
+
+class Inbox:
+    def __init__(self, queue: Queue, slack: Slack) -> None:
+        self._queue = queue
+        self._slack = slack
+        self.missed_events = asyncio.Event()  # set when an event could not be stored
+
+    async def commit(self, deliveries: Iterable[InboundJob]) -> None:
+        """Queue a job for each new event. If this raises, the caller must not ack them."""
+        wanted = [each for each in deliveries if not self._is_ignored(each.job)]
+        if not wanted:
+            return
+        now = self._queue.clock()
+        async with self._queue.database.write(urgent=True) as conn:
+            if self._queue.database.is_postgres:
+                # Events that waited for a stalled replica's lock would use up the connections.
+                await conn.exec_driver_sql("SET LOCAL lock_timeout = '2s'")
+            # Lock first, or a catch-up and a live copy of one event would deadlock.
+            for key in sorted({delivery.job.key for delivery in wanted}):
+                await self._queue.lock(conn, key)
+            for delivery in wanted:
+                if delivery.cancels:
+                    await seen.first_time(conn, delivery.cancels, now)
+                if (owners := await _owners_if_new(conn, delivery, now)) is not None:
+                    await self._queue.put(conn, delivery.job, **owners)
+
+    def _is_ignored(self, job: object) -> bool:
+        """True for the bot's own posts, and for anyone else's arrival in a channel."""
+        if isinstance(job, slack_events.Joined):
+            return job.user != self._slack.user_id
+        return isinstance(job, slack_events.Posted | slack_events.Edited) and self._slack.wrote(
+            vars(job.post)
+        )
+
+
+async def _owners_if_new(
+    conn: AsyncConnection, delivery: InboundJob, now: datetime
+) -> dict[str, Any] | None:
+    job = delivery.job
+    if isinstance(job, slack_events.Posted | slack_events.Edited):
+        return await _owners_if_first_seen(conn, delivery.name, job.channel, job.post, now)
+    return {} if not delivery.name or await seen.first_time(conn, delivery.name, now) else None
+
+
+DOWN_SECONDS = 90  # how long the SDK may try to reconnect before we start again
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from bot.domain.channel import Channel, Person
-from bot.domain.slack_jobs import Click, Request
-from bot.jobs.lease import Lease
+from bot.jobs.queue import Lease
+from bot.slack.blocks import ActionId, Block, Content, modal
+from bot.slack.events import Click, Request
 from bot.slack.outbox import Outbox
-from bot.slack.views.blocks import ActionId, Block, Content
-from bot.slack.views.modal import modal
+from bot.slack.people import Person
+from bot.store.channels import Channel
 
 
 @dataclass(frozen=True, slots=True)

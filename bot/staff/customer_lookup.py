@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.domain.access import Access, access_of
+from bot.conversation.access import Access, access_of
 from bot.slack.views.erasure import KEPT_BY_ACCOUNTS
 from bot.staff.caller import Caller
 from memory import Customer, NotFoundError

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 
 import structlog
 
-from bot.domain.channel import Channel
-from bot.domain.slack_jobs import Click, Command, Request
-from bot.jobs.lease import Lease
+from bot.jobs.queue import Lease
 from bot.settings import COMMAND_ROLES
-from bot.slack.channel_info import ChannelInfo
+from bot.slack.events import Click, Command, Request
 from bot.slack.markup import escape
 from bot.slack.outbox import Outbox
 from bot.slack.people import People
+from bot.slack.rooms import ChannelInfo
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.home.publisher import HomePublisher
+from bot.store.channels import Channel
 from memory import CasekeepError, StaleError, StoreError
 
 _HOME = Channel("", "", "", datetime.min.replace(tzinfo=UTC), direct=True)  # it has no channel

@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import Row, bindparam, delete, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.answer import AnswerStage, Grounding, OutgoingAnswer
+from bot.agent.turn import Grounding
+from bot.conversation.thread import AnswerStage, OutgoingAnswer
 from bot.store.tables import answers
 from memory.sql import messages
 

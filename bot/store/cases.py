@@ -8,14 +8,12 @@ from typing import Any
 from sqlalchemy import Row, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.answer import OutgoingAnswer
-from bot.domain.channel import Channel
-from bot.domain.effects import Milestone
-from bot.domain.slack_jobs import intake_key
-from bot.domain.thread import Thread
+from bot.conversation.events import Milestone
+from bot.conversation.thread import OutgoingAnswer, Thread
+from bot.slack.events import intake_key
 from bot.store import incidents, pause, poor_ratings, spending
 from bot.store.answers import answer_of
-from bot.store.channels import CHANNEL_COLUMNS, channel_of
+from bot.store.channels import CHANNEL_COLUMNS, Channel, channel_of
 from bot.store.tables import answers, channels, jobs, milestones, posts, threads
 from bot.store.threads import PostKind, thread_of
 from memory import Customer

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import delete, exists, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.channel import Person
+from bot.slack.people import Person
 from bot.store.tables import homes
 from memory.sql import customers
 

@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, exists, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.incident import FaultReport, Incident, IncidentState
-from bot.domain.thread import State
+from bot.conversation.incident import FaultReport, Incident, IncidentState
+from bot.conversation.thread import State
 from bot.store.tables import channels, incident_reports, incidents, threads
 from bot.store.threads import IS_HIDDEN_FROM_STAFF, STAFF_MAY_READ, UNRESOLVED
 from memory import Role

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.effects import Milestone
+from bot.conversation.events import Milestone
 from bot.store.tables import milestones
 
 _RECORD = insert(milestones)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import case, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.answer import AnswerStage
+from bot.conversation.thread import AnswerStage
 from bot.store.tables import answers, channels, threads
 from bot.store.threads import IS_PERSONAL, STAFF_MAY_READ, UNRESOLVED
 from memory.sql import customers, tickets

@@ -7,15 +7,15 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain import slack_jobs
-from bot.domain.slack_ids import ticket_id
+from bot.slack import events as slack_events
+from bot.slack.ids import ticket_id
 from bot.store.channels import named
 from bot.store.tables import channels, jobs, posts
 from memory.sql import customers, messages, request_scrub, tickets
 from memory.text import BLANK
 
-_POSTS = (slack_jobs.Posted.kind, slack_jobs.Edited.kind)
-_REQUESTS = (slack_jobs.Command.kind, slack_jobs.Click.kind)
+_POSTS = (slack_events.Posted.kind, slack_events.Edited.kind)
+_REQUESTS = (slack_events.Command.kind, slack_events.Click.kind)
 _PROSE = {"text", "name", "title", "value", "pretext", "fallback", "footer"}
 _DISTINCTIVE = 4  # characters; a shorter value, such as "yes", gives nothing away
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, func, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.channel import Channel
-from bot.domain.slack_jobs import Post
-from bot.domain.thread import Thread
+from bot.conversation.thread import Thread
+from bot.slack.events import Post
 from bot.store.cases import CUSTOMER_COLUMNS, customer_of
-from bot.store.channels import CHANNEL_COLUMNS, channel_of, named
+from bot.store.channels import CHANNEL_COLUMNS, Channel, channel_of, named
 from bot.store.tables import channels, posts, threads
 from bot.store.threads import Located, located_of, thread_of
 from memory import Customer

@@ -1,5 +1,9 @@
-"""Where each sync source has got to, and how its last run ended. No credential is stored."""
+"""Where each sync source has got to, and which stored ticket each of its tickets is.
 
+No credential is stored.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -8,7 +12,8 @@ from sqlalchemy import delete, func, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.tables import sync_states
-from memory.sql import Database, UtcDateTime
+from bot.store.tables import synced_tickets as synced
+from memory.sql import Database, UtcDateTime, customers, tickets
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,3 +58,78 @@ async def mark_staff_told(connection: AsyncConnection, name: str) -> None:
 async def remove(database: Database, name: str) -> None:
     async with database.write() as connection:
         await connection.execute(delete(sync_states).where(sync_states.c.name == name))
+
+
+_IDS_AT_ONCE = 1000
+_JOINED = synced.join(tickets).join(customers)
+
+
+@dataclass(frozen=True, slots=True)
+class SyncedTicket:
+    remote_id: int
+    organization: str
+    customer: str
+    ticket_id: str
+
+
+class SyncedTickets:
+    def __init__(self, database: Database, source: str) -> None:
+        self._database = database
+        self._source = source
+        self._is_ours = synced.c.source == source
+
+    async def find(self, remote_ids: Collection[int]) -> dict[int, SyncedTicket]:
+        columns = synced.c.remote_id, synced.c.organization, customers.c.id, tickets.c.id
+        query, ids = select(*columns).select_from(_JOINED).where(self._is_ours), list(remote_ids)
+        found = {}
+        async with self._database.read() as connection:
+            for first in range(0, len(ids), _IDS_AT_ONCE):
+                among = synced.c.remote_id.in_(ids[first : first + _IDS_AT_ONCE])
+                for row in await connection.execute(query.where(among)):
+                    found[row.remote_id] = SyncedTicket(*row)
+        return found
+
+    async def remote_ids(self) -> set[int]:
+        async with self._database.read() as connection:
+            return set(await connection.scalars(select(synced.c.remote_id).where(self._is_ours)))
+
+    async def customers_of(self, organizations: Collection[str]) -> dict[str, str]:
+        """The customer that has each organization's tickets, for those that have any."""
+        query = select(customers.c.id).select_from(_JOINED).where(self._is_ours).limit(1)
+        async with self._database.read() as connection:
+            return {
+                each: customer
+                for each in organizations
+                if (customer := await connection.scalar(query.where(synced.c.organization == each)))
+            }
+
+    async def copies_of(self, created: Mapping[int, datetime]) -> set[tuple[str, str]]:
+        """The customer and id of every stored copy of these tickets, whether synced or imported."""
+        if not created:
+            return set()
+        query = select(customers.c.id, tickets.c.id, tickets.c.created_at).join_from(
+            tickets, customers
+        )
+        async with self._database.read() as connection:
+            rows = await connection.execute(query.where(tickets.c.id.in_(map(str, created))))
+        imported = {(customer, id) for customer, id, at in rows if at == created[int(id)]}
+        return imported | {(t.customer, t.ticket_id) for t in (await self.find(created)).values()}
+
+    async def save(self, saved: Iterable[SyncedTicket]) -> None:
+        by_customer: dict[str, dict[str, SyncedTicket]] = {}
+        for each in saved:
+            by_customer.setdefault(each.customer, {})[each.ticket_id] = each
+        keys = select(tickets.c.id, tickets.c.key).join_from(tickets, customers)
+        async with self._database.write() as connection:
+            for customer, theirs in by_customer.items():
+                query = keys.where(customers.c.id == customer, tickets.c.id.in_(theirs))
+                if rows := [
+                    {
+                        "source": self._source,
+                        "remote_id": theirs[id].remote_id,
+                        "organization": theirs[id].organization,
+                        "ticket_key": key,
+                    }
+                    for id, key in await connection.execute(query)
+                ]:
+                    await connection.execute(self._database.insert_new(synced), rows)

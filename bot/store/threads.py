@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.domain.thread import CheckMarks, History, Question, State, Thread, Triage
+from bot.conversation.thread import CheckMarks, History, Question, State, Thread, Triage
 from bot.store.approvals import ApprovalStage
 from bot.store.channels import key_of
 from bot.store.tables import answers, approvals, channels, insert_if_new, jobs, posts, threads

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.domain.job_types import CatchUp
-from bot.domain.slack_jobs import Edited
+from bot.conversation.job_types import CatchUp
 from bot.intake.parse_message import MessageParser
+from bot.slack.events import Edited
 from memory.manager import MemoryManager
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import Gate, call, say

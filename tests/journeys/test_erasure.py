@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import func, select
 
 from bot import logs
-from bot.domain.job import JobError
 from bot.intake.parse_message import MessageParser
+from bot.jobs.job import JobError
 from bot.operations.backup import back_up
 from bot.operations.restore import restore_backup
 from bot.store.tables import jobs

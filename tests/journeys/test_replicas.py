@@ -39,7 +39,7 @@ def done(bots, kind, outcome="done"):
 async def test_replicas_share_the_work_and_each_thread_stays_in_order(
     world, replicas, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("bot.jobs.admission.PLACES_PER_CUSTOMER", 2)
+    monkeypatch.setattr("bot.jobs.worker.PLACES_PER_CUSTOMER", 2)
     bots = [world.harness.bot, await replicas(), await replicas()]
     world.claude.answers.default = say("A first idea.").behind(gate := Gate())
     roots = [await world.slack.post(world.dana, world.acme, f"{SSO} ({n})") for n in range(6)]

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from pydantic import SecretStr
 
-from bot.domain.mode import Mode
 from bot.sandbox.harness import Harness
+from bot.store.mode import Mode
 from memory.core.clock import utc_now
 from tests.support.claude import DEFAULT_ANSWER, FakeClaude
 from tests.support.claude_replies import call, structured

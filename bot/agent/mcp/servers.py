@@ -17,8 +17,7 @@ from typing import TYPE_CHECKING, Any, Self
 from bot.agent.mcp.config import read_config
 from bot.agent.mcp.offers import McpResult, McpTool, tool_name
 from bot.agent.tools.tool import Json, Result, Tool, call_id
-from bot.agent.turn import Turn, question_of
-from bot.domain.answer import Grounding
+from bot.agent.turn import Grounding, Turn, question_of
 from bot.store.approvals import Approval
 from bot.text.notices import notices_for
 from memory import InvalidInputError, NotFoundError, Role, ToolResult

@@ -7,9 +7,8 @@ from pydantic import BaseModel, Field
 
 from bot.agent.tools.tool import Result, tool
 from bot.agent.trim.excerpts import grep, page
-from bot.agent.turn import Turn
-from bot.domain.answer import Grounding
-from bot.domain.slack_ids import is_slack_ticket
+from bot.agent.turn import Grounding, Turn
+from bot.slack.ids import is_slack_ticket
 from bot.text.dates import read_as_of, read_date
 from memory import NotFoundError, Recall, Ticket, TicketKind, TicketOutcome
 

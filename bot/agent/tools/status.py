@@ -3,8 +3,7 @@
 from pydantic import BaseModel, Field
 
 from bot.agent.tools.tool import Result, tool
-from bot.agent.turn import ForStaff, HandOff, Silence, Split, Turn
-from bot.domain.job_types import Reason
+from bot.agent.turn import ForStaff, HandOff, Reason, Silence, Split, Turn
 
 _REASONS = (Reason.ASKED, Reason.FRUSTRATED, Reason.STAFF_ONLY, Reason.NOTHING_NEW)
 

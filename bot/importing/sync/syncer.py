@@ -18,12 +18,11 @@ import structlog
 from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
-from bot.domain.job import Later
-from bot.domain.job_types import Notify, Sync
+from bot.conversation.job_types import Notify, Sync
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
+from bot.jobs.job import Later
+from bot.jobs.queue import Lease, Queue
 from bot.logs import describe
 from bot.settings import Settings
 from bot.slack.markup import escape

@@ -14,7 +14,7 @@ from bot.importing.tickets.loader import Loader
 from bot.importing.tickets.pipeline import index_customers
 from bot.importing.tickets.reading import Helpdesk, ImportOptions, ReadContext, ScratchStore
 from bot.importing.tickets.tally import SummaryBacklog, Tally
-from bot.store.synced_tickets import SyncedTicket, SyncedTickets
+from bot.store.sync_states import SyncedTicket, SyncedTickets
 from bot.text.dates import DateParser
 from memory import Ticket
 from memory.text import BLANK

@@ -9,12 +9,12 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from bot.domain.job import JobError
 from bot.importing.read_results import Progress
 from bot.importing.tickets.history import read_history
 from bot.importing.tickets.loader import Loader
 from bot.importing.tickets.reading import ImportOptions, LinkedChannel
 from bot.importing.tickets.tally import SummaryBacklog, Tally
+from bot.jobs.job import JobError
 from bot.settings import Settings
 from bot.store.channels import Channels
 from memory import ErasedError

@@ -10,7 +10,6 @@ from unicodedata import normalize
 
 from pydantic import AliasChoices, AliasPath, Field, ValidationError
 
-from bot.domain.slack_ids import moment, permalink, ticket_id
 from bot.importing.input_files import InputFile
 from bot.importing.json_records import JsonRecord, records_in
 from bot.importing.read_results import (
@@ -25,6 +24,7 @@ from bot.importing.read_results import (
 )
 from bot.importing.tickets.reading import ImportOptions, ScratchStore, VendorModel
 from bot.importing.tickets.rules import assemble
+from bot.slack.ids import moment, permalink, ticket_id
 from bot.slack.message_text import readable
 from bot.text.characters import tidy
 from memory import Audience, Circle, InvalidInputError, Message, Role

@@ -9,15 +9,14 @@ import aiohttp
 from pydantic import ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from bot.agent.mcp.servers import McpServers
-from bot.domain.channel import Channel
-from bot.domain.job import Later
+from bot.jobs.job import Later
 from bot.jobs.queue import Queue
 from bot.logs import describe
 from bot.operations.doctor import models, slack, store
 from bot.operations.doctor.results import CheckResult, failure, failure_from, ok, skipped, warning
 from bot.settings import Settings, how_to_set
 from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError
-from bot.store.channels import Channels
+from bot.store.channels import Channel, Channels
 from bot.store.database import open_store
 from memory import CasekeepError
 

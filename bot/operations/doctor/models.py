@@ -21,7 +21,7 @@ from bot.operations.doctor.results import (
 )
 from bot.settings import Settings
 from bot.slack.files import Files
-from bot.store.temporary_store import temporary_store
+from bot.store.database import temporary_store
 from memory import Closure, Message, Role
 from memory.admin import Embedder
 from memory.customer import CustomerMemory

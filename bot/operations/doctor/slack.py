@@ -7,16 +7,17 @@ from typing import Any
 
 import aiohttp
 
-from bot.domain.channel import Channel
-from bot.domain.job import Later
-from bot.domain.mode import Mode
+from bot.jobs.job import Later
 from bot.operations.doctor.results import CheckResult, failure, fix_for, ok, skipped, warning
 from bot.settings import Settings
+from bot.slack import blocks
 from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError, checking, is_shared, slack_errors
+from bot.slack.blocks import section
 from bot.slack.manifest import SCOPES
-from bot.slack.views import blocks, home, search
-from bot.slack.views.blocks import section
+from bot.slack.views import home, search
 from bot.slack.views.ticket_state import controls
+from bot.store.channels import Channel
+from bot.store.mode import Mode
 
 _INVITE = "Check the id, and type `/invite @casekeep` in that channel."
 _OTHER_STAFF_CHANNEL = "Set CASEKEEP_STAFF_CHANNEL to a channel that only your team reads."

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
-from bot.domain.job_types import Routine
 from bot.importing.sync.syncer import DOCS_EVERY, sources_with_states
+from bot.jobs.job import Routine
 from bot.operations.doctor.results import (
     CheckResult,
     failure,

@@ -15,7 +15,7 @@ from bot.agent.turn import LONGEST_QUERY, Reply, Turn
 from bot.operations.replay.episodes import Episode
 from bot.reports.figures import Share, Timing
 from bot.settings import Settings
-from bot.store.temporary_store import temporary_store
+from bot.store.database import temporary_store
 from memory import Ticket, utc_now
 from memory.manager import MemoryManager
 from memory.sql import new_key

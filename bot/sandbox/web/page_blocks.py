@@ -1,11 +1,11 @@
 """Messages, modals and the Home tab, as the JSON that the page draws."""
 
-from bot.domain.slack_ids import moment
 from bot.sandbox.company import Company
 from bot.sandbox.markup_tree import mrkdwn, parse
 from bot.sandbox.slack.controls import Control, controls
 from bot.sandbox.slack.records import SLACKBOT, Modal, SlackMessage, SlackUser, SlackView
 from bot.sandbox.slack.screen import Button, Json, buttons, texts
+from bot.slack.ids import moment
 from bot.slack.message_text import plain
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from bot.conversation.cases import Cases
-from bot.domain.job import LeaseLostError
+from bot.jobs.job import LeaseLostError
 from bot.sandbox.inspection import Inspection, Supply, inspect
 from bot.sandbox.slack.records import SlackMessage
 from bot.sandbox.slack.screen import Json

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from bot.slack.blocks import ActionId, Block, Content, actions, button, section
 from bot.slack.markup import escape
-from bot.slack.views.blocks import ActionId, Block, Content, actions, button, section
 from memory import Customer, Item
 
 KEPT_BY_ACCOUNTS = (

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from bot.slack.markup import link, shorten
-from bot.slack.views import ticket_state
-from bot.slack.views.blocks import (
+from bot.slack.blocks import (
     ActionId,
     Block,
     actions,
@@ -18,6 +16,8 @@ from bot.slack.views.blocks import (
     plain_text,
     section,
 )
+from bot.slack.markup import link, shorten
+from bot.slack.views import ticket_state
 from bot.slack.views.staff import duration
 from bot.store.open_tickets import OpenTicket
 

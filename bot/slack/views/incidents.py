@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.domain.incident import FaultReport, Incident, IncidentState
-from bot.slack.markup import link
-from bot.slack.views.blocks import (
+from bot.conversation.incident import FaultReport, Incident, IncidentState
+from bot.slack.blocks import (
     ActionId,
     Block,
     Content,
@@ -16,6 +15,7 @@ from bot.slack.views.blocks import (
     mention,
     section,
 )
+from bot.slack.markup import link
 from memory.text import counted
 
 _REPORTS_PER_BLOCK = 10

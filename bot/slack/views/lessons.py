@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.slack.markup import link
-from bot.slack.views.blocks import (
+from bot.slack.blocks import (
     ActionId,
     Block,
     Content,
@@ -14,6 +13,7 @@ from bot.slack.views.blocks import (
     mention,
     section,
 )
+from bot.slack.markup import link
 from bot.slack.views.thread import MOST_SOURCES, source
 from bot.store.poor_ratings import PoorRating
 from memory import Customer, Item, ItemKind, Ticket, Verdict

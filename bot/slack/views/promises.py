@@ -3,18 +3,9 @@
 from collections.abc import Sequence
 from datetime import date
 
-from bot.domain.slack_ids import is_user_id
+from bot.slack.blocks import ActionId, Block, Content, button, context, excerpt, mention, section
+from bot.slack.ids import is_user_id
 from bot.slack.markup import link
-from bot.slack.views.blocks import (
-    ActionId,
-    Block,
-    Content,
-    button,
-    context,
-    excerpt,
-    mention,
-    section,
-)
 from memory import Promise
 
 MOST_LISTED = 20

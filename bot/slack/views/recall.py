@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from bot.slack.markup import link
-from bot.slack.views.blocks import (
+from bot.slack.blocks import (
     ActionId,
     Block,
     Content,
@@ -17,6 +16,7 @@ from bot.slack.views.blocks import (
     section,
     ticket_link,
 )
+from bot.slack.markup import link
 from bot.slack.views.erasure import Target
 from bot.slack.views.thread import cited, prose
 from memory import Answer, Brief, Customer, Fact, Item, Recall, Remark

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.slack.views.blocks import (
+from bot.slack.blocks import (
     ActionId,
     Block,
     Content,

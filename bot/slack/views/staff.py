@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.domain.effects import STALE
-from bot.domain.job_types import Reason
-from bot.domain.thread import Thread
-from bot.slack.markup import defanged_parts, escape, link, split
-from bot.slack.views import recall as recall_views
-from bot.slack.views import ticket_state
-from bot.slack.views.blocks import (
+from bot.agent.turn import Reason
+from bot.conversation.events import STALE
+from bot.conversation.thread import Thread
+from bot.slack.blocks import (
     SECTION_LIMIT,
     ActionId,
     Block,
@@ -26,6 +23,9 @@ from bot.slack.views.blocks import (
     section,
     ticket_link,
 )
+from bot.slack.markup import defanged_parts, escape, link, split
+from bot.slack.views import recall as recall_views
+from bot.slack.views import ticket_state
 from bot.slack.views.thread import cited
 from memory import Item, Message, Recall, Role, Ticket, TicketHit, ToolResult
 from memory.admin import ticket_text

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from bot.domain.answer import OutgoingAnswer
-from bot.domain.job_types import Reason
-from bot.slack.markup import defanged_parts, link, shorten
-from bot.slack.views.blocks import (
+from bot.agent.turn import Reason
+from bot.conversation.thread import OutgoingAnswer
+from bot.slack.blocks import (
     ActionId,
     Block,
     Content,
@@ -17,6 +16,7 @@ from bot.slack.views.blocks import (
     section,
     thumbs,
 )
+from bot.slack.markup import defanged_parts, link, shorten
 from bot.text.notices import Notices
 from memory import Item, ItemKind, Message
 from memory.text import day

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from bot.domain.thread import Thread
-from bot.slack.views.blocks import ActionId, Block, actions, button, context, mention, plain_text
+from bot.conversation.thread import Thread
+from bot.slack.blocks import ActionId, Block, actions, button, context, mention, plain_text
 
 SNOOZE_HOURS = {"1 hour": 1, "4 hours": 4, "1 day": 24, "3 days": 72, "1 week": 168}
 

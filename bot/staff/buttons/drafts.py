@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.conversation.access import require_staff
 from bot.conversation.cases import Case, Cases
+from bot.conversation.events import DraftDecided
+from bot.conversation.thread import AnswerStage, OutgoingAnswer
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain.access import require_staff
-from bot.domain.answer import AnswerStage, OutgoingAnswer
-from bot.domain.events import DraftDecided
-from bot.slack.views.blocks import ActionId
+from bot.slack.blocks import ActionId
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import answers
 from memory import Clock, InvalidInputError, Message, NotFoundError

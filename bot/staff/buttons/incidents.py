@@ -6,15 +6,15 @@ from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.conversation.access import require_staff
 from bot.conversation.cases import Cases
+from bot.conversation.events import Resolved
+from bot.conversation.incident import Incident, IncidentState
+from bot.conversation.job_types import DrawIncident, PostUpdate
 from bot.conversation.transitions import Transitions
-from bot.domain.access import require_staff
-from bot.domain.events import Resolved
-from bot.domain.incident import Incident, IncidentState
-from bot.domain.job_types import DrawIncident, PostUpdate
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId
 from bot.slack.views import incidents as views
-from bot.slack.views.blocks import ActionId
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import incidents, seen, threads
 from memory import Closure, InvalidInputError, NotFoundError, Role

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.conversation.access import require_staff
 from bot.conversation.cases import TICKET_GONE, Cases
-from bot.domain.access import require_staff
-from bot.domain.job_types import RefreshCards, RefreshStaleCards
+from bot.conversation.job_types import RefreshCards, RefreshStaleCards
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId, Content, section
 from bot.slack.views import lessons as views
-from bot.slack.views.blocks import ActionId, Content, section
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import cards, poor_ratings
 from bot.store import cases as case_rows

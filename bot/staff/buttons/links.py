@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from bot.domain.access import require_staff
-from bot.domain.mode import Mode
-from bot.domain.slack_jobs import Joined
-from bot.jobs.lease import Lease
+from bot.conversation.access import require_staff
+from bot.jobs.queue import Lease
 from bot.settings import Settings
-from bot.slack.channel_info import ChannelInfo
+from bot.slack.blocks import ActionId, Content, actions, button, excerpt, mention
+from bot.slack.events import Joined
 from bot.slack.markup import escape
+from bot.slack.rooms import ChannelInfo
 from bot.slack.staff_notifier import StaffNotifier
-from bot.slack.views.blocks import ActionId, Content, actions, button, excerpt, mention
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import links
-from bot.store.link_suggestions import account_names, likely_customer
+from bot.store.links import account_names, likely_customer
+from bot.store.mode import Mode
 from memory import InvalidInputError
 from memory.manager import MemoryManager
 from memory.text import one_line

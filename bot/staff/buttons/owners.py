@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from bot.conversation.access import require_staff
 from bot.conversation.cases import TICKET_GONE, Case, Cases
+from bot.conversation.events import Assigned, Snoozed
+from bot.conversation.job_types import Notify
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain.access import require_staff
-from bot.domain.events import Assigned, Snoozed
-from bot.domain.job_types import Notify
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId, mention
 from bot.slack.markup import link
 from bot.slack.people import People
-from bot.slack.views.blocks import ActionId, mention
 from bot.slack.views.ticket_state import SNOOZE_HOURS
 from bot.staff.caller import Caller, RequestHandler
 from memory import InvalidInputError, NotFoundError

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from bot.conversation import job_types
+from bot.conversation.access import require_staff
 from bot.conversation.cases import Cases
-from bot.domain import job_types
-from bot.domain.access import require_staff
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId, excerpt, mention
 from bot.slack.outbox import Outbox
 from bot.slack.views import procedures as procedure_views
 from bot.slack.views import staff as views
-from bot.slack.views.blocks import ActionId, excerpt, mention
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import approvals
 from bot.store.approvals import ApprovalStage

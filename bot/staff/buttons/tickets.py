@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.conversation.access import NotAllowedError, closure_by, may_decide, require_staff
 from bot.conversation.cases import TICKET_GONE, Case, Cases
+from bot.conversation.events import Milestone, PersonRequested, Resolved
+from bot.conversation.job_types import RefreshCards, ReportRating
+from bot.conversation.thread import OutgoingAnswer
 from bot.conversation.transitions import Transitions, finishing
-from bot.domain.access import NotAllowedError, closure_by, may_decide, require_staff
-from bot.domain.answer import OutgoingAnswer
-from bot.domain.effects import Milestone
-from bot.domain.events import PersonRequested, Resolved
-from bot.domain.job_types import RefreshCards, ReportRating
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId
 from bot.slack.views import recall as views
-from bot.slack.views.blocks import ActionId
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import answers, milestones, poor_ratings, threads
 from memory import NotFoundError

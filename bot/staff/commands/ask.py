@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from bot.agent.tools.lookups import ticket_text
 from bot.agent.trim import trim
 from bot.agent.turn import is_named
+from bot.conversation.access import require_staff
 from bot.conversation.cases import Cases
-from bot.domain.access import require_staff
-from bot.domain.job import JobError
+from bot.jobs.job import JobError
 from bot.slack.message_text import plain
 from bot.slack.views import recall as views
 from bot.staff.caller import Caller

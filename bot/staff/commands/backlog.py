@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from bot.conversation.cases import Cases
-from bot.domain.channel import Channel
 from bot.jobs.queue import Queue
-from bot.slack.views.blocks import Content, bullets
+from bot.slack.blocks import Content, bullets
 from bot.slack.views.staff import duration
 from bot.store import answers, approvals, pause, threads
+from bot.store.channels import Channel
 
 MOST_LISTED = 15
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from bot.domain.access import require_staff
-from bot.domain.mode import Mode
+from bot.conversation.access import require_staff
 from bot.settings import Settings
+from bot.slack.blocks import excerpt
 from bot.slack.markup import escape
 from bot.slack.message_text import plain
-from bot.slack.views.blocks import excerpt
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import links
 from bot.store.channels import Channels
+from bot.store.mode import Mode
 from memory import InvalidInputError
 from memory.manager import MemoryManager
 

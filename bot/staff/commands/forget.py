@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.conversation import job_types
+from bot.conversation.access import NotAllowedError, require_staff
 from bot.conversation.erasure import erase
-from bot.domain import job_types
-from bot.domain.access import NotAllowedError, require_staff
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId, excerpt, mention
 from bot.slack.views import erasure as views
-from bot.slack.views.blocks import ActionId, excerpt, mention
 from bot.slack.views.erasure import Target
 from bot.slack.views.recall import line
 from bot.staff.caller import Caller, RequestHandler

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bot.domain.access import require_staff
+from bot.conversation.access import require_staff
 from bot.settings import COMMAND_ROLES
+from bot.slack.blocks import excerpt
 from bot.slack.markup import escape
-from bot.slack.views.blocks import excerpt
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.commands.backlog import Backlog
 from bot.staff.commands.recall import RecallCommand

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import date
 
-from bot.domain.access import require_staff
-from bot.domain.job_types import RefreshStaleCards
+from bot.conversation.access import require_staff
+from bot.conversation.job_types import RefreshStaleCards
 from bot.jobs.queue import Queue
+from bot.slack.blocks import ActionId, excerpt
 from bot.slack.views import promises as views
-from bot.slack.views.blocks import ActionId, excerpt
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.customer_lookup import CustomerLookup
 from memory import NotFoundError

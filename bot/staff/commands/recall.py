@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from bot.conversation import handoff
 from bot.conversation.cases import Cases
+from bot.slack.blocks import ActionId, Block
 from bot.slack.message_text import plain
 from bot.slack.views import recall as views
-from bot.slack.views.blocks import ActionId, Block
 from bot.slack.views.recall import RecallPage
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.commands.search import SearchCommand

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from bot.domain.access import NotAllowedError, access_of
+from bot.conversation.access import NotAllowedError, access_of
+from bot.slack.blocks import Content, excerpt
 from bot.slack.message_text import plain
 from bot.slack.people import People
-from bot.slack.views.blocks import Content, excerpt
 from bot.slack.views.recall import relied_on
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup

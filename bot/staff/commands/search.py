@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from bot.domain.access import require_staff
+from bot.conversation.access import require_staff
+from bot.slack.blocks import ActionId
 from bot.slack.message_text import plain
 from bot.slack.views import search as views
-from bot.slack.views.blocks import ActionId
 from bot.staff.caller import Caller, RequestHandler
 from memory import InvalidInputError
 from memory.manager import MemoryManager

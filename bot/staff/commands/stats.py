@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from bot.domain.access import require_staff
+from bot.conversation.access import require_staff
 from bot.reports import wording
 from bot.reports.figures import Figures, Topic
 from bot.reports.report import Report, load_report
+from bot.slack.blocks import Content, bullets, context, excerpt, section
 from bot.slack.markup import escape
 from bot.slack.message_text import plain
-from bot.slack.views.blocks import Content, bullets, context, excerpt, section
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup
 from memory.manager import MemoryManager

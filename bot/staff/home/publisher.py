@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.domain.access import require_staff
-from bot.domain.channel import Person
-from bot.domain.slack_jobs import ShowHome
-from bot.jobs.lease import Lease
-from bot.jobs.queue import Queue
-from bot.slack.channel_info import ChannelInfo
+from bot.conversation.access import require_staff
+from bot.jobs.queue import Lease, Queue
+from bot.slack.blocks import ActionId, Block
+from bot.slack.events import ShowHome
 from bot.slack.outbox import Outbox
-from bot.slack.people import People
+from bot.slack.people import People, Person
+from bot.slack.rooms import ChannelInfo
 from bot.slack.views import home as views
-from bot.slack.views.blocks import ActionId, Block
 from bot.slack.views.home import Place
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.home.staff_home import StaffHome

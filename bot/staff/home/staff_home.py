@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from bot.domain.channel import Person
-from bot.domain.moves import REMIND_AFTER
+from bot.conversation.moves import REMIND_AFTER
+from bot.slack.blocks import Block
+from bot.slack.people import Person
 from bot.slack.views import home as views
 from bot.slack.views import incidents as incident_views
 from bot.slack.views import lessons as lesson_views
 from bot.slack.views import promises as promise_views
-from bot.slack.views.blocks import Block
 from bot.slack.views.home import PAGE_LENGTH, Listing, Place
 from bot.slack.views.search import SEARCH_BOX
 from bot.store import incidents, open_tickets, pause, poor_ratings

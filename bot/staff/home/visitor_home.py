@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.domain.channel import Person
+from bot.slack.blocks import Block, context, section
 from bot.slack.markup import escape
+from bot.slack.people import Person
 from bot.slack.views import home as views
-from bot.slack.views.blocks import Block, context, section
 from bot.slack.views.erasure import KEPT_BY_ACCOUNTS
 from bot.slack.views.recall import line
 from memory import View

@@ -3,9 +3,9 @@ from collections import Counter, namedtuple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.domain.job import Job
-from bot.jobs import admission
-from bot.jobs.admission import Admission
+from bot.jobs import worker as working
+from bot.jobs.job import Job
+from bot.jobs.worker import Admission
 
 Work = namedtuple("Work", "id kind customer_key")
 
@@ -50,7 +50,7 @@ def test_jobs_that_another_replica_has_locked_hold_up_nothing_and_cause_no_spinn
 
 
 def test_a_job_that_was_locked_gets_its_turn_back(monkeypatch):
-    monkeypatch.setattr(admission, "REFUSED_SECONDS", 0)
+    monkeypatch.setattr(working, "REFUSED_SECONDS", 0)
     gate = Admission(KINDS)
     gate.claimed([0], got=[], seconds=1)
     assert gate.choose(jobs(range(9)), []).ids == [0]
@@ -64,7 +64,7 @@ def test_rounds_fill_every_place_and_no_more(queued):
         choice = gate.choose(due, running)
         running, more = running + [due[each] for each in choice.ids], choice.more
     wanted = Counter(each for each in queued if each[0] in KINDS)
-    most = {"slow": admission.PLACES_PER_CUSTOMER, "quick": admission.PLACES}
+    most = {"slow": working.PLACES_PER_CUSTOMER, "quick": working.PLACES}
     assert Counter(each[1:] for each in running) == {
         key: min(count, most[key[0]]) for key, count in wanted.items()
     }

@@ -5,13 +5,11 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import func, select, text
 
-from bot.domain.job import Job, JobError, Later, LeaseLostError
-from bot.domain.job_types import Reindex
-from bot.jobs import admission
+from bot.conversation.job_types import Reindex
 from bot.jobs import worker as working
-from bot.jobs.listener import listen
+from bot.jobs.job import Job, JobError, Later, LeaseLostError
+from bot.jobs.postgres import limit_stalls, listen
 from bot.jobs.queue import LEASE, Queue
-from bot.jobs.stall_limit import limit_stalls
 from bot.store import pause
 from bot.store.database import MIGRATIONS, VERSION_TABLE
 from bot.store.tables import jobs
@@ -211,8 +209,8 @@ async def test_a_waiting_routine_can_be_made_due(bench):
 
 
 async def test_a_flooding_customer_takes_only_their_own_places(bench, monkeypatch):
-    monkeypatch.setattr(admission, "PLACES", 6)
-    monkeypatch.setattr(admission, "PLACES_PER_CUSTOMER", 3)
+    monkeypatch.setattr(working, "PLACES", 6)
+    monkeypatch.setattr(working, "PLACES_PER_CUSTOMER", 3)
     loud, quiet = [await bench.memory.add_customer(name) for name in ("loud", "quiet")]
     stuck = []
 

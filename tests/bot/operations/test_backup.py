@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from sqlalchemy import select
 
 from bot.cli.runner import opened_memory
-from bot.domain.job_types import RunApproved
+from bot.conversation.job_types import RunApproved
 from bot.operations.backup import back_up
 from bot.operations.restore import restore_backup
 from bot.settings import Settings

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.domain.effects import Milestone
+from bot.conversation.events import Milestone
 from bot.reports.figures import (
     AskedTicket,
     MilestoneRow,

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
-from bot.domain import job_types
+from bot.conversation import job_types
 from bot.sandbox.harness import Harness
 from bot.sandbox.store_copy import copied_company
 from bot.sandbox.web.page_state import MOST_LISTED, PageQuery, describe

@@ -7,7 +7,7 @@ from PIL import Image
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from bot.slack.file_contents import MAX_IMAGE_BYTES, FileContents, read_contents
+from bot.slack.files import MAX_IMAGE_BYTES, FileContents, read_contents
 from memory.core.errors import InvalidInputError
 
 NOISE = random.Random(1).randbytes

@@ -4,13 +4,13 @@ import pytest
 from sqlalchemy import select
 
 from bot.conversation.erasure import erase
-from bot.domain import slack_jobs
-from bot.domain.mode import Mode
-from bot.domain.slack_ids import ticket_id
 from bot.jobs.queue import Queue
 from bot.settings import Settings
+from bot.slack import events as slack_events
+from bot.slack.ids import ticket_id
 from bot.store import links, queued_words
 from bot.store.database import open_store
+from bot.store.mode import Mode
 from bot.store.tables import jobs
 from memory import CasekeepError, Message, Role, Ticket
 from tests.support.scan import files_holding
@@ -19,18 +19,18 @@ ROOT = "1700000000.000100"
 
 
 def posted(channel, user, text, ts="1700000009.000100", thread_ts=None):
-    post = slack_jobs.Post(ts=ts, thread_ts=thread_ts, user=user, text=text)
-    return slack_jobs.Posted(channel=channel, post=post)
+    post = slack_events.Post(ts=ts, thread_ts=thread_ts, user=user, text=text)
+    return slack_events.Posted(channel=channel, post=post)
 
 
 QUEUED = {
     "dana-reply": posted("CACME", "UDANA", "dana-reply", "1700000001.000100", ROOT),
     "dana-new": posted("CACME", "UDANA", "dana-new"),
-    "dana-command": slack_jobs.Command(
+    "dana-command": slack_events.Command(
         channel="CACME", user="UDANA", name="x", text="dana-command"
     ),
     "dev-new": posted("CACME", "UDEV", "dev-new about Zanzibar", "1700000002.000100"),
-    "staff-command": slack_jobs.Command(
+    "staff-command": slack_events.Command(
         channel="CSTAFF", user="USAM", name="/memory", text="remember acme plan=staff-command"
     ),
     "dana-dm": posted("DDANA", "UDANA", "dana-dm"),

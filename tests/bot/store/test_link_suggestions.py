@@ -1,4 +1,4 @@
-from bot.store.link_suggestions import account_names, likely_customer
+from bot.store.links import account_names, likely_customer
 from memory.manager import MemoryManager
 
 

@@ -2,15 +2,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.domain.mode import Mode
-from bot.domain.slack_ids import moment, ticket_id
 from bot.importing.read_results import Omission
 from bot.importing.tickets import loader
 from bot.importing.tickets.pipeline import run_import
 from bot.importing.tickets.reading import ImportOptions
 from bot.settings import Settings
+from bot.slack.ids import moment, ticket_id
 from bot.store.channels import Channels
 from bot.store.database import open_store
+from bot.store.mode import Mode
 from memory import CUSTOMER_VIEW, Message, Role
 from memory.core.errors import InvalidInputError
 from tests.support.claude import FakeClaude

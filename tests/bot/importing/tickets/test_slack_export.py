@@ -1,8 +1,8 @@
 import pytest
 
-from bot.domain.slack_ids import ticket_id
 from bot.importing.read_results import Omission
 from bot.importing.tickets.reading import LinkedChannel
+from bot.slack.ids import ticket_id
 from memory.core.audience import Audience, Circle
 from memory.core.errors import InvalidInputError
 from tests.support.exports import post, read, said, slack_files, ts, write, write_zip

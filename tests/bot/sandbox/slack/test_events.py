@@ -5,10 +5,10 @@ import aiohttp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.domain.slack_ids import moment
 from bot.sandbox.slack.screen import unescape
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.sandbox.slack.typed_text import wire_text
+from bot.slack.ids import moment
 
 
 async def test_a_post_reaches_bolt_and_is_acked(slack, bolt, channel, dana):

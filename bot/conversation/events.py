@@ -1,12 +1,19 @@
-"""What can happen to a thread. Each event carries all that `step` needs to know about it."""
+"""What can happen to a thread, and the effects with which `step` responds.
+
+Each event carries all that `step` needs to know about it. Effects are stored in the same
+transaction as the thread.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
-from bot.domain.answer import Grounding, OutgoingAnswer
-from bot.domain.channel import Channel
-from bot.domain.job_types import HandOffWords, Reason
-from bot.domain.policy import IncomingMessage
+from bot.agent.turn import Grounding, Reason
+from bot.conversation.job_types import HandOffWords
+from bot.conversation.policy import IncomingMessage
+from bot.conversation.thread import OutgoingAnswer
+from bot.jobs.job import Job
+from bot.store.channels import Channel
 from memory import Closure
 
 
@@ -180,3 +187,52 @@ class TimerFired(ThreadEvent):
 @dataclass(frozen=True, slots=True)
 class BackupRestored(ThreadEvent):
     has_draft_card: bool = False
+
+
+STALE = "Stale: the thread moved on."
+NOTHING_ASKED = "nothing_asked"  # the detail of COMPOSED when the message needed no answer
+
+
+class Milestone(StrEnum):
+    ASKED = "asked"  # a customer began to wait for us
+    COMPOSED = "composed"  # the responder had a turn; detail: the Grounding, if an answer was due
+    ANSWERED = "answered"  # an answer reached the thread; detail: the Grounding
+    STAFF_REPLIED = "staff_replied"
+    HANDED_OFF = "handed_off"  # detail: the Reason
+    RESOLVED = "resolved"  # detail: the Closure
+    REOPENED = "reopened"
+    RATED = "rated"  # detail: "up" or "down"; the last one counts
+    DRAFT = "draft"  # detail: "sent", "edited", "discarded" or "stale"
+
+
+@dataclass(frozen=True, slots=True)
+class Enqueue:
+    job: Job
+    delay: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class RecordMilestone:
+    milestone: Milestone
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class SaveAnswer:
+    answer: OutgoingAnswer
+
+
+@dataclass(frozen=True, slots=True)
+class WithdrawDrafts:
+    """Close the card of each draft that waits for staff, and discard its words."""
+
+    outcome: str = "stale"  # for the report
+    verdict: str = STALE  # mrkdwn that takes the draft's place
+
+
+@dataclass(frozen=True, slots=True)
+class LogSilence:
+    reason: str
+
+
+Effect = Enqueue | RecordMilestone | SaveAnswer | WithdrawDrafts | LogSilence

@@ -5,10 +5,10 @@ from typing import Any
 
 import structlog
 
-from bot.domain.channel import Channel, Person
-from bot.domain.job import Later
+from bot.jobs.job import Later
 from bot.slack.api import Slack, SlackError, is_shared, slack_errors
-from bot.store.channels import Channels
+from bot.slack.people import Person
+from bot.store.channels import Channel, Channels
 from memory import Clock
 from memory.sql import new_key
 

@@ -4,28 +4,11 @@ Answers, posts, summaries and staff cards have separate queue keys for each tick
 never holds up one of another kind.
 """
 
-from enum import StrEnum
-
 from pydantic import BaseModel
 
-from bot.domain.job import Job
+from bot.agent.turn import Reason
+from bot.jobs.job import Job, Routine, SingletonJob, TicketJob
 from memory import Closure
-
-
-class Reason(StrEnum):
-    """Why a ticket went to staff."""
-
-    ASKED = "asked"
-    FRUSTRATED = "frustrated"
-    STAFF_ONLY = "staff_only"  # only staff can do or decide it
-    NOTHING_NEW = "nothing_new"
-    NOTHING_TO_QUOTE = "nothing_to_quote"
-    MAY_BE_RELATED = "may_be_related"  # it quoted a ticket that may not be the same problem
-    REFUSED = "refused"
-    FAILED = "failed"
-    SPEND_LIMIT = "spend_limit"
-    CAME_BACK = "came_back"  # reopened after an engineer had taken it
-    ROOT_DELETED = "root_deleted"  # a follow-up waits, and there is no thread to answer in
 
 
 class HandOffWords(BaseModel, frozen=True):
@@ -34,10 +17,6 @@ class HandOffWords(BaseModel, frozen=True):
     message_key: str
     shown: tuple[str, ...]  # keys of the sources to link under it
     tells_of_hand_off: bool  # otherwise our own notice follows it
-
-
-class TicketJob(Job):
-    ticket_key: str
 
 
 class Compose(TicketJob):
@@ -174,22 +153,6 @@ class Notify(Job):
     @property
     def key(self) -> str:
         return f"tell:{self.user}:{self.by_dm}"
-
-
-class SingletonJob(Job):
-    """At most one is queued at a time."""
-
-    singleton = True
-
-    @property
-    def key(self) -> str:
-        return self.kind
-
-
-class Routine(SingletonJob):
-    """A repeating job. It reschedules its single row, so only one process runs it at a time."""
-
-    max_attempts = 1_000_000
 
 
 class Sweep(Routine):

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from bot.domain.channel import Channel, Person
-from bot.domain.thread import Thread
+from bot.conversation.thread import Thread
+from bot.slack.people import Person
+from bot.store.channels import Channel
 from memory import STAFF_VIEW, CasekeepError, Closure, View
 
 

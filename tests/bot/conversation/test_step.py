@@ -5,17 +5,17 @@ from datetime import timedelta
 from functools import cache
 from itertools import product
 
-from bot.domain import events, job_types
-from bot.domain.answer import AnswerStage, Grounding, OutgoingAnswer
-from bot.domain.channel import Channel, Person
-from bot.domain.effects import Enqueue, WithdrawDrafts
-from bot.domain.job_types import Reason
-from bot.domain.mode import Mode
-from bot.domain.moves import REMIND_AFTER
-from bot.domain.policy import IncomingMessage
-from bot.domain.slack_ids import moment
-from bot.domain.step import step
-from bot.domain.thread import State, Thread
+from bot.agent.turn import Grounding, Reason
+from bot.conversation import events, job_types
+from bot.conversation.events import Enqueue, WithdrawDrafts
+from bot.conversation.moves import REMIND_AFTER
+from bot.conversation.policy import IncomingMessage
+from bot.conversation.step import step
+from bot.conversation.thread import AnswerStage, OutgoingAnswer, State, Thread
+from bot.slack.ids import moment
+from bot.slack.people import Person
+from bot.store.channels import Channel
+from bot.store.mode import Mode
 from memory import Audience, Closure
 
 ROOT, REPLY, TURN = "1000.000000", "1001.000000", 5

@@ -48,3 +48,23 @@ class JobError(Exception):
 
 class LeaseLostError(Exception):
     """The job was erased, or another worker has taken it over. Stop, and write nothing."""
+
+
+class TicketJob(Job):
+    ticket_key: str
+
+
+class SingletonJob(Job):
+    """At most one is queued at a time."""
+
+    singleton = True
+
+    @property
+    def key(self) -> str:
+        return self.kind
+
+
+class Routine(SingletonJob):
+    """A repeating job. It reschedules its single row, so only one process runs it at a time."""
+
+    max_attempts = 1_000_000

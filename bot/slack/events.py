@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from bot.domain.job import Job
+from bot.jobs.job import Job
 
 HOME_PREFIX = "home:"  # no channel's id starts so
 

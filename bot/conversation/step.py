@@ -14,14 +14,13 @@ These hold after every step, and tests/bot/domain/test_step.py checks them in ev
 from dataclasses import replace
 from functools import singledispatch
 
-from bot.domain import events, job_types, policy
-from bot.domain.answer import AnswerStage
-from bot.domain.effects import NOTHING_ASKED, Effect, Milestone, SaveAnswer, WithdrawDrafts
-from bot.domain.job_types import Reason
-from bot.domain.moves import Moves
-from bot.domain.policy import Action
-from bot.domain.slack_ids import moment
-from bot.domain.thread import CheckMarks, State, Thread
+from bot.agent.turn import Reason
+from bot.conversation import events, job_types, policy
+from bot.conversation.events import NOTHING_ASKED, Effect, Milestone, SaveAnswer, WithdrawDrafts
+from bot.conversation.moves import Moves
+from bot.conversation.policy import Action
+from bot.conversation.thread import AnswerStage, CheckMarks, State, Thread
+from bot.slack.ids import moment
 from memory import Closure
 
 

@@ -6,9 +6,10 @@ What its words mean is for the responder to say.
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from bot.domain.channel import Channel, Person
-from bot.domain.mode import Mode
-from bot.domain.thread import Thread
+from bot.conversation.thread import Thread
+from bot.slack.people import Person
+from bot.store.channels import Channel
+from bot.store.mode import Mode
 from memory import Role
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from bot.domain import job_types
-from bot.domain.effects import Effect, Enqueue, LogSilence, Milestone, RecordMilestone
-from bot.domain.job_types import HandOffWords, Reason
-from bot.domain.thread import Question, State, Thread, Triage
+from bot.agent.turn import Reason
+from bot.conversation import job_types
+from bot.conversation.events import Effect, Enqueue, LogSilence, Milestone, RecordMilestone
+from bot.conversation.job_types import HandOffWords
+from bot.conversation.thread import Question, State, Thread, Triage
+from bot.jobs.job import TicketJob
 from memory import Closure
 
 REMIND_AFTER = timedelta(minutes=30)
@@ -27,7 +29,7 @@ class Moves:
     def remember(self, **history: bool) -> None:
         self.set(history=replace(self.thread.history, **history))
 
-    def queue(self, job_type: type[job_types.TicketJob], delay: float = 0, **fields: Any) -> None:
+    def queue(self, job_type: type[TicketJob], delay: float = 0, **fields: Any) -> None:
         self.effects.append(Enqueue(job_type(ticket_key=self.thread.ticket_key, **fields), delay))
 
     def record(self, milestone: Milestone, detail: str = "") -> None:

@@ -1,10 +1,14 @@
-"""On PostgreSQL, hears when any replica queues a job."""
+"""Lets replicas on PostgreSQL hear of each other's jobs, and outlast each other's stalls."""
 
 import asyncio
+from datetime import timedelta
+from typing import Any
 
 import structlog
+from sqlalchemy import event
 
 from bot.jobs.queue import WAKE_CHANNEL, Queue
+from memory.sql import Database
 
 log = structlog.get_logger()
 
@@ -30,3 +34,14 @@ async def _listen_once(queue: Queue) -> None:
             await closed.wait()
         finally:
             await conn.invalidate()
+
+
+async def limit_stalls(database: Database, lease: timedelta) -> None:
+    """The server rolls back a transaction that idles for a lease, and so frees its locks."""
+    setting = f"SET idle_in_transaction_session_timeout = {lease // timedelta(milliseconds=1)}"
+
+    @event.listens_for(database.engine.sync_engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.run_async(lambda driver: driver.execute(setting))
+
+    await database.engine.dispose()  # the connections made so far lack the setting

@@ -11,7 +11,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
-from bot.domain.channel import Channel
+from bot.agent.turn import Grounding
+from bot.store.channels import Channel
 from memory import Audience, Customer, Ticket
 
 
@@ -154,3 +155,24 @@ class Thread:
 
     def awaits_responder(self, turn: int) -> bool:
         return (self.answer_due or self.triage is not None) and self.turn == turn
+
+
+class AnswerStage(StrEnum):
+    REVIEW = "review"  # a draft that waits for staff
+    READY = "ready"
+    POSTED = "posted"
+
+
+@dataclass(frozen=True, slots=True)
+class OutgoingAnswer:
+    """An answer on its way to a thread. Its words are a draft message in memory."""
+
+    message_key: str
+    ticket_key: str
+    turn: int
+    stage: AnswerStage
+    shown: tuple[str, ...]  # keys of the sources that are linked under it
+    grounding: Grounding
+    resolves: bool = False
+    sender: str | None = None  # the engineer who sent the draft
+    card_ts: str | None = None  # the draft's card in the staff channel

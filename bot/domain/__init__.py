@@ -1,1 +1,0 @@
-"""Pure rules and records: threads, channels, policy and the kinds of job."""
