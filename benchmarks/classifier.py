@@ -12,8 +12,7 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from memory import Intent, Message, Role, Ticket
-from memory.manager import MemoryManager
+from memory import Intent, MemoryManager, Message, Role, Ticket
 from memory.search.embedding import DEFAULT_MODEL
 from memory.search.regression import examples
 

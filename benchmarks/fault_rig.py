@@ -25,7 +25,7 @@ from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
 from bot.store.database import MIGRATIONS, VERSION_TABLE
 from bot.store.mode import Mode
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from tests.support import claude as scripted
 
 PATIENCE = 400  # seconds; longer than a job's longest backoff

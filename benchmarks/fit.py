@@ -21,7 +21,7 @@ from benchmarks import recall
 from benchmarks.recall import Row, by_customer, read
 from benchmarks.regression import fit_choice, fit_logistic
 from benchmarks.speed.history import shelf_of
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from memory.search import confidence, procedures, recency
 from memory.search.chunks import pieces
 from memory.search.corpus import Corpus, Entry

@@ -14,8 +14,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.recall import Row, main, percent, print_table, read, store_tickets
-from memory import Recall
-from memory.manager import MemoryManager
+from memory import MemoryManager, Recall
 from memory.search.embedding import Model
 
 

@@ -22,7 +22,7 @@ from benchmarks.recall import print_table
 from bot.conversation import incident as rules
 from bot.conversation.incident import FaultReport, Incident, IncidentState, Likeness
 from bot.conversation.incident_detector import likeness_of
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 IN_WINDOW = 30  # tickets in half an hour, each from another customer
 OUTAGES = Path(__file__).parent / "data" / "outages" / "reports.jsonl"

@@ -20,8 +20,7 @@ from bot import logs
 from bot.sandbox.harness import Harness, model_settings
 from bot.sandbox.slack.records import SlackChannel, SlackMessage, SlackUser
 from bot.settings import Settings
-from memory import CasekeepError
-from memory.customer import CustomerMemory
+from memory import CasekeepError, CustomerMemory
 
 # A fact that we hold, how a question about it would be worded, and a problem that invites one.
 KNOWN = [

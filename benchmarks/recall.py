@@ -23,8 +23,8 @@ from typing import Any
 import numpy as np
 import structlog
 
+from memory import MemoryManager
 from memory.core.records import Closure, Message, Procedure, Role, Ticket
-from memory.manager import MemoryManager
 from memory.search.embedding import DEFAULT_MODEL, Embedder, Model
 from memory.search.keywords import Keywords, Mask, Scores, hashed
 from memory.text.terms import terms

@@ -8,7 +8,7 @@ import tempfile
 import time
 from statistics import median
 
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 REWRITES = 600
 

@@ -23,8 +23,7 @@ from bot import logs
 from bot.agent.claude import open_extractor
 from bot.settings import Settings
 from bot.store.database import open_store
-from memory import CUSTOMER_VIEW, Closure, Message, Role, Ticket
-from memory.customer import CustomerMemory
+from memory import CUSTOMER_VIEW, Closure, CustomerMemory, Message, Role, Ticket
 from tests.support.claude import FakeClaude
 from tests.support.claude_replies import say
 

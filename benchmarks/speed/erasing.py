@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.speed import history, peers
 from benchmarks.speed.figures import Row
 from benchmarks.speed.peers import PEERS, Peer
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 _MARKED, _NEIGHBOURS, _TICKETS = 20, 4, 10
 _MARKER = re.compile(rb"zebrafinch\d+x")

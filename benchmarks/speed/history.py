@@ -9,10 +9,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from memory import Closure, Message, Role, Summary, Ticket, TicketKind
+from memory import Closure, MemoryManager, Message, Role, Summary, Ticket, TicketKind
 from memory.core.batches import batches
 from memory.core.clock import utc_now
-from memory.manager import MemoryManager
 from memory.scope.search_sources import CustomerShelf
 from memory.search import index_sync
 from memory.search.corpus import unit

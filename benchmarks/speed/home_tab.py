@@ -17,8 +17,7 @@ from bot.staff.home.staff_home import StaffHome
 from bot.store import tables, threads
 from bot.store.channels import Channels
 from bot.store.database import open_store
-from memory import utc_now
-from memory.manager import MemoryManager
+from memory import MemoryManager, utc_now
 from memory.sql import tickets
 
 _TICKETS_EACH = 100

@@ -15,7 +15,7 @@ from random import Random
 
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 _QUESTIONS = 40
 _FIRST_RECALLS = 3

@@ -15,7 +15,7 @@ import numpy as np
 import platformdirs
 
 from benchmarks.speed.history import shelf_of
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from memory.search.documents import Kind
 
 PEERS = {

@@ -32,7 +32,7 @@ def trace(file: str, *arguments: str) -> None:
 
 async def fill(folder: str, tickets: str, *customers: str) -> None:
     from benchmarks.speed.history import QuickVectors
-    from memory.manager import MemoryManager
+    from memory import MemoryManager
 
     vectors = await QuickVectors.load()
     async with MemoryManager.open(folder) as memory:

@@ -5,8 +5,7 @@ from random import Random
 
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
-from memory import Message, Role
-from memory.manager import MemoryManager
+from memory import MemoryManager, Message, Role
 from memory.search.documents import Kind
 
 TICKETS = 50

@@ -10,8 +10,8 @@ from random import Random
 from benchmarks.speed import history, peers
 from benchmarks.speed.figures import Row, ms, ratio, timed
 from benchmarks.speed.peers import PEERS, Peer
+from memory import MemoryManager
 from memory.core.clock import utc_now
-from memory.manager import MemoryManager
 from memory.scope.search_sources import CustomerShelf
 from memory.search.embedding import Vectors
 from memory.search.query import Query

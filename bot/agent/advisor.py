@@ -7,8 +7,7 @@ from bot.agent.claude import Claude, ModelError, text_of
 from bot.agent.tools.lookups import search_memory
 from bot.store import spending
 from bot.store.spending import Usage
-from memory import Message
-from memory.manager import MemoryManager
+from memory import MemoryManager, Message
 from prompts.answering import private_question_prompt
 
 

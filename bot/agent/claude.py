@@ -18,9 +18,8 @@ from bot.jobs.job import JobError
 from bot.settings import QUOTING, Settings
 from bot.store import spending
 from bot.store.spending import Usage
-from memory import InvalidInputError
+from memory import InvalidInputError, MemoryManager
 from memory.admin import ProposedSummary
-from memory.manager import MemoryManager
 from memory.text import mask, one_line
 
 CALL_SECONDS = 120

@@ -9,8 +9,7 @@ from typing import Protocol
 
 from bot.store.approvals import Approval
 from bot.store.spending import Usage
-from memory import Answer, Context, Message, NotFoundError, Procedure, Recall, Role
-from memory.customer import CustomerMemory
+from memory import Answer, Context, CustomerMemory, Message, NotFoundError, Procedure, Recall, Role
 
 ANSWER_PREFIX = "answer-"  # of the ids of our own answers, whoever pressed Send
 LONGEST_QUERY = 4000

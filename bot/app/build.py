@@ -27,8 +27,7 @@ from bot.slack.transport import Transport, over_http, over_socket
 from bot.store.channels import Channels
 from bot.store.database import open_store
 from bot.text.notices import notices_for
-from memory import Clock, utc_now
-from memory.manager import MemoryManager
+from memory import Clock, MemoryManager, utc_now
 from prompts import template
 
 DRAIN_SECONDS = 8  # Docker kills after ten

@@ -70,8 +70,7 @@ from bot.staff.home.publisher import HomePublisher
 from bot.staff.home.staff_home import StaffHome
 from bot.staff.home.visitor_home import VisitorHome
 from bot.store.channels import Channels
-from memory.learning.extractor import Extractor
-from memory.manager import MemoryManager
+from memory import Extractor, MemoryManager
 
 Handlers = dict[type[Job], Handler]
 

@@ -14,7 +14,7 @@ from bot.terminal import printable, say, say_answers, say_json
 from memory.text import counted
 
 if TYPE_CHECKING:
-    from memory.manager import MemoryManager
+    from memory import MemoryManager
 
 app = typer.Typer()
 

@@ -16,7 +16,7 @@ from bot.terminal import warn
 
 if TYPE_CHECKING:
     from bot.settings import Settings
-    from memory.manager import MemoryManager
+    from memory import MemoryManager
 
 P = ParamSpec("P")
 

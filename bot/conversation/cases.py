@@ -16,10 +16,19 @@ from bot.store.cases import AnswerLimits, CaseRow, Traffic
 from bot.store.channels import Channel
 from bot.store.threads import Located
 from bot.text.notices import Notices, notices_for
-from memory import STAFF_VIEW, Circle, Customer, CustomerHit, Message, Role, Ticket, View
+from memory import (
+    STAFF_VIEW,
+    Circle,
+    Customer,
+    CustomerHit,
+    CustomerMemory,
+    MemoryManager,
+    Message,
+    Role,
+    Ticket,
+    View,
+)
 from memory.admin import ticket_text
-from memory.customer import CustomerMemory
-from memory.manager import MemoryManager
 
 T = TypeVar("T")
 

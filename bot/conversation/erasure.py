@@ -18,8 +18,17 @@ from bot.store import cards, homes, queued_words
 from bot.store.channels import Channels
 from bot.store.queued_words import Words
 from bot.store.tables import jobs
-from memory import EVERYTHING, Circle, Item, ItemKind, NotFoundError, Promise, Receipt, View
-from memory.manager import MemoryManager
+from memory import (
+    EVERYTHING,
+    Circle,
+    Item,
+    ItemKind,
+    MemoryManager,
+    NotFoundError,
+    Promise,
+    Receipt,
+    View,
+)
 from memory.sql import customers, messages, take_changes, tickets
 from memory.text import day
 

@@ -11,8 +11,7 @@ from bot.conversation.job_types import DetectIncidents, DrawIncident
 from bot.jobs.job import Later
 from bot.jobs.queue import Lease, Queue
 from bot.store import incidents
-from memory import Intent
-from memory.manager import MemoryManager
+from memory import Intent, MemoryManager
 
 DETECT_SECONDS = 10
 LAPSES_AFTER = timedelta(hours=24)  # without a new report, if nobody has declared it

@@ -7,8 +7,7 @@ from bot.conversation.cases import Case
 from bot.conversation.incident import WINDOW, Incident, joined_by
 from bot.conversation.incident_detector import likeness_of
 from bot.store import incidents
-from memory import Intent
-from memory.manager import MemoryManager
+from memory import Intent, MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

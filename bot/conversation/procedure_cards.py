@@ -7,7 +7,7 @@ from bot.jobs.queue import Lease, Queue
 from bot.slack.staff_notifier import StaffNotifier
 from bot.slack.views import procedures as views
 from bot.store.cards import Card, CardKind
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

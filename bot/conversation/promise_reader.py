@@ -12,9 +12,8 @@ from bot.conversation.cases import Cases
 from bot.conversation.job_types import ReadPromises
 from bot.jobs.job import OVER_LIMIT_SECONDS, Later
 from bot.jobs.queue import Lease
-from memory import ErasedError, InvalidInputError, NotFoundError, StaleError
+from memory import ErasedError, Extractor, InvalidInputError, NotFoundError, StaleError
 from memory.admin import ticket_text
-from memory.learning.extractor import Extractor
 from memory.text import one_line
 from prompts.promises import promise_input, promise_instructions
 

@@ -13,8 +13,7 @@ from bot.slack.views import promises as views
 from bot.slack.views import staff as staff_views
 from bot.store import seen
 from bot.store.cards import Card, CardKind
-from memory import NotFoundError, Promise
-from memory.manager import MemoryManager
+from memory import MemoryManager, NotFoundError, Promise
 
 MOST_OVERDUE = timedelta(days=3)  # it must stay below `seen.REMEMBERED_FOR`
 LEAST_AGE = timedelta(hours=2)  # so that "I'll do it today" brings no reminder at once

@@ -14,7 +14,7 @@ from bot.slack.views import thread as views
 from bot.store import cases as case_rows
 from bot.store import incidents, spending
 from bot.store.mode import Mode
-from memory.learning.extractor import Extractor
+from memory import Extractor
 
 
 @dataclass(frozen=True, slots=True)

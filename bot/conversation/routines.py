@@ -21,7 +21,7 @@ from bot.conversation.transitions import Transitions
 from bot.jobs.job import Later
 from bot.jobs.queue import Lease, Queue
 from bot.store import pause, seen, threads
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 SWEEP_SECONDS = 30
 REINDEX_SECONDS = 600

@@ -8,8 +8,7 @@ from bot.conversation.cases import Case
 from bot.slack.nearby_posts import NearbyPosts
 from bot.store import threads
 from bot.store.threads import PostKind
-from memory.learning.extractor import Extractor
-from memory.manager import MemoryManager
+from memory import Extractor, MemoryManager
 
 
 @dataclass(frozen=True, slots=True)

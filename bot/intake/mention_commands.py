@@ -10,8 +10,7 @@ from enum import Flag, auto
 
 from bot.slack.people import Person
 from bot.store.channels import Channel
-from memory import Intent
-from memory.manager import MemoryManager
+from memory import Intent, MemoryManager
 
 _MODE = r"(?:auto|draft|mention)"
 _BARE = rf"help|pause|resume|stats|procedures|promises|mode {_MODE}|link \S+ {_MODE}"

@@ -24,9 +24,7 @@ from bot.store import surroundings, threads
 from bot.store.channels import Channel
 from bot.store.surroundings import Surroundings
 from bot.store.threads import PostKind
-from memory import ErasedError, Message, Role, StaleError, Ticket
-from memory.customer import CustomerMemory
-from memory.manager import MemoryManager
+from memory import CustomerMemory, ErasedError, MemoryManager, Message, Role, StaleError, Ticket
 from memory.sql import CustomerWrite, request_scrub
 
 BURST_WAIT_SECONDS = 2

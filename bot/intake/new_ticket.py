@@ -14,8 +14,7 @@ from bot.slack.ids import moment
 from bot.slack.people import Person
 from bot.store import threads
 from bot.store.channels import Channel
-from memory import Customer, Role, Ticket
-from memory.manager import MemoryManager
+from memory import Customer, MemoryManager, Role, Ticket
 
 MOST_EARLIER = 200  # of an old thread: its root and its newest replies
 

@@ -11,8 +11,7 @@ from bot.slack.ids import moment
 from bot.store import threads
 from bot.store.channels import Channel
 from bot.store.surroundings import Surroundings
-from memory import Intent
-from memory.manager import MemoryManager
+from memory import Intent, MemoryManager
 
 _STILL_TALKING = timedelta(hours=12)
 _SHORT = 80  # characters; a longer report can stand alone, and recall finds the earlier ticket

@@ -19,9 +19,8 @@ from sqlalchemy.exc import OperationalError
 from bot.settings import Settings
 from bot.store.database import SCHEMAS, open_scratch, scratch_folder
 from bot.store.row_copy import replace_rows
-from memory import InvalidInputError, StoreError
+from memory import InvalidInputError, MemoryManager, StoreError
 from memory.admin import VERSION_TABLE, migrator, tables
-from memory.manager import MemoryManager
 from memory.sql import Database, customers, tickets
 
 _MAGIC = b"SQLite format 3\0"

@@ -26,8 +26,7 @@ from bot.settings import Settings
 from bot.store import pause, spending
 from bot.store.tables import jobs, seen, threads
 from bot.store.threads import UNRESOLVED
-from memory import StoreError
-from memory.manager import MemoryManager
+from memory import MemoryManager, StoreError
 from memory.sql import new_key
 
 STORE_SECONDS = 3

@@ -38,9 +38,8 @@ from bot.store.approvals import ApprovalStage
 from bot.store.database import open_scratch, open_store, scratch_folder
 from bot.store.row_copy import TABLES, replace_rows
 from bot.store.tables import answers, approvals, channels, jobs, threads
-from memory import Clock, InvalidInputError, StoreError, utc_now
+from memory import Clock, InvalidInputError, MemoryManager, StoreError, utc_now
 from memory.admin import FILE_NAME, INDEX_FOLDER, VECTOR_TABLE, tables
-from memory.manager import MemoryManager
 from memory.sql import Database, tickets
 
 Ledger = dict[Table, list[dict[str, Any]]]

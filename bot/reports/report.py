@@ -26,9 +26,8 @@ from bot.reports.figures import (
     read_result,
 )
 from bot.store.tables import milestones, threads, usage
-from memory import Circle, Customer, Role
+from memory import Circle, Customer, MemoryManager, Role
 from memory.admin import RECURRING
-from memory.manager import MemoryManager
 from memory.sql import customers, messages, tickets
 from memory.text import one_line
 

@@ -17,8 +17,7 @@ from bot.settings import QUOTING, Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
 from bot.store.mode import Mode
-from memory import Clock, utc_now
-from memory.manager import MemoryManager
+from memory import Clock, MemoryManager, utc_now
 
 _ROUTINES = [routine.kind for routine in Routine.__subclasses__()]
 _MODEL_SETTINGS = (

@@ -15,9 +15,8 @@ from bot.store import tables
 from bot.store.channels import Channel, Channels
 from bot.store.database import SCHEMAS, open_store
 from bot.store.row_copy import replace_rows
-from memory import NotFoundError, StoreError
+from memory import MemoryManager, NotFoundError, StoreError
 from memory.admin import FILE_NAME, INDEX_FOLDER, create_engine, migrator
-from memory.manager import MemoryManager
 from memory.sql import Database
 
 # The tables to empty: pending work, and all that ties a ticket to the real Slack.

@@ -16,8 +16,7 @@ from bot.slack.message_text import mentioned_users, readable
 from bot.slack.people import People
 from bot.store import cases
 from bot.store.channels import Channel
-from memory import Message, Role
-from memory.manager import MemoryManager
+from memory import MemoryManager, Message, Role
 
 NEARBY = timedelta(hours=1)
 MOST_POSTS = 8

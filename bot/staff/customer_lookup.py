@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from bot.conversation.access import Access, access_of
 from bot.slack.views.erasure import KEPT_BY_ACCOUNTS
 from bot.staff.caller import Caller
-from memory import Customer, NotFoundError
-from memory.customer import CustomerMemory
-from memory.manager import MemoryManager
+from memory import Customer, CustomerMemory, MemoryManager, NotFoundError
 
 _USER = re.compile(r"<@([UW]\w+)(?:\|[^>]*)?>")
 

@@ -8,8 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from bot.settings import Settings
-from memory import Clock, admin, utc_now
-from memory.manager import MemoryManager
+from memory import Clock, MemoryManager, admin, utc_now
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 VERSION_TABLE = "bot_version"

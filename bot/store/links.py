@@ -12,8 +12,7 @@ from bot.store import threads
 from bot.store.channels import Channel, Channels
 from bot.store.mode import Mode
 from bot.text.characters import keyword
-from memory import Customer, InvalidInputError
-from memory.manager import MemoryManager
+from memory import Customer, InvalidInputError, MemoryManager
 from memory.sql import customers
 
 _MOST_LISTED = 10

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, insert, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.tables import spend, usage
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from memory.sql import Database, tickets
 
 # The ticket may have been erased during the call, and the cost must still be recorded.

@@ -5,7 +5,7 @@ import pytest
 from bot.conversation.job_types import CatchUp
 from bot.intake.parse_message import MessageParser
 from bot.slack.events import Edited
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import Gate, call, say
 from tests.support.stores import one_store

@@ -1,6 +1,6 @@
 import pytest
 
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from tests.support.tickets import Clock, Desk
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from tests.support.tickets import SSO, SSO_FIX, Desk
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from tests.release.frozen import FIRST
 
 

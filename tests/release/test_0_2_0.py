@@ -12,8 +12,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory import ErasedError, Verdict
-from memory.manager import MemoryManager
+from memory import ErasedError, MemoryManager, Verdict
 from tests.release.frozen import FIRST, JOB_KINDS, SECOND, exported
 from tests.support.claude_replies import structured
 from tests.support.helpdesks import FakeZendesk

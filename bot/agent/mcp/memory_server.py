@@ -11,9 +11,7 @@ from bot.agent.tools.lookups import ticket_text
 from bot.agent.trim.excerpts import page
 from bot.store.channels import Channels
 from bot.text.dates import read_as_of, read_date
-from memory import CasekeepError, TicketKind, TicketOutcome
-from memory.customer import CustomerMemory
-from memory.manager import MemoryManager
+from memory import CasekeepError, CustomerMemory, MemoryManager, TicketKind, TicketOutcome
 
 PAGE_CHARACTERS = 20_000
 

@@ -21,8 +21,7 @@ from bot.importing.docs.restructured_text import read_restructured_text
 from bot.importing.docs.sections import Block, sections
 from bot.text.characters import detect, respell
 from bot.text.html_text import page_blocks
-from memory import DocChanges, DocOverview, InvalidInputError, Section
-from memory.manager import MemoryManager
+from memory import DocChanges, DocOverview, InvalidInputError, MemoryManager, Section
 
 MAX_FILES = 20_000
 MAX_TEXT_BYTES = 5_000_000

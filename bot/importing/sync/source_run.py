@@ -19,8 +19,7 @@ from yarl import URL
 from bot.importing.read_results import Progress
 from bot.settings import Settings
 from bot.store import sync_states
-from memory import CasekeepError, DocChanges
-from memory.manager import MemoryManager
+from memory import CasekeepError, DocChanges, MemoryManager
 
 RETRY_SECONDS = (1, 3)  # after a server error or a lost connection
 _RATE_LIMIT_WAITS = 10

@@ -28,8 +28,7 @@ from bot.settings import Settings
 from bot.slack.markup import escape
 from bot.store import sync_states
 from bot.store.sync_states import SyncState
-from memory import CasekeepError
-from memory.manager import MemoryManager
+from memory import CasekeepError, MemoryManager
 from memory.sql import Database
 
 TICKETS_EVERY = timedelta(minutes=15)

@@ -17,9 +17,16 @@ from bot.importing.read_results import (
 )
 from bot.importing.tickets.tally import SummaryBacklog, Tally
 from bot.store.channels import Channels
-from memory import Closure, InvalidInputError, NotFoundError, Role, Stored, Ticket
-from memory.customer import CustomerMemory
-from memory.manager import MemoryManager
+from memory import (
+    Closure,
+    CustomerMemory,
+    InvalidInputError,
+    MemoryManager,
+    NotFoundError,
+    Role,
+    Stored,
+    Ticket,
+)
 from memory.text import ID_LENGTH, is_id, mask
 
 _BATCH_FINDINGS = 500

@@ -17,9 +17,7 @@ from bot.importing.tickets.tally import SummaryBacklog, Tally
 from bot.jobs.job import JobError
 from bot.settings import Settings
 from bot.store.channels import Channels
-from memory import ErasedError
-from memory.learning.extractor import Extractor
-from memory.manager import MemoryManager
+from memory import ErasedError, Extractor, MemoryManager
 
 _AT_ONCE = 4
 _ATTEMPTS = 3

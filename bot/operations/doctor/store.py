@@ -25,8 +25,8 @@ from bot.operations.doctor.results import (
 from bot.operations.health import write_problem
 from bot.settings import Settings
 from bot.store.tables import jobs
+from memory import MemoryManager
 from memory.admin import FILE_NAME, INDEX_FOLDER
-from memory.manager import MemoryManager
 from memory.sql import Database
 
 _OVERDUE = timedelta(minutes=20)  # longer than a job can wait behind one that is being retried

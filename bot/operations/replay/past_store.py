@@ -16,8 +16,7 @@ from bot.operations.replay.episodes import Episode
 from bot.reports.figures import Share, Timing
 from bot.settings import Settings
 from bot.store.database import temporary_store
-from memory import Ticket, utc_now
-from memory.manager import MemoryManager
+from memory import MemoryManager, Ticket, utc_now
 from memory.sql import new_key
 from memory.text import clip
 

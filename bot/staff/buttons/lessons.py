@@ -13,8 +13,7 @@ from bot.slack.views import lessons as views
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import cards, poor_ratings
 from bot.store import cases as case_rows
-from memory import STAFF_VIEW, NotFoundError
-from memory.customer import CustomerMemory
+from memory import STAFF_VIEW, CustomerMemory, NotFoundError
 
 
 @dataclass(frozen=True, slots=True)

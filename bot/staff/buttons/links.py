@@ -14,8 +14,7 @@ from bot.staff.caller import Caller, RequestHandler
 from bot.store import links
 from bot.store.links import account_names, likely_customer
 from bot.store.mode import Mode
-from memory import InvalidInputError
-from memory.manager import MemoryManager
+from memory import InvalidInputError, MemoryManager
 from memory.text import one_line
 
 

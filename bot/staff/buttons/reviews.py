@@ -13,8 +13,7 @@ from bot.slack.views import staff as views
 from bot.staff.caller import Caller, RequestHandler
 from bot.store import approvals
 from bot.store.approvals import ApprovalStage
-from memory import NotFoundError, ProcedureStatus
-from memory.manager import MemoryManager
+from memory import MemoryManager, NotFoundError, ProcedureStatus
 
 
 @dataclass(frozen=True, slots=True)

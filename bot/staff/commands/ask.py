@@ -17,9 +17,17 @@ from bot.slack.views import recall as views
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup
 from bot.store import spending
-from memory import Customer, InvalidInputError, Message, Recall, Role, Ticket, TicketHit
-from memory.customer import CustomerMemory
-from memory.manager import MemoryManager
+from memory import (
+    Customer,
+    CustomerMemory,
+    InvalidInputError,
+    MemoryManager,
+    Message,
+    Recall,
+    Role,
+    Ticket,
+    TicketHit,
+)
 from memory.text import day, one_line
 
 NEWEST_TICKETS = 5  # a question such as "what should I know?" resembles no ticket

@@ -11,8 +11,7 @@ from bot.staff.caller import Caller, RequestHandler
 from bot.store import links
 from bot.store.channels import Channels
 from bot.store.mode import Mode
-from memory import InvalidInputError
-from memory.manager import MemoryManager
+from memory import InvalidInputError, MemoryManager
 
 _MODES = {
     Mode.AUTO: "I answer new questions here myself.",

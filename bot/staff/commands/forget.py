@@ -14,8 +14,7 @@ from bot.slack.views.recall import line
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.commands.recall import search_words
 from bot.staff.customer_lookup import CustomerLookup, Subject
-from memory import InvalidInputError, Item, NotFoundError
-from memory.manager import MemoryManager
+from memory import InvalidInputError, Item, MemoryManager, NotFoundError
 
 MOST_PREVIEWED = 5
 

@@ -10,8 +10,7 @@ from bot.slack.blocks import ActionId, excerpt
 from bot.slack.views import promises as views
 from bot.staff.caller import Caller, RequestHandler
 from bot.staff.customer_lookup import CustomerLookup
-from memory import NotFoundError
-from memory.manager import MemoryManager
+from memory import MemoryManager, NotFoundError
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,7 @@ from bot.slack.people import People
 from bot.slack.views.recall import relied_on
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup
-from memory import Audience, InvalidInputError, Role
-from memory.manager import MemoryManager
+from memory import Audience, InvalidInputError, MemoryManager, Role
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,7 @@ from bot.slack.blocks import ActionId
 from bot.slack.message_text import plain
 from bot.slack.views import search as views
 from bot.staff.caller import Caller, RequestHandler
-from memory import InvalidInputError
-from memory.manager import MemoryManager
+from memory import InvalidInputError, MemoryManager
 
 MOST_HITS = 8
 

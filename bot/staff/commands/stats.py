@@ -11,7 +11,7 @@ from bot.slack.markup import escape
 from bot.slack.message_text import plain
 from bot.staff.caller import Caller
 from bot.staff.customer_lookup import CustomerLookup
-from memory.manager import MemoryManager
+from memory import MemoryManager
 from memory.text import day
 
 WEEKS = 4

@@ -15,7 +15,7 @@ from bot.slack.views.home import PAGE_LENGTH, Listing, Place
 from bot.slack.views.search import SEARCH_BOX
 from bot.store import incidents, open_tickets, pause, poor_ratings
 from bot.store.open_tickets import OpenTicket
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 PROMISES_STAY = timedelta(days=30)  # after their date, so that imported history stays off Home
 MOST_INCIDENTS = 3

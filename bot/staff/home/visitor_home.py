@@ -9,8 +9,7 @@ from bot.slack.people import Person
 from bot.slack.views import home as views
 from bot.slack.views.erasure import KEPT_BY_ACCOUNTS
 from bot.slack.views.recall import line
-from memory import View
-from memory.manager import MemoryManager
+from memory import MemoryManager, View
 
 MOST_ITEMS = 20
 _HELP = """\

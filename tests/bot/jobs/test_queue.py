@@ -13,8 +13,7 @@ from bot.jobs.queue import LEASE, Queue
 from bot.store import pause
 from bot.store.database import MIGRATIONS, VERSION_TABLE
 from bot.store.tables import jobs
-from memory import StoreError
-from memory.manager import MemoryManager
+from memory import MemoryManager, StoreError
 from tests.support.world import Clock
 
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

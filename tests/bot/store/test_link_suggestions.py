@@ -1,5 +1,5 @@
 from bot.store.links import account_names, likely_customer
-from memory.manager import MemoryManager
+from memory import MemoryManager
 
 
 async def test_a_channel_gets_the_one_customer_that_its_name_spells_out(tmp_path):

@@ -5,12 +5,12 @@ from memory import (
     Circle,
     Closure,
     InvalidInputError,
+    MemoryManager,
     Message,
     NotFoundError,
     Role,
     Ticket,
 )
-from memory.manager import MemoryManager
 from tests.support.tickets import share_with_staff
 
 SSO = "SSO login fails with a SAML signature error since this morning."

@@ -9,6 +9,7 @@ from memory import (
     STAFF_VIEW,
     ErasedError,
     InvalidInputError,
+    MemoryManager,
     NotFoundError,
     Scratchpad,
     StaleError,
@@ -17,7 +18,6 @@ from memory import (
     ToolResult,
 )
 from memory.erasure import eraser
-from memory.manager import MemoryManager
 from memory.store import engines
 from memory.store.tables import LEDGER
 from tests.support.scan import files_holding, stored_vectors, tables_holding, vectors_on_disk

@@ -3,8 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from memory import InvalidInputError, Scratchpad, Stored, ToolResult
-from memory.manager import MemoryManager
+from memory import InvalidInputError, MemoryManager, Scratchpad, Stored, ToolResult
 from tests.support.scan import tables_holding
 from tests.support.tickets import DM, EXPORT, SSO, SSO_FIX, Desk, Model, fact
 

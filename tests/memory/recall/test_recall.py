@@ -7,6 +7,7 @@ from memory import (
     Brief,
     Closure,
     Fact,
+    MemoryManager,
     Message,
     Procedure,
     ProcedureHit,
@@ -18,7 +19,6 @@ from memory import (
     Ticket,
     TicketHit,
 )
-from memory.manager import MemoryManager
 from memory.recall.block import BUDGET, with_block
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model, day, fact
 

@@ -1,7 +1,6 @@
 import pytest
 
-from memory import Intent
-from memory.manager import MemoryManager
+from memory import Intent, MemoryManager
 from memory.search import regression
 from memory.search.embedding import Embedder
 from tests.support.stores import one_store

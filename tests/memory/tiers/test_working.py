@@ -7,12 +7,12 @@ from memory import (
     CUSTOMER_VIEW,
     STAFF_VIEW,
     InvalidInputError,
+    MemoryManager,
     NotFoundError,
     Role,
     Scratchpad,
     ToolResult,
 )
-from memory.manager import MemoryManager
 from memory.text.tokens import estimate_tokens
 from tests.support.scan import tables_holding
 from tests.support.stores import one_store
