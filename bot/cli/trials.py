@@ -32,10 +32,8 @@ async def demo(claude: WithClaude = False) -> None:
     """Play a short story through the real bot. Needs no Slack and no key."""
     from rich.console import Console
 
-    from bot.sandbox.clock import StoryClock
-    from bot.sandbox.demo.narrator import Narrator
-    from bot.sandbox.demo.story import DAYS, Story
-    from bot.sandbox.temporary_harness import temporary_harness
+    from bot.sandbox.demo import DAYS, Narrator, Story
+    from bot.sandbox.harness import StoryClock, temporary_harness
 
     clock = StoryClock(DAYS)
     async with temporary_harness(load_settings(), clock, claude=claude, warn=warn) as harness:
@@ -65,10 +63,9 @@ async def sandbox(
     """Try the real bot in your browser. Needs no Slack and no key."""
     import asyncio
 
-    from bot.sandbox import sample, store_copy
-    from bot.sandbox.clock import StoryClock
-    from bot.sandbox.temporary_harness import temporary_harness
-    from bot.sandbox.tour import Tour
+    from bot.sandbox import sample
+    from bot.sandbox.company import copied_company
+    from bot.sandbox.harness import StoryClock, temporary_harness
     from bot.sandbox.web.server import serve_page
 
     settings = load_settings()
@@ -78,10 +75,10 @@ async def sandbox(
         async with temporary_harness(settings, clock, claude=claude, warn=warn) as harness:
             warn("Copying your store…" if my_store else "Setting up the sample company…")
             if my_store:
-                company = await store_copy.copied_company(harness, settings)
+                company = await copied_company(harness, settings)
             else:
                 company = await sample.sample_company(harness, clock)
-                company.suggestions = Tour(company, clock).suggestions
+                company.suggestions = sample.Tour(company, clock).suggestions
             async with serve_page(company, port) as url:
                 say(f"The sandbox is at {url}")
                 say("Press Ctrl+C to stop. Nothing that you do there is kept.")

@@ -1,14 +1,18 @@
-"""The real bot, signed in to a Slack on loopback."""
+"""The real bot, signed in to a Slack on loopback, with a clock that can skip ahead."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import logging
+import tempfile
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import SecretStr
 from sqlalchemy import func, select
 
+from bot import logs
 from bot.app.build import Bot, running
 from bot.jobs.job import Routine
 from bot.sandbox.slack.records import SlackChannel
@@ -16,8 +20,10 @@ from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
+from bot.store.database import temporary_store
 from bot.store.mode import Mode
-from memory import Clock, MemoryManager, utc_now
+from memory import Clock, InvalidInputError, MemoryManager, utc_now
+from memory.admin import Embedder, needs_download
 
 _ROUTINES = [routine.kind for routine in Routine.__subclasses__()]
 _MODEL_SETTINGS = (
@@ -111,3 +117,66 @@ class Harness:
                         return
                 self.bot.queue.wake_up.set()
                 await asyncio.sleep(0.02)
+
+
+@asynccontextmanager
+async def temporary_harness(
+    settings: Settings, clock: Clock, *, claude: bool, warn: Callable[[str], None]
+) -> AsyncIterator[Harness]:
+    """A harness with the user's models, in a folder that is removed afterwards."""
+    if claude:
+        _require_claude(settings)
+    logs.configure(logging.ERROR)
+    # One person plays every part here, so two quick posts are two requests.
+    changes = model_settings(settings, claude=claude) | {"casekeep_burst_seconds": 0}
+    with tempfile.TemporaryDirectory(prefix="casekeep-") as name:
+        folder = Path(name)
+        if not await _load_model(settings.casekeep_embedding_model, warn):
+            # Point at a missing folder, so that the bot does not wait for the network again.
+            changes["casekeep_embedding_model"] = str(folder / "no-model")
+        async with Harness.open(folder, changes, clock) as harness:
+            if claude:
+                await _check_claude(harness.settings)
+            yield harness
+
+
+def _require_claude(settings: Settings) -> None:
+    if settings.anthropic_api_key is None:
+        raise InvalidInputError(
+            "--claude needs ANTHROPIC_API_KEY. Set it in the environment or in .env, or leave "
+            "the flag out to run without a key."
+        )
+    if settings.quoting:
+        raise InvalidInputError("--claude needs a model, but CASEKEEP_MODEL is none. Unset it.")
+
+
+async def _check_claude(settings: Settings) -> None:
+    """Fail early on a bad key, since the bot would just hand every question to staff."""
+    from bot.agent.claude import Claude  # slow to import, and most runs have no use for it
+
+    async with temporary_store(settings) as memory, Claude.open(settings, memory) as claude:
+        if problems := await claude.check():
+            raise InvalidInputError(problems[0])
+
+
+async def _load_model(model: str, warn: Callable[[str], None]) -> bool:
+    if await asyncio.to_thread(needs_download, model):
+        warn(f"Downloading the embedding model {model}. This happens once.")
+    embedder = Embedder(model)
+    if await embedder.load():
+        return True
+    warn(f"Searching by keyword only, since the embedding model cannot be had: {embedder.problem}")
+    return False
+
+
+class StoryClock:
+    """Runs like the real one, from some days ago, and can skip ahead."""
+
+    def __init__(self, days_ago: float = 0) -> None:
+        self._behind = timedelta(days_ago)
+
+    def __call__(self) -> datetime:
+        return utc_now() - self._behind
+
+    def skip(self, days: float) -> None:
+        self._behind -= timedelta(days)

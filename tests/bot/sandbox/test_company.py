@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy import select
 
 from bot.conversation import job_types
+from bot.sandbox.company import copied_company
 from bot.sandbox.harness import Harness
-from bot.sandbox.store_copy import copied_company
-from bot.sandbox.web.page_state import MOST_LISTED, PageQuery, describe
+from bot.sandbox.web.page import MOST_LISTED, PageQuery, describe
 from bot.settings import Settings
 from bot.store import pause, tables
 from memory import NotFoundError, StoreError

@@ -1,1 +1,0 @@
-"""The story that `casekeep demo` plays."""
