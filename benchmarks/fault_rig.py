@@ -19,7 +19,6 @@ from benchmarks import fault_bot, fault_tally
 from benchmarks.fault_claude import FlakyModel
 from benchmarks.fault_customers import Customers
 from bot.jobs.job import Routine
-from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
@@ -27,6 +26,7 @@ from bot.store.database import MIGRATIONS, VERSION_TABLE
 from bot.store.mode import Mode
 from memory import MemoryManager
 from tests.support import claude as scripted
+from tests.support.slack import FakeSlack
 
 PATIENCE = 400  # seconds; longer than a job's longest backoff
 REPORT_EVERY = 250  # requests
@@ -52,7 +52,7 @@ class Rig:
         cls, folder: Path, url: str | None, seed: int, lease: float
     ) -> AsyncIterator["Rig"]:
         async with (
-            LoopbackSlack.start(scopes=SCOPES, subscriptions=EVENTS) as slack,
+            FakeSlack.start(scopes=SCOPES, subscriptions=EVENTS) as slack,
             scripted.FakeClaude.start() as claude,
         ):
             rig = cls(slack, claude, folder, url, seed, lease)

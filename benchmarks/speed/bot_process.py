@@ -13,9 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.speed.checkout import Checkout
 from benchmarks.speed.traffic import Traffic
-from bot.sandbox.slack.server import LoopbackSlack
 from bot.slack.manifest import EVENTS, SCOPES
 from tests.support.claude import FakeClaude
+from tests.support.slack import FakeSlack
 
 CUSTOMERS, TICKETS = 50, 50
 _START_SECONDS = 120
@@ -45,7 +45,7 @@ class BotProcess:
         """Starts it on a new store, and gives it as soon as Slack has its connection."""
         async with AsyncExitStack() as stack:
             enter = stack.enter_async_context
-            slack = await enter(LoopbackSlack.start(scopes=SCOPES, subscriptions=EVENTS))
+            slack = await enter(FakeSlack.start(scopes=SCOPES, subscriptions=EVENTS))
             traffic = Traffic(slack, await enter(FakeClaude.start()), CUSTOMERS)
             bot = cls(checkout, traffic, await enter(aiohttp.ClientSession()))
             settings = await _linked_store(checkout, traffic) | _settings(traffic)

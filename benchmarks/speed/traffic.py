@@ -9,10 +9,10 @@ from random import Random
 
 from benchmarks.speed import history
 from bot.sandbox.slack.records import SlackMessage, SlackUser
-from bot.sandbox.slack.server import LoopbackSlack
 from tests.support.claude import FakeClaude
 from tests.support.claude_replies import say, structured
 from tests.support.claude_requests import Request
+from tests.support.slack import FakeSlack
 
 NEW, FOLLOW_UP = "new questions", "follow-up questions"
 ENGINEER, CHECK_MARK, THANKS = "engineers' replies", "check marks", "thanks"
@@ -24,7 +24,7 @@ _PEOPLE = 4  # at each customer
 class Traffic:
     """Events keep to a timetable, whether or not the bot keeps up."""
 
-    def __init__(self, slack: LoopbackSlack, claude: FakeClaude, customers: int) -> None:
+    def __init__(self, slack: FakeSlack, claude: FakeClaude, customers: int) -> None:
         self.slack, self.claude = slack, claude
         self.model_seconds: float = 2
         self.engineer = slack.add_user("Sam")

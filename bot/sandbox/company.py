@@ -87,9 +87,7 @@ class Company:
         harness.slack.dm(self.engineer)
 
     async def start(self, **changes: object) -> None:
-        await self.harness.start(
-            http=False, casekeep_staff=tuple(each.id for each in self.staff), **changes
-        )
+        await self.harness.start(casekeep_staff=tuple(each.id for each in self.staff), **changes)
 
     def add_account(
         self,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,6 @@ from bot.jobs.job import Routine
 from bot.sandbox.slack.records import SlackChannel
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
-from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
 from bot.store.database import temporary_store
 from bot.store.mode import Mode
@@ -51,7 +50,6 @@ class Harness:
         self.settings = Settings.model_construct(
             slack_bot_token=SecretStr(slack.bot_token),
             slack_app_token=SecretStr(slack.app_token),
-            slack_signing_secret=SecretStr(slack.signing_secret),
             slack_api_url=slack.api_url,
             casekeep_data_dir=folder,
             casekeep_model=QUOTING,
@@ -65,10 +63,8 @@ class Harness:
     async def open(
         cls, folder: Path, settings: dict[str, Any], clock: Clock = utc_now
     ) -> AsyncIterator[Self]:
-        """The workspace grants just what the manifest asks for. The bot is not started yet."""
-        async with LoopbackSlack.start(
-            clock=clock, scopes=SCOPES, subscriptions=EVENTS, ack_timeout=30
-        ) as slack:
+        """The bot is not started yet."""
+        async with cls._start_slack(clock) as slack:
             harness = cls(slack, folder, settings)
             try:
                 yield harness
@@ -79,18 +75,10 @@ class Harness:
     def memory(self) -> MemoryManager:
         return self.bot.memory
 
-    async def start(self, *, http: bool = False, **changes: Any) -> None:
+    async def start(self, **changes: Any) -> None:
         """Start the bot, or restart it, with these changes to its settings."""
-        await self.stop()
-        self.settings = self.settings.model_copy(update=changes)
-        address = "127.0.0.1:0" if http else None
-        self.bot = await self._running.enter_async_context(
-            running(self.settings, http=address, clock=self.slack.clock)
-        )
-        if url := self.bot.transport.url:
-            self.slack.link.use_http(url)
-        else:
-            await self.slack.until(lambda: self.slack.link.connections)
+        await self._restart(changes)
+        await self.slack.until(lambda: self.slack.link.connections)
 
     async def stop(self) -> None:
         await self._running.aclose()
@@ -117,6 +105,17 @@ class Harness:
                         return
                 self.bot.queue.wake_up.set()
                 await asyncio.sleep(0.02)
+
+    @staticmethod
+    def _start_slack(clock: Clock) -> AbstractAsyncContextManager[LoopbackSlack]:
+        return LoopbackSlack.start(clock=clock)
+
+    async def _restart(self, changes: dict[str, Any], http: str | None = None) -> None:
+        await self.stop()
+        self.settings = self.settings.model_copy(update=changes)
+        self.bot = await self._running.enter_async_context(
+            running(self.settings, http=http, clock=self.slack.clock)
+        )
 
 
 @asynccontextmanager

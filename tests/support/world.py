@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from pydantic import SecretStr
 
-from bot.sandbox.harness import Harness
 from bot.store.mode import Mode
 from memory.core.clock import utc_now
 from tests.support.claude import DEFAULT_ANSWER, FakeClaude
 from tests.support.claude_replies import call, structured
+from tests.support.slack import FakeHarness
 
 SSO = "SSO login fails with error SAML-4012 after we rotated our Okta certificate"
 SSO_AGAIN = "SSO login is failing again with SAML-4012, we rotated the Okta certificate today"
@@ -76,7 +76,7 @@ class World:
                 "casekeep_burst_seconds": 0,
                 "casekeep_database_url": database_url and SecretStr(database_url),
             }
-            async with Harness.open(folder, settings, clock) as harness:
+            async with FakeHarness.open(folder, settings, clock) as harness:
                 world = cls(harness, claude, clock)
                 await harness.start(casekeep_staff=(world.sam.id,))
                 await harness.link(world.acme, "acme")

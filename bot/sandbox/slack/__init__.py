@@ -1,1 +1,1 @@
-"""A Slack on loopback, for the tests, the demo, the sandbox and the benchmarks. See `server`."""
+"""A Slack on loopback, for the demo and the sandbox. Start at `server`."""

@@ -4,11 +4,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from itertools import dropwhile
-from typing import Any
 
-from bot.sandbox.slack.controls import Control, controls
-from bot.sandbox.slack.screen import Button, Json, buttons, unescape, visible_text
-from bot.sandbox.slack.typed_text import TYPED
+from bot.sandbox.slack.screen import (
+    TYPED,
+    Button,
+    Control,
+    Json,
+    buttons,
+    controls,
+    unescape,
+    visible_text,
+)
 from memory import NotFoundError
 
 TEAM_ID = "T0HOME0001"
@@ -193,21 +199,8 @@ class Interaction:
     channel: SlackChannel | None = None
     clicked: SlackMessage | None = None
     acked: bool = False
-    triggered: bool = False
-    responses: int = 0
     messages: list[SlackMessage] = field(default_factory=list)
 
     @property
     def visible_text(self) -> str:
         return "\n".join(message.visible_text for message in self.messages)
-
-
-@dataclass(eq=False)
-class Call:
-    """One request from the bot. `error` is Slack's own refusal; `fault` is one we injected."""
-
-    method: str
-    arguments: dict[str, Any]
-    error: str | None = None
-    detail: str = ""
-    fault: str | None = None

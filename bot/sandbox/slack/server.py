@@ -2,117 +2,134 @@
 
     async with LoopbackSlack.start(clock=clock) as slack:
         dana = slack.add_user("Dana", "external", organization="Acme")
-        sam = slack.add_user("Sam", "admin")
         acme = slack.add_channel("ext-acme", connect=True)
-
-        # Start the bot on slack.api_url, slack.bot_token and slack.app_token. For HTTP, give it
-        # slack.signing_secret and call slack.link.use_http(its_url).
+        # Start the bot on slack.api_url, slack.bot_token and slack.app_token.
         await slack.until(lambda: slack.link.connections)
 
         question = await slack.post(dana, acme, f"{slack.bot.mention} exports time out")
         [answer] = await slack.until(lambda: slack.answers(question))
-        print(answer.visible_text, answer.labels, answer.pings)
-        await slack.post(sam, question, "Raise the timeout.")  # a reply in the thread
         await slack.click(dana, answer, "Resolved")
 
-        recall = await slack.command(sam, acme, "/recall exports")
-        print(await slack.until(lambda: recall.visible_text))
-        assert not slack.rejected
-
-Setting up and reading are in `workspace`; what people do is in `activity` and `interactions`.
-Trouble comes from `slack.faults` (Web API calls), `slack.events` (hold, drop, resume) and
-`slack.link` (refresh, disconnect).
+Setting up and reading are in `workspace`, and what people do is in `activity`. The tests extend
+this with Slack's limits, scopes, files and outages, in `tests/support/slack.py`.
 """
 
+import json
 import socket
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Self
 
-import aiohttp
 from aiohttp import web
 
-from bot.sandbox.slack.api.installation import EVERY_SCOPE, Installation
-from bot.sandbox.slack.api.routes import Routes
-from bot.sandbox.slack.events import DeliveryRules
-from bot.sandbox.slack.faults import Faults
-from bot.sandbox.slack.interactions import Interactions
-from bot.sandbox.slack.records import Call
+from bot.sandbox.slack.activity import Interactions, RefusedError
+from bot.sandbox.slack.screen import Json
+from bot.sandbox.slack.web_api import WebApi
 from memory import Clock, utc_now
 
 
 class LoopbackSlack(Interactions):
-    def __init__(
-        self,
-        url: str,
-        clock: Clock,
-        session: aiohttp.ClientSession,
-        rules: DeliveryRules,
-        access: Installation,
-        *,
-        grid: bool,
-    ) -> None:
-        super().__init__(url, clock, session, rules, grid=grid)
-        self.access = access
-        self.faults = Faults()
-
     @classmethod
     @asynccontextmanager
-    async def start(
-        cls,
-        *,
-        clock: Clock = utc_now,
-        grid: bool = True,
-        scopes: Collection[str] = EVERY_SCOPE,
-        subscriptions: Collection[str] | None = None,
-        posts_per_second: float | None = None,
-        ack_timeout: float = 3,
-        retry_delays: Sequence[float] = (0, 0.5, 2.5),
-    ) -> AsyncIterator[Self]:
-        """`scopes` and `subscriptions` are a manifest's; by default the bot has all of them.
-
-        Slack itself allows one post a second in a channel, and retries after 0, 60 and 300 s.
-        """
-        async with AsyncExitStack() as stack:
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            viewer = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            connector = aiohttp.TCPConnector(limit=0)
-            session = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
-            url, viewer_url = (f"http://127.0.0.1:{s.getsockname()[1]}" for s in (listener, viewer))
-            rules = DeliveryRules(ack_timeout, retry_delays, subscriptions)
-            slack = cls(
-                url, clock, session, rules, Installation(scopes, posts_per_second), grid=grid
-            )
-            app = Routes(slack, slack.access, slack.faults, viewer_url).application()
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            stack.push_async_callback(slack.link.disconnect)
-            stack.push_async_callback(slack.events.close)
-            await web.SockSite(runner, listener).start()
-            await web.SockSite(runner, viewer).start()
-            yield slack
+    async def start(cls, *, clock: Clock = utc_now) -> AsyncIterator[Self]:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            slack = cls(url_of(listener), clock)
+            async with slack._serving(Routes(slack, WebApi(slack)), listener):
+                yield slack
 
     @property
     def api_url(self) -> str:
         return f"{self.url}/api/"
 
-    @property
-    def bot_token(self) -> str:
-        return self.access.bot_token
+    @asynccontextmanager
+    async def _serving(self, routes: "Routes", *listeners: socket.socket) -> AsyncIterator[None]:
+        runner = web.AppRunner(routes.application(), access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(runner.cleanup)
+            stack.push_async_callback(self.link.disconnect)
+            stack.push_async_callback(self.events.close)
+            for listener in listeners:
+                await web.SockSite(runner, listener).start()
+            yield
 
-    @property
-    def app_token(self) -> str:
-        return self.access.app_token
 
-    @property
-    def signing_secret(self) -> str:
-        return self.link.signing_secret
+class Routes:
+    """The bot's side of HTTP: the Web API, response URLs and the socket."""
 
-    def called(self, method: str) -> list[Call]:
-        return [call for call in self.calls if call.method == method]
+    def __init__(self, slack: Interactions, api: WebApi) -> None:
+        self._slack = slack
+        self._api = api
 
-    @property
-    def rejected(self) -> list[Call]:
-        """The calls that Slack refused on their merits. Injected faults are not among them."""
-        return [call for call in self.calls if call.error]
+    def application(self) -> web.Application:
+        app = web.Application(client_max_size=16 * 2**20)
+        app.router.add_route("*", "/api/{method}", self._call)
+        app.router.add_post("/respond/{interaction}", self._respond)
+        app.router.add_get("/link/{ticket}", self._socket)
+        return app
+
+    async def _call(self, request: web.Request) -> web.Response:
+        method, arguments = request.match_info["method"], await _arguments(request)
+        token = arguments.pop("token", None) or bearer_token(request)
+
+        def run() -> web.Response:
+            return web.json_response({"ok": True} | self._api.call(method, token, arguments))
+
+        return await self._serve(request, method, arguments, run)
+
+    async def _respond(self, request: web.Request) -> web.Response:
+        body = await _arguments(request)
+
+        def run() -> web.Response:
+            self._api.respond(request.match_info["interaction"], body)
+            return web.Response(text="ok")
+
+        return await self._serve(request, "response_url", body, run)
+
+    async def _socket(self, request: web.Request) -> web.StreamResponse:
+        if (ticket := request.match_info["ticket"]) not in self._slack.link.tickets:
+            raise web.HTTPUnauthorized
+        self._slack.link.tickets.remove(ticket)
+        return await self._slack.link.serve_socket(request)
+
+    async def _serve(
+        self, request: web.Request, method: str, arguments: Json, run: Callable[[], web.Response]
+    ) -> web.Response:
+        """The tests' Slack overrides this, to record each call and to make some fail."""
+        try:
+            return run()
+        except RefusedError as refusal:
+            return refusal_response(request, refusal)
+
+
+def url_of(listener: socket.socket) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+async def _arguments(request: web.Request) -> Json:
+    """The SDK uses a query string, a form or JSON, depending on the method."""
+    arguments: Json = dict(request.query)
+    if request.content_type != "application/json":
+        arguments.update(await request.post())
+    elif body := await request.text():
+        try:
+            arguments.update(json.loads(body))
+        except (TypeError, ValueError):
+            raise web.HTTPBadRequest(text="invalid_json") from None
+    for name in ("blocks", "attachments", "metadata", "view"):
+        if isinstance(arguments.get(name), str):
+            # A string that is not JSON is refused later, with the method's own error.
+            with suppress(ValueError):
+                arguments[name] = json.loads(arguments[name])
+    return arguments
+
+
+def bearer_token(request: web.Request) -> str:
+    return request.headers.get("Authorization", "").removeprefix("Bearer ")
+
+
+def refusal_response(request: web.Request, refusal: RefusedError) -> web.Response:
+    body: Json = {"ok": False, "error": refusal.error, **refusal.fields}
+    if refusal.detail:
+        body["response_metadata"] = {"messages": [f"[ERROR] {refusal.detail}"]}
+    return web.json_response(body, status=200 if request.path.startswith("/api/") else 404)

@@ -133,17 +133,6 @@ def message_event(message: SlackMessage) -> Json:
     return event
 
 
-def mention_event(message: SlackMessage) -> Json:
-    """Here `team` is ours, whoever wrote the message."""
-    user = message.user
-    event = message_event(message) | {"type": "app_mention", "team": TEAM_ID}
-    del event["channel_type"]
-    if message.channel.connect:
-        theirs = user.enterprise_id if user.kind is UserKind.EXTERNAL_GRID else user.team_id
-        event |= {"user_team": theirs, "source_team": theirs}
-    return event
-
-
 def changed_event(message: SlackMessage, previous: Json, ts: str) -> Json:
     event = _hidden("message_changed", message, previous, ts)
     return event | {"message": message_json(message)}

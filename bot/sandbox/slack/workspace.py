@@ -1,47 +1,79 @@
-"""The people, channels and files of a workspace, and what each person can read there."""
+"""The people and channels of a workspace, and what each person can read there."""
 
-import mimetypes
+import asyncio
+import inspect
+import secrets
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from typing import TypeVar
-from urllib.parse import quote
+from typing import TypeVar, cast
 
-from bot.sandbox.slack.change_counter import ChangeCounter
 from bot.sandbox.slack.records import (
     TEAM_ID,
-    Call,
     Interaction,
     Modal,
     SlackChannel,
-    SlackFile,
     SlackMessage,
     SlackUser,
     SlackView,
     UserKind,
 )
-from memory import Clock, InvalidInputError
+from memory import Clock
 
 T = TypeVar("T")
+
+# A predicate may also look at things outside Slack, which cannot wake us.
+_RECHECK_SECONDS = 0.1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class ChangeCounter:
+    """Counts changes in the workspace, so that the page can poll and tests can wait."""
+
+    def __init__(self) -> None:
+        self.latest = 0
+        self._next = asyncio.Event()
+
+    def count(self) -> None:
+        """Record a change that a reader would see."""
+        self.latest += 1
+        self.wake()
+
+    def wake(self) -> None:
+        """Make waiters check again, after a change that no reader sees, such as an ack."""
+        self._next.set()
+        self._next = asyncio.Event()
+
+    async def until(self, predicate: Callable[[], Awaitable[T] | T], within: float) -> T:
+        deadline = asyncio.get_running_loop().time() + within
+        while True:
+            changed = self._next
+            outcome = predicate()
+            if value := await outcome if inspect.isawaitable(outcome) else outcome:
+                return cast(T, value)
+            if asyncio.get_running_loop().time() >= deadline:
+                raise TimeoutError(f"The condition was still {value!r} after {within:g} s.")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RECHECK_SECONDS):
+                    await changed.wait()
+
+
 class Workspace:
-    def __init__(self, url: str, clock: Clock, *, grid: bool) -> None:
+    def __init__(self, url: str, clock: Clock) -> None:
         self.url = url
         self.clock = clock
         self.team_id = TEAM_ID
-        self.enterprise_id = "E0HOME0001" if grid else None
+        self.enterprise_id = "E0HOME0001"
+        self.bot_token = f"xoxb-{secrets.token_hex(12)}"
+        self.app_token = f"xapp-{secrets.token_hex(12)}"
         self.changes = ChangeCounter()
         self.users: dict[str, SlackUser] = {}
-        self.groups: dict[str, list[SlackUser]] = {}
         self.channels: dict[str, SlackChannel] = {}
-        self.files: dict[str, SlackFile] = {}
         self.views: dict[str, Modal] = {}
         self.homes: dict[SlackUser, SlackView] = {}
         self.interactions: dict[str, Interaction] = {}
-        self.calls: list[Call] = []
         self.statuses: dict[SlackMessage, str] = {}
         # Everything that the bot has said: ephemeral, replaced and deleted messages included.
         self.posts: list[SlackMessage] = []
@@ -75,12 +107,6 @@ class Workspace:
         self.changes.count()
         return user
 
-    def add_group(self, *members: SlackUser) -> str:
-        """Returns the user group's id."""
-        group_id = self.new_id("S")
-        self.groups[group_id] = list(members)
-        return group_id
-
     def add_channel(
         self,
         name: str,
@@ -103,31 +129,6 @@ class Workspace:
             )
             self._dms[user] = self._register(channel, [user, self.bot])
         return self._dms[user]
-
-    def add_file(
-        self,
-        name: str,
-        content: bytes | str,
-        *,
-        media_type: str | None = None,
-        downloadable: bool = True,
-    ) -> SlackFile:
-        """A file to post. One that is not `downloadable` gives the login page even to a token."""
-        file_id = self.new_id("F")
-        fallback = "text/plain" if isinstance(content, str) else "application/octet-stream"
-        self.files[file_id] = SlackFile(
-            file_id,
-            name,
-            media_type or mimetypes.guess_type(name)[0] or fallback,
-            f"{self.url}/files-pri/{TEAM_ID}-{file_id}/{quote(name, safe='')}",
-            content.encode() if isinstance(content, str) else content,
-            downloadable,
-        )
-        return self.files[file_id]
-
-    def messages(self, channel: SlackChannel) -> list[SlackMessage]:
-        """What the channel itself shows, oldest first: no replies, unless they were broadcast."""
-        return list(channel.timeline)
 
     def thread(self, message: SlackMessage) -> list[SlackMessage]:
         """The root of this message's thread, then its replies."""
@@ -154,11 +155,6 @@ class Workspace:
         """The working indicator under a thread; empty when there is none."""
         return self.statuses.get(root, "")
 
-    @property
-    def pings(self) -> set[str]:
-        """Everyone whom any of the bot's posts would have notified."""
-        return {target for post in self.posts for target in post.pings}
-
     async def until(self, predicate: Callable[[], Awaitable[T] | T], *, within: float = 30) -> T:
         """Waits for the predicate, sync or async, to give something true, and returns that."""
         return await self.changes.until(predicate, within)
@@ -173,8 +169,6 @@ class Workspace:
         if kind in (UserKind.MEMBER, UserKind.ADMIN, UserKind.GUEST, UserKind.BOT):
             return TEAM_ID, self.enterprise_id
         if kind is UserKind.SIBLING:
-            if self.enterprise_id is None:
-                raise InvalidInputError("A sibling needs Enterprise Grid. Start with grid=True.")
             return "T0SIBLING1", self.enterprise_id
         team_id = self._organizations.setdefault(organization, self.new_id("T"))
         return team_id, f"E{team_id[1:]}" if kind is UserKind.EXTERNAL_GRID else None

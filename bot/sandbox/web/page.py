@@ -11,7 +11,6 @@ from bot.jobs.job import LeaseLostError
 from bot.sandbox.company import HOME, Company, Persona
 from bot.sandbox.inspection import Inspection, Supply, inspect
 from bot.sandbox.markup_tree import mrkdwn, parse
-from bot.sandbox.slack.controls import Control, controls
 from bot.sandbox.slack.records import (
     SLACKBOT,
     Modal,
@@ -20,7 +19,7 @@ from bot.sandbox.slack.records import (
     SlackUser,
     SlackView,
 )
-from bot.sandbox.slack.screen import Button, Json, buttons, texts
+from bot.sandbox.slack.screen import Button, Control, Json, buttons, controls, texts
 from bot.slack.ids import moment
 from bot.slack.message_text import plain
 from bot.store import tables

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.sandbox.markup_tree import Element, markdown, mrkdwn
-from bot.sandbox.slack.typed_text import wire_text
+from bot.sandbox.slack.screen import wire_text
 
 MARKUP = st.lists(
     st.sampled_from([*"*_~`<>|[]()\n a&#", "```", "> ", "javascript:", "https://a.test", "<@U1>"])

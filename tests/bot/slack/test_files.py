@@ -8,9 +8,9 @@ from aiohttp.test_utils import RawTestServer
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
-from bot.sandbox.slack.server import LoopbackSlack
 from bot.slack.files import MAX_BYTES, Files, SharedFile, UnreadableFileError, may_receive_token
 from tests.support.pdfs import pdf
+from tests.support.slack import FakeSlack
 
 TOKEN = "xox" + "b-for-tests"
 PAGE = b"<!DOCTYPE html><title>Sign in</title>"
@@ -103,7 +103,7 @@ async def test_a_failed_look_up_says_why(slack, error, reason):
 
 
 async def test_a_pdf_is_downloaded_although_its_private_url_leads_to_a_viewer():
-    async with LoopbackSlack.start() as slack, aiohttp.ClientSession() as session:
+    async with FakeSlack.start() as slack, aiohttp.ClientSession() as session:
         shared = slack.add_file("invoice.pdf", pdf(["Total: 40"]))
         files = Files(AsyncWebClient(slack.bot_token, base_url=slack.api_url), session)
         assert (await files.fetch({"id": shared.id})).data == shared.content

@@ -8,7 +8,7 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bot.sandbox.slack.server import LoopbackSlack
+from tests.support.slack import FakeSlack
 
 
 class Clock:
@@ -47,7 +47,7 @@ def clock():
 
 @pytest.fixture
 async def slack(clock):
-    async with LoopbackSlack.start(clock=clock, ack_timeout=20, retry_delays=(0, 0, 0)) as slack:
+    async with FakeSlack.start(clock=clock, ack_timeout=20, retry_delays=(0, 0, 0)) as slack:
         yield slack
 
 

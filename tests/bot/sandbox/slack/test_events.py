@@ -5,10 +5,9 @@ import aiohttp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.sandbox.slack.screen import unescape
-from bot.sandbox.slack.server import LoopbackSlack
-from bot.sandbox.slack.typed_text import wire_text
+from bot.sandbox.slack.screen import unescape, wire_text
 from bot.slack.ids import moment
+from tests.support.slack import FakeSlack
 
 
 async def test_a_post_reaches_bolt_and_is_acked(slack, bolt, channel, dana):
@@ -114,7 +113,7 @@ async def test_an_outage_holds_or_loses_events(slack, bolt, channel, dana):
 
 
 async def test_the_bot_hears_only_its_channels_and_subscriptions(connect):
-    async with LoopbackSlack.start(subscriptions=["message.channels"]) as slack:
+    async with FakeSlack.start(subscriptions=["message.channels"]) as slack:
         bolt, ann = await connect(slack, "http"), slack.add_user("Ann")
         await slack.post(ann, slack.add_channel("a", with_bot=False), "not invited")
         await slack.post(ann, slack.dm(ann), "not subscribed")

@@ -1,6 +1,7 @@
 import pytest
 
-from bot.sandbox.slack.block_limits import RefusedError, checked_content
+from bot.sandbox.slack.activity import RefusedError
+from tests.support.slack_limits import checked_content
 
 
 def section(text, **extra):

@@ -1,26 +1,28 @@
-"""What Slack refuses to show: its limits on messages, blocks, modals and the Home tab."""
+"""What Slack refuses to show: its limits on messages, blocks, modals and the Home tab.
+
+Also whom a post would notify.
+"""
 
 import json
 import re
-import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from bot.sandbox.slack.screen import INTERACTIVE_TYPES, Json, faces, nodes, pings, texts
+from bot.sandbox.slack.activity import RefusedError
+from bot.sandbox.slack.screen import Json, faces, nodes, texts, with_ids
+from bot.sandbox.slack.web_api import is_true
 
 _MESSAGE_ONLY = ("markdown", "context_actions", "table")
 _ANYWHERE = ("actions", "context", "divider", "header", "image", "input", "rich_text", "section")
 _MOST_ELEMENTS = {"actions": 25, "context": 10, "context_actions": 5}
 _MOST_OPTIONS = {"static_select": 100, "overflow": 5}
+
+_MENTION = re.compile(
+    r"<(?:@([UW]\w+)|!subteam\^(\w+)|!(here|channel|everyone))(?:\|[^<>]*)?>", re.ASCII
+)
+_BARE_BROADCAST = re.compile(r"(?<![\w/])@(here|channel|everyone)\b")
+_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
 _PLAIN, _EITHER = ("plain_text",), ("plain_text", "mrkdwn")
-
-
-class RefusedError(Exception):
-    """Becomes `{"ok": false, "error": ...}`."""
-
-    def __init__(self, error: str, detail: str = "", **fields: str) -> None:
-        super().__init__(f"{error}: {detail}" if detail else error)
-        self.error, self.detail, self.fields = error, detail, fields
 
 
 def checked_content(arguments: Json) -> Json:
@@ -63,22 +65,14 @@ def checked_view(view: Any, kind: str) -> Json:
     return view | {"blocks": blocks}
 
 
-def is_true(value: object) -> bool:
-    """A query string spells True as 1."""
-    return value in (True, "1", "true")
-
-
 def _checked_blocks(blocks: Any, error: str, most: int, types: tuple[str, ...]) -> list[Json]:
-    """A copy of the blocks, with the ids that Slack would make up for them."""
     if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
         raise RefusedError(f"{error}_format" if error == "invalid_blocks" else error)
     if len(blocks) > most:
         raise RefusedError(error, f"no more than {most} blocks are allowed")
-    checked: list[Json] = json.loads(json.dumps(blocks))
+    checked = with_ids(blocks)
     seen: set[str] = set()
     for index, block in enumerate(checked):
-        if block.get("type") == "markdown" or "block_id" not in block:
-            block["block_id"] = secrets.token_hex(4)
         try:
             problem = next(_block_problems(block, types, seen), None)
         except (AttributeError, KeyError, TypeError) as exc:
@@ -86,9 +80,6 @@ def _checked_blocks(blocks: Any, error: str, most: int, types: tuple[str, ...]) 
         if problem:
             raise RefusedError(error, f"{problem} [json-pointer:/blocks/{index}]")
         seen.add(block["block_id"])
-        for node in nodes(block):
-            if node.get("type") in INTERACTIVE_TYPES:
-                node.setdefault("action_id", secrets.token_hex(4))
     return checked
 
 
@@ -198,3 +189,22 @@ def _text(name: str, node: Any, longest: int, types: tuple[str, ...]) -> Iterato
 def _length(name: str, value: object, longest: int) -> Iterator[str]:
     if not isinstance(value, str) or not 1 <= len(value) <= longest:
         yield f"{name} must be a string of 1 to {longest} characters"
+
+
+def pings(text: str, blocks: list[Json], *, link_names: bool = False) -> frozenset[str]:
+    """Whom a post would notify. Where Slack's documentation is silent, this assumes it would."""
+    found = _mentions(text, bare=link_names)
+    for node in nodes(blocks):
+        match node.get("type"):
+            case "mrkdwn" | "markdown":
+                found |= _mentions(node["text"], bare=not node.get("verbatim"))
+            case "user" | "usergroup" | "broadcast":
+                found.add(node.get("user_id") or node.get("usergroup_id") or node["range"])
+    return frozenset(found)
+
+
+def _mentions(text: str, *, bare: bool) -> set[str]:
+    found = {"".join(groups) for groups in _MENTION.findall(text)}
+    if bare:
+        found.update(_BARE_BROADCAST.findall(_CODE.sub(" ", text)))
+    return found
