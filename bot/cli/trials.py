@@ -66,7 +66,7 @@ async def sandbox(
     from bot.sandbox import sample
     from bot.sandbox.company import copied_company
     from bot.sandbox.harness import StoryClock, temporary_harness
-    from bot.sandbox.web.server import serve_page
+    from bot.sandbox.web import serve_page
 
     settings = load_settings()
     clock = StoryClock(0 if my_store else sample.DAYS)
@@ -121,7 +121,7 @@ async def replay(
     as_json: AsJson = False,
 ) -> None:
     """See what the bot would have said to your past tickets. Your store is not touched."""
-    from bot.operations.replay.replay import Sample, run_replay, show_replay
+    from bot.operations.replay import Sample, run_replay, show_replay
     from memory import InvalidInputError
 
     options = flags.import_options(

@@ -35,7 +35,7 @@ async def doctor(
     import logging
 
     from bot import logs
-    from bot.operations.doctor.examine import examine
+    from bot.operations.doctor import examine
     from bot.operations.doctor.results import CheckStatus
 
     logs.configure(logging.CRITICAL)  # the results say it better

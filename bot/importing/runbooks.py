@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bot.importing import input_files
-from bot.importing.docs.markdown import MarkdownDocument, parse_markdown, split_heading
+from bot.importing.docs.markup import MarkdownDocument, parse_markdown, split_heading
 from bot.importing.input_files import InputFile, files_in
 from bot.importing.json_records import is_json, records_in
 from bot.importing.read_results import BadRecord, FilePlace, explained, quoted

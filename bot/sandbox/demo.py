@@ -13,8 +13,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from bot.sandbox.harness import Harness, StoryClock
-from bot.sandbox.inspection import Inspection, inspect
+from bot.sandbox.harness import Harness, Inspection, StoryClock, inspect
 from bot.sandbox.markup_tree import Element, Node, mrkdwn, parse
 from bot.sandbox.slack.records import SlackChannel, SlackMessage, SlackUser
 from bot.sandbox.slack.screen import texts

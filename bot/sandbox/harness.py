@@ -1,10 +1,11 @@
-"""The real bot, signed in to a Slack on loopback, with a clock that can skip ahead."""
+"""The real bot, signed in to a Slack on loopback, and what its store holds about a thread there."""
 
 import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -13,16 +14,30 @@ from pydantic import SecretStr
 from sqlalchemy import func, select
 
 from bot import logs
+from bot.agent.turn import ANSWER_PREFIX
 from bot.app.build import Bot, running
+from bot.conversation.cases import Case, Cases
 from bot.jobs.job import Routine
-from bot.sandbox.slack.records import SlackChannel
+from bot.sandbox.slack.records import SlackChannel, SlackMessage
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
-from bot.store import links, tables
+from bot.store import answers, links, tables
 from bot.store.database import temporary_store
 from bot.store.mode import Mode
-from memory import Clock, InvalidInputError, MemoryManager, utc_now
-from memory.admin import Embedder, needs_download
+from memory import (
+    Clock,
+    Fact,
+    InvalidInputError,
+    Item,
+    MemoryManager,
+    Message,
+    Procedure,
+    ProcedureStatus,
+    Promise,
+    Ticket,
+    utc_now,
+)
+from memory.admin import Embedder, load_outcomes, needs_download
 
 _ROUTINES = [routine.kind for routine in Routine.__subclasses__()]
 _MODEL_SETTINGS = (
@@ -179,3 +194,56 @@ class StoryClock:
 
     def skip(self, days: float) -> None:
         self._behind -= timedelta(days)
+
+
+@dataclass(frozen=True, slots=True)
+class Supply:
+    """One answer, and the items of memory that it was given."""
+
+    answer: Message
+    items: list[Item]
+    cited: tuple[str, ...]  # keys of those that are linked under the answer
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    case: Case
+    ticket: Ticket
+    supplies: list[Supply]  # oldest first, with drafts and hand-off notes
+    facts: list[Fact]  # stated in this ticket
+    promises: list[Promise]  # made in it
+    procedures: list[Procedure]  # that this ticket taught, or counted for or against
+
+    @property
+    def supplied(self) -> list[Item]:
+        return list({item.key: item for each in self.supplies for item in each.items}.values())
+
+
+async def inspect(cases: Cases, post: SlackMessage) -> Inspection | None:
+    """For any message of a ticket, or a card about it. None if there is no such ticket now."""
+    if (found := await cases.locate(post.channel.id, post.ts)) is None:
+        return None
+    case = found[0]
+    memory = case.unfiltered_memory
+    ticket = await memory.tickets.get(case.thread.ticket_id)
+    written = [m for m in ticket.messages if m.sources or m.id.startswith(ANSWER_PREFIX)]
+    async with cases.memory.database.read() as conn:
+        sent = [await answers.get(conn, each.key) for each in written]
+        outcomes = await load_outcomes(conn, case.customer.key)
+    supplies = [
+        Supply(message, await memory.describe(message.sources), answer.shown if answer else ())
+        for message, answer in zip(written, sent, strict=True)
+    ]
+    tried = {each.procedure_key for each in outcomes if each.ticket_key == ticket.key}
+    known = [
+        *await memory.procedures.list(),
+        *await cases.memory.playbook.list(ProcedureStatus.APPROVED),
+    ]
+    return Inspection(
+        case,
+        ticket,
+        supplies,
+        [fact for fact in await memory.facts.history() if fact.source == ticket.id],
+        [each for each in await memory.promises.list(done=True) if each.ticket_id == ticket.id],
+        [procedure for procedure in known if procedure.key in tried],
+    )

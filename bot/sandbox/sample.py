@@ -8,8 +8,7 @@ from sqlalchemy import update
 
 from bot.conversation.incident_detector import DETECT_SECONDS
 from bot.sandbox.company import HOME, Company, Persona, Position, Suggestion
-from bot.sandbox.harness import Harness, StoryClock
-from bot.sandbox.inspection import inspect
+from bot.sandbox.harness import Harness, StoryClock, inspect
 from bot.sandbox.slack.records import SlackMessage
 from bot.settings import QUOTING
 from bot.store import poor_ratings

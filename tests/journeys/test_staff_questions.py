@@ -2,7 +2,7 @@
 
 from bot.conversation.erasure import erase
 from bot.reports.report import load_report
-from bot.sandbox.inspection import inspect
+from bot.sandbox.harness import inspect
 from tests.support.memory_commands import ticket
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX

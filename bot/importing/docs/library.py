@@ -15,9 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import NoReturn
 from urllib.parse import quote
 
-from bot.importing.docs.markdown import read_markdown
+from bot.importing.docs.markup import read_markdown, read_restructured_text
 from bot.importing.docs.pdfs import read_pdf
-from bot.importing.docs.restructured_text import read_restructured_text
 from bot.importing.docs.sections import Block, sections
 from bot.text.characters import detect, respell
 from bot.text.html_text import page_blocks

@@ -12,7 +12,7 @@ from lxml import etree
 from protego import Protego
 from yarl import URL
 
-from bot.importing.docs.markdown import read_markdown
+from bot.importing.docs.markup import read_markdown
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, sections
 from bot.importing.sync.source_run import HttpReply, SourceRun, SyncError, fetch

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import ImportEntry, ImportNote, Omission, Owner, ReadResult
-from bot.importing.tickets.reading import Moment, OptionalMoment, ReadContext, VendorModel
-from bot.importing.tickets.rules import assemble
+from bot.importing.tickets.reading import Moment, OptionalMoment, ReadContext, VendorModel, assemble
 from bot.text.characters import tidy
 from bot.text.html_text import from_html, from_text_or_html
 from memory import Message, Role

@@ -6,8 +6,14 @@ from pydantic import AliasChoices, Field
 
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import ImportEntry, ImportNote, Owner, ReadResult
-from bot.importing.tickets.reading import Moment, OptionalMoment, ReadContext, VendorModel
-from bot.importing.tickets.rules import assemble, owner_named
+from bot.importing.tickets.reading import (
+    Moment,
+    OptionalMoment,
+    ReadContext,
+    VendorModel,
+    assemble,
+    owner_named,
+)
 from bot.text.characters import tidy
 from bot.text.html_text import from_html
 from memory import Message, Role

@@ -9,10 +9,13 @@ from pydantic import AliasChoices, AliasPath, Field
 
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import ImportEntry, ImportNote, ReadResult
-from bot.importing.tickets.reading import Moment, OptionalMoment, ReadContext, VendorModel
-from bot.importing.tickets.rules import (
+from bot.importing.tickets.reading import (
     SEVERAL_CUSTOMERS,
     UNKNOWN_VISIBILITY,
+    Moment,
+    OptionalMoment,
+    ReadContext,
+    VendorModel,
     assemble,
     audience_of,
     declared_public,

@@ -22,8 +22,7 @@ from bot.importing.read_results import (
     ReadResult,
     explained,
 )
-from bot.importing.tickets.reading import ImportOptions, ScratchStore, VendorModel
-from bot.importing.tickets.rules import assemble
+from bot.importing.tickets.reading import ImportOptions, ScratchStore, VendorModel, assemble
 from bot.slack.ids import moment, permalink, ticket_id
 from bot.slack.message_text import readable
 from bot.text.characters import tidy

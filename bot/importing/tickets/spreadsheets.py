@@ -23,10 +23,12 @@ from bot.importing.read_results import (
 from bot.importing.table_rows import Row, Table, tables_in
 from bot.importing.tickets.columns import Columns, recognized
 from bot.importing.tickets.jira import from_wiki
-from bot.importing.tickets.reading import ImportOptions, Participants, ScratchStore
-from bot.importing.tickets.rules import (
+from bot.importing.tickets.reading import (
     SEVERAL_CUSTOMERS,
     UNKNOWN_VISIBILITY,
+    ImportOptions,
+    Participants,
+    ScratchStore,
     assemble,
     audience_of,
     declared_public,

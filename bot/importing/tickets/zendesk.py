@@ -13,8 +13,9 @@ from bot.importing.tickets.reading import (
     Participants,
     ReadContext,
     VendorModel,
+    assemble,
+    audience_of,
 )
-from bot.importing.tickets.rules import assemble, audience_of
 from bot.text.characters import tidy
 from bot.text.html_text import from_html
 from memory import Message, Role

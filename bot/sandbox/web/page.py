@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from bot.conversation.cases import Cases
 from bot.jobs.job import LeaseLostError
 from bot.sandbox.company import HOME, Company, Persona
-from bot.sandbox.inspection import Inspection, Supply, inspect
+from bot.sandbox.harness import Inspection, Supply, inspect
 from bot.sandbox.markup_tree import mrkdwn, parse
 from bot.sandbox.slack.records import (
     SLACKBOT,

@@ -7,7 +7,7 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 from structlog.testing import capture_logs
 
-from bot.operations.doctor.examine import examine
+from bot.operations.doctor import examine
 from bot.operations.health import Health
 from bot.settings import Settings
 from tests.support.world import SSO, World

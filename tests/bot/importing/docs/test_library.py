@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from bot.importing.docs import library, pdfs
 from bot.importing.docs.library import read_docs
-from bot.importing.docs.markdown import read_markdown
-from bot.importing.docs.restructured_text import read_restructured_text
+from bot.importing.docs.markup import read_markdown, read_restructured_text
 from bot.importing.docs.sections import SECTION_CHARACTERS, pieces, sections
 from bot.text.html_text import page_blocks
 from memory.core.errors import InvalidInputError

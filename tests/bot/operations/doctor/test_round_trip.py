@@ -4,9 +4,8 @@ from sqlalchemy import func, select
 
 from bot.agent.tools.tool import Tool
 from bot.agent.tools.toolbox import BUILT_IN
-from bot.operations.doctor import models
+from bot.operations.doctor import examine, models
 from bot.operations.doctor import slack as slack_checks
-from bot.operations.doctor.examine import examine
 from bot.store.database import open_store
 from bot.store.row_copy import TABLES
 from tests.support.claude_replies import call, http_error

@@ -4,7 +4,7 @@ from yarl import URL
 
 from bot.sandbox.company import Company
 from bot.sandbox.harness import Harness
-from bot.sandbox.web.server import serve_page
+from bot.sandbox.web import serve_page
 from memory import InvalidInputError
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from bot.operations.doctor.examine import examine
+from bot.operations.doctor import examine
 from bot.operations.doctor.results import CheckStatus
 from bot.operations.doctor.store import has_wal_race
 from memory.erasure import scrubber
