@@ -35,6 +35,11 @@ def say_json(value: object) -> None:
     typer.echo(json.dumps(value, default=lambda moment: moment.isoformat().replace("+00:00", "Z")))
 
 
+def fields_of(record: object, *names: str) -> dict[str, object]:
+    """The part of a record that a command prints as JSON."""
+    return {name: getattr(record, name) for name in names}
+
+
 def warn(text: str) -> None:
     typer.echo(f"casekeep: {printable(text)}", err=True)
 

@@ -44,6 +44,7 @@ def commands_page() -> str:
         "0, 1 for a failure, or 2 for wrong usage. Commands create the store on first use, and "
         "need a Slack token or an Anthropic key only if they call that service. The command line "
         "is the operator's: it sees every customer, DMs and staff notes included.",
+        "`casekeep --version` prints the installed version.",
         *_commands("casekeep", typer.main.get_command(build())),
     )
 

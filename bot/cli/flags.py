@@ -4,29 +4,70 @@ Their text is parsed before the store is opened, so that a mistake is a usage er
 """
 
 from collections.abc import Callable
-from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from datetime import datetime, tzinfo
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 
-from memory import TicketKind, TicketOutcome
+from bot.text.characters import tidy
+from bot.text.dates import read_as_of, read_date
+from memory import InvalidInputError, TicketKind, TicketOutcome
+from memory.text import is_id
 
 if TYPE_CHECKING:
-    from datetime import tzinfo
-
     from bot.importing.tickets.reading import ImportOptions
+
+
+def text_option(metavar: str, help: str) -> Any:
+    """An option that may not be blank."""
+
+    def parse(text: str) -> str:
+        if not text.strip():
+            raise typer.BadParameter("it is empty.")
+        return text.strip()
+
+    return typer.Option(parser=parse, metavar=metavar, help=help)
+
+
+def date_option(help: str, read: Callable[[str], datetime] = read_date) -> Any:
+    def parse(text: str) -> datetime:
+        try:
+            return read(text)
+        except InvalidInputError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return typer.Option(parser=parse, metavar="DATE", help=help)
+
+
+def as_of_option(help: str) -> Any:
+    return date_option(f"{help} A day alone means its end, in UTC.", read_as_of)
+
+
+def _known_encoding(name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        hint = f"{name!r} is not an encoding. Give one such as utf-8 or cp1250."
+        raise typer.BadParameter(hint) from None
+    return name
+
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CustomerId = Annotated[str, typer.Option("--customer", metavar="ID", help="The customer's id.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
+# These narrow the tickets of `recall` and `search`.
 Kind: TypeAlias = Annotated[
     TicketKind | None, typer.Option(case_sensitive=False, help="Only tickets of this kind.")
 ]
 Outcome: TypeAlias = Annotated[
     TicketOutcome | None, typer.Option(case_sensitive=False, help="Only tickets that stand so.")
 ]
+Since: TypeAlias = Annotated[datetime | None, date_option("Only tickets opened since.")]
+Until: TypeAlias = Annotated[datetime | None, as_of_option("Only tickets opened by then.")]
 
+# These say how `import` and `replay` read a file.
 Customer = Annotated[
     str | None, typer.Option(metavar="ID", help="The customer, where the file names none.")
 ]
@@ -45,58 +86,6 @@ Columns = Annotated[
 PublicComments = Annotated[
     bool, typer.Option("--public-comments", help="Customers saw the comments that do not say so.")
 ]
-
-
-def date(text: str) -> datetime:
-    from bot.text.dates import read_date
-
-    return _parsed(read_date, text)
-
-
-def as_of_date(text: str) -> datetime:
-    from bot.text.dates import read_as_of
-
-    return _parsed(read_as_of, text)
-
-
-def filled(text: str) -> str:
-    if not text.strip():
-        raise typer.BadParameter("it is empty.")
-    return text.strip()
-
-
-def _parsed(read: Callable[[str], datetime], text: str) -> datetime:
-    from memory import InvalidInputError
-
-    try:
-        return read(text)
-    except InvalidInputError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
-Since: TypeAlias = Annotated[
-    datetime | None,
-    typer.Option(parser=date, metavar="DATE", help="Only tickets opened since."),
-]
-Until: TypeAlias = Annotated[
-    datetime | None,
-    typer.Option(
-        parser=as_of_date,
-        metavar="DATE",
-        help="Only tickets opened by then. A day alone means its end, in UTC.",
-    ),
-]
-
-
-def _known_encoding(name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except (LookupError, ValueError):
-        hint = f"{name!r} is not an encoding. Give one such as utf-8 or cp1250."
-        raise typer.BadParameter(hint) from None
-    return name
-
-
 Encoding = Annotated[
     str | None,
     typer.Option(
@@ -128,18 +117,12 @@ def import_options(
 
 
 def _customer(id: str | None) -> str | None:
-    from bot.text.characters import tidy
-    from memory.text import is_id
-
     if id is not None and not is_id(id):
         raise typer.BadParameter("Give an id such as acme.", param_hint="--customer")
     return id and tidy(id)
 
 
-def _zone(name: str | None) -> "tzinfo | None":
-    from datetime import datetime
-    from zoneinfo import ZoneInfo, available_timezones
-
+def _zone(name: str | None) -> tzinfo | None:
     if name is None:
         return None
     if known := next((z for z in available_timezones() if z.lower() == name.lower()), None):
@@ -153,7 +136,6 @@ def _zone(name: str | None) -> "tzinfo | None":
 
 def _columns(pairs: list[str]) -> dict[str, str]:
     from bot.importing.tickets.columns import parse_map
-    from memory import InvalidInputError
 
     try:
         return parse_map(pairs)

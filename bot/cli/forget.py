@@ -10,7 +10,8 @@ import typer
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId, Yes
 from bot.cli.runner import command, opened_memory
-from bot.terminal import printable, say, say_answers, say_json
+from bot.terminal import printable, say, say_answers, say_json, warn
+from memory import NotFoundError
 from memory.text import counted
 
 if TYPE_CHECKING:
@@ -23,19 +24,10 @@ app = typer.Typer()
 def forget(
     customer: CustomerId,
     item: Annotated[
-        str | None,
-        typer.Option(
-            parser=flags.filled, metavar="ID", help="Only this ticket, fact or other item."
-        ),
+        str | None, flags.text_option("ID", "Only this ticket, fact or other item.")
     ] = None,
-    person: Annotated[
-        str | None,
-        typer.Option(parser=flags.filled, metavar="USER", help="Only what this person wrote."),
-    ] = None,
-    fact: Annotated[
-        str | None,
-        typer.Option(parser=flags.filled, metavar="KEY", help="Only every value of this fact."),
-    ] = None,
+    person: Annotated[str | None, flags.text_option("USER", "Only what this person wrote.")] = None,
+    fact: Annotated[str | None, flags.text_option("KEY", "Only every value of this fact.")] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -48,9 +40,7 @@ def forget(
         # The question is asked between two event loops, so that Ctrl-C works at once.
         _preview(customer, item, person, fact)
         if not sys.stdin.isatty():
-            typer.echo(
-                "casekeep: Nothing was erased. With no terminal to ask, pass --yes.", err=True
-            )
+            warn("Nothing was erased. With no terminal to ask, pass --yes.")
             raise typer.Exit(2)
         typer.confirm("This cannot be undone. Erase?", abort=True, err=True)
     _erase(customer, item, person, fact, as_json)
@@ -77,8 +67,6 @@ async def _preview(
 
 
 async def _item(memory: "MemoryManager", customer_id: str, name: str) -> str:
-    from memory import NotFoundError
-
     near = await memory.for_customer(customer_id).find(name, 3)
     if exact := [each for each in near if name in (each.id, each.key)]:
         what = " or ".join(f'the {e.kind} {e.id} of {e.at:%Y-%m-%d}, "{e.text}"' for e in exact)
@@ -105,7 +93,6 @@ async def _erase(
     customer_id: str, item: str | None, person: str | None, fact: str | None, as_json: bool
 ) -> None:
     from bot.conversation.erasure import erase
-    from memory import NotFoundError
 
     async with opened_memory() as memory:
         # If this is a second try after a crash, the rows may be gone while their bytes are not.

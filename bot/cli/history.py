@@ -20,8 +20,6 @@ app = typer.Typer()
 
 _PROBLEMS_SHOWN = 50
 
-_NOTES_SHOWN = 50
-
 
 @app.command("import")
 @command
@@ -95,7 +93,7 @@ async def sync(as_json: AsJson = False) -> None:
     for error, source in errors.items():  # Zendesk's tickets and articles fail alike
         warn(f"{source}: {error}")
     for report in reports:
-        for note in report.notes[:_NOTES_SHOWN]:
+        for note in report.notes[:_PROBLEMS_SHOWN]:
             warn(f"{report.source}: {note}")
         if not report.error and not as_json:
             counts = ", ".join(f"{count:,} {what}" for what, count in report.counts.items())
@@ -115,18 +113,9 @@ async def sync(as_json: AsJson = False) -> None:
 @command
 async def remember(
     customer: CustomerId,
-    key: Annotated[
-        str,
-        typer.Option(parser=flags.filled, metavar="TEXT", help="What it is about: database."),
-    ],
-    value: Annotated[
-        str,
-        typer.Option(parser=flags.filled, metavar="TEXT", help="What is true: Postgres 16."),
-    ],
-    since: Annotated[
-        datetime | None,
-        typer.Option(parser=flags.date, metavar="DATE", help="When it became true, if not now."),
-    ] = None,
+    key: Annotated[str, flags.text_option("TEXT", "What it is about: database.")],
+    value: Annotated[str, flags.text_option("TEXT", "What is true: Postgres 16.")],
+    since: Annotated[datetime | None, flags.date_option("When it became true, if not now.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """State a fact about a customer, who is created if new. It replaces what was true before."""

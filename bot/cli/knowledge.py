@@ -1,20 +1,19 @@
 """`procedures` and `docs`: the team's playbook, and the product docs that answers draw on."""
 
+import asyncio
 import re
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from bot.cli.flags import AsJson, Encoding
 from bot.cli.runner import command, load_settings, opened_memory
 from bot.terminal import progress_bars, say, say_json, say_table, warn
-from memory.text import counted
-
-if TYPE_CHECKING:
-    from memory import Procedure
+from memory import Procedure, ProcedureStatus, Stored
+from memory.text import counted, mask
 
 app = typer.Typer()
 procedures = typer.Typer(help="The team's playbook.", no_args_is_help=True)
@@ -49,10 +48,8 @@ async def import_runbooks(
     as_json: AsJson = False,
 ) -> None:
     """Add runbooks as approved procedures. One with a known id is updated."""
-    import asyncio
 
     from bot.importing.runbooks import read_runbooks
-    from memory import Stored
 
     runbooks = await asyncio.to_thread(read_runbooks, path, encoding, warn)
     async with opened_memory() as memory:
@@ -106,8 +103,6 @@ async def show(id: ProcedureId, customer: Learner = None, as_json: AsJson = Fals
 @command
 async def approve(id: ProcedureId) -> None:
     """Publish a proposed or retired procedure to every customer, or clear its flag."""
-    from memory import ProcedureStatus
-
     async with opened_memory() as memory:
         approved = await memory.playbook.approve(id, by="operator")
     is_general = approved.status is ProcedureStatus.APPROVED
@@ -132,10 +127,8 @@ async def export(
     ] = None,
 ) -> None:
     """Write the approved procedures in a form that `procedures import` reads back."""
-    import asyncio
 
     from bot.importing.runbooks import to_json_lines, to_markdown
-    from memory import ProcedureStatus
 
     async with opened_memory() as memory:
         approved = await memory.playbook.list(ProcedureStatus.APPROVED)
@@ -147,14 +140,14 @@ async def export(
         say(text.removesuffix("\n"))
 
 
-async def _known_procedures(customer: str | None) -> "list[Procedure]":
+async def _known_procedures(customer: str | None) -> list[Procedure]:
     async with opened_memory() as memory:
         if customer is None:
             return list(await memory.playbook.list())
         return list(await memory.for_customer(await memory.customer(customer)).procedures.list())
 
 
-def _standing(procedure: "Procedure") -> str:
+def _standing(procedure: Procedure) -> str:
     tries = procedure.worked + procedure.failed
     parts = [f"worked {procedure.worked} of {tries}" if tries else "not tried yet"]
     if procedure.last_failed:
@@ -164,9 +157,7 @@ def _standing(procedure: "Procedure") -> str:
     return ", ".join(parts)
 
 
-def _procedure_json(procedure: "Procedure") -> dict[str, Any]:
-    from dataclasses import asdict
-
+def _procedure_json(procedure: Procedure) -> dict[str, Any]:
     return {name: value for name, value in asdict(procedure).items() if name != "key"}
 
 
@@ -208,7 +199,6 @@ def _is_url(text: str) -> bool:
 async def _add_site(url: str, staff_only: bool | None, as_json: bool) -> None:
     from bot.importing.sync.source_run import SyncError
     from bot.importing.sync.syncer import Syncer
-    from memory.text import mask
 
     if mask(url) != url or not re.fullmatch(r"\w+://[^\s/@]+(/\S*)?", url):
         raise typer.BadParameter("Give a public address, with no password, token or space in it.")
@@ -227,8 +217,6 @@ async def _add_site(url: str, staff_only: bool | None, as_json: bool) -> None:
 async def _add_files(
     path: Path, staff_only: bool | None, url: str | None, encoding: str | None, as_json: bool
 ) -> None:
-    import asyncio
-
     from bot.importing.docs import library
 
     found = await asyncio.to_thread(library.read_docs, path, url, encoding)

@@ -1,18 +1,18 @@
 """The commands that show what is remembered, from `customers` and `recall` to `export`."""
 
+import asyncio
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId, Kind, Outcome, Since, Until
 from bot.cli.runner import command, opened_memory
-from bot.terminal import KEYWORD_ONLY, say, say_json, say_table, warn
-
-if TYPE_CHECKING:
-    from memory import CustomerHit, Entity, Recall, TicketHit, Tie
+from bot.terminal import KEYWORD_ONLY, fields_of, say, say_json, say_table, warn
+from memory import CustomerHit, Entity, Recall, TicketHit, Tie
+from memory.text import day, one_line
 
 app = typer.Typer()
 
@@ -53,14 +53,7 @@ async def recall(
         typer.Argument(metavar="[QUERY]", help="A question. Without one, the customer's brief."),
     ] = None,
     customer: Annotated[str | None, typer.Option(metavar="ID", help="The customer's id.")] = None,
-    as_of: Annotated[
-        datetime | None,
-        typer.Option(
-            parser=flags.as_of_date,
-            metavar="DATE",
-            help="What was true then. A day alone means its end, in UTC.",
-        ),
-    ] = None,
+    as_of: Annotated[datetime | None, flags.as_of_option("What was true then.")] = None,
     batch: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="JSON Lines of id, customer, text and asked_at."),
@@ -103,8 +96,6 @@ async def _recall_one(
 
 
 async def _recall_batch(path: Path, only: dict[str, Any]) -> None:
-    import asyncio
-
     from bot.importing.batches import read_questions
     from bot.importing.read_results import BadRecord
 
@@ -126,7 +117,7 @@ async def _recall_batch(path: Path, only: dict[str, Any]) -> None:
         raise typer.Exit(1)
 
 
-def _recall_json(found: "Recall") -> dict[str, Any]:
+def _recall_json(found: Recall) -> dict[str, Any]:
     ticket = (
         "id",
         "created_at",
@@ -144,26 +135,22 @@ def _recall_json(found: "Recall") -> dict[str, Any]:
     fact = ("id", "key", "value", "valid_from", "source")
     best = found.procedure
     docs = [
-        {**_fields(hit.section, "document", "heading", "text", "url"), "score": hit.score}
+        {**fields_of(hit.section, "document", "heading", "text", "url"), "score": hit.score}
         for hit in found.docs
     ]
     return {
-        "tickets": [_fields(each, *ticket) | _via(each) for each in found.tickets],
-        "facts": [_fields(each, *fact) for each in found.facts],
+        "tickets": [fields_of(each, *ticket) | _via(each) for each in found.tickets],
+        "facts": [fields_of(each, *fact) for each in found.facts],
         "procedure": best
-        and {**_fields(best.procedure, "id", "name", "steps"), "score": best.score},
+        and {**fields_of(best.procedure, "id", "name", "steps"), "score": best.score},
         **({"docs": docs} if docs else {}),
         "tokens": found.tokens,
     }
 
 
-def _via(hit: "TicketHit") -> dict[str, Any]:
+def _via(hit: TicketHit) -> dict[str, Any]:
     hops = [{"entity": hop.entity, **_tie_json(hop.tie)} for hop in hit.via]
     return {"via": hops} if hops else {}
-
-
-def _fields(record: object, *names: str) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names}
 
 
 @app.command()
@@ -196,20 +183,19 @@ async def search(
         say("\n\n".join(map(_hit_text, hits)) or "No ticket matches.")
 
 
-def _hit_text(hit: "CustomerHit") -> str:
-    from memory.text import day, one_line
-
+def _hit_text(hit: CustomerHit) -> str:
     ticket = hit.ticket
-    about = [hit.customer.id, ticket.id, day(ticket.created_at), ticket.outcome]
-    about += [ticket.kind] if ticket.kind else []
-    lines = [" · ".join([*about, "strong match"] if ticket.strong else about), ticket.subject]
-    lines += [one_line(ticket.conclusion, 300)] if ticket.conclusion else []
-    return "\n  ".join([*lines, ticket.url] if ticket.url else lines)
+    about = [hit.customer.id, ticket.id, day(ticket.created_at), ticket.outcome, ticket.kind]
+    if ticket.strong:
+        about.append("strong match")
+    heading = " · ".join(filter(None, about))
+    conclusion = one_line(ticket.conclusion or "", 300)
+    return "\n  ".join([heading, ticket.subject, *filter(None, (conclusion, ticket.url))])
 
 
-def _hit_json(hit: "CustomerHit") -> dict[str, Any]:
+def _hit_json(hit: CustomerHit) -> dict[str, Any]:
     names = ("id", "subject", "kind", "outcome", "created_at", "score", "strong", "fix", "url")
-    return {"customer": hit.customer.id, **{name: getattr(hit.ticket, name) for name in names}}
+    return {"customer": hit.customer.id, **fields_of(hit.ticket, *names)}
 
 
 @app.command()
@@ -235,14 +221,13 @@ async def entities(
         say(f"{none} A model finds them as tickets resolve, or with `casekeep import --summarize`.")
 
 
-def _tie_json(tie: "Tie") -> dict[str, Any]:
-    own = {name: getattr(tie, name) for name in ("names", "relation", "quote", "at")}
+def _tie_json(tie: Tie) -> dict[str, Any]:
+    own = fields_of(tie, "names", "relation", "quote", "at")
     return {**own, "ticket": tie.ticket_id, "message": tie.message_id or None}
 
 
-def _entity_json(entity: "Entity") -> dict[str, Any]:
-    names = ("name", "kind", "aliases", "ticket_count")
-    own = {name: getattr(entity, name) for name in names}
+def _entity_json(entity: Entity) -> dict[str, Any]:
+    own = fields_of(entity, "name", "kind", "aliases", "ticket_count")
     return {**own, "tickets": list(entity.tickets), "ties": [_tie_json(tie) for tie in entity.ties]}
 
 
@@ -253,7 +238,6 @@ async def export(
     everyone: Annotated[
         bool, typer.Option("--all", help="Every customer. See also: backup.")
     ] = False,
-    _: Annotated[bool, typer.Option("--json", hidden=True)] = False,  # it always is
 ) -> None:
     """Print JSON Lines that `import` reads back: one for each ticket, fact or other record."""
     if everyone == (customer is not None):

@@ -1,5 +1,7 @@
 """Registers every command, in the order that `--help` lists them."""
 
+from typing import Annotated
+
 import typer
 
 from bot.cli import forget, history, knowledge, lookup, promises, report, run, trials, upkeep
@@ -22,6 +24,7 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_before_command)
     for panel, modules in _PANELS.items():
         for module in modules:
             for each in (*module.app.registered_commands, *module.app.registered_groups):
@@ -33,3 +36,22 @@ def build() -> typer.Typer:
 def main() -> None:
     tune_process()
     build()()
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # slow to import
+
+        typer.echo(f"casekeep {version('casekeep')}")
+        raise typer.Exit
+
+
+def _before_command(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """Declares the options that stand before any command."""

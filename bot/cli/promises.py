@@ -1,17 +1,15 @@
 """`casekeep promises`: what is still to be done for customers."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId
 from bot.cli.runner import command, opened_memory
-from bot.terminal import say, say_json
-
-if TYPE_CHECKING:
-    from memory import Promise
+from bot.terminal import fields_of, say, say_json
+from memory import STAFF_VIEW, Promise
 
 app = typer.Typer()
 promises = typer.Typer(help="What is still to be done for customers.", no_args_is_help=True)
@@ -21,15 +19,10 @@ app.add_typer(promises, name="promises")
 @promises.command("list")
 @command
 async def list_promises(
-    customer: Annotated[
-        str | None,
-        typer.Option(parser=flags.filled, metavar="ID", help="Only this customer's."),
-    ] = None,
+    customer: Annotated[str | None, flags.text_option("ID", "Only this customer's.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the open promises, soonest due first. Those from DMs and private channels stay out."""
-    from memory import STAFF_VIEW
-
     async with opened_memory() as memory:
         if customer is None:
             found = await memory.promises.list()
@@ -47,12 +40,9 @@ async def list_promises(
 async def add(
     customer: CustomerId,
     text: Annotated[str, typer.Argument(help="What we will do.")],
-    due: Annotated[
-        datetime | None, typer.Option(parser=flags.date, metavar="DATE", help="By when.")
-    ] = None,
+    due: Annotated[datetime | None, flags.date_option("By when.")] = None,
     owner: Annotated[
-        str | None,
-        typer.Option(parser=flags.filled, metavar="USER", help="Who will do it: a Slack user id."),
+        str | None, flags.text_option("USER", "Who will do it: a Slack user id.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -81,11 +71,10 @@ async def done(
         say(f"Done: {promise.text}")
 
 
-def _line(promise: "Promise") -> str:
+def _line(promise: Promise) -> str:
     owner = f" ({promise.owner})" if promise.owner else ""
     return f"{promise.id}  {promise.customer}  {promise.sentence}{owner}"
 
 
-def _as_json(promise: "Promise") -> dict[str, Any]:
-    names = ("id", "customer", "text", "owner", "due", "ours")
-    return {name: getattr(promise, name) for name in names}
+def _as_json(promise: Promise) -> dict[str, Any]:
+    return fields_of(promise, "id", "customer", "text", "owner", "due", "ours")

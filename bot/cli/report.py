@@ -1,5 +1,7 @@
 """`casekeep report`: shows how support is going."""
 
+import asyncio
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +10,8 @@ import typer
 from bot.cli.flags import AsJson
 from bot.cli.runner import command, opened_memory
 from bot.terminal import say, say_json, say_table
-from memory.text import counted
+from memory import InvalidInputError
+from memory.text import counted, one_line
 
 if TYPE_CHECKING:
     from bot.reports.figures import Figures
@@ -34,8 +37,6 @@ async def report(
     as_json: AsJson = False,
 ) -> None:
     """Show outcomes, speed, ratings and cost, by week, kind and customer."""
-    import asyncio
-    from dataclasses import asdict
 
     from bot.reports.report import load_report
 
@@ -54,7 +55,6 @@ async def report(
 
 def _write_page(found: "Report", path: Path) -> None:
     from bot.reports.page import render
-    from memory import InvalidInputError
 
     page = render(found)
     try:
@@ -80,7 +80,6 @@ def _show(found: "Report") -> None:
 
 def _show_figures(found: "Report") -> None:
     from bot.reports import wording
-    from memory.text import one_line
 
     sections = wording.sections(found.total)
     lines = [line for section in sections.values() for line in section]
@@ -110,7 +109,6 @@ def _show_rows(heading: str, rows: list[tuple[str, "Figures"]]) -> None:
 
 def _show_topics(found: "Report") -> None:
     from bot.reports import wording
-    from memory.text import one_line
 
     if found.recurring:
         say()

@@ -1,7 +1,10 @@
 """`run`, `manifest` and `channels`: the commands that connect the bot to Slack."""
 
+import asyncio
+import csv
 import ctypes
 import gc
+import io
 import json
 import signal
 import sys
@@ -14,6 +17,7 @@ from bot.cli.flags import AsJson
 from bot.cli.runner import command, load_settings, on_stop_signal, opened_memory
 from bot.store.mode import Mode
 from bot.terminal import say, say_json, warn
+from memory import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from bot.settings import Settings
@@ -51,8 +55,6 @@ def _limit_malloc_arenas() -> None:
 
 @command
 async def _serve(http: str | None) -> None:
-    import asyncio
-
     from bot import logs
     from bot.app.build import running
     from bot.operations.health import Health
@@ -87,7 +89,6 @@ async def manifest(
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The bot's public URL, for HTTP.")
     ] = None,
-    _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print the manifest from which Slack creates the app."""
     from bot.slack.manifest import manifest
@@ -128,8 +129,6 @@ async def link(
 @command
 async def suggest(as_json: AsJson = False) -> None:
     """Print a CSV for `channels link`: the bot's unlinked channels, with their likely customers."""
-    import csv
-    import io
 
     from bot.importing.batches import SUGGESTED_COLUMNS
     from bot.store.channels import Channels
@@ -180,7 +179,6 @@ async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id."
     """Unlink a channel. The customer's memory stays."""
     from bot.store import links
     from bot.store.channels import Channels
-    from memory import NotFoundError
 
     async with opened_memory() as memory:
         found = await Channels(memory.database).find(channel)
@@ -206,7 +204,6 @@ def _checked_links(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:
     """Checks every row first, so that a bad file links nothing."""
     from bot.importing.batches import read_links
     from bot.store import links
-    from memory import InvalidInputError
 
     settings, wanted = load_settings(), []
     for row in read_links(path):

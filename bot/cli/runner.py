@@ -1,9 +1,13 @@
 """How a command runs: its process, its store, its signals, and how a failure is shown."""
 
+import asyncio
 import atexit
 import gc
+import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import wraps
@@ -13,6 +17,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 import typer
 
 from bot.terminal import warn
+from memory import CasekeepError
 
 if TYPE_CHECKING:
     from bot.settings import Settings
@@ -31,11 +36,7 @@ def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, Non
 
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        import asyncio
-        import logging
-
         from bot import logs
-        from memory import CasekeepError
 
         os.umask(0o077)  # LanceDB takes no mode for the files that it makes
         logs.configure(logging.WARNING)
@@ -52,9 +53,6 @@ def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, Non
 
 def on_stop_signal(stop: Callable[[], object]) -> None:
     """Call `stop` on the running loop at Ctrl+C, SIGTERM or the closing of the terminal."""
-    import asyncio
-    import signal
-
     loop = asyncio.get_running_loop()
     for number in (each for each in signal.Signals if each.name in _STOP_SIGNALS):
         if signal.getsignal(number) is signal.SIG_IGN and number.name == "SIGHUP":
@@ -67,9 +65,6 @@ def on_stop_signal(stop: Callable[[], object]) -> None:
 
 def cancel_on_stop_signal() -> None:
     """Unwind the current task when told to stop, so that its temporary store is removed."""
-    import asyncio
-    import threading
-
     task = asyncio.current_task()
     if task and threading.current_thread() is threading.main_thread():
         on_stop_signal(lambda: task.cancelling() or task.cancel())

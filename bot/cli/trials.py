@@ -1,7 +1,9 @@
 """`demo`, `sandbox` and `replay`: ways to try the bot that leave the store alone."""
 
+import asyncio
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from bot.cli import flags
 from bot.cli.flags import AsJson
 from bot.cli.runner import cancel_on_stop_signal, command, load_settings
 from bot.terminal import progress_bars, say, say_json, warn
+from memory import InvalidInputError
 
 if TYPE_CHECKING:
     from bot.operations.replay.episodes import EpisodeSet
@@ -61,7 +64,6 @@ async def sandbox(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Try the real bot in your browser. Needs no Slack and no key."""
-    import asyncio
 
     from bot.sandbox import sample
     from bot.sandbox.company import copied_company
@@ -88,7 +90,6 @@ async def sandbox(
 
 
 def _open_in_browser(url: str) -> None:
-    import threading
     import webbrowser
 
     # With no screen, Python would start a text browser over this terminal.
@@ -122,7 +123,6 @@ async def replay(
 ) -> None:
     """See what the bot would have said to your past tickets. Your store is not touched."""
     from bot.operations.replay import Sample, run_replay, show_replay
-    from memory import InvalidInputError
 
     options = flags.import_options(
         customer, timezone, date_order, columns, public_comments, encoding
@@ -146,8 +146,6 @@ async def replay(
 
 @contextmanager
 def _unwinding_if_stopped() -> Iterator[None]:
-    import asyncio
-
     cancel_on_stop_signal()
     try:
         yield

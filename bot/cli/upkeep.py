@@ -1,6 +1,9 @@
 """`doctor`, `backup`, `restore`, `maintain` and `reindex`: keeping the store healthy."""
 
+import asyncio
+import logging
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +11,8 @@ import typer
 
 from bot.cli.flags import AsJson
 from bot.cli.runner import command, load_settings, opened_memory
-from bot.terminal import KEYWORD_ONLY, say, say_json, warn
+from bot.terminal import KEYWORD_ONLY, progress_bars, say, say_json, warn
+from memory import StoreError
 from memory.text import counted
 
 if TYPE_CHECKING:
@@ -32,7 +36,6 @@ async def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the settings, the store, Slack and the models, and say how to mend what is wrong."""
-    import logging
 
     from bot import logs
     from bot.operations.doctor import examine
@@ -60,7 +63,6 @@ async def doctor(
 @command
 async def backup(file: File, as_json: AsJson = False) -> None:
     """Write the whole store to one file. The bot may be running."""
-    import asyncio
 
     from bot.operations.backup import back_up
 
@@ -92,7 +94,6 @@ async def restore(
 ) -> None:
     """Replace the store with a backup, keeping erased things erased. Stop the bot first."""
     from bot.operations.restore import restore_backup
-    from memory import StoreError
 
     done = await restore_backup(load_settings(), file, overwrite=yes, resume=resume)
     if as_json:
@@ -161,18 +162,11 @@ async def maintain(
 @command
 async def reindex(as_json: AsJson = False) -> None:
     """Build the search index again from the database."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from memory import StoreError
-
-    console = Console(stderr=True)
     async with opened_memory() as memory:
         if not await memory.warm_up():
             raise StoreError(f"The index was left as it is. {KEYWORD_ONLY}")
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Indexing", total=None)
-            await memory.reindex(lambda done, total: bar.update(task, completed=done, total=total))
+        with progress_bars() as show:
+            await memory.reindex(partial(show, "Indexing"))
         if problems := await memory.check_index():
             raise StoreError(f"The new index is not whole. {' '.join(problems)}")
         customers = await memory.customers()
