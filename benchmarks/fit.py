@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks import recall
 from benchmarks.recall import Row, by_customer, read
 from benchmarks.regression import fit_choice, fit_logistic
-from benchmarks.speed.history import shelf_of
+from benchmarks.speed.history import ticket_corpus
 from memory import MemoryManager
 from memory.search import confidence, procedures, recency
 from memory.search.chunks import pieces
@@ -83,10 +83,10 @@ class Examples:
         has_repeats = not all(row["relevant"] for row in rows)
         await recall.store_tickets(self._manager, suite)
         for customer, queries in by_customer(rows).items():
-            source = await shelf_of(self._manager, customer)
-            corpus = (await source.services.search.shelf(source)).corpora[Kind.TICKET]
+            corpus = await ticket_corpus(self._manager, customer)
+            customer_key = (await self._manager.customer(customer)).key
             for row in queries:
-                keys = {child_key(source.shelf, "ticket", id) for id in row["relevant"]}
+                keys = {child_key(customer_key, "ticket", id) for id in row["relevant"]}
                 query = await self._query(row["text"], row)
                 self._add_query(customer, corpus, query, corpus.shown(keys), has_repeats)
                 if query.headline:  # in Slack, people often write no more than that

@@ -12,7 +12,6 @@ from memory.core.entities import Entity
 from memory.core.intent import Intent
 from memory.core.records import Recall, Ticket
 from memory.core.results import Item, Stored
-from memory.core.ticket_filter import TicketFilter
 from memory.entities import LONGEST_NAME, Graph
 from memory.erasure import people
 from memory.portable import dry_run, exporter, restorer
@@ -21,7 +20,7 @@ from memory.recall.recall import recall
 from memory.scope.scope import CustomerWrite, Scope
 from memory.scope.tombstones import Tombstones
 from memory.store.tables import tickets
-from memory.store.ticket_rows import shown_by
+from memory.store.ticket_rows import shown_by, ticket_filter
 from memory.tiers import sanitizer
 from memory.tiers.episodic import Tickets
 from memory.tiers.notebook import Notebook
@@ -75,7 +74,7 @@ class CustomerMemory:
         are ranked, and with no query they list the newest. `without` holds the keys of tickets,
         procedures and doc sections to leave out, along with any other that gives the same steps.
         """
-        wanted = TicketFilter.of(kind, outcome, since, until)
+        wanted = ticket_filter(kind, outcome, since, until)
         as_of = as_of and in_utc(as_of)
         return await recall(self._scope, query, as_of, ticket, limit, wanted, without)
 

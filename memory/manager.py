@@ -15,14 +15,12 @@ from memory.core.clock import Clock, utc_now
 from memory.core.intent import Intent
 from memory.core.records import Customer, Message, Ticket
 from memory.core.results import CustomerHit, CustomerOverview, Erasure, Maintenance, Receipt
-from memory.core.ticket_filter import TicketFilter
 from memory.cross_customer.likeness import likeness
-from memory.cross_customer.staff_search import StaffSearch
+from memory.cross_customer.staff_search import search_everyone
 from memory.customer import CustomerMemory
 from memory.erasure import eraser, ledger, origins
 from memory.scope import directory
 from memory.scope.scope import Scope, Services
-from memory.scope.snapshots import Snapshots
 from memory.search.embedding import DEFAULT_MODEL, Embedder
 from memory.search.engine import Search
 from memory.search.index import Index
@@ -32,7 +30,7 @@ from memory.search.pgvector import PgIndex
 from memory.store.columns import customer_of
 from memory.store.database import Database
 from memory.store.tables import customers, tickets
-from memory.store.ticket_rows import Learning
+from memory.store.ticket_rows import Learning, ticket_filter
 from memory.tiers.docs import Docs
 from memory.tiers.playbook import Playbook
 from memory.tiers.promises import TeamPromises
@@ -47,7 +45,6 @@ class MemoryManager:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._indexer = Indexer(services)
-        self._staff_search = StaffSearch(services)
         self.database = services.database
         self.clock = services.clock
         self.playbook = Playbook(services)
@@ -71,7 +68,7 @@ class MemoryManager:
                 PgIndex(database) if database_url else LanceIndex(Path(folder, INDEX_FOLDER))
             )
             search = Search(index, Embedder(embedding_model))
-            services = Services(database, index, search, Snapshots(), clock)
+            services = Services(database, index, search, clock)
             await ledger.load_salts(services)
             yield cls(services)
 
@@ -128,8 +125,8 @@ class MemoryManager:
         `customer` is the only id to search, and `without` is one to leave out. With no query, it
         lists the newest tickets. The last four arguments narrow the tickets before they are ranked.
         """
-        wanted = TicketFilter.of(kind, outcome, since, until)
-        return await self._staff_search.search(query, customer, without, limit, wanted)
+        wanted = ticket_filter(kind, outcome, since, until)
+        return await search_everyone(self._services, query, customer, without, limit, wanted)
 
     async def erase(
         self,

@@ -29,7 +29,7 @@ from benchmarks.speed import (
     searching,
 )
 
-PARTS = ("search", "recall", "everyone", "home", "archive", "prompt", "erasure", "load")
+PARTS = ("search", "recall", "everyone", "home", "large", "prompt", "erasure", "load")
 _SUITE = Path(__file__).parents[1] / "data" / "multi-hop"
 _VERDICTS = {None: "", True: "met", False: "**missed**"}
 _OURS = ("casekeep", "lancedb", "numpy", "onnxruntime", "sqlalchemy", "anthropic", "slack-bolt")
@@ -44,7 +44,7 @@ async def measure(options: argparse.Namespace) -> None:
         "recall": lambda folder: recalling.measure(folder, vectors, scale, 500 * scale),
         "everyone": lambda folder: large_stores.everyone(folder, vectors, 20 * scale),
         "home": lambda folder: home_tab.measure(folder, vectors, 20 * scale),
-        "archive": lambda folder: large_stores.archive(
+        "large": lambda folder: large_stores.large_customer(
             folder, vectors, 5000 * scale, options.suite
         ),
         "prompt": lambda folder: prompting.measure(folder, vectors),
@@ -82,7 +82,7 @@ def main() -> None:
         "--rate", type=float, nargs="+", default=[10, 25], help="people's messages a second"
     )
     parser.add_argument(
-        "--suite", type=Path, default=_SUITE, help="the labelled tickets that `archive` looks for"
+        "--suite", type=Path, default=_SUITE, help="the labelled tickets that `large` looks for"
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -90,8 +90,8 @@ def main() -> None:
     is_sane = options.seconds is None or 5 <= options.seconds <= 3600
     if not (is_sane and all(0 < rate <= 200 for rate in options.rate)):
         parser.error("--rate goes up to 200, and --seconds from 5 to 3600.")
-    if {"everyone", "archive", "load"} & set(options.parts or PARTS) and sys.platform != "linux":
-        parser.error("everyone, archive and load read memory use on Linux only. Name the others.")
+    if {"everyone", "large", "load"} & set(options.parts or PARTS) and sys.platform != "linux":
+        parser.error("everyone, large and load read memory use on Linux only. Name the others.")
     structlog.configure(
         wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),

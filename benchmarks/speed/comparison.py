@@ -1,4 +1,4 @@
-"""Measures this checkout beside release 0.1.0, and prints a Markdown table. Linux only.
+"""Measures this checkout beside release 0.2.0, and prints a Markdown table. Linux only.
 
 python -m benchmarks.speed.comparison [cost] [sql] [rate] [recall] [memory] [start] [command]
 """
@@ -19,7 +19,7 @@ from benchmarks.speed import bot_process, history, load
 from benchmarks.speed.bot_process import BotProcess
 from benchmarks.speed.checkout import ROOT, Checkout
 
-RELEASE = "4cd9860"
+RELEASE = "df35822"
 ROWS = ("cost", "sql", "rate", "recall", "memory", "start", "command")
 _QUESTIONS_A_ROUND, _QUESTIONS_A_SECOND = 40, 5
 _QUIET_SECONDS = 0.3

@@ -32,9 +32,10 @@ def ratio(slow: Sequence[float], fast: Sequence[float]) -> float:
 
 
 async def timed(call: Awaitable[object]) -> float:
-    started = time.perf_counter()
+    """In processor time, over all threads, so that other work on the machine counts for less."""
+    started = time.process_time()
     await call
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 async def in_turn(

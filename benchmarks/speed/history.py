@@ -12,9 +12,10 @@ import numpy as np
 from memory import Closure, MemoryManager, Message, Role, Summary, Ticket, TicketKind
 from memory.core.batches import batches
 from memory.core.clock import utc_now
-from memory.scope.search_sources import CustomerShelf
+from memory.recall.shelves import CustomerShelf
 from memory.search import index_sync
-from memory.search.corpus import unit
+from memory.search.corpus import Corpus, unit
+from memory.search.documents import Kind
 from memory.search.embedding import Embedder, Model, Vectors
 
 _AREAS = (
@@ -119,13 +120,16 @@ class QuickVectors:
         """Stores and indexes a customer's history, as an import does."""
         for batch in batches(tickets(customer, count), 2000):
             await memory.for_customer(customer).tickets.store(batch)
-        source = await shelf_of(memory, customer)
+        source = CustomerShelf(memory._services, (await memory.customer(customer)).key)
         with patch.object(index_sync, "_BATCH", 2000):  # these vectors cost next to nothing
             await index_sync.sync(source.services.index, source, self)
 
 
-async def shelf_of(memory: MemoryManager, customer: str) -> CustomerShelf:
-    return CustomerShelf(memory._services, (await memory.customer(customer)).key)
+async def ticket_corpus(memory: MemoryManager, customer: str) -> Corpus:
+    """The customer's tickets as the ranker holds them."""
+    source = CustomerShelf(memory._services, (await memory.customer(customer)).key)
+    shelf = await source.services.search.shelf(source, await source.revisions())
+    return shelf.corpora[Kind.TICKET]
 
 
 def _sentences(random: Random, forms: Sequence[str], count: int) -> str:

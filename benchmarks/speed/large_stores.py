@@ -16,6 +16,7 @@ from random import Random
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
 from memory import MemoryManager
+from memory.recall import candidates
 
 _QUESTIONS = 40
 _FIRST_RECALLS = 3
@@ -26,10 +27,11 @@ async def everyone(folder: Path, vectors: history.QuickVectors, customers: int) 
     async with MemoryManager.open(folder) as memory:
         for number in range(customers):
             await vectors.fill(memory, f"customer-{number}", 100)
+        await memory.catch_up_index()
     return await _in_new_process(_search_everyone, folder, customers)
 
 
-async def archive(
+async def large_customer(
     folder: Path, vectors: history.QuickVectors, count: int, suite: Path
 ) -> list[Row]:
     """The suite's tickets, really embedded, are the oldest of the large customer's."""
@@ -45,13 +47,8 @@ async def archive(
             message["ts"] = "2010-01-01"
         await memory.for_customer("large").restore(old)
         await memory.catch_up_index()
-    exact = await _in_new_process(_hits_at_3, folder, suite)
-    await _in_new_process(_maintain, folder)
-    return await archive_rows(folder, count, suite, exact)
-
-
-async def archive_rows(folder: Path, count: int, suite: Path, exact: float) -> list[Row]:
-    archived = await _in_new_process(_hits_at_3, folder, suite)
+    exact = await _in_new_process(_hits_at_3, folder, suite, count)
+    proposed = await _in_new_process(_hits_at_3, folder, suite, 0)
     runs = [
         [await _in_new_process(_first_recall, folder, name) for name in ("small", "large")]
         for _ in range(_FIRST_RECALLS)
@@ -70,10 +67,10 @@ async def archive_rows(folder: Path, count: int, suite: Path, exact: float) -> l
         Row("Later recalls", f"p50 {ms(warm)} against {ms(small_warm)}"),
         Row("Memory that the first adds", f"{max(added):.0f} MB", "under 100 MB", max(added) < 100),
         Row(
-            f"hit@3 on {suite.name}, archived against all in memory",
-            f"{archived:.1f} against {exact:.1f}",
+            f"hit@3 on {suite.name}, candidates against all in memory",
+            f"{proposed:.1f} against {exact:.1f}",
             "within a point",
-            archived >= exact - 1,
+            proposed >= exact - 1,
         ),
     ]
 
@@ -83,13 +80,12 @@ async def _search_everyone(folder: Path, customers: int) -> list[Row]:
     async with MemoryManager.open(folder) as memory:
         recall = memory.for_customer("customer-0").recall
         await recall(history.question(random))
-        source = await history.shelf_of(memory, "customer-0")
-        shelf, before = await source.services.search.shelf(source), _megabytes()
+        corpus, before = await history.ticket_corpus(memory, "customer-0"), _megabytes()
         first = await timed(memory.search(history.question(random)))
         calls = history.with_new_questions({"recall": recall, "search": memory.search}, random)
         seconds = await in_turn(calls, range(_QUESTIONS))
         added = _megabytes() - before
-        assert await source.services.search.shelf(source) is shelf, "a shelf was evicted"
+        assert await history.ticket_corpus(memory, "customer-0") is corpus, "a shelf was evicted"
     search, times = seconds["search"], ratio(seconds["search"], seconds["recall"])
     return [
         Row(
@@ -118,7 +114,8 @@ async def _first_recall(folder: Path, customer: str) -> tuple[float, float, floa
     return first, later[5], added
 
 
-async def _hits_at_3(folder: Path, suite: Path) -> float:
+async def _hits_at_3(folder: Path, suite: Path, most_cached: int) -> float:
+    candidates.MOST_CACHED = most_cached
     queries = [each for each in _lines(suite / "queries.jsonl") if each["relevant"]]
     hits = 0
     async with MemoryManager.open(folder) as memory:
@@ -126,11 +123,6 @@ async def _hits_at_3(folder: Path, suite: Path) -> float:
             found = await memory.for_customer("large").recall(each["text"])
             hits += any(hit.id in each["relevant"] for hit in found.tickets)
     return 100 * hits / len(queries)
-
-
-async def _maintain(folder: Path) -> None:
-    async with MemoryManager.open(folder) as memory:
-        await memory.maintain()
 
 
 async def _in_new_process(work: Callable[..., Coroutine], *arguments: object):

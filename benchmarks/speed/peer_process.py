@@ -109,14 +109,14 @@ def main(kind, folder, chunks):
     store = kinds[kind](Path(folder), vectors.shape[1])
     for line in sys.stdin:
         name, *arguments = json.loads(line)
-        call, started, found = getattr(store, name), time.perf_counter(), None
+        call, started, found = getattr(store, name), time.process_time(), None
         if name in ("add", "preload"):
             for start in range(0, len(rows), BATCH):
                 customers, texts = map(list, zip(*rows[start : start + BATCH], strict=True))
                 call(customers, texts, vectors[start : start + BATCH].tolist())
         else:
             found = call(*arguments)
-        print(json.dumps([time.perf_counter() - started, len(found or ())]), file=replies)
+        print(json.dumps([time.process_time() - started, len(found or ())]), file=replies)
 
 
 if __name__ == "__main__":

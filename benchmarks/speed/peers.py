@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from benchmarks.speed.history import shelf_of
+from benchmarks.speed.history import ticket_corpus
 from memory import MemoryManager
-from memory.search.documents import Kind
+from memory.search.corpus import widened
 
 PEERS = {
     "Mem0": "mem0",
@@ -52,10 +52,9 @@ async def export(memory: MemoryManager, customers: Sequence[str], chunks: Path) 
     """Writes out the very texts and vectors that Casekeep searches, and says how many."""
     rows, matrices = [], []
     for customer in customers:
-        source = await shelf_of(memory, customer)
-        corpus = (await source.services.search.shelf(source)).corpora[Kind.TICKET]
+        corpus = await ticket_corpus(memory, customer)
         rows += [(customer, piece.text) for entry in corpus.entries for piece in entry.pieces]
-        matrices.append(corpus.matrix)
+        matrices.append(widened(corpus.matrix))
     chunks.with_suffix(".json").write_text(json.dumps(rows))
     np.save(chunks.with_suffix(".npy"), np.concatenate(matrices))
     return len(rows)

@@ -6,7 +6,7 @@ from random import Random
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
 from memory import MemoryManager, Message, Role
-from memory.search.documents import Kind
+from memory.search.corpus import widened
 
 TICKETS = 50
 _QUESTIONS, _LIVE_QUESTIONS = 200, 60
@@ -27,8 +27,7 @@ async def measure(
                 await memory.for_customer(f"customer-{number}").recall("Fill the cache.")
         await vectors.fill(lopsided, "customer-0", most_tickets)
 
-        source = await history.shelf_of(small, "customer-0")
-        matrix = (await source.services.search.shelf(source)).corpora[Kind.TICKET].matrix
+        matrix = widened((await history.ticket_corpus(small, "customer-0")).matrix)
 
         async def floor(text: str) -> None:
             matrix @ (await vectors.model.embed_afresh([text]))[0]

@@ -10,9 +10,11 @@ from random import Random
 from benchmarks.speed import history, peers
 from benchmarks.speed.figures import Row, ms, ratio, timed
 from benchmarks.speed.peers import PEERS, Peer
-from memory import MemoryManager
+from memory import CUSTOMER_VIEW, MemoryManager
 from memory.core.clock import utc_now
-from memory.scope.search_sources import CustomerShelf
+from memory.recall import candidates
+from memory.recall.visible_memory import VisibleMemory, load_visible
+from memory.scope.scope import Scope
 from memory.search.embedding import Vectors
 from memory.search.query import Query
 
@@ -41,8 +43,8 @@ async def measure(folder: Path, vectors: history.QuickVectors, customers: int) -
             asked = [(name, history.question(random)) for name in searched]
             embedded = await vectors.model.embed([text for _, text in asked])
             for (name, text), vector in zip(asked, embedded, strict=True):
-                source = await history.shelf_of(memory, name)
-                seconds["ours"].append(await timed(_search(source, text, vector)))
+                visible = await load_visible(Scope(memory._services, name, CUSTOMER_VIEW))
+                seconds["ours"].append(await timed(_search(visible, text, vector)))
             for kind, peer in others.items():
                 for (name, text), vector in zip(asked, embedded, strict=True):
                     took, found = await peer.call("search", name, text, vector.tolist())
@@ -61,8 +63,8 @@ async def measure(folder: Path, vectors: history.QuickVectors, customers: int) -
     return [*rows, Row("A customer's first search, p50", "; ".join(cold))]
 
 
-async def _search(source: CustomerShelf, text: str, vector: Vectors) -> None:
-    """Asks SQL whether the shelf is current, reads the question, and ranks by meaning and words."""
-    shelf = await source.services.search.shelf(source)
+async def _search(visible: VisibleMemory, text: str, vector: Vectors) -> None:
+    """Reads the question, asks SQL which tickets may be shown and are current, and ranks them."""
     query = replace(Query.parse(text, utc_now()), vectors=vector[None])
-    assert shelf.tickets(query, shelf.entries, private=False, limit=_TOP), "we found nothing"
+    found = await candidates.of_customer(visible, query, _TOP)
+    assert found.ranked(query, visible.view, _TOP), "we found nothing"

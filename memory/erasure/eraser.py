@@ -18,7 +18,7 @@ from memory.erasure import ledger, origins, people, plan, scrubber, sweep
 from memory.erasure.plan import ErasurePlan
 from memory.erasure.removal import Removal
 from memory.recall import items
-from memory.recall.visible_memory import load_everything_visible
+from memory.recall.visible_memory import load_visible
 from memory.scope import directory
 from memory.scope.scope import CustomerWrite, Scope, Services
 from memory.scope.tombstones import Gone, digest
@@ -144,7 +144,7 @@ async def _record(
 
 
 async def _item(scope: Scope, name: str) -> Item:
-    everything = await items.all_items(scope, await load_everything_visible(scope))
+    everything = await items.all_items(await load_visible(scope))
     found = [item for item in everything if name.strip() in (item.id, item.key)]
     if not found:
         raise NotFoundError(f"There is no item {name[:80]!r} here. Recall lists the ids.")
@@ -156,15 +156,16 @@ async def _item(scope: Scope, name: str) -> Item:
 
 async def _still_mentioned_in(scope: Scope, phrases: Collection[str]) -> tuple[str, ...]:
     """Returns tickets' ids. A summary or an edited fix may say what none of its messages does."""
-    visible = await load_everything_visible(scope)
+    visible = await load_visible(scope)
+    shown = await visible.tickets()
     keys: set[str] = set()
     for phrase in phrases:
-        keys |= await items.tickets_mentioning(scope, visible, phrase)
-    for batch in batches(visible.headers.keys() - keys):
+        keys |= await items.tickets_mentioning(visible, phrase)
+    for batch in batches(shown.keys() - keys):
         async with scope.services.database.read() as connection:
             rows = await ticket_rows(connection, batch)
         keys |= await asyncio.to_thread(_summaries_mentioning, rows, phrases)
-    return tuple(sorted(visible.headers[key].id for key in keys))
+    return tuple(sorted(shown[key].id for key in keys if key in shown))
 
 
 def _summaries_mentioning(rows: Iterable[AnyRow], phrases: Collection[str]) -> set[str]:

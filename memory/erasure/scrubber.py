@@ -4,8 +4,9 @@ from sqlalchemy import insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.core.errors import StoreError
+from memory.recall.shelves import CustomerShelf, EveryoneShelf
 from memory.scope.scope import Services
-from memory.scope.search_sources import CustomerShelf
+from memory.search.documents import Source
 from memory.store.key_queries import delete_in
 from memory.store.tables import scrubs
 from memory.store.types import new_key
@@ -31,9 +32,11 @@ async def scrub(services: Services) -> bool:
         due = (await connection.execute(select(scrubs))).all()
     if not due:
         return False
-    for shelf in {row.shelf for row in due}:
-        services.snapshots.forget(shelf)
+    shelves = {row.shelf for row in due if row.shelf != row.key}  # the rest name no customer
+    for shelf in shelves:
         await _purge(services, CustomerShelf(services, shelf))
+    if shelves:
+        await _purge(services, EveryoneShelf(services))
     if not await services.database.vacuum():
         raise StoreError(
             "The data is deleted, but another program is reading the database, so its log could "
@@ -44,10 +47,10 @@ async def scrub(services: Services) -> bool:
     return True
 
 
-async def _purge(services: Services, source: CustomerShelf) -> None:
-    """Rewrites a customer's index, and checks that nothing outdated is left in it."""
+async def _purge(services: Services, source: Source) -> None:
+    """Rewrites a shelf's index, and checks that nothing outdated is left in it."""
     before = await services.index.listing(source.shelf)
-    current = {} if await source.version() is None else await source.revisions()
+    current = await source.revisions()
     outdated = {each for each in before.revisions.items() if current.get(each[0]) != each[1]}
     await services.search.purge(source)
     after = await services.index.listing(source.shelf)

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from heapq import nlargest
 
 from memory.core.records import Closure, Procedure, Role, Summary, Ticket, TicketOutcome
+from memory.recall.shelves import Learned
 from memory.recall.visible_memory import VisibleMemory
 from memory.rules import ticket_text
-from memory.scope.snapshots import Learned
 from memory.text.terms import overlap
 from memory.text.words import keywords, words
 
@@ -63,7 +63,7 @@ def is_fix(steps: Sequence[str], fix: Sequence[str]) -> bool:
 
 
 def _known(visible: VisibleMemory) -> dict[str, Learned]:
-    return {**visible.team.playbook, **visible.learned}
+    return {**visible.team.procedures, **visible.learned}
 
 
 def _offered(visible: VisibleMemory, ticket: Ticket) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select, update
 
 from memory.core.intent import Intent
-from memory.core.records import Closure, Role, Summary, Ticket
+from memory.core.records import Closure, Promise, Role, Summary, Ticket
 from memory.entities import record_mentions
 from memory.learning import attribution, promise_log, taught_procedures
 from memory.learning.extractor import Extractor
@@ -53,7 +53,7 @@ async def learn(
         return False
     visible = await load_visible(replace(scope, view=ticket.audience.view))
     if extractor:
-        background = await asyncio.to_thread(_background, visible, ticket)
+        background = await asyncio.to_thread(_background, visible, await visible.promises(), ticket)
         lesson = await summarize(ticket, extractor, background)
         lesson = replace(lesson, claims=await _with_policy_marked(scope, lesson.claims))
     else:
@@ -93,12 +93,12 @@ async def _is_small_talk(scope: Scope, ticket: Ticket) -> bool:
     return all(intent in (Intent.THANKS, Intent.BOILERPLATE) for intent in intents)
 
 
-def _background(visible: VisibleMemory, ticket: Ticket) -> Background:
+def _background(visible: VisibleMemory, promised: Sequence[Promise], ticket: Ticket) -> Background:
     """Leaves out the facts of this ticket's last summary, because the new one replaces them."""
-    stored = visible.snapshot.lessons.claims
+    stored = visible.lessons.claims
     own = {claim.id for claim in stored if claim.from_summary and claim.ticket_id == ticket.id}
     facts = [fact for fact in visible.facts if fact.id not in own]
-    newest = sorted(visible.promises, key=lambda each: each.made_at, reverse=True)
+    newest = sorted(promised, key=lambda each: each.made_at, reverse=True)
     return Background(
         facts=sorted(facts, key=lambda fact: fact.valid_from)[-_MOST_FACTS:],
         promises=[each for each in newest if not each.done_at][:_MOST_PROMISES],

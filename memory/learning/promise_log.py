@@ -22,7 +22,6 @@ async def add(change: CustomerWrite, given: Iterable[Promise]) -> None:
     if rows:
         await change.create_customer()
         await change.connection.execute(change.database.insert_new(promises), rows)
-        await change.lessons_changed()
 
 
 async def close(change: CustomerWrite, ids: Collection[str]) -> None:
@@ -31,5 +30,4 @@ async def close(change: CustomerWrite, ids: Collection[str]) -> None:
         await change.connection.execute(
             update(promises).where(still_open).values(done_at=change.now)
         )
-        await change.lessons_changed()
         await note_changes(change.connection, ids)

@@ -196,7 +196,6 @@ class Restorer:
                     index_elements=["id"], set_={"done_at": line.done_at}
                 )
             )
-            await change.lessons_changed()
         return Stored.IMPORTED
 
     async def _procedure(self, line: lines.ProcedureLine) -> Stored:

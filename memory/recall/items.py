@@ -1,26 +1,22 @@
 """Lists, finds and describes what is remembered, one line for each thing."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import exists, func, select
 
-from memory.archive.candidates import shelf_for
-from memory.core.records import Fact, Promise
+from memory.core.records import Fact, Page, Promise
 from memory.core.results import Item, ItemKind
+from memory.recall import candidates
 from memory.recall.brief import recurrence, recurring
-from memory.recall.visible_memory import (
-    VisibleMemory,
-    load_everything_visible,
-    load_visible,
-    with_archived,
-)
+from memory.recall.shelves import Learned, StoredSection
+from memory.recall.visible_memory import VisibleMemory, load_visible
 from memory.scope.scope import Scope
-from memory.scope.snapshots import Learned, StoredSection, TicketHeader
 from memory.store.columns import AnyRow
 from memory.store.key_queries import select_in
 from memory.store.page_rows import load_pages
 from memory.store.tables import messages, tickets, tool_results
+from memory.store.ticket_rows import shown_by
 from memory.text.masking import mask
 from memory.text.words import keywords, one_line
 
@@ -28,93 +24,94 @@ _LENGTH = 300
 
 
 async def find(scope: Scope, words: str, limit: int) -> list[Item]:
-    visible = await load_everything_visible(scope)
-    everything = await all_items(scope, visible)
+    visible = await load_visible(scope)
+    everything = await all_items(visible)
     words = mask(words[:1000]).strip()
     if not words or not everything:
         return everything[:limit]
     if exact := [item for item in everything if words in (item.id, item.key)]:
         return exact[:limit]
 
-    mentioning = await tickets_mentioning(scope, visible, words)
+    mentioning = await tickets_mentioning(visible, words)
     query = await scope.services.search.query(words, visible.now)
-    shelf, _ = await shelf_for(scope.services, visible.snapshot, query)
+    most_ranked = min(limit, 10)
+    ours = await candidates.of_customer(visible, query, most_ranked)
 
     def chosen() -> list[Item]:
         """Literal matches come first: ranking drops repeats, and an erasure needs all of them."""
         wanted = keywords(words)
-        literal = [
+        keys = [
             item.key
             for item in everything
             if item.key in mentioning or (wanted and wanted <= keywords(item.text))
         ]
-        private = visible.view.is_staff
-        ranked = shelf.tickets(query, visible.searchable, private=private, limit=min(limit, 10))
-        facts = shelf.facts(query, {fact.id for fact in visible.history}, 5)
-        keys = literal + [match.key for match in ranked] + [m.key for m in facts if m.strong]
+        keys += [match.key for match in ours.ranked(query, visible.view, most_ranked)]
+        facts = ours.shelf.facts(query, {fact.id for fact in visible.history}, 5)
+        keys += [match.key for match in facts if match.strong]
         by_key = {item.key: item for item in everything}
-        return [by_key[key] for key in dict.fromkeys(keys)][:limit]
+        return [by_key[key] for key in dict.fromkeys(keys) if key in by_key][:limit]
 
     return await asyncio.to_thread(chosen)
 
 
 async def describe(scope: Scope, keys: Sequence[str]) -> list[Item]:
-    """Describes the records with these keys. Only a page or a tool result costs a second read."""
+    """Describes the records with these keys. The kinds that answers cite most come first."""
     if not keys:
         return []
     visible = await load_visible(scope)
-    known = {key: item for key in keys if (item := _cached_item(visible, key))}
+    known = {key: item for key in keys if (item := _lesson(visible, key))}
+    rows = await visible.tickets([key for key in keys if key not in known])
+    known |= {key: _ticket(row) for key, row in rows.items()}
     if rest := [key for key in keys if key not in known]:
-        visible = await with_archived(scope, visible, rest)
-        known |= {item.key: item for item in await all_items(scope, visible)}
-        known |= {item.key: item for item in await _tool_results(scope, visible, rest)}
+        others = await _promises_and_pages(visible) + await _tool_results(visible, rest)
+        known |= {item.key: item for item in others}
     return [known[key] for key in dict.fromkeys(keys) if key in known]
 
 
-def _cached_item(visible: VisibleMemory, key: str) -> Item | None:
-    if header := visible.headers.get(key):
-        return _ticket(header)
-    if learned := visible.team.playbook.get(key) or visible.learned.get(key):
+def _lesson(visible: VisibleMemory, key: str) -> Item | None:
+    if learned := visible.known(key):
         return _procedure(learned, visible)
     if key in visible.team.readable_sections(visible.view):
         return _section(visible.team.sections[key])
     if fact := next((fact for fact in visible.history if fact.id == key), None):
         return _fact(fact)
     # A fact is named after its earliest claim, which an import may since have changed.
-    for claim in visible.snapshot.lessons.claims:
+    for claim in visible.lessons.claims:
         if claim.id == key and visible.view.shows(claim.audience):
             text = one_line(f"{claim.key}: {claim.value}", _LENGTH)
             return Item(key, key, ItemKind.FACT, text, claim.since, claim.url)
     return None
 
 
-async def _tool_results(scope: Scope, visible: VisibleMemory, keys: Sequence[str]) -> list[Item]:
+async def _tool_results(visible: VisibleMemory, keys: Sequence[str]) -> list[Item]:
     start = func.substr(tool_results.c.text, 1, _LENGTH).label("start")
     query = select(*tool_results.c["key", "id", "ticket_key", "tool", "arguments", "at"], start)
-    async with scope.services.database.read() as connection:
+    async with visible.services.database.read() as connection:
         rows = await select_in(connection, query, tool_results.c.key, keys)
-    return [_tool_result(row) for row in rows if row.ticket_key in visible.headers]
+    shown = await visible.tickets({row.ticket_key for row in rows})
+    return [_tool_result(row) for row in rows if row.ticket_key in shown]
 
 
-async def all_items(scope: Scope, visible: VisibleMemory) -> list[Item]:
+async def _promises_and_pages(visible: VisibleMemory) -> list[Item]:
+    async with visible.services.database.read() as connection:
+        pages = await load_pages(connection, visible.key)
+    shown = (page for page in pages if visible.view.shows(page.audience))
+    return [*map(_promise, await visible.promises()), *map(_page, shown)]
+
+
+async def all_items(visible: VisibleMemory) -> list[Item]:
     """Everything of the customer's that the view shows, newest first."""
-    async with scope.services.database.read() as connection:
-        pages = await load_pages(connection, visible.snapshot.key)
-    items = await asyncio.to_thread(_from_snapshot, visible)
-    items += [
-        Item(p.path, p.key, ItemKind.PAGE, one_line(f"{p.path}: {p.text}", _LENGTH), p.updated_at)
-        for p in pages
-        if visible.view.shows(p.audience)
-    ]
+    items = await asyncio.to_thread(_tickets_and_lessons, visible, await visible.tickets())
+    items += await _promises_and_pages(visible)
     return sorted(items, key=lambda item: item.at, reverse=True)
 
 
-async def tickets_mentioning(scope: Scope, visible: VisibleMemory, phrase: str) -> set[str]:
+async def tickets_mentioning(visible: VisibleMemory, phrase: str) -> set[str]:
     """Returns the keys of the visible tickets that contain the phrase, or whose files do."""
     query = (
         select(tickets.c.key)
         .outerjoin_from(tickets, messages)
-        .where(tickets.c.customer_key == visible.snapshot.key)
+        .where(tickets.c.customer_key == visible.key, shown_by(visible.view))
         .distinct()
     )
     in_file = exists().where(
@@ -127,24 +124,27 @@ async def tickets_mentioning(scope: Scope, visible: VisibleMemory, phrase: str) 
         said &= ~messages.c.private & ~messages.c.draft
     for column in (tickets.c.subject, tickets.c.resolution):
         said |= column.icontains(phrase, autoescape=True)
-    async with scope.services.database.read() as connection:
-        return set(await connection.scalars(query.where(said))) & visible.headers.keys()
+    async with visible.services.database.read() as connection:
+        return set(await connection.scalars(query.where(said)))
 
 
-def _from_snapshot(visible: VisibleMemory) -> list[Item]:
-    items = [*map(_ticket, visible.headers.values())]
-    items += map(_fact, visible.history)
-    items += map(_promise, visible.promises)
+def _tickets_and_lessons(visible: VisibleMemory, rows: Mapping[str, AnyRow]) -> list[Item]:
+    items = [*map(_ticket, rows.values()), *map(_fact, visible.history)]
     items += (_procedure(each, visible) for each in visible.learned.values())
-    for key, headers in recurring(visible).items():
-        remark = recurrence(headers)
-        items.append(Item(key, key, ItemKind.INSIGHT, remark.text, remark.at, headers[0].url))
+    for key, group in recurring(rows.values()).items():
+        remark = recurrence(group)
+        items.append(Item(key, key, ItemKind.INSIGHT, remark.text, remark.at, group[0].url))
     return items
 
 
-def _ticket(header: TicketHeader) -> Item:
-    subject = one_line(header.subject, _LENGTH)
-    return Item(header.id, header.key, ItemKind.TICKET, subject, header.created_at, header.url)
+def _ticket(row: AnyRow) -> Item:
+    subject = one_line(row.subject, _LENGTH)
+    return Item(row.id, row.key, ItemKind.TICKET, subject, row.created_at, row.url)
+
+
+def _page(page: Page) -> Item:
+    text = one_line(f"{page.path}: {page.text}", _LENGTH)
+    return Item(page.path, page.key, ItemKind.PAGE, text, page.updated_at)
 
 
 def _fact(fact: Fact) -> Item:

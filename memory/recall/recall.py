@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.archive.candidates import shelf_for
 from memory.core.records import (
-    Brief,
     Closure,
     Fact,
     ProcedureHit,
@@ -19,28 +18,22 @@ from memory.core.records import (
     Ticket,
     TicketHit,
 )
-from memory.core.ticket_filter import TicketFilter
 from memory.entities import Graph, Tied
+from memory.recall import candidates
 from memory.recall.block import with_block
 from memory.recall.brief import brief
-from memory.recall.visible_memory import VisibleMemory, load_visible, with_archived
+from memory.recall.candidates import Candidates
+from memory.recall.shelves import TeamShelf, procedure_key
+from memory.recall.visible_memory import VisibleMemory, load_visible
 from memory.rules import quoted_summary, ticket_text
 from memory.scope.scope import Scope
-from memory.scope.search_sources import TeamShelf, procedure_key
 from memory.search.documents import Match
 from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
 from memory.store.lesson_rows import with_track_records
 from memory.store.tables import tickets
-from memory.store.ticket_rows import (
-    conditions_of,
-    load_ticket,
-    newest_keys,
-    shown_by,
-    ticket_of,
-    ticket_rows,
-)
+from memory.store.ticket_rows import Conditions, load_ticket, shown_by, ticket_of, ticket_rows
 from memory.store.types import child_key
 from memory.text.words import keywords, one_line
 
@@ -50,7 +43,6 @@ _MOST_SECTIONS = 2
 
 @dataclass(frozen=True, slots=True)
 class _Ranked:
-    brief: Brief
     tickets: Sequence[Match] = ()
     facts: Sequence[Fact] = ()
     procedure: ProcedureHit | None = None
@@ -63,65 +55,71 @@ async def recall(
     as_of: datetime | None,
     ticket: str | Ticket | None,
     limit: int,
-    wanted: TicketFilter,
+    filters: Conditions,
     without: Collection[str],
 ) -> Recall:
-    services, search = scope.services, scope.services.search
-    visible = await load_visible(scope, as_of)
-    snapshot, team = visible.snapshot, visible.team
-    ticket_key = partial(child_key, snapshot.key, "ticket")
+    services, visible = scope.services, await load_visible(scope, as_of)
+    ticket_key = partial(child_key, visible.key, "ticket")
     ticket_id = ticket.id if isinstance(ticket, Ticket) else ticket
-    answering = ticket_key(ticket_id) if ticket_id else None
-    filters = conditions_of(wanted)
-    where = [*filters, tickets.c.created_at < as_of] if as_of else filters
-    allowed = None
-    if filters:
-        async with services.database.read() as connection:
-            keys = await newest_keys(connection, snapshot.key, shown_by(scope.view), *where)
-        allowed = dict.fromkeys(keys)  # in order, and quick to look up
-    if text.strip():
-        if answering and answering in visible.headers:
-            text = _with_topic(
-                ticket if isinstance(ticket, Ticket) else await _ticket(scope, answering), text
-            )
-        query = await search.query(text, visible.now)
-        ours = teams = None
-        if snapshot.key:
-            ours, archived = await shelf_for(services, snapshot, query, where, skip=answering)
-            visible = await with_archived(scope, visible, archived)
-        if team.playbook or team.sections:
-            teams = await search.shelf(TeamShelf(services), team.version)
-        ranked = await asyncio.to_thread(
-            _rank, visible, query, ours, teams, ticket_id, limit, allowed
-        )
-    else:
-        newest = [Match(key, 0.0, False, "") for key in allowed or () if key != answering][:limit]
-        ranked = _Ranked(await asyncio.to_thread(brief, visible, ticket_id), newest)
+    answering = ticket_key(ticket_id) if ticket_id else ""
 
-    facts = {fact.id: fact for fact in (*ranked.facts, *ranked.brief.environment)}
-    found = Recall(
-        facts=tuple(facts.values()), brief=ranked.brief, keyword_only=search.keyword_only
-    )
+    ranked = _Ranked()
+    if text.strip():
+        if isinstance(ticket, str):
+            ticket = await _ticket(scope, answering)
+        if ticket and visible.view.shows(ticket.audience, ticket.staff_access):
+            text = _with_topic(ticket, text) if visible.is_past(ticket.created_at) else text
+        ranked = await _search(visible, text, limit, filters, answering)
+    elif filters:
+        ranked = _Ranked(await _newest(visible, limit, [*filters, tickets.c.key != answering]))
+
+    overview = await brief(visible, ticket_id)
     async with services.database.read() as connection:
         matched = await _matched(connection, ranked.tickets, text, as_of)
         hits = [hit_of(*each) for each in matched]
-        if text.strip() and snapshot.lessons.has_entities:
-            left_out = tickets.c.key.not_in([answering or "", *without])
-            read_by_then = [tickets.c.updated_at < as_of] if as_of else []
-            graph = Graph(
-                connection, snapshot.key, [shown_by(scope.view), left_out, *filters, *read_by_then]
-            )
+        if text.strip() and visible.lessons.has_entities:
+            where = [shown_by(scope.view), tickets.c.key.not_in([answering, *without]), *filters]
+            if as_of:
+                where.append(tickets.c.updated_at < as_of)
+            graph = Graph(connection, visible.key, where)
             hits += map(_tied_hit, await graph.follow(text, [each for each, _ in matched]))
-        failed = _with_failed_fix(visible, {hit.key for hit in hits})
-        found = replace(
-            found,
-            tickets=tuple(replace(hit, fix=()) if hit.key in failed else hit for hit in hits),
-            procedure=await _with_track_record(connection, visible, ranked.procedure),
-            docs=tuple(team.hits(ranked.sections)),
-        )
+        procedure = await _with_track_record(connection, visible, ranked.procedure)
+    failed = _with_failed_fix(visible, {hit.key for hit in hits})
+    found = Recall(
+        tickets=tuple(replace(hit, fix=()) if hit.key in failed else hit for hit in hits),
+        facts=tuple({fact.id: fact for fact in (*ranked.facts, *overview.environment)}.values()),
+        procedure=procedure,
+        docs=tuple(visible.team.section_hits(ranked.sections)),
+        brief=overview,
+        keyword_only=services.search.keyword_only,
+    )
     if without:
         found = await _leave_out(scope, found, without)
     return with_block(found, ticket_key, as_of)
+
+
+async def _search(
+    visible: VisibleMemory, text: str, limit: int, filters: Conditions, answering: str
+) -> _Ranked:
+    search, ours, teams = visible.services.search, None, None
+    query = await search.query(text, visible.now)
+    if visible.key:
+        ours = await candidates.of_customer(visible, query, limit, filters, skip=answering)
+    if visible.team.revisions:
+        teams = await search.shelf(TeamShelf(visible.services), visible.team.revisions)
+    rank = partial(_rank, visible, query, ours, teams, limit)
+    is_small = all(shelf.is_small for shelf in (ours and ours.shelf, teams) if shelf)
+    return rank() if is_small else await asyncio.to_thread(rank)
+
+
+async def _newest(visible: VisibleMemory, limit: int, filters: Conditions) -> list[Match]:
+    query = select(tickets.c.key).filter_by(customer_key=visible.key, significant=True)
+    query = query.where(shown_by(visible.view), *filters)
+    if visible.as_of:
+        query = query.where(tickets.c.created_at < visible.as_of)
+    async with visible.services.database.read() as connection:
+        keys = await connection.scalars(query.order_by(tickets.c.created_at.desc()).limit(limit))
+    return [Match(key, 0.0, False, "") for key in keys]
 
 
 async def _leave_out(scope: Scope, found: Recall, keys: Collection[str]) -> Recall:
@@ -150,10 +148,8 @@ async def _ticket(scope: Scope, key: str) -> Ticket | None:
         return next(map(ticket_of, await ticket_rows(connection, [key])), None)
 
 
-def _with_topic(ticket: Ticket | None, text: str) -> str:
+def _with_topic(ticket: Ticket, text: str) -> str:
     """Adds the ticket's topic, since "what do you recommend?" alone would match nothing."""
-    if ticket is None:
-        return text
     topic = (ticket.subject.rstrip("…"), ticket.scratchpad.intent, *ticket.scratchpad.entities)
     said = " ".join(text[:10_000].split())
     new = [each for each in topic if ticket_text.has_words(each) and each not in said]
@@ -161,33 +157,20 @@ def _with_topic(ticket: Ticket | None, text: str) -> str:
 
 
 def _rank(
-    visible: VisibleMemory,
-    query: Query,
-    ours: Shelf | None,
-    teams: Shelf | None,
-    ticket_id: str | None,
-    limit: int,
-    allowed: Collection[str] | None,
+    visible: VisibleMemory, query: Query, ours: Candidates | None, teams: Shelf | None, limit: int
 ) -> _Ranked:
-    ranked = _Ranked(brief(visible, ticket_id))
-    candidates: list[tuple[Shelf, frozenset[str]]] = []
+    ranked, shelves = _Ranked(), list[tuple[Shelf, Collection[str]]]()
     if ours:
-        among = visible.searchable if allowed is None else visible.searchable.intersection(allowed)
-        if ticket_id:
-            among -= {child_key(visible.snapshot.key, "ticket", ticket_id)}
-        matches = ours.tickets(query, among, private=visible.view.is_staff, limit=limit)
         facts = {fact.id: fact for fact in visible.facts}
-        relevant = ours.facts(query, facts, _MOST_FACTS) if facts else []
-        ranked = replace(ranked, tickets=matches, facts=[facts[match.key] for match in relevant])
-        candidates.append((ours, visible.trigger_keys))
+        relevant = ours.shelf.facts(query, facts, _MOST_FACTS) if facts else []
+        ranked = _Ranked(ours.ranked(query, visible.view, limit), [facts[m.key] for m in relevant])
+        shelves.append((ours.shelf, visible.trigger_keys))
     if teams:
-        team = visible.team
-        readable = team.readable_sections(visible.view)
-        if readable:
+        if readable := visible.team.readable_sections(visible.view):
             ranked = replace(ranked, sections=teams.sections(query, readable, _MOST_SECTIONS))
-        candidates.append((teams, frozenset(team.playbook)))
-    candidates = [(shelf, keys) for shelf, keys in candidates if keys]
-    for match in best_procedures(query, candidates, procedure_key):
+        shelves.append((teams, visible.team.procedures))
+
+    for match in best_procedures(query, [each for each in shelves if each[1]], procedure_key):
         key = procedure_key(match.key)
         procedure = visible.procedure(key)
         if (
@@ -205,7 +188,7 @@ def _matches_well_enough(visible: VisibleMemory, match: Match, ranked: _Ranked) 
     solved = {outcome.ticket_key for outcome in visible.outcomes.get(key, ()) if outcome.worked}
     if key not in visible.learned or len(solved) > 1:
         return True
-    if solved & visible.searchable:
+    if solved:
         return any(ticket.strong and ticket.key in solved for ticket in ranked.tickets)
     return match.strong
 
@@ -218,7 +201,7 @@ def _with_failed_fix(visible: VisibleMemory, hits: set[str]) -> frozenset[str]:
         for outcome in outcomes
         if outcome.worked
         and outcome.ticket_key in hits
-        and (key in visible.learned or key in visible.team.playbook)
+        and visible.known(key)
         and (visible.procedure(key) is None or visible.withholds(key))
     )
 
@@ -226,8 +209,10 @@ def _with_failed_fix(visible: VisibleMemory, hits: set[str]) -> frozenset[str]:
 async def _with_track_record(
     connection: AsyncConnection, visible: VisibleMemory, hit: ProcedureHit | None
 ) -> ProcedureHit | None:
-    if hit is None or hit.procedure.key in visible.learned:
-        return hit
+    if hit is None:
+        return None
+    if hit.procedure.key in visible.learned:
+        return replace(hit, procedure=visible.with_track_record(hit.procedure))
     (procedure,) = await with_track_records(connection, [hit.procedure], visible.as_of)
     return replace(hit, procedure=procedure)
 

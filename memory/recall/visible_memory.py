@@ -1,189 +1,148 @@
-"""A customer's snapshot as one view sees it. Nothing hidden is ranked or reconciled."""
+"""A customer's memory as one view sees it at one moment. Nothing hidden is ranked or reconciled."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypeVar
+from functools import cached_property
+from operator import attrgetter
+
+from sqlalchemy import exists, select
 
 from memory.core.audience import View
 from memory.core.records import Fact, Procedure, ProcedureStatus, Promise
-from memory.rules.reconcile import reconcile, true_at
-from memory.scope.scope import Scope
-from memory.scope.search_sources import triggers_key
-from memory.scope.snapshots import Learned, Snapshot, TeamSnapshot, TicketHeader, archived_headers
+from memory.recall.shelves import CustomerShelf, Learned, Lessons, TeamShelf, triggers_key
+from memory.rules.reconcile import true_at
+from memory.scope.scope import Scope, Services
+from memory.store.columns import AnyRow
+from memory.store.customer_filter import IS_CUSTOMER
+from memory.store.key_queries import select_in
 from memory.store.lesson_rows import Outcome
+from memory.store.promise_rows import load_promises
+from memory.store.tables import customers, promises, team, tickets
+from memory.store.ticket_rows import shown_by
 
-T = TypeVar("T")
-_MOST_MEMOS = 64
+_HAS_OPEN_PROMISES = exists().where(
+    promises.c.customer_key == customers.c.key, promises.c.done_at.is_(None)
+)
+_VERSIONS = select(
+    team.c.version, *customers.c["key", "lessons_version"], _HAS_OPEN_PROMISES.label("is_owed")
+).outerjoin_from(team, customers, IS_CUSTOMER)
+_HEADERS = select(
+    *tickets.c["key", "id", "subject", "url", "created_at", "insight", "customer_key"]
+)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class VisibleMemory:
-    snapshot: Snapshot
-    team: TeamSnapshot
+    services: Services
+    key: str  # the customer's; empty if they do not exist
+    lessons: Lessons
+    team: Lessons
     view: View
     now: datetime
-    as_of: datetime | None = None
+    as_of: datetime | None
+    has_open_promises: bool  # if not, the brief saves a statement
 
-    @property
-    def headers(self) -> Mapping[str, TicketHeader]:
-        """The visible tickets, newest first."""
-        return self.cached("headers", self._headers)
+    async def tickets(self, keys: Collection[str] | None = None) -> dict[str, AnyRow]:
+        """The subjects and dates of these visible tickets, or of all, newest first."""
+        query = _HEADERS.where(shown_by(self.view))
+        async with self.services.database.read() as connection:
+            if keys is None:
+                rows = list(await connection.execute(query.filter_by(customer_key=self.key)))
+            else:  # with the customer in the query, SQLite would scan all their tickets
+                rows = await select_in(connection, query, tickets.c.key, keys)
+        rows.sort(key=attrgetter("created_at", "id"), reverse=True)
+        return {row.key: row for row in rows if row.customer_key == self.key}
 
-    @property
-    def searchable(self) -> frozenset[str]:
-        return self.cached(
-            "searchable", lambda: frozenset(k for k, h in self.headers.items() if h.significant)
-        )
+    async def promises(self) -> list[Promise]:
+        """Open and done, soonest due first."""
+        async with self.services.database.read() as connection:
+            found = await load_promises(connection, promises.c.customer_key == self.key)
+        return [each for each in found if self.view.shows(each.audience, each.staff_access)]
 
-    @property
+    @cached_property
     def history(self) -> list[Fact]:
-        claims = self.snapshot.lessons.claims
-        return _memo(
-            self.snapshot.lessons.memo,
-            ("history", self.view),
-            lambda: reconcile(claim for claim in claims if self.view.shows(claim.audience)),
-        )
+        return self.lessons.history(self.view)
 
-    @property
+    @cached_property
     def facts(self) -> list[Fact]:
         """The visible facts that are true now, or were at `as_of`."""
-        return true_at(self.history, self._moment)
+        # A speaker's clock may run ahead of ours, and what they said is still true now.
+        latest = max([self.now, *(claim.stated_at for claim in self.lessons.claims[-1:])])
+        return true_at(self.history, self.as_of or latest)
 
-    @property
-    def promises(self) -> list[Promise]:
-        """Open and done, as they stood at this moment, soonest due first."""
-        return [
-            each
-            if each.done_at is None or self._is_past(each.done_at)
-            else replace(each, done_at=None)
-            for each in self.snapshot.lessons.promises
-            if self.view.shows(each.audience, each.staff_access) and self._is_past(each.made_at)
-        ]
-
-    @property
+    @cached_property
     def outcomes(self) -> Mapping[str, list[Outcome]]:
         """The visible outcomes of each procedure, oldest first."""
-        return self._cached_with_lessons("outcomes", self._outcomes)
+        found: dict[str, list[Outcome]] = {}
+        for outcome in self.lessons.outcomes:
+            if self.view.shows(outcome.audience) and self.is_past(outcome.at):
+                found.setdefault(outcome.procedure_key, []).append(outcome)
+        return found
 
-    @property
+    @cached_property
     def learned(self) -> Mapping[str, Learned]:
-        """The customer's own procedures, with the triggers and track record that this view sees."""
-        return self._cached_with_lessons("learned", self._learned)
+        """The customer's own procedures that this view shows."""
+        return {
+            key: each
+            for key, each in self.lessons.procedures.items()
+            if self.view.shows(each.audience)
+            and (key in self.outcomes or self.is_past(each.created_at))
+        }
 
     @property
     def trigger_keys(self) -> frozenset[str]:
-        return self._cached_with_lessons(
-            "triggers",
-            lambda: frozenset(
-                triggers_key(key, outcome.audience)
-                for key, outcomes in self.outcomes.items()
-                for outcome in outcomes
-                if outcome.request and self.procedure(key)
-            ),
-            self.team.version,
+        return frozenset(
+            triggers_key(key, outcome.audience)
+            for key, outcomes in self.outcomes.items()
+            if self.procedure(key)
+            for outcome in outcomes
+            if outcome.request
         )
+
+    def known(self, key: str) -> Learned | None:
+        return self.learned.get(key) or self.team.procedures.get(key)
 
     def procedure(self, key: str) -> Procedure | None:
         """Returns the customer's or the playbook's procedure, unless it is hidden or retired."""
-        found = self.learned.get(key) or self.team.playbook.get(key)
+        found = self.known(key)
         usable = found and found.procedure.status is not ProcedureStatus.RETIRED
         return found.procedure if found and usable else None
+
+    def with_track_record(self, procedure: Procedure) -> Procedure:
+        """One of the customer's own procedures, with the triggers and tries that this view sees."""
+        outcomes = self.outcomes.get(procedure.key, [])
+        failures = [outcome.at for outcome in outcomes if not outcome.worked]
+        return replace(
+            procedure,
+            triggers=tuple(dict.fromkeys(each.request for each in outcomes if each.request)),
+            worked=len(outcomes) - len(failures),
+            failed=len(failures),
+            last_failed=max(failures, default=None),
+        )
 
     def withholds(self, key: str) -> bool:
         """It failed for this customer last time, or the model found that a fact rules it out."""
         failed_last = key in self.outcomes and not self.outcomes[key][-1].worked
-        return failed_last or key in self.snapshot.lessons.objections
+        return failed_last or key in self.lessons.objections
 
-    def cached(self, name: object, derive: Callable[[], T]) -> T:
-        """Derives something once for this snapshot and view."""
-        return _memo(self.snapshot.memo, (name, self.view, self.as_of), derive)
-
-    def _cached_with_lessons(self, name: str, derive: Callable[[], T], *also: object) -> T:
-        return _memo(self.snapshot.lessons.memo, (name, self.view, self.as_of, *also), derive)
-
-    @property
-    def _moment(self) -> datetime:
-        """The time at which facts are judged. It allows for a speaker's clock that runs ahead."""
-        claims = self.snapshot.lessons.claims
-        return self.as_of or (max(self.now, claims[-1].stated_at) if claims else self.now)
-
-    def _is_past(self, moment: datetime) -> bool:
+    def is_past(self, moment: datetime) -> bool:
         return self.as_of is None or moment < self.as_of
-
-    def _headers(self) -> dict[str, TicketHeader]:
-        shown = [
-            header
-            for header in self.snapshot.headers.values()
-            if self.view.shows(header.audience, header.staff_access)
-            and self._is_past(header.created_at)
-        ]
-        shown.sort(key=lambda header: (header.created_at, header.id), reverse=True)
-        return {
-            header.key: header
-            if self._is_past(header.resolved_at or header.updated_at)
-            else replace(header, resolved_at=None, decisions=(), preferences=())
-            for header in shown
-        }
-
-    def _outcomes(self) -> dict[str, list[Outcome]]:
-        found: dict[str, list[Outcome]] = {}
-        for outcome in self.snapshot.lessons.outcomes:
-            if self.view.shows(outcome.audience) and self._is_past(outcome.at):
-                found.setdefault(outcome.procedure_key, []).append(outcome)
-        return found
-
-    def _learned(self) -> dict[str, Learned]:
-        found = {}
-        for key, learned in self.snapshot.lessons.learned.items():
-            outcomes = self.outcomes.get(key, [])
-            if self.view.shows(learned.audience) and (
-                outcomes or self._is_past(learned.created_at)
-            ):
-                failures = [outcome.at for outcome in outcomes if not outcome.worked]
-                procedure = replace(
-                    learned.procedure,
-                    triggers=tuple(dict.fromkeys(o.request for o in outcomes if o.request)),
-                    worked=len(outcomes) - len(failures),
-                    failed=len(failures),
-                    last_failed=max(failures, default=None),
-                )
-                found[key] = replace(learned, procedure=procedure)
-        return found
-
-
-async def with_archived(
-    scope: Scope, visible: VisibleMemory, keys: Collection[str] | None = None
-) -> VisibleMemory:
-    """The same, with the headers of these archived tickets too, or of all of them."""
-    snapshot = visible.snapshot
-    if not snapshot.archive:
-        return visible
-    async with scope.services.database.read() as connection:
-        headers = await archived_headers(connection, snapshot, keys)
-    if keys is not None:  # a few of an insight's tickets would only make its count waver
-        headers = {key: replace(header, insight=None) for key, header in headers.items()}
-    return replace(
-        visible, snapshot=replace(snapshot, headers={**headers, **snapshot.headers}, memo={})
-    )
-
-
-async def load_everything_visible(scope: Scope) -> VisibleMemory:
-    """With every archived ticket, for work that must miss none, such as an export or an erasure."""
-    return await with_archived(scope, await load_visible(scope))
 
 
 async def load_visible(scope: Scope, as_of: datetime | None = None) -> VisibleMemory:
+    """Other processes write too, so the versions of what is cached are read every time."""
     services = scope.services
     async with services.database.read() as connection:
-        snapshot, team = await services.snapshots.get(connection, scope.which_customer)
-    return VisibleMemory(snapshot, team, scope.view, as_of or services.now(), as_of)
-
-
-def _memo(memo: dict[Any, Any], key: object, derive: Callable[[], T]) -> T:
-    value: T | None = memo.get(key)
-    if value is None:
-        if len(memo) >= _MOST_MEMOS:  # each `as_of` adds some
-            memo.clear()
-        value = memo[key] = derive()
-    return value
+        row = (await connection.execute(_VERSIONS, scope.which_customer)).one()
+    ours = await CustomerShelf(services, row.key).lessons(row.lessons_version) if row.key else None
+    return VisibleMemory(
+        services,
+        row.key or "",
+        ours or Lessons(),
+        await TeamShelf(services).lessons(row.version),
+        scope.view,
+        as_of or services.now(),
+        as_of,
+        row.is_owed,
+    )

@@ -69,7 +69,7 @@ async def ids(services: Services) -> list[str]:
 
 
 async def versions(services: Services) -> dict[Customer, int]:
-    """Every customer, with the version that their snapshot would have."""
+    """Every customer, with a number that rises whenever anything on their shelf changes."""
     async with services.database.read() as connection:
         rows = await connection.execute(_VERSIONS)
     return {customer_of(row): max(row.lessons_version, row.newest or 0) for row in rows}

@@ -15,7 +15,6 @@ from memory.core.batches import batches
 from memory.core.clock import Clock, in_utc
 from memory.core.errors import InvalidInputError, NotFoundError, StaleError
 from memory.core.records import Customer, Ticket
-from memory.scope.snapshots import Snapshots
 from memory.scope.tombstones import TombstoneCache, Tombstones
 from memory.search.engine import Search
 from memory.search.index import Index
@@ -23,7 +22,7 @@ from memory.store.columns import customer_of
 from memory.store.customer_filter import IS_CUSTOMER, which_customer
 from memory.store.database import Database
 from memory.store.tables import customers, team, tickets
-from memory.store.ticket_rows import Learning, load_ticket, ticket_columns
+from memory.store.ticket_rows import Learning, load_ticket, ticket_columns_off_loop
 from memory.store.types import child_key, new_key
 
 _LOCK = (
@@ -32,9 +31,7 @@ _LOCK = (
     .values(version=customers.c.version + 1)
     .returning(customers)
 )
-UPDATE_TICKET = (
-    update(tickets).where(tickets.c.key == bindparam("ticket")).values(archive_terms=None)
-)
+UPDATE_TICKET = update(tickets).where(tickets.c.key == bindparam("ticket"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +41,6 @@ class Services:
     database: Database
     index: Index
     search: Search
-    snapshots: Snapshots
     clock: Clock
     salts: list[str] = field(default_factory=list)
     tombstones: TombstoneCache = field(default_factory=TombstoneCache)
@@ -108,10 +104,10 @@ class CustomerWrite:
 
     async def save(self, ticket: Ticket, **columns: Any) -> None:
         """Writes the ticket's own row, without its messages, and gives it a new revision."""
-        await self.update_ticket(ticket.key, **ticket_columns(ticket), **columns)
+        await self.update_ticket(ticket.key, **await ticket_columns_off_loop(ticket), **columns)
 
     async def update_ticket(self, key: str, **columns: Any) -> bool:
-        """Sets these columns and the revision, and unarchives the ticket. False if it is gone."""
+        """Sets these columns and the revision. False if the ticket is gone."""
         values = {"ticket": key, "revision": self.version, **columns}
         return bool((await self.connection.execute(UPDATE_TICKET, values)).rowcount)
 
@@ -132,7 +128,7 @@ class CustomerWrite:
         await self.update_customer(generation=self.customer.generation + 1)
 
     async def lessons_changed(self) -> None:
-        """Tells every process to reload the customer's lessons, tombstones and list of tickets."""
+        """Tells every process to reload the customer's facts, procedures and tombstones."""
         await self.update_customer(lessons_version=self.version)
 
 
@@ -226,7 +222,5 @@ async def open_to_staff(connection: AsyncConnection, ticket_key: str, access: St
     is_below = (tickets.c.key == ticket_key) & (tickets.c.staff_access < access)
     if customer_key := await connection.scalar(select(tickets.c.customer_key).where(is_below)):
         customer = (await connection.execute(_LOCK, which_customer(key=customer_key))).one()
-        values = {"staff_access": access, "revision": customer.version, "archive_terms": None}
+        values = {"staff_access": access, "revision": customer.version}
         await connection.execute(update(tickets).where(is_below).values(values))
-        theirs = update(customers).where(customers.c.key == customer_key)
-        await connection.execute(theirs.values(lessons_version=customer.version))  # its promises

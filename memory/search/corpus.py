@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memory.search.chunks import Part, Piece
 from memory.search.codes import Codes, find_codes
@@ -11,6 +13,11 @@ from memory.search.documents import Document, Kind
 from memory.search.embedding import Vectors
 from memory.search.keywords import Integers, Keywords, Mask, Scores, hashed, norm
 from memory.text.terms import terms
+
+# In memory a unit vector takes one byte a dimension. That moves a cosine by about 0.002.
+Rounded: TypeAlias = NDArray[np.int8]
+_STEPS = np.float32(127)
+_BLOCK_ROWS = 512  # that are widened to floats at a time, to stay in the processor's cache
 
 
 @dataclass(slots=True, eq=False)
@@ -26,8 +33,8 @@ class Entry:
     layout: Integers  # a row for each piece: its part, whether it is public, and its count of terms
     public_terms: int
     norms: tuple[float, float]  # of its terms: the public ones, and all
-    vectors: Vectors | None  # a row for each piece; None until it is embedded
-    centre: Vectors | None  # of its public pieces
+    vectors: Rounded | None  # a row for each piece; None until it is embedded
+    centre: Rounded | None  # one row, for its public pieces
     size: int  # in bytes, roughly, apart from its vectors
     has_fix: bool
     is_estimate: bool = False  # its vectors only stand in for the real ones, and are never stored
@@ -41,7 +48,7 @@ class Entry:
         numbers = hashed([term for found in words for term in found])
         public = sum(len(found) for found, p in zip(words, pieces, strict=True) if not p.private)
         whole = norm(numbers)
-        rows = None if vectors is None else np.array(vectors)
+        rows = None if vectors is None else _rounded(np.array(vectors))
         shown = [not piece.private for piece in pieces]
         return cls(
             document.key,
@@ -54,7 +61,9 @@ class Entry:
             public,
             (whole if public == len(numbers) else norm(numbers[:public]), whole),
             rows,
-            None if rows is None else unit(rows[shown].sum(axis=0, keepdims=True))[0],
+            None
+            if rows is None
+            else _rounded(unit(widened(rows[shown]).sum(axis=0, keepdims=True))),
             # Text, its terms and their postings come to about four bytes for each character.
             1000 + sum(300 + 4 * len(piece.text) for piece in pieces),
             document.has_fix,
@@ -94,12 +103,11 @@ class Corpus:
 
         width = next((e.vectors.shape[1] for e in entries if e.vectors is not None), 0)
         self.matrix = _stacked([entry.vectors for entry in entries], sizes.tolist(), width)
-        centres = [None if entry.centre is None else entry.centre[None] for entry in entries]
-        self.centres = _stacked(centres, [1] * len(entries), width)
-        for entry, start, centre in zip(entries, self.starts.tolist(), self.centres, strict=True):
-            if entry.vectors is not None:  # views of the matrices, so that there is only one copy
-                entry.vectors, entry.centre = self.matrix[start : start + len(entry.pieces)], centre
-        self.size = self.matrix.nbytes + self.centres.nbytes + sum(e.size for e in entries)
+        self.centres = _stacked([entry.centre for entry in entries], [1] * len(entries), width)
+        for entry, start in zip(entries, self.starts.tolist(), strict=True):
+            if entry.vectors is not None:  # a view of the matrix, so that there is only one copy
+                entry.vectors = self.matrix[start : start + len(entry.pieces)]
+        self.size = self.matrix.nbytes + 2 * self.centres.nbytes + sum(e.size for e in entries)
 
     def rows(self, position: int) -> slice:
         start = int(self.starts[position])
@@ -116,33 +124,44 @@ class Corpus:
     def norms(self, private: bool) -> Scores:
         return self._norms[:, int(private)]
 
-    def cosines(self, vector: Vectors) -> Scores:
-        """For each piece. One that has no vector gets 0."""
-        if not self.matrix.size:
-            return np.zeros(len(self.matrix))
-        return (self.matrix @ vector).astype(np.float64)
-
     def gists(self, positions: Integers) -> Vectors:
         """What each document is about: its title and its first words, as one unit vector."""
         titles = self.starts[positions]
         firsts = np.minimum(titles + 1, len(self.matrix) - 1)
         usable = (self.owners[firsts] == positions) & self._public[firsts]
-        return unit(self.matrix[titles] + self.matrix[np.where(usable, firsts, titles)])
+        return unit(
+            widened(self.matrix[titles]) + widened(self.matrix[np.where(usable, firsts, titles)])
+        )
 
     def best(self, scores: Scores) -> Scores:
         """Each document's highest score among those of its pieces."""
         return np.maximum.reduceat(scores, self.starts)
 
 
-def _stacked(blocks: Sequence[Vectors | None], sizes: Sequence[int], width: int) -> Vectors:
+def _stacked(blocks: Sequence[Rounded | None], sizes: Sequence[int], width: int) -> Rounded:
     """Joins the blocks of rows, with zeros in place of each one that is missing."""
     filled = (
-        np.zeros((size, width), np.float32) if block is None else block
+        np.zeros((size, width), np.int8) if block is None else block
         for block, size in zip(blocks, sizes, strict=True)
     )
-    return np.concatenate([np.zeros((0, width), np.float32), *filled])
+    return np.concatenate([np.zeros((0, width), np.int8), *filled])
 
 
 def unit(vectors: Vectors) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-9), dtype=np.float32)
+
+
+def _rounded(vectors: Vectors) -> Rounded:
+    return np.asarray(np.rint(_STEPS * vectors), dtype=np.int8)
+
+
+def widened(rows: Rounded) -> Vectors:
+    return rows.astype(np.float32) / _STEPS
+
+
+def cosines_of(rows: Rounded, vector: Vectors) -> Scores:
+    """The cosine of each row. One that stands in for a missing vector gets 0."""
+    starts = range(0, len(rows), _BLOCK_ROWS)
+    products = [rows[start : start + _BLOCK_ROWS].astype(np.float32) @ vector for start in starts]
+    return np.concatenate(products, dtype=np.float64) / _STEPS

@@ -2,44 +2,56 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any, Protocol, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from memory.core.cache import Cache
 from memory.core.offload import offload
 from memory.search import index_sync
 from memory.search.classifier import Classifier
-from memory.search.documents import Source
+from memory.search.documents import PooledSource, Source
 from memory.search.embedding import Embedder
 from memory.search.index import Index
 from memory.search.index_sync import Progress
 from memory.search.policy_detector import PolicyDetector
-from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
 from memory.search.shelf_loader import ShelfLoader
-from memory.search.sketch import Sketch
 
-__all__ = ["Progress", "Query", "Search", "Shelf", "best_procedures"]
-
-_CACHE_BYTES = 192 * 2**20
-_SKETCH_BYTES = 128 * 2**20  # apart, so that a search of everyone evicts no shelf
+_CACHE_BYTES = 128 * 2**20
 _MOST_REPORTS = 512
 _RELOAD_SECONDS = 10  # how often a shelf that lacks vectors looks for them again
 
 
+class Records(Protocol):
+    """What is read from the database along with a shelf, such as the owner's facts."""
+
+    @property
+    def version(self) -> int: ...
+
+    @property
+    def size(self) -> int:
+        """In bytes, roughly."""
+
+
+R = TypeVar("R", bound=Records)
+
+
 @dataclass(frozen=True, slots=True)
 class _Cached:
-    shelf: Shelf
-    version: int
-    expires: float
-    skipped: str | None  # a document that may be out of date
+    """All that this process holds of one customer, or of the team."""
 
-    def serves(self, version: int, skip: str | None) -> bool:
-        current = self.version == version and time.monotonic() < self.expires
-        return current and self.skipped in (None, skip)
+    records: Records | None = None
+    shelf: Shelf = field(default_factory=lambda: Shelf({}))
+    revisions: Mapping[str, int] = field(default_factory=dict)  # what `shelf` was asked to hold
+    expires: float = 0
+
+    @property
+    def size(self) -> int:
+        return self.shelf.size + (self.records.size if self.records else 0)
 
 
 class Search:
@@ -48,8 +60,7 @@ class Search:
         self._embedder = embedder
         self.classifier = Classifier(embedder)
         self.policy = PolicyDetector(embedder)
-        self._cache: Cache[str, _Cached] = Cache(cache_bytes, lambda cached: cached.shelf.size)
-        self.sketches: Cache[str, Sketch] = Cache(_SKETCH_BYTES, lambda sketch: sketch.size)
+        self._cache: Cache[str, _Cached] = Cache(cache_bytes, lambda cached: cached.size)
         self.reports: Cache[str, Query] = Cache(_MOST_REPORTS)  # those compared lately, by text
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -73,30 +84,33 @@ class Search:
             return query
         return replace(query, vectors=await model.embed(query.wordings))
 
-    async def shelf(
-        self, source: Source, version: int | None = None, skip: str | None = None
-    ) -> Shelf:
-        """The shelf as it is now. Pass `version` if you have just read it.
+    async def records(self, shelf: str, version: int, load: Callable[[], Awaitable[R]]) -> R:
+        """The owner's records at this version, from the cache or else from `load`."""
+        cached = self._cache.get(shelf)
+        if cached and cached.records and cached.records.version == version:
+            return cast("R", cached.records)
+        records = await load()
+        self._remember(shelf, records=records)
+        return records
 
-        `skip` is a document that the caller will not search, so it need not be brought up to date.
+    async def shelf(
+        self, source: Source, revisions: Mapping[str, int], skip: str | None = None
+    ) -> Shelf:
+        """A shelf of these documents, which replaces the owner's shelf in the cache.
+
+        `skip` is another document, which the caller will not search. It stays as it was cached.
         """
-        version = await source.version() if version is None else version
         async with self._lock(source.shelf):
-            if version is None:
-                self._cache.pop(source.shelf, None)
-                return Shelf({})
-            cached = self._cache.get(source.shelf)
-            if cached and cached.serves(version, skip):
+            cached = self._cache.get(source.shelf) or _Cached()
+            if cached.revisions == revisions and time.monotonic() < cached.expires:
                 return cached.shelf
-            earlier, loader = cached.shelf if cached else Shelf({}), await self.loader()
-            shelf = await loader.shelf(source, version, earlier, skip)
+            shelf = await (await self.loader(source)).update(cached.shelf, revisions, skip)
             expires = float("inf") if shelf.embedded else time.monotonic() + _RELOAD_SECONDS
-            self._cache[source.shelf] = _Cached(shelf, version, expires, skip)
+            self._remember(source.shelf, shelf=shelf, revisions=revisions, expires=expires)
             return shelf
 
-    async def loader(self) -> ShelfLoader:
-        """Returns a loader for one search, with a new allowance of pieces to embed."""
-        return ShelfLoader(self._index, await self._embedder.load())
+    async def loader(self, source: Source) -> ShelfLoader:
+        return ShelfLoader(self._index, await self._embedder.load(), source)
 
     async def sync(self, source: Source, progress: Progress | None = None) -> None:
         """Makes the index match the source, calling `progress(done, total)` on the way."""
@@ -107,13 +121,17 @@ class Search:
         async with self._lock(source.shelf):
             cached = self._cache.get(source.shelf)
             if cached and not cached.shelf.embedded:
-                self._cache[source.shelf] = replace(cached, expires=0)
+                self._remember(source.shelf, expires=0)
+
+    async def pool(self, source: PooledSource) -> None:
+        """Makes the index match a source whose owners' shelves have been synced."""
+        await index_sync.pool(self._index, source, await self._embedder.load())
 
     async def purge(self, source: Source) -> None:
-        """Removes from the index and the caches all that the source no longer has."""
+        """Removes from the index and the cache all that the source no longer has."""
         async with self._lock(source.shelf):
-            self._forget(source.shelf)
             await index_sync.purge(self._index, source)
+            self._forget(source.shelf)
 
     async def drop(self, shelf: str) -> None:
         async with self._lock(shelf), self._index.writing(shelf) as writer:
@@ -133,7 +151,7 @@ class Search:
         listing = await self._index.listing(source.shelf)
         if listing.damaged:
             return ["The search index is damaged."]
-        revisions = {} if await source.version() is None else await source.revisions()
+        revisions = await source.revisions()
         problems = []
         if gone := len(listing.revisions.keys() - revisions.keys()):
             problems.append(f"The search index still holds {gone} removed record(s).")
@@ -144,9 +162,11 @@ class Search:
                 problems.append(f"{waiting} record(s) are not in the search index yet.")
         return problems
 
+    def _remember(self, name: str, **changes: Any) -> None:
+        self._cache[name] = replace(self._cache.get(name) or _Cached(), **changes)
+
     def _forget(self, shelf: str) -> None:
         self._cache.pop(shelf, None)
-        self.sketches.pop(shelf, None)
         self.reports.clear()
 
     def _lock(self, shelf: str) -> asyncio.Lock:

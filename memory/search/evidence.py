@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.corpus import Corpus
+from memory.search.corpus import Corpus, cosines_of
 from memory.search.keywords import Integers, Mask, Scores
 from memory.search.query import Query
 
@@ -26,13 +26,18 @@ class Evidence:
     piece_scores: Scores  # one for each piece; -inf if the reader may not see it
 
 
-def gather(corpus: Corpus, query: Query, shown: Mask, private: bool) -> Evidence:
+def gather(
+    corpus: Corpus, query: Query, shown: Mask, private: bool, rarity: Scores | None = None
+) -> Evidence:
+    """Pass the `rarity` of the query's terms if the corpus holds only some of the documents."""
     readable = corpus.readable(shown, private)
     in_pieces = corpus.keywords.find(query.terms, readable)
-    hits, population = in_pieces.by(corpus.owners), int(shown.sum())
-    weights = hits.weights(population)
+    hits = in_pieces.by(corpus.owners)
+    piece_rarity = in_pieces.rarity(int(readable.sum())) if rarity is None else rarity
+    rarity = hits.rarity(int(shown.sum())) if rarity is None else rarity
+    weights = hits.weights(rarity)
     # Rarity counts twice, because the documents' side of the cosine leaves it out.
-    wording = hits.cosine(corpus.norms(private), weights * hits.rarity(population))
+    wording = hits.cosine(corpus.norms(private), weights * rarity)
     coverage = hits.coverage(len(shown), weights)
 
     # Coverage stands in for a missing vector, so a new document can rank beside the others.
@@ -40,9 +45,9 @@ def gather(corpus: Corpus, query: Query, shown: Mask, private: bool) -> Evidence
     centre = np.where(compared, 0, _COVERAGE_AS_COSINE * coverage)
     cosines = np.where(readable, centre[corpus.owners], -np.inf)
     if query.vector is not None and compared.any():
-        centre += corpus.centres @ query.vector
-        cosines += corpus.cosines(query.vector)
-    piece_coverage = in_pieces.coverage(len(readable), in_pieces.weights(int(readable.sum())))
+        centre += cosines_of(corpus.centres, query.vector)
+        cosines += cosines_of(corpus.matrix, query.vector)
+    piece_coverage = in_pieces.coverage(len(readable), in_pieces.weights(piece_rarity))
     piece_scores = cosines + _COVERAGE_AS_COSINE * piece_coverage
 
     # A document in another language can share no words, so there its meaning stands in for them.

@@ -21,7 +21,6 @@ class Likeness(NamedTuple):
 
 _COPY = Likeness(0.9, 0.8)
 SAME_PROBLEM = Likeness(0.7, 0.5)
-_MOST_GROUPED = 5000  # the newest; every one is compared with every other
 
 
 def copies(corpus: Corpus, ranked: Sequence[int], enough: int) -> set[int]:
@@ -41,7 +40,7 @@ def same_problem(corpus: Corpus, positions: Sequence[int]) -> set[int]:
 
 def groups(corpus: Corpus, among: Collection[str]) -> list[list[str]]:
     """Returns the keys of each set of two or more tickets that report one problem."""
-    positions = np.flatnonzero(corpus.shown(among))[:_MOST_GROUPED]
+    positions = np.flatnonzero(corpus.shown(among))
     return [
         [corpus.entries[position].key for position in group]
         for group in _clusters(corpus, positions, SAME_PROBLEM)

@@ -1,13 +1,13 @@
 """Keeps an index in step with its source."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from memory.core.batches import batches
 from memory.search.chunks import RECIPE, Piece, pieces
-from memory.search.documents import Document, Source
+from memory.search.documents import Document, PooledSource, Source
 from memory.search.embedding import Model, Vectors
 from memory.search.index import Embedded, Index, Listing
 from memory.search.shelf import Shelf
@@ -15,6 +15,7 @@ from memory.search.shelf import Shelf
 Progress: TypeAlias = Callable[[int, int], None]  # documents done, and how many there are to do
 
 _BATCH = 64
+_POOLED_BATCH = 500
 _LARGE = 1000  # documents; a smaller shelf is only ever searched in memory
 
 
@@ -71,24 +72,16 @@ async def embed(model: Model, chunked: Sequence[ChunkedDocument]) -> None:
             each.vectors.update({digest: vectors[digest] for digest in each.missing})
 
 
-async def save(
-    index: Index, source: Source, model: Model, documents: Sequence[Embedded], version: int
-) -> None:
-    """Writes those documents, read at `version` or later, that the source still has.
+async def save(index: Index, source: Source, model: Model, documents: Collection[Embedded]) -> None:
+    """Writes those of the documents that the source still has at the same revision.
 
     An erasure changes the source and then purges under this lock. So either this sees the
     erasure, or the purge comes after this write and removes it.
     """
     async with index.writing(source.shelf) as writer:
-        now = await source.version()
-        if now is None:
-            return
-        if now != version:
-            current = await source.documents([document.key for document in documents])
-            revisions = {document.key: document.revision for document in current}
-            documents = [each for each in documents if revisions.get(each.key) == each.revision]
-        if documents:
-            await writer.put(stamp(model), documents)
+        current = await source.revisions([each.key for each in documents])
+        if kept := [each for each in documents if current.get(each.key) == each.revision]:
+            await writer.put(stamp(model), kept)
 
 
 def outdated(revisions: Mapping[str, int], listing: Listing, model: Model) -> list[str]:
@@ -108,22 +101,10 @@ async def sync(
     It works a batch at a time, so memory stays flat and an interrupted run keeps its work. Vectors
     that a search has already made are taken from `cached`.
     """
-    # The index is read first: whatever it lists that the source then lacks is really gone.
-    listing = await index.listing(source.shelf)
-    version = await source.version()
-    if version is None:
-        await purge(index, source)
-        return
-    revisions = await source.revisions()
-    gone = listing.revisions.keys() - revisions.keys()
-    if gone or listing.damaged:
-        async with index.writing(source.shelf) as writer:
-            await (writer.drop() if listing.damaged else writer.remove(gone))
+    listing, revisions = await _prune(index, source)
     if model is None:
         return
-
-    waiting = outdated(revisions, listing, model)
-    done = 0
+    waiting, done = outdated(revisions, listing, model), 0
     for keys in batches(waiting, _BATCH):
         changed = [key for key in keys if key in listing.revisions]
         held = await index.read(source.shelf, stamp(model), changed) if changed else {}
@@ -131,10 +112,39 @@ async def sync(
             held = {**held, **await asyncio.to_thread(cached.vectors, keys)}
         chunked = await asyncio.to_thread(chunk, await source.documents(keys), held)
         await embed(model, chunked)
-        await save(index, source, model, [each.embedded for each in chunked], version)
+        await save(index, source, model, [each.embedded for each in chunked])
         done += len(keys)
         if progress:
             progress(done, len(waiting))
+    await _partition(index, source, revisions)
+
+
+async def pool(index: Index, source: PooledSource, model: Model | None) -> None:
+    """Like `sync`, but it copies each document's vectors from its owner's shelf."""
+    listing, revisions = await _prune(index, source)
+    if model is None:
+        return
+    for keys in batches(outdated(revisions, listing, model), _POOLED_BATCH):
+        held: dict[str, Embedded] = {}
+        for owner, theirs in (await source.owners(keys)).items():
+            held |= await index.read(owner, stamp(model), theirs)
+        await save(index, source, model, held.values())
+    await _partition(index, source, revisions)
+
+
+async def _prune(index: Index, source: Source) -> tuple[Listing, Mapping[str, int]]:
+    """Removes what the source has lost. Returns what the index held, and what the source has."""
+    # The index is read first: whatever it lists that the source then lacks is really gone.
+    listing = await index.listing(source.shelf)
+    revisions = await source.revisions()
+    gone = listing.revisions.keys() - revisions.keys()
+    if gone or listing.damaged:
+        async with index.writing(source.shelf) as writer:
+            await (writer.drop() if listing.damaged else writer.remove(gone))
+    return listing, revisions
+
+
+async def _partition(index: Index, source: Source, revisions: Mapping[str, int]) -> None:
     if len(revisions) >= _LARGE:
         async with index.writing(source.shelf) as writer:
             await writer.partition()
@@ -142,5 +152,5 @@ async def sync(
 
 async def purge(index: Index, source: Source) -> None:
     async with index.writing(source.shelf) as writer:
-        revisions = {} if await source.version() is None else await source.revisions()
+        revisions = await source.revisions()
         await (writer.keep_only(revisions) if revisions else writer.drop())

@@ -1,5 +1,6 @@
 """An inverted index in one sorted array, and keyword scores over the pieces a reader may see."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from memory.text.terms import term_number
 
 Integers: TypeAlias = NDArray[np.int64]
 Scores: TypeAlias = NDArray[np.float64]
@@ -23,8 +26,15 @@ def hashed(terms: Sequence[str]) -> Integers:
 
 def norm(terms: Integers) -> float:
     """The length of a text's term vector. It leaves rarity out, so it holds for every reader."""
-    counts = np.unique(terms, return_counts=True)[1].astype(np.float64)
-    return float(np.linalg.norm(_damped(counts)))
+    return math.hypot(*(1 + math.log(count) for count in Counter(terms.tolist()).values()))
+
+
+def inverse_frequency(holders: Integers, population: int) -> Scores:
+    """How rare each term is, as if there were some more units that have none of these terms.
+
+    Without those, every word of a customer's only ticket would count as commonplace.
+    """
+    return np.log1p((population + _UNSEEN_UNITS - holders + 0.5) / (holders + 0.5))
 
 
 def _damped(counts: Scores) -> Scores:
@@ -48,15 +58,10 @@ class Hits:
         return Hits(self.terms[starts], units[starts], counts, self.asked)
 
     def rarity(self, population: int) -> Scores:
-        """Inverse frequency, as if there were some more units that have none of these terms.
+        return inverse_frequency(np.bincount(self.terms, minlength=len(self.asked)), population)
 
-        Without those, every word of a customer's only ticket would count as commonplace.
-        """
-        holders = np.bincount(self.terms, minlength=len(self.asked))
-        return np.log1p((population + _UNSEEN_UNITS - holders + 0.5) / (holders + 0.5))
-
-    def weights(self, population: int) -> Scores:
-        return self.rarity(population) * _damped(self.asked)
+    def weights(self, rarity: Scores) -> Scores:
+        return rarity * _damped(self.asked)
 
     def cosine(self, norms: Scores, weights: Scores) -> Scores:
         """How alike each unit's wording is to the query's, from 0 to 1."""
@@ -92,3 +97,27 @@ class Keywords:
             np.array(list(asked.values()), dtype=np.float64),
         )
         return uses.by(np.arange(len(visible)))  # adds up a term's uses in each piece
+
+
+def score_packed(
+    tickets: Sequence[bytes], terms: Sequence[str], *, private: bool
+) -> tuple[Scores, Scores]:
+    """Scores tickets by their `packed_terms`, and also returns the rarity of each distinct term."""
+    numbers = np.frombuffer(b"".join(tickets), "<u4")
+    lengths = np.fromiter(map(len, tickets), np.int64) // numbers.itemsize
+    asked = np.array([term_number(term) for term in dict.fromkeys(terms)], np.uint32)
+    wanted, order = np.unique(asked, return_inverse=True)
+
+    # A table of the low 16 bits rules out nearly every number at the cost of one look-up.
+    possible = np.zeros(2**16, dtype=bool)
+    possible[wanted & 0xFFFF] = True
+    possible[(wanted + 1) & 0xFFFF] = private
+    places = np.flatnonzero(possible.take(numbers.view("<u2")[::2]))
+    found = numbers[places] & 0xFFFFFFFE
+    term = np.minimum(np.searchsorted(wanted, found), len(wanted) - 1)
+    is_match = wanted[term] == found
+
+    term, holder = term[is_match], np.searchsorted(np.cumsum(lengths), places[is_match], "right")
+    rarity = inverse_frequency(np.bincount(term, minlength=len(wanted)), len(tickets))
+    scores = np.bincount(holder, rarity[term] ** 2, len(tickets)) / np.log(np.e + lengths)
+    return scores, rarity[order]

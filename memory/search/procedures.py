@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.search.codes import agreement
-from memory.search.corpus import Corpus, Entry
+from memory.search.corpus import Corpus, Entry, cosines_of, widened
 from memory.search.documents import Kind, Match
 from memory.search.embedding import Vectors
 from memory.search.keywords import Scores
@@ -64,22 +64,22 @@ def candidates(corpus: Corpus, query: Query, among: Collection[str]) -> list[Can
     if not shown.any():
         return []
     hits = corpus.keywords.find(query.terms, corpus.readable(shown, False)).by(corpus.owners)
-    coverage = hits.coverage(len(shown), hits.weights(int(shown.sum())))
+    coverage = hits.coverage(len(shown), hits.weights(hits.rarity(int(shown.sum()))))
     # One word in common is no reason to suggest a procedure, unless it is all that was asked.
     enough = np.bincount(hits.units, minlength=len(shown)) >= min(2, len(hits.asked))
     compared = corpus.embedded & (query.vector is not None)
     nearness, cosines = coverage, np.zeros(len(corpus.owners))
     if query.vector is not None and compared.any():
-        nearness = np.where(compared, corpus.centres @ query.vector, coverage)
-        cosines = corpus.cosines(query.vector)
+        nearness = np.where(compared, cosines_of(corpus.centres, query.vector), coverage)
+        cosines = cosines_of(corpus.matrix, query.vector)
 
     found = []
     for position in leaders(nearness, shown & (compared | enough), _MOST_CANDIDATES).tolist():
         entry, rows = corpus.entries[position], corpus.rows(position)
         if not query.codes or agreement(query.codes, entry.codes(False)) >= 0:
             closest = np.argsort(-cosines[rows])[: _MOST_TRIGGERS if compared[position] else 0]
-            triggers, held = corpus.matrix[rows][closest], float(coverage[position])
-            found.append(Candidate(entry, triggers, corpus.centres[position], held))
+            triggers, held = widened(corpus.matrix[rows][closest]), float(coverage[position])
+            found.append(Candidate(entry, triggers, widened(corpus.centres[position]), held))
     return found
 
 

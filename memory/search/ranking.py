@@ -1,8 +1,8 @@
 """Turns the evidence for a query into a short list of matches. docs/recall.md gives the reasons."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from textwrap import indent
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ _SPARE = 100  # candidates beyond the limit, which error codes and copies may br
 _TOP = 3
 
 
-@dataclass(frozen=True, slots=True)
-class _Candidate:
+class _Candidate(NamedTuple):
     position: int
     score: float
     strong: bool
@@ -42,13 +41,19 @@ def rank(corpus: Corpus, query: Query, among: Collection[str], limit: int) -> li
 
 
 def rank_tickets(
-    corpus: Corpus, query: Query, among: Collection[str], *, private: bool, limit: int
+    corpus: Corpus,
+    query: Query,
+    among: Collection[str],
+    *,
+    private: bool,
+    limit: int,
+    rarity: Scores | None = None,
 ) -> list[Match]:
     """Like `rank`, but dates count, and copies of a better match go to the back."""
     shown = corpus.shown(among)
     if not shown.any():
         return []
-    evidence = gather(corpus, query, shown, private)
+    evidence = gather(corpus, query, shown, private, rarity)
     evidence.signals["recent"] = recency.recent(corpus.times, query)
     # A named time orders the list, but does not make a ticket the same problem.
     named, dated = recency.named(corpus.times, query, shown, confidence.plausible(evidence))
@@ -70,7 +75,7 @@ def _with_a_fix(
 ) -> list[_Candidate]:
     """Keeps a place for the best match's fix, which repeats that have none would push out."""
     fixed = [each for each in candidates if corpus.entries[each.position].has_fix]
-    if not (chosen and fixed):
+    if not (chosen and fixed) or chosen[0] in fixed:
         return chosen
     same = same_problem(corpus, [each.position for each in (chosen[0], *fixed)])
     solutions = [each for each in fixed if each.position in same]
@@ -88,14 +93,13 @@ def _candidates(
     private: bool,
 ) -> list[_Candidate]:
     """Adds what error codes say to the scores of these documents, and sorts them again."""
-    strong = confidence.strong(corpus, query, evidence)
-    candidates = []
-    for position in positions.tolist():
-        agrees = (
-            agreement(query.codes, corpus.entries[position].codes(private)) if query.codes else 0
-        )
-        score = float(scores[position]) + _CODE_WEIGHT * agrees
-        candidates.append(_Candidate(position, score, bool(strong[position]) and agrees >= 0))
+    strong = confidence.strong(corpus, query, evidence)[positions]
+    scores = scores[positions]
+    if query.codes:
+        theirs = (corpus.entries[position].codes(private) for position in positions.tolist())
+        agrees = np.array([agreement(query.codes, codes) for codes in theirs])
+        scores, strong = scores + _CODE_WEIGHT * agrees, strong & (agrees >= 0)
+    candidates = map(_Candidate, positions.tolist(), scores.tolist(), strong.tolist())
     return sorted(candidates, key=lambda candidate: -candidate.score)
 
 

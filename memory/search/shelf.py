@@ -1,14 +1,16 @@
 """One customer's documents, or the team's, in memory and ready to rank."""
 
 from collections.abc import Collection, Mapping
-from copy import copy
 
 from memory.search import groups as grouping
-from memory.search.corpus import Corpus, Entry
+from memory.search.corpus import Corpus, Entry, widened
 from memory.search.documents import Kind, Match
 from memory.search.index import Embedded
+from memory.search.keywords import Scores
 from memory.search.query import Query
 from memory.search.ranking import rank, rank_tickets
+
+_SMALL_BYTES = 2 * 2**20  # such a shelf is quicker to search, or to copy, than to hand to a thread
 
 
 class Shelf:
@@ -29,12 +31,7 @@ class Shelf:
         self.entries = {entry.key: entry for corpus in corpora for entry in corpus.entries}
         self.embedded = all(corpus.embedded.all() for corpus in corpora)
         self.size = 10_000 + sum(corpus.size for corpus in corpora)  # bytes, roughly
-
-    def including(self, tickets: Mapping[str, Entry]) -> "Shelf":
-        """A copy with more tickets, for one search."""
-        # A corpus points its entries at its own matrix, which the cached ones must not keep alive.
-        ours = {entry.key: copy(entry) for entry in self.corpora[Kind.TICKET].entries}
-        return Shelf({**self.entries, **tickets, **ours}, self)
+        self.is_small = self.size <= _SMALL_BYTES
 
     def vectors(self, keys: Collection[str]) -> dict[str, Embedded]:
         """Returns the vectors that it has for these documents, at whatever revision."""
@@ -46,15 +43,23 @@ class Shelf:
                 and not entry.is_estimate
             ):
                 digests = (piece.digest for piece in entry.pieces)
-                vectors = dict(zip(digests, entry.vectors, strict=True))
+                vectors = dict(zip(digests, widened(entry.vectors), strict=True))
                 found[key] = Embedded(key, entry.revision, vectors)
         return found
 
     def tickets(
-        self, query: Query, among: Collection[str], *, private: bool, limit: int
+        self,
+        query: Query,
+        among: Collection[str],
+        *,
+        private: bool,
+        limit: int,
+        rarity: Scores | None = None,
     ) -> list[Match]:
         """Best first. With `private`, staff notes are searched and quoted too."""
-        return rank_tickets(self.corpora[Kind.TICKET], query, among, private=private, limit=limit)
+        return rank_tickets(
+            self.corpora[Kind.TICKET], query, among, private=private, limit=limit, rarity=rarity
+        )
 
     def facts(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
         return rank(self.corpora[Kind.FACT], query, among, limit)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -33,67 +34,68 @@ log = structlog.get_logger()
 class ShelfLoader:
     """Serves one search. What it has no time to embed is found by keyword until the next sync."""
 
-    def __init__(self, index: Index, model: Model | None) -> None:
+    def __init__(self, index: Index, model: Model | None, source: Source) -> None:
         self._index = index
         self._model = model
+        self._source = source
         self._allowance = _INLINE_PIECES
-        self.can_embed = model is not None
 
-    async def shelf(self, source: Source, version: int, earlier: Shelf, skip: str | None) -> Shelf:
+    async def update(self, earlier: Shelf, revisions: Mapping[str, int], skip: str | None) -> Shelf:
         """Reads only what has changed since `earlier`, and leaves the document `skip` as it was."""
-        revisions = await source.revisions(archived=False)
         entries = {
             key: entry
             for key, entry in earlier.entries.items()
             if revisions.get(key) == entry.revision or key == skip
         }
-        wanted = [key for key in revisions if key not in entries and key != skip]
+        wanted = [key for key in revisions if key not in entries]
         if self._model and not earlier.embedded:  # as after an import, or a change of model
-            self._allowance = min(self._allowance, _CATCH_UP_PIECES)
-            wanted += await self._worth_retrying(source.shelf, entries)
+            self._allowance = _CATCH_UP_PIECES
+            wanted += await self._worth_retrying(entries)
         if wanted:
-            loaded = await self._few_changes(source, wanted, earlier)
-            entries |= loaded or await self._many_changes(source, wanted, version)
+            entries |= await self._few_changes(wanted, earlier) or await self.entries(wanted)
         if entries == earlier.entries:
             return earlier
+        if earlier.is_small and len(wanted) <= _FEW:
+            return Shelf(entries, earlier)
         return await asyncio.to_thread(Shelf, entries, earlier)
 
-    async def chunked(self, shelf: str, documents: Sequence[Document]) -> list[ChunkedDocument]:
-        """The documents in pieces, with those of their vectors that the index has."""
-        held: Mapping[str, Embedded] = {}
-        if self._model:
-            keys, stamp = [each.key for each in documents], index_sync.stamp(self._model)
-            held = await tolerantly(shelf, self._index.read(shelf, stamp, keys), held)
-        return await asyncio.to_thread(index_sync.chunk, documents, held)
+    async def entries(self, keys: Collection[str]) -> dict[str, Entry]:
+        """Reads these documents, and embeds and saves the newest of those that the index lacks."""
+        entries: dict[str, Entry] = {}
+        waiting: list[ChunkedDocument] = []
+        for batch in batches(keys, 250):
+            documents, held = await self._source.documents(batch), await self._vectors(batch)
+            chunked = await asyncio.to_thread(index_sync.chunk, documents, held)
+            entries |= await asyncio.to_thread(_entries_of, chunked)
+            waiting = self._affordable([*waiting, *chunked])
+        if self._model and waiting:
+            await index_sync.embed(self._model, waiting)
+            entries |= await asyncio.to_thread(_entries_of, waiting)
+            vectors = [each.embedded for each in waiting]
+            saving = index_sync.save(self._index, self._source, self._model, vectors)
+            await self._unless_index_fails(saving, None)
+        return entries
 
-    async def nearest(self, shelf: str, query: Query, among: Collection[str] | None) -> list[str]:
-        """The keys of the documents whose pieces the index finds closest, best first.
-
-        `among` is a hint. If it is short, only those documents are searched, and exactly.
-        """
+    async def nearest(self, query: Query, among: Collection[str], count: int) -> list[str]:
+        """Up to `count` keys of `among` whose pieces the index finds closest, best first."""
         if self._model is None or query.vector is None:
             return []
-        few = among if among is not None and len(among) <= _MOST_SEARCHED_EXACTLY else None
         stamp = index_sync.stamp(self._model)
-        search = self._index.nearest(shelf, stamp, query.vector, _NEAREST_PIECES, few)
-        return list(dict.fromkeys(await tolerantly(shelf, search, [])))
+        search = partial(
+            self._index.nearest, self._source.shelf, stamp, query.vector, _NEAREST_PIECES
+        )
+        closest = await self._unless_index_fails(search(None), [])
+        found = [key for key in closest if key in among]
+        # A narrow filter leaves few of the shelf's closest. Then its own documents are searched.
+        if 2 * len(found) < len(closest) and len(among) <= _MOST_SEARCHED_EXACTLY:
+            found = await self._unless_index_fails(search(among), [])
+        return list(dict.fromkeys(found))[:count]
 
-    async def embed_newest(self, documents: Sequence[ChunkedDocument]) -> list[ChunkedDocument]:
-        """Embeds the newest of those that lack vectors, within the allowance, and returns them."""
-        if self._model is None:
-            return []
-        chosen = self._affordable(documents)
-        self._allowance -= sum(len(each.missing) for each in chosen)
-        await index_sync.embed(self._model, chosen)
-        return chosen
-
-    async def _few_changes(
-        self, source: Source, keys: Sequence[str], earlier: Shelf
-    ) -> dict[str, Entry] | None:
+    async def _few_changes(self, keys: Sequence[str], earlier: Shelf) -> dict[str, Entry] | None:
         """The usual case in a live thread. It leaves the index alone, for the next sync to fill."""
         if not (self._model and earlier.entries and earlier.embedded and len(keys) <= _FEW):
             return None
-        documents = await source.documents(keys)
+        documents = await self._source.documents(keys)
         length = sum(len(passage.text) for each in documents for passage in each.passages)
         chunked = await offload(lambda: index_sync.chunk(documents, earlier.vectors(keys)), length)
         if sum(len(each.missing) for each in chunked) > _FEW:
@@ -103,30 +105,20 @@ class ShelfLoader:
             for each in chunked
         }
 
-    async def _many_changes(
-        self, source: Source, keys: Sequence[str], version: int
-    ) -> dict[str, Entry]:
-        entries: dict[str, Entry] = {}
-        waiting: list[ChunkedDocument] = []
-        for batch in batches(keys, 250):
-            chunked = await self.chunked(source.shelf, await source.documents(batch))
-            entries |= await asyncio.to_thread(entries_of, chunked)
-            waiting = self._affordable([*waiting, *chunked])
-        if self._model and (embedded := await self.embed_newest(waiting)):
-            entries |= await asyncio.to_thread(entries_of, embedded)
-            vectors = [each.embedded for each in embedded]
-            saving = index_sync.save(self._index, source, self._model, vectors, version)
-            await tolerantly(source.shelf, saving, None)
-        return entries
+    async def _vectors(self, keys: Sequence[str]) -> Mapping[str, Embedded]:
+        if self._model is None:
+            return {}
+        reading = self._index.read(self._source.shelf, index_sync.stamp(self._model), keys)
+        return await self._unless_index_fails(reading, {})
 
-    async def _worth_retrying(self, shelf: str, entries: Mapping[str, Entry]) -> list[str]:
+    async def _worth_retrying(self, entries: Mapping[str, Entry]) -> list[str]:
         """Of the entries without vectors, the newest and those that a sync has embedded since."""
-        held = (await tolerantly(shelf, self._index.listing(shelf), Listing())).revisions
+        listing = await self._unless_index_fails(self._index.listing(self._source.shelf), Listing())
         unembedded = (entry for entry in entries.values() if entry.vectors is None)
         return [
             entry.key
             for place, entry in enumerate(sorted(unembedded, key=lambda entry: -entry.at))
-            if place < self._allowance or held.get(entry.key) == entry.revision
+            if place < self._allowance or listing.revisions.get(entry.key) == entry.revision
         ]
 
     def _affordable(self, documents: Sequence[ChunkedDocument]) -> list[ChunkedDocument]:
@@ -137,18 +129,17 @@ class ShelfLoader:
                 allowance -= cost
         return chosen
 
+    async def _unless_index_fails(self, use_of_index: Awaitable[T], otherwise: T) -> T:
+        """A search goes on without the index if that fails, or if another writer holds it long."""
+        try:
+            async with asyncio.timeout(_INDEX_SECONDS):
+                return await use_of_index
+        except Exception as error:
+            log.warning("the index could not be used", shelf=self._source.shelf, error=error)
+            return otherwise
 
-async def tolerantly(shelf: str, use_of_index: Awaitable[T], otherwise: T) -> T:
-    """A search goes on without the index if the index fails, or another writer holds it long."""
-    try:
-        async with asyncio.timeout(_INDEX_SECONDS):
-            return await use_of_index
-    except Exception as error:
-        log.warning("the index could not be used", shelf=shelf, error=error)
-        return otherwise
 
-
-def entries_of(documents: Sequence[ChunkedDocument]) -> dict[str, Entry]:
+def _entries_of(documents: Sequence[ChunkedDocument]) -> dict[str, Entry]:
     return {
         each.document.key: Entry.of(each.document, each.pieces, each.rows) for each in documents
     }

@@ -23,6 +23,7 @@ class Outcome:
 
     procedure_key: str
     ticket_key: str
+    ticket_id: str
     worked: bool
     at: datetime
     request: str | None
@@ -60,14 +61,20 @@ def claim_columns(claim: Claim, customer_key: str) -> dict[str, Any]:
 async def load_outcomes(connection: AsyncConnection, customer_key: str) -> list[Outcome]:
     """Returns how each procedure fared on the customer's tickets, oldest first."""
     rows = await connection.execute(
-        select(outcomes, tickets.c.circle, tickets.c.room)
+        select(outcomes, *tickets.c["id", "circle", "room"])
         .join_from(outcomes, tickets)
         .where(tickets.c.customer_key == customer_key)
         .order_by(outcomes.c.at, outcomes.c.worked.desc(), tickets.c.id, outcomes.c.procedure_key)
     )
     return [
         Outcome(
-            row.procedure_key, row.ticket_key, row.worked, row.at, row.request, audience_of(row)
+            row.procedure_key,
+            row.ticket_key,
+            row.id,
+            row.worked,
+            row.at,
+            row.request,
+            audience_of(row),
         )
         for row in rows
     ]

@@ -1,14 +1,15 @@
 """Promises, to and from their rows."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.core.audience import StaffAccess
 from memory.core.records import Customer, Promise
-from memory.store.columns import audience_columns, audience_of
+from memory.store.columns import AnyRow, audience_columns, audience_of
 from memory.store.tables import customers, promises, tickets
 from memory.store.types import child_key
 
@@ -26,18 +27,32 @@ _PROMISES = (
     .order_by(promises.c.due.nulls_last(), promises.c.made_at, promises.c.id)
 )
 
+_IS_OPEN = promises.c.done_at.is_(None)
+_OPEN = _PROMISES.where(promises.c.customer_key == bindparam("customer"), _IS_OPEN)
+
 
 async def load_promises(connection: AsyncConnection, *where: Any) -> list[Promise]:
     """Soonest due first."""
+    return [_promise_of(row) for row in await connection.execute(_PROMISES.where(*where))]
+
+
+async def open_promises(
+    connection: AsyncConnection, customer_key: str, as_of: datetime | None
+) -> list[Promise]:
+    """The customer's promises that are open now, or that were at `as_of`."""
+    if as_of is None:
+        return [_promise_of(r) for r in await connection.execute(_OPEN, {"customer": customer_key})]
+    was_open = (promises.c.made_at < as_of) & (_IS_OPEN | (promises.c.done_at >= as_of))
+    return await load_promises(connection, promises.c.customer_key == customer_key, was_open)
+
+
+def _promise_of(row: AnyRow) -> Promise:
     names = (*_PLAIN, "ticket_id", "url", "customer")
-    return [
-        Promise(
-            **{name: getattr(row, name) for name in names},
-            audience=audience_of(row),
-            staff_access=StaffAccess(row.staff_access or 0),
-        )
-        for row in await connection.execute(_PROMISES.where(*where))
-    ]
+    return Promise(
+        **{name: getattr(row, name) for name in names},
+        audience=audience_of(row),
+        staff_access=StaffAccess(row.staff_access or StaffAccess.HIDDEN),
+    )
 
 
 def with_id(promise: Promise, customer: Customer) -> Promise:

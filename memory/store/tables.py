@@ -81,12 +81,36 @@ tickets = Table(
     _required("revision", BigInteger),  # the customer's version when it last changed
     Column("review", JSON(none_as_null=True)),
     Column("unreviewed_since", UtcDateTime, index=True),  # when a fix began to wait for staff
-    # Set only in the archive: hashes of its rarest words. Any change to the ticket clears them.
-    Column("archive_terms", LargeBinary),
     Column("kind", String),
     Column("outcome", String, nullable=False, server_default="open"),
-    Index("ix_tickets_changes", "customer_key", "revision"),
+    # Whether its summary has a decision or a preference, which the brief shows.
+    Column("has_remarks", Boolean, nullable=False, server_default=false()),
+    Column("terms", LargeBinary),  # hashes of its words, for a search by keyword
+    # Every recall lists the customer's tickets, and this spares it from reading their rows.
+    Index(
+        "ix_tickets_listing",
+        "customer_key",
+        "revision",
+        "key",
+        "significant",
+        "circle",
+        "room",
+        "staff_access",
+    ),
 )
+
+# These keep the brief quick however many tickets a customer has.
+for _name, _which in {
+    "ix_tickets_open": tickets.c.resolved_at.is_(None),
+    "ix_tickets_remarks": tickets.c.has_remarks.is_(True),
+    "ix_tickets_recurring": tickets.c.insight.is_not(None),
+}.items():
+    Index(
+        _name,
+        *tickets.c["customer_key", "created_at"],
+        sqlite_where=_which,
+        postgresql_where=_which,
+    )
 
 messages = Table(
     "messages",

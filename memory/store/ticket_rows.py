@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from enum import StrEnum
 from operator import attrgetter, eq, ge, le
 from typing import Any
@@ -12,9 +13,9 @@ from sqlalchemy import (
     CompoundSelect,
     FromClause,
     Select,
+    String,
     bindparam,
     cast,
-    false,
     null,
     or_,
     select,
@@ -23,6 +24,9 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.core.audience import Circle, StaffAccess, View
+from memory.core.clock import in_utc
+from memory.core.errors import InvalidInputError
+from memory.core.offload import offload
 from memory.core.records import (
     Closure,
     Message,
@@ -32,10 +36,11 @@ from memory.core.records import (
     Summary,
     Ticket,
     TicketKind,
+    TicketOutcome,
     ToolResult,
 )
-from memory.core.ticket_filter import TicketFilter
 from memory.rules.ticket_text import is_significant
+from memory.search.documents import ticket_terms
 from memory.store.citations import sources_column, sources_in
 from memory.store.columns import AnyRow, audience_columns, audience_of, from_json, to_json
 from memory.store.key_queries import among_keys, select_for
@@ -157,7 +162,8 @@ def ticket_columns(ticket: Ticket) -> dict[str, Any]:
         *(m.at for m in ticket.messages if not m.draft),
     ]
     ticket = ticket.as_reviewed()
-    kind = (ticket.summary and ticket.summary.kind) or ticket.kind
+    summary = ticket.summary
+    kind = (summary and summary.kind) or ticket.kind
     is_private = ticket.audience.circle is Circle.ROOM
     return {
         "id": ticket.id,
@@ -178,36 +184,50 @@ def ticket_columns(ticket: Ticket) -> dict[str, Any]:
         "significant": is_significant(ticket),
         "kind": kind,
         "outcome": ticket.outcome,
+        "has_remarks": bool(summary and (summary.decisions or summary.preferences)),
+        "terms": ticket_terms(ticket),
     }
 
 
-async def newest_keys(connection: AsyncConnection, customer_key: str, *where: Any) -> list[str]:
-    """The keys of the customer's significant tickets that meet the conditions, newest first."""
-    query = select(tickets.c.key).where(
-        tickets.c.customer_key == customer_key, tickets.c.significant, *where
-    )
-    return list(await connection.scalars(query.order_by(tickets.c.created_at.desc())))
+async def ticket_columns_off_loop(ticket: Ticket) -> dict[str, Any]:
+    length = sum(len(message.text) for message in ticket.messages)
+    return await offload(lambda: ticket_columns(ticket), length)
 
 
 def shown_by(view: View, ticket: FromClause = tickets) -> ColumnElement[bool]:
-    """`View.shows`, as a condition on the table of tickets or an alias of it."""
+    """`View.shows`, as a condition on the table of tickets or an alias of it.
+
+    A statement that is built once can be given another room as the parameter `reader_room`.
+    """
     shown = [ticket.c.circle == circle.value for circle in sorted(view.circles)]
-    if view.room is not None:
-        shown.append(ticket.c.room == view.room)
+    shown.append(ticket.c.room == bindparam("reader_room", view.room, type_=String))
     if view.is_staff:
         shown.append(ticket.c.staff_access == StaffAccess.READABLE)
-    return or_(false(), *shown)
+    return or_(*shown)
 
 
-def conditions_of(wanted: TicketFilter) -> Conditions:
-    """An empty filter has none."""
+def ticket_filter(
+    kind: str | None, outcome: str | None, since: datetime | None, until: datetime | None
+) -> Conditions:
+    """Narrows a search by kind, outcome and date of opening. Both dates are included."""
+    if since and until and in_utc(since) > in_utc(until):
+        raise InvalidInputError("The period ends before it begins. Swap since and until.")
     tests = (
-        (eq, tickets.c.kind, wanted.kind),
-        (eq, tickets.c.outcome, wanted.outcome),
-        (ge, tickets.c.created_at, wanted.since),
-        (le, tickets.c.created_at, wanted.until),
+        (eq, tickets.c.kind, _member(TicketKind, "kind", kind)),
+        (eq, tickets.c.outcome, _member(TicketOutcome, "outcome", outcome)),
+        (ge, tickets.c.created_at, since),
+        (le, tickets.c.created_at, until),
     )
     return [compare(column, value) for compare, column, value in tests if value]
+
+
+def _member(choices: type[StrEnum], noun: str, name: str | None) -> StrEnum | None:
+    try:
+        return choices(name.strip().lower()) if name else None
+    except ValueError:
+        raise InvalidInputError(
+            f"There is no {noun} {str(name)[:40]!r}. Use one of {', '.join(choices)}."
+        ) from None
 
 
 def message_columns(message: Message, ticket_key: str, position: int) -> dict[str, Any]:

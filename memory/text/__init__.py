@@ -3,6 +3,7 @@
 from memory.core.formatting import counted, day
 from memory.core.limits import ID_LENGTH, check_id, is_id
 from memory.text.masking import BLANK, MASK, mask, mask_json
+from memory.text.terms import packed_terms
 from memory.text.tokens import estimate_tokens
 from memory.text.words import clip, one_line
 
@@ -19,4 +20,5 @@ __all__ = [
     "mask",
     "mask_json",
     "one_line",
+    "packed_terms",
 ]

@@ -1,7 +1,9 @@
 """Text as the terms that keyword search compares."""
 
 import re
+import struct
 import unicodedata
+import zlib
 from collections.abc import Set
 from functools import lru_cache
 from itertools import pairwise
@@ -27,6 +29,7 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
 _JOINT = re.compile(r"[-_.]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_WORD = 80  # anything longer is a blob
+_END_LENGTH = 80_000
 
 
 def terms(text: str) -> list[str]:
@@ -55,3 +58,25 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 def _stem(word: str) -> str:
     return str(SnowballStemmer("english").stem_word(word))
+
+
+def term_number(term: str) -> int:
+    """An even number that stands for the term, and is the same in every process."""
+    return zlib.crc32(term.encode(errors="replace")) & ~1
+
+
+def packed_terms(public: str, private: str) -> bytes:
+    """A ticket's distinct terms as 32-bit numbers, which is how the database stores them.
+
+    A term that only the private text has is given the next odd number, so that a search for a
+    reader who may not see staff notes cannot match it.
+    """
+    shown, hidden = ({*map(term_number, {*terms(_ends(text))})} for text in (public, private))
+    numbers = sorted(shown | {number + 1 for number in hidden - shown})
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def _ends(text: str) -> str:
+    """Ranking reads only the start and the end of a very long ticket, so no more is kept here."""
+    is_long = len(text) > 2 * _END_LENGTH
+    return f"{text[:_END_LENGTH]} {text[-_END_LENGTH:]}" if is_long else text

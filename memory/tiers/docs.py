@@ -13,8 +13,9 @@ from memory.core.audience import EVERYTHING, View
 from memory.core.errors import NotFoundError
 from memory.core.records import Section, SectionHit
 from memory.core.results import DocChanges, DocOverview
+from memory.recall.shelves import TeamShelf
 from memory.scope.scope import Services, team_changed
-from memory.scope.search_sources import TEAM, TeamShelf
+from memory.search.documents import TEAM
 from memory.store.key_queries import delete_in, insert_all
 from memory.store.tables import sections
 from memory.store.types import child_key
@@ -94,15 +95,14 @@ class Docs:
     async def search(
         self, query: str, view: View = EVERYTHING, limit: int = 5
     ) -> builtins.list[SectionHit]:
-        async with self._database.read() as connection:
-            team = await self._services.snapshots.team(connection)
+        team = await self._shelf.lessons()
         among = team.readable_sections(view)
         if not among or not query.strip():
             return []
         search = self._services.search
         asked = await search.query(query, self._services.now())
-        shelf = await search.shelf(self._shelf, team.version)
-        return team.hits(await asyncio.to_thread(shelf.sections, asked, among, limit))
+        shelf = await search.shelf(self._shelf, team.revisions)
+        return team.section_hits(await asyncio.to_thread(shelf.sections, asked, among, limit))
 
 
 def _rows(

@@ -9,9 +9,9 @@ from memory.erasure.removal import Removal, Targets
 from memory.learning import lessons, reviews, track_record
 from memory.learning.extractor import Extractor
 from memory.learning.kinds import add_kinds
+from memory.recall.shelves import CustomerShelf, EveryoneShelf
 from memory.rules import quoted_summary
 from memory.scope.scope import CustomerWrite
-from memory.scope.search_sources import CustomerShelf
 from memory.search.index_sync import Progress
 from memory.store.tables import tool_results
 from memory.store.ticket_rows import Learning, load_tool_results
@@ -137,3 +137,4 @@ class Tickets(WorkingMemory):
             services = self._scope.services
             await add_kinds(self._scope)
             await services.search.sync(CustomerShelf(services, key), progress)
+            await services.search.pool(EveryoneShelf(services))

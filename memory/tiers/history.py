@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import update
 
 from memory.core.records import Closure, Message, Review, Scratchpad, Ticket
 from memory.core.results import Stored
@@ -14,14 +14,12 @@ from memory.erasure.origins import bare_origin, origin_of
 from memory.erasure.removal import Removal, Targets
 from memory.rules import quoted_summary, ticket_text
 from memory.rules.quoted_summary import still_standing
-from memory.scope.scope import CustomerWrite, Scope
+from memory.scope.scope import UPDATE_TICKET, CustomerWrite, Scope
 from memory.scope.tombstones import Gone
 from memory.store import citations
 from memory.store.key_queries import insert_all
 from memory.store.tables import messages, tickets
 from memory.store.ticket_rows import Learning, load_tickets, message_columns, ticket_columns
-
-_SET_ORIGIN = update(tickets).where(tickets.c.key == bindparam("ticket"))
 
 
 async def store(
@@ -58,7 +56,7 @@ async def mirror(scope: Scope, given: Sequence[Ticket]) -> list[Stored]:
         if rows := [
             {"ticket": change.key("ticket", t.id), "origin": bare_origin(t)} for t in given
         ]:
-            await change.connection.execute(_SET_ORIGIN, rows)
+            await change.connection.execute(UPDATE_TICKET, rows)
     return [Stored.IMPORTED if lost else r for lost, r in zip(retracted, results, strict=True)]
 
 

@@ -14,8 +14,9 @@ from memory.core.audience import Audience, Circle
 from memory.core.errors import InvalidInputError, NotFoundError
 from memory.core.records import Procedure, ProcedureStatus
 from memory.core.results import Stored
+from memory.recall.shelves import TeamShelf
 from memory.scope.scope import Services, team_changed
-from memory.scope.search_sources import TEAM, TeamShelf
+from memory.search.documents import TEAM
 from memory.store.changes import note_changes
 from memory.store.columns import AnyRow
 from memory.store.lesson_rows import load_procedures, procedure_columns
@@ -159,7 +160,7 @@ async def _find(connection: AsyncConnection, id: str) -> AnyRow:
 
 
 async def _lock(connection: AsyncConnection, id: str) -> AnyRow:
-    """Finds a procedure for writing, and marks every snapshot that holds it as changed."""
+    """Finds a procedure for writing, and raises the version of every cached shelf that holds it."""
     row = await _find(connection, id)
     objectors = select(flags.c.customer_key).where(flags.c.procedure_key == row.key)
     version = customers.c.version + 1

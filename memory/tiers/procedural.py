@@ -18,7 +18,8 @@ class Procedures:
         self._scope = scope
 
     async def list(self) -> list[Procedure]:
-        return [each.procedure for each in (await load_visible(self._scope)).learned.values()]
+        visible = await load_visible(self._scope)
+        return [visible.with_track_record(each.procedure) for each in visible.learned.values()]
 
     async def flag(
         self, procedure_key: str, reason: Literal["failed", "conflict"], ticket_id: str

@@ -63,7 +63,7 @@ class Promises:
     async def list(self, *, done: bool = False) -> builtins.list[Promise]:
         """The open ones, soonest due first. With `done`, the others too."""
         visible = await load_visible(self._scope)
-        return [each for each in visible.promises if done or each.done_at is None]
+        return [each for each in await visible.promises() if done or each.done_at is None]
 
     async def done(
         self,

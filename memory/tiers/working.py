@@ -30,7 +30,7 @@ from memory.store.ticket_rows import (
     load_ticket_and_fold,
     message_columns,
     message_of,
-    ticket_columns,
+    ticket_columns_off_loop,
 )
 from memory.store.types import UtcDateTime, child_key
 from memory.text.masking import mask
@@ -51,8 +51,6 @@ _AT = bindparam("at", type_=UtcDateTime)
 _TOUCH = UPDATE_TICKET.values(
     updated_at=case((tickets.c.updated_at < _AT, _AT), else_=tickets.c.updated_at)
 )
-# For columns that no cache holds, so the revision stays.
-_UPDATE_UNINDEXED = update(tickets).where(tickets.c.key == bindparam("ticket"))
 # Inserts nothing if the ticket is missing. A failed foreign key would end PostgreSQL's transaction.
 _ADD_DRAFT = insert(messages).from_select(
     messages.c.keys(),
@@ -186,7 +184,7 @@ class WorkingMemory:
         async with self._scope.write() as change:
             key = change.key("ticket", ticket_id)
             values = {"ticket": key, "scratchpad": value}
-            if not (await change.connection.execute(_UPDATE_UNINDEXED, values)).rowcount:
+            if not (await change.connection.execute(UPDATE_TICKET, values)).rowcount:
                 raise no_ticket(ticket_id)
             await citations.cite(change.connection, change.customer.key, {key: sources})
 
@@ -203,7 +201,7 @@ class WorkingMemory:
                 now = ticket_text.public((await change.ticket(ticket_id)).messages)
                 if now[: fold.count] == said[: fold.count]:
                     values = {"ticket": ticket.key, "folded": to_json(fold)}
-                    await change.connection.execute(_UPDATE_UNINDEXED, values)
+                    await change.connection.execute(UPDATE_TICKET, values)
         opening = ticket_text.question(said[: fold.count])
         return Context(replace(ticket, messages=said), opening, fold.text, said[fold.count :])
 
@@ -237,7 +235,7 @@ async def _create(change: CustomerWrite, ticket: Ticket, first: list[Message]) -
         "learning": Learning.PENDING,
         "origin": origins.bare_origin(ticket),
         "revision": change.version,
-        **ticket_columns(ticket),
+        **await ticket_columns_off_loop(ticket),
     }
     if not (await change.connection.execute(change.database.insert_new(tickets), row)).rowcount:
         return None

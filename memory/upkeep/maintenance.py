@@ -1,28 +1,28 @@
-"""The daily job: expires and archives old tickets, finds recurring problems and scrubs the disk."""
+"""The daily job: expires old tickets, finds recurring problems and scrubs the disk."""
 
 import asyncio
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from sqlalchemy import exists, select
 
-from memory.archive import archiver
 from memory.core.errors import InvalidInputError, StaleError
 from memory.core.results import Maintenance
 from memory.erasure import eraser, scrubber
 from memory.erasure.removal import Removal, Targets
 from memory.learning.kinds import add_kinds
 from memory.recall.brief import RECURRING
-from memory.recall.visible_memory import load_visible
+from memory.recall.shelves import CustomerShelf
 from memory.scope import directory
 from memory.scope.scope import Scope, Services
-from memory.scope.search_sources import CustomerShelf
-from memory.scope.snapshots import Snapshot
 from memory.scope.tombstones import Gone, Tombstones
 from memory.search.shelf import Shelf
-from memory.store.columns import customer_of
+from memory.store.columns import AnyRow, audience_of, customer_of
 from memory.store.tables import customers, promises, tickets
 from memory.store.types import child_key
 from memory.upkeep.indexer import Indexer
+
+_MOST_COMPARED = 1500  # of a customer's newest tickets; every one is compared with every other
 
 
 async def maintain(
@@ -42,7 +42,6 @@ async def maintain(
                 expired += await _expire(scope, before, dry_run)
             if not dry_run:
                 await add_kinds(scope)
-                await archiver.rearrange(scope, (await load_visible(scope)).snapshot)
             insights += await _consolidate(scope, dry_run)
         except StaleError:
             continue  # an erasure got there first, and the next run will see to what is left
@@ -94,30 +93,34 @@ async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
 
 async def _consolidate(scope: Scope, dry_run: bool) -> int:
     """Labels the tickets of each recurring problem. A label holds no text to outlive them."""
-    services, snapshot = scope.services, (await load_visible(scope)).snapshot
-    if len(snapshot.headers) < RECURRING:
-        return 0
-    shelf = await services.search.shelf(CustomerShelf(services, snapshot.key), snapshot.version)
+    services = scope.services
+    query = select(
+        *tickets.c["key", "id", "created_at", "circle", "room", "significant", "insight"]
+    )
     async with services.database.read() as connection:
+        key = await scope.key(connection)
+        query = query.where(tickets.c.customer_key == key).order_by(tickets.c.created_at.desc())
+        rows = (await connection.execute(query)).all()
         tombstones = await Tombstones.load(connection, services.salts, scope.customer_id)
-    labels = await asyncio.to_thread(_labels, snapshot, shelf, tombstones)
-    changed = {
-        key: labels.get(key) for key, h in snapshot.headers.items() if h.insight != labels.get(key)
-    }
+    if len(rows) < RECURRING:
+        return 0
+    newest = [row for row in rows if row.significant][:_MOST_COMPARED]
+    loader = await services.search.loader(CustomerShelf(services, key))
+    entries = await loader.entries([row.key for row in newest])
+    labels = await asyncio.to_thread(lambda: _labels(newest, Shelf(entries), tombstones))
+    changed = {row.key: labels.get(row.key) for row in rows if row.insight != labels.get(row.key)}
     if changed and not dry_run:
         async with scope.write() as change:
-            for key, label in changed.items():
-                await change.update_ticket(key, insight=label)
+            for ticket_key, label in changed.items():
+                await change.update_ticket(ticket_key, insight=label)
     return len({label for label in changed.values() if label})
 
 
-def _labels(snapshot: Snapshot, shelf: Shelf, tombstones: Tombstones) -> dict[str, str]:
+def _labels(rows: Sequence[AnyRow], shelf: Shelf, tombstones: Tombstones) -> dict[str, str]:
     by_audience: dict[tuple[str, str], set[str]] = {}
-    for key, header in snapshot.headers.items():
-        if header.significant and not tombstones.covers(
-            Gone.INSIGHT, header.id, at=header.created_at
-        ):
-            by_audience.setdefault(header.audience.reach, set()).add(key)
+    for row in rows:
+        if not tombstones.covers(Gone.INSIGHT, row.id, at=row.created_at):
+            by_audience.setdefault(audience_of(row).reach, set()).add(row.key)
     groups = [group for keys in by_audience.values() for group in shelf.groups(keys)]
     return {
         key: f"I-{child_key(group[-1], 'insight')[:10]}"

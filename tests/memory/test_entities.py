@@ -1,12 +1,9 @@
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import select
 
 from memory import CUSTOMER_VIEW, STAFF_VIEW, Audience, Circle, EntityKind, InvalidInputError
-from memory.archive import archiver
-from memory.store.archive_rows import IS_ARCHIVED
-from memory.store.tables import tickets
+from memory.recall import candidates
 from tests.support.scan import files_holding, tables_holding
 from tests.support.stores import one_store
 from tests.support.tickets import DM, IN_DM, Desk, Model, naming
@@ -111,15 +108,10 @@ async def test_every_hop_is_filtered_by_the_audience(acme, manager):
 
 
 @one_store
-async def test_an_archived_ticket_is_reached(acme, manager, monkeypatch):
-    monkeypatch.setattr(archiver, "_LARGE", 1)
-    monkeypatch.setattr(archiver, "_NEWEST", 1)
+async def test_a_large_customers_ticket_is_reached(acme, monkeypatch):
+    monkeypatch.setattr(candidates, "MOST_CACHED", 1)
     await acme.solve("T-1", ("omar", DISK), model=naming("ord-db-07"))
     await acme.solve("T-2", ("dana", RUNS_ON), model=naming("checkout", "ord-db-07"))
-    await manager.maintain()
-    async with manager.database.read() as connection:
-        assert list(await connection.scalars(select(tickets.c.id).where(IS_ARCHIVED))) == ["T-1"]
-
     assert await reached(acme.memory) == {"T-1": ["ord-db-07"]}
 
 

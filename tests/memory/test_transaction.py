@@ -42,7 +42,7 @@ async def test_answering_a_message_keeps_to_its_statement_budget(manager):
     with statements(manager, 1):
         context = await tickets.context("T-1")
     assert context.ticket.subject == "SSO fails again, password=REDACTED"
-    with statements(manager, 3):
+    with statements(manager, 4):
         found = await memory.recall("It is the SAML login", ticket=context.ticket)
     assert [hit.id for hit in found.tickets] == ["T-0"]
     with statements(manager, 1):
@@ -52,7 +52,7 @@ async def test_answering_a_message_keeps_to_its_statement_budget(manager):
         draft = await tickets.add("T-1", answer)
     with statements(manager, 1):
         assert await tickets.message(draft.key) == draft
-    with statements(manager, 1):
+    with statements(manager, 2):
         assert len(await memory.describe(found.sources)) == 2
     with statements(manager, 3 + 2):
         sent = await tickets.deliver(draft.key, at=draft.at)

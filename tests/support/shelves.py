@@ -11,7 +11,6 @@ class Documents:
     def __init__(self, shelf="acme"):
         self.shelf = shelf
         self.held = {}
-        self.erased = False
         self.changes = 0
         self.reads = []
 
@@ -27,14 +26,12 @@ class Documents:
         del self.held[key]
 
     def erase(self):
-        self.erased = True
         self.held.clear()
 
-    async def version(self):
-        return None if self.erased else self.changes
-
-    async def revisions(self, archived=True):
-        return {key: document.revision for key, document in self.held.items()}
+    async def revisions(self, keys=None):
+        return {
+            key: each.revision for key, each in self.held.items() if keys is None or key in keys
+        }
 
     async def documents(self, keys):
         self.reads.append(list(keys))
@@ -78,3 +75,7 @@ def support_history(count=5, shelf="acme"):
 
 def keys(matches):
     return [match.key for match in matches]
+
+
+async def whole_shelf(search, source):
+    return await search.shelf(source, await source.revisions())

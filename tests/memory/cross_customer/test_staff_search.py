@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from memory import (
@@ -11,6 +13,10 @@ from memory import (
     Role,
     Ticket,
 )
+from memory.recall import candidates
+from memory.search.documents import EVERYONE
+from tests.support.scan import stored_vectors, vectors_on_disk
+from tests.support.stores import one_store
 from tests.support.tickets import share_with_staff
 
 SSO = "SSO login fails with a SAML signature error since this morning."
@@ -67,3 +73,40 @@ async def test_without_the_embedding_model_it_searches_by_keyword(data):
         await solved(manager, "acme", "A-1", SSO, FIX)
         await solved(manager, "globex", "G-1", OTHERS[0])
         assert await found(manager, "SAML error") == [("acme", "A-1")]
+
+
+async def test_indexed_tickets_are_found_by_meaning_and_erased_from_both_shelves(
+    manager, data, database_url, monkeypatch
+):
+    monkeypatch.setattr(candidates, "_BY_DATE", 0)
+    await solved(manager, "acme", "A-1", OTHERS[1])
+    await solved(manager, "globex", "G-1", OTHERS[1] + " on Monday")
+    await solved(manager, "initech", "I-1", SSO)
+    await manager.catch_up_index()
+    assert await manager.check_index() == []
+    billed = await found(manager, "you billed us double", limit=2)
+    assert set(billed) == {("acme", "A-1"), ("globex", "G-1")}
+
+    keys = {hit.customer.id: hit.ticket.key for hit in await manager.search()}
+    vectors = set() if database_url else stored_vectors(data, [keys["acme"], keys["globex"]])
+    assert database_url or vectors_on_disk(data, vectors)
+    await manager.erase("acme", requested_by="eve")
+    await manager.erase("globex", item="G-1", requested_by="eve")
+    assert set((await manager._services.index.listing(EVERYONE)).revisions) == {keys["initech"]}
+    assert not vectors_on_disk(data, vectors)
+
+
+@one_store
+async def test_a_recall_never_reads_the_shelf_that_staff_search(manager, data, monkeypatch):
+    monkeypatch.setattr(candidates, "MOST_CACHED", 0)
+    monkeypatch.setattr(candidates, "_BY_DATE", 0)
+    await solved(manager, "acme", "A-1", OTHERS[1])
+    await manager.catch_up_index()
+    shutil.rmtree(data / "index" / f"{EVERYONE}.lance")
+    assert (await manager.for_customer("acme").recall("you billed us double")).tickets
+    assert await found(manager, "charged twice") == [("acme", "A-1")]
+
+    shutil.rmtree(data / "index" / f"{EVERYONE}.lance")
+    assert await manager.check_index() == ["1 record(s) are not in the search index yet."]
+    await manager.maintain()
+    assert await found(manager, "you billed us double") == [("acme", "A-1")]

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import event
@@ -101,7 +102,7 @@ async def test_another_process_is_seen_at_once(acme, data, database_url, clock):
     assert "T2" not in (await acme.memory.recall(SSO)).text
 
 
-async def test_a_warm_recall_reads_the_version_and_the_hits_and_writes_nothing(manager, acme):
+async def test_a_warm_recall_takes_four_reads_and_writes_nothing(manager, acme):
     await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
     await acme.memory.recall(SSO)
     statements = []
@@ -110,16 +111,17 @@ async def test_a_warm_recall_reads_the_version_and_the_hits_and_writes_nothing(m
         engine, "before_cursor_execute", lambda *call: statements.append(call[2].split()[0])
     )
     await acme.memory.recall("SSO fails again")
-    assert statements == ["SELECT", "SELECT"]
+    assert statements == ["SELECT"] * 4  # the versions, the list of tickets, the brief and the hits
 
 
+@pytest.mark.slow
 async def test_a_big_customer_fits_the_budget_without_the_embedding_model(data):
     async with MemoryManager.open(data, embedding_model=str(data / "no-model")) as manager:
         memory = manager.for_customer("acme")
         said = [{"role": "customer", "text": f"{SSO} " * 3}, {"role": "agent", "text": SSO_FIX}]
         records = [
             {"id": f"T{n}", "created_at": NOW, "subject": f"Fault {n}", "messages": said}
-            for n in range(600)
+            for n in range(5000)
         ]
         records += [
             {"type": "fact", "key": f"SSO setting {n}", "value": "v " * 200, "since": NOW}

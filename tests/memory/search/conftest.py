@@ -3,7 +3,7 @@ import pytest
 from memory.search.embedding import Embedder
 from memory.search.engine import Search
 from memory.search.lance import LanceIndex
-from tests.support.shelves import NOW
+from tests.support.shelves import NOW, whole_shelf
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def either_search(request):
 @pytest.fixture
 def ask():
     async def ask(search, source, text, *, among=None, private=False, limit=3):
-        shelf, query = await search.shelf(source), await search.query(text, NOW)
+        shelf, query = await whole_shelf(search, source), await search.query(text, NOW)
         among = source.held if among is None else among
         return shelf.tickets(query, among, private=private, limit=limit)
 

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from memory.search import index_sync, shelf_loader
+from memory.search import index_sync, lance_table, pgvector, shelf_loader
+from memory.search.corpus import unit
 from memory.search.embedding import Embedder
 from memory.search.engine import Search
 from memory.search.index import Embedded
 from memory.search.lance import LanceIndex
 from memory.search.pgvector import PgIndex, create
 from memory.store.database import Database
-from tests.support.shelves import NOW, Documents, keys, support_history
+from tests.support.shelves import NOW, Documents, keys, support_history, whole_shelf
 
 
 @pytest.fixture
@@ -83,7 +84,7 @@ async def test_a_growing_ticket_embeds_only_its_new_part(search, embedded):
 
 async def test_a_cached_shelf_reads_only_what_changed(search, ask):
     source = support_history()
-    assert await search.shelf(source) is await search.shelf(source)
+    assert await whole_shelf(search, source) is await whole_shelf(search, source)
     source.reads.clear()
     source.put("font", "PDF has the wrong font").remove("billing")
     assert keys(await ask(search, source, "wrong font")) == ["font"]
@@ -95,10 +96,10 @@ async def test_what_a_search_embedded_reaches_the_index_without_being_embedded_a
     index, search, embedded
 ):
     source = support_history()
-    await search.shelf(source)
-    await search.shelf(source.put("font", "PDF has the wrong font", "It is Times."))
+    await whole_shelf(search, source)
+    await whole_shelf(search, source.put("font", "PDF has the wrong font", "It is Times."))
     embedded.clear()
-    await search.shelf(source.put("font", "PDF has the wrong font", "It is Arial."))
+    await whole_shelf(search, source.put("font", "PDF has the wrong font", "It is Arial."))
     await search.sync(source)
     assert (await index.listing("acme")).revisions == await source.revisions()
     assert len(embedded) == 1
@@ -107,16 +108,16 @@ async def test_what_a_search_embedded_reaches_the_index_without_being_embedded_a
 async def test_the_cache_is_bounded(index):
     search = Search(index, Embedder(), cache_bytes=60_000)
     sources = [support_history(1, f"customer-{number}") for number in range(6)]
-    shelves = [await search.shelf(source) for source in sources]
-    assert await search.shelf(sources[-1]) is shelves[-1]
-    assert await search.shelf(sources[0]) is not shelves[0]
+    shelves = [await whole_shelf(search, source) for source in sources]
+    assert await whole_shelf(search, sources[-1]) is shelves[-1]
+    assert await whole_shelf(search, sources[0]) is not shelves[0]
 
 
 async def test_two_shelves_that_outgrow_the_cache_do_not_evict_each_other(index):
     search = Search(index, Embedder(), cache_bytes=1)
     sources = [support_history(1, name) for name in ("acme", "team")]
-    shelves = [await search.shelf(source) for source in sources]
-    assert await search.shelf(sources[0]) is shelves[0]
+    shelves = [await whole_shelf(search, source) for source in sources]
+    assert await whole_shelf(search, sources[0]) is shelves[0]
 
 
 async def test_a_backlog_is_found_by_keyword_until_sync_embeds_it(search, ask, monkeypatch):
@@ -153,14 +154,14 @@ async def test_purge_keeps_the_rest_without_embedding_it_again(index, search, em
 
     source.erase()
     await search.purge(source)
-    assert (await search.shelf(source)).entries == {}
+    assert (await whole_shelf(search, source)).entries == {}
     assert await search.shelves() == {"acme-eu"}
     assert await search.check(neighbour) == []
     await search.drop("acme-eu")
     assert await search.shelves() == set()
 
 
-@pytest.mark.parametrize("work", ["sync", "shelf"])
+@pytest.mark.parametrize("work", [Search.sync, whole_shelf])
 @pytest.mark.parametrize("whole", [True, False])
 async def test_work_in_flight_never_writes_back_what_was_purged(
     index, search, monkeypatch, work, whole
@@ -173,7 +174,7 @@ async def test_work_in_flight_never_writes_back_what_was_purged(
         await Search(index, Embedder()).purge(source)  # as another process would
 
     monkeypatch.setattr(index_sync, "embed", erase_meanwhile)
-    await getattr(search, work)(source)
+    await work(search, source)
     assert await held(index) == set(source.held)
     assert await search.shelves() == (set() if whole else {"acme"})
 
@@ -204,16 +205,17 @@ async def test_a_long_log_is_embedded_at_its_ends_and_found_by_any_word(search, 
 
 async def test_a_new_ticket_borrows_its_querys_vector_until_it_is_resolved(search, ask, embedded):
     source, question = support_history(), "The PDF comes out in the wrong font"
-    before = await search.shelf(source)
+    before = await whole_shelf(search, source)
+    others = await source.revisions()
     source.put("font", question, question)
     source.held["font"] = replace(source.held["font"], is_open=True)
     embedded.clear()
-    assert await search.shelf(source, skip="font") is before
+    assert await search.shelf(source, others, skip="font") is before
     await search.query(question, NOW)
     assert keys(await ask(search, source, "bad typeface in documents"))[0] == "font"
     assert embedded == [question, "bad typeface in documents"]
-    assert not (await search.shelf(source)).vectors(["font"])
-    assert (await search.shelf(source.put("font", question, question))).vectors(["font"])
+    assert not (await whole_shelf(search, source)).vectors(["font"])
+    assert (await whole_shelf(search, source.put("font", question, question))).vectors(["font"])
 
 
 async def test_after_a_change_of_model_searches_embed_little_and_sync_does_the_rest(
@@ -224,10 +226,31 @@ async def test_after_a_change_of_model_searches_embed_little_and_sync_does_the_r
     source = support_history()
     async with index.writing("acme") as writer:
         await writer.put("another", [Embedded("login", 2, {"old": np.ones(8, np.float32)})])
-    await search.shelf(source)
-    await search.shelf(source.put("font", "PDF has the wrong font", "Times.", days_ago=0))
+    await whole_shelf(search, source)
+    await whole_shelf(search, source.put("font", "PDF has the wrong font", "Times.", days_ago=0))
     assert len(embedded) == 4 + 2
     assert keys(await ask(search, source, "Salesforce rate limit"))[0] == "sync"
     await search.sync(source)
-    assert (await search.shelf(source)).embedded
+    assert (await whole_shelf(search, source)).embedded
     assert await search.check(source) == []
+
+
+async def test_a_large_shelf_gets_an_approximate_index_that_follows_it(index, monkeypatch):
+    for module in (lance_table, pgvector):
+        monkeypatch.setattr(module, "PARTITION_FROM", 500)
+        monkeypatch.setattr(module, "PARTITIONS", 4)
+    vectors = unit(np.random.default_rng(0).standard_normal((601, 32)))
+    documents = [Embedded(f"k{n}", 1, {"piece": vector}) for n, vector in enumerate(vectors)]
+    for batch in (documents[:600], documents[600:]):
+        async with index.writing("acme") as writer:
+            await writer.put("stamp", batch)
+            await writer.partition()
+
+    for n in (7, 600):
+        assert (await index.nearest("acme", "stamp", vectors[n], 5, None))[0] == f"k{n}"
+    assert await index.nearest("acme", "stamp", vectors[7], 5, ["k9"]) == ["k9"]
+    assert await index.nearest("acme", "stamp", vectors[7], 5, []) == []
+    assert await index.nearest("acme", "another", vectors[7], 5, None) == []
+    async with index.writing("acme") as writer:
+        await writer.put("wider", [Embedded("k", 1, {"piece": np.ones(64, np.float32)})])
+    assert await index.nearest("acme", "wider", np.ones(64, np.float32), 5, None) == ["k"]

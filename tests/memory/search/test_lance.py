@@ -14,7 +14,7 @@ from memory.search.engine import Search
 from memory.search.index import Embedded
 from memory.search.lance import LanceIndex
 from memory.search.lance_table import LanceTable
-from tests.support.shelves import keys, support_history
+from tests.support.shelves import keys, support_history, whole_shelf
 
 HOLD_THE_LOCK = """
 import asyncio, pathlib, sys
@@ -40,14 +40,14 @@ def empty_files(pattern):
 @pytest.mark.parametrize(
     "damage", [shutil.rmtree, empty_files("_versions/*.manifest"), empty_files("data/*")]
 )
-@pytest.mark.parametrize("mend", ["shelf", "sync"])
+@pytest.mark.parametrize("mend", [whole_shelf, Search.sync])
 async def test_a_lost_or_damaged_table_is_rebuilt(search, folder, ask, damage, mend):
     source = support_history(4)
     await search.sync(source)
     damage(folder / "acme.lance")
     restarted = Search(LanceIndex(folder), Embedder())
     assert await restarted.check(source) != []
-    await getattr(restarted, mend)(source)
+    await mend(restarted, source)
     assert await restarted.check(source) == []
     assert keys(await ask(restarted, source, "you billed us double"))[0] == "billing"
 
@@ -63,7 +63,9 @@ async def test_an_index_that_cannot_be_written_fails_a_sync_but_no_search(search
 async def test_purge_leaves_no_byte_of_a_removed_document(search, folder):
     source = support_history().put("canary-key", "Zanzibar marmalade")
     await search.sync(source)
-    vector = (await search.shelf(source)).entries["canary-key"].vectors[0].tobytes()
+    index = LanceIndex(folder)
+    held = await index.read("acme", (await index.listing("acme")).stamp, ["canary-key"])
+    (vector,) = (each.tobytes() for each in held["canary-key"].vectors.values())
     assert vector in on_disk(folder)
     assert b"Zanzibar" not in on_disk(folder)
 

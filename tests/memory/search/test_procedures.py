@@ -2,7 +2,7 @@ import pytest
 
 from memory.search.documents import STEP, Kind, Passage
 from memory.search.procedures import best_procedures
-from tests.support.shelves import NOW, Documents, keys
+from tests.support.shelves import NOW, Documents, keys, whole_shelf
 
 
 def playbook(shelf="team"):
@@ -13,7 +13,7 @@ def playbook(shelf="team"):
 
 
 async def choose(search, text, *sources):
-    candidates = [(await search.shelf(source), source.held) for source in sources]
+    candidates = [(await whole_shelf(search, source), source.held) for source in sources]
     return keys(best_procedures(await search.query(text, NOW), candidates))
 
 
@@ -61,5 +61,5 @@ async def test_a_procedure_for_another_error_code_is_not_offered(either_search):
 
 async def test_only_the_given_procedures_are_considered(search):
     query = await search.query("CSV export times out", NOW)
-    assert best_procedures(query, [(await search.shelf(playbook()), ["password"])]) == []
+    assert best_procedures(query, [(await whole_shelf(search, playbook()), ["password"])]) == []
     assert best_procedures(query, []) == []

@@ -1,7 +1,7 @@
 import pytest
 
 from memory.search.documents import Kind, Passage
-from tests.support.shelves import NOW, Documents, keys, support_history
+from tests.support.shelves import NOW, Documents, keys, support_history, whole_shelf
 
 RECURRING = [
     "The CSV export timed out",
@@ -139,7 +139,7 @@ async def test_each_kind_is_ranked_by_itself(either_search):
     source.put("database", "database", "Postgres 16", kind=Kind.FACT)
     source.put("admin", "admin", "Dana", kind=Kind.FACT)
     source.put("guide", "Upgrading", "Back up your Postgres database first.", kind=Kind.SECTION)
-    shelf = await either_search.shelf(source)
+    shelf = await whole_shelf(either_search, source)
     query = await either_search.query("which Postgres database?", NOW)
     assert keys(shelf.facts(query, source.held, 5)) == ["database"]
     assert keys(shelf.sections(query, source.held, 5)) == ["guide"]
@@ -151,6 +151,6 @@ async def test_tickets_about_one_problem_are_grouped(either_search):
     for number, title in enumerate(RECURRING):
         source.put(f"export-{number}", title, title, days_ago=number)
     source.put("42", "Agent fails with ERR_CONN-42").put("43", "Agent fails with ERR_CONN-43")
-    shelf = await either_search.shelf(source)
+    shelf = await whole_shelf(either_search, source)
     assert shelf.groups(source.held) == [["export-0", "export-1", "export-2", "export-3"]]
     assert shelf.groups({"export-0", "login"}) == []

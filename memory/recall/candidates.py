@@ -1,0 +1,137 @@
+"""Chooses the tickets to rank for a query: the index proposes, and SQL filters.
+
+A small customer's tickets are all candidates, and stay in the cache from one search to the next.
+"""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from heapq import nlargest
+
+from sqlalchemy import ColumnElement, Select, and_, bindparam, select, type_coerce
+from sqlalchemy.types import NullType
+
+from memory.core.audience import Circle, View
+from memory.recall.shelves import CustomerShelf
+from memory.recall.visible_memory import VisibleMemory
+from memory.scope.scope import Services
+from memory.search.documents import Match, Source
+from memory.search.keywords import Scores, score_packed
+from memory.search.query import Query
+from memory.search.shelf import Shelf
+from memory.search.weights import leaders
+from memory.store.columns import AnyRow
+from memory.store.tables import tickets
+from memory.store.ticket_rows import Conditions, shown_by
+
+MOST_CACHED = 1500  # tickets; of a customer who has more, each search reads its own few
+_BY_MEANING = 20  # candidates beyond the limit
+_BY_KEYWORD = 10
+_BY_DATE = 10  # the latest to change, which the index may not have yet
+
+# The times are only compared with each other, so they are left as the driver gives them.
+_TERMS = select(*tickets.c["key", "terms"], type_coerce(tickets.c.updated_at, NullType)).where(
+    tickets.c.significant
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    shelf: Shelf
+    keys: Collection[str]  # of its tickets that may be returned
+    rarity: Scores | None = None  # of the query's terms, if the shelf has only some of the tickets
+
+    def ranked(self, query: Query, view: View, limit: int) -> list[Match]:
+        return self.shelf.tickets(
+            query, self.keys, private=view.is_staff, limit=limit, rarity=self.rarity
+        )
+
+
+async def of_customer(
+    visible: VisibleMemory,
+    query: Query,
+    limit: int,
+    where: Conditions = (),
+    skip: str | None = None,
+) -> Candidates:
+    """The customer's visible tickets that meet the conditions, on one shelf with their lessons.
+
+    `skip` is the key of a ticket to leave out.
+    """
+    source, view = CustomerShelf(visible.services, visible.key), visible.view
+    search, lessons = visible.services.search, visible.lessons.revisions
+    if visible.as_of:
+        where = [*where, tickets.c.created_at < visible.as_of]
+    listing = _listing(shown_by(view), *where) if where else _plain_listing(view.circles)
+    async with visible.services.database.read() as connection:
+        values = {"customer": visible.key, "reader_room": view.room, "most": MOST_CACHED + 1}
+        rows = (await connection.execute(listing, values)).all()
+
+    if len(rows) <= MOST_CACHED:
+        revisions = {key: revision for key, revision, _ in rows if key != skip}
+        shelf = await search.shelf(source, {**lessons, **revisions}, skip)
+        return Candidates(shelf, {key for key, _, is_wanted in rows if is_wanted and key != skip})
+
+    ours = [tickets.c.customer_key == visible.key, tickets.c.key != (skip or "")]
+    cached = await search.shelf(source, lessons)
+    return await proposed(visible.services, source, query, view, limit, [*ours, *where], cached)
+
+
+async def proposed(
+    services: Services,
+    source: Source,
+    query: Query,
+    view: View,
+    limit: int,
+    where: Conditions,
+    beside: Shelf | None = None,
+) -> Candidates:
+    """The likeliest few of many tickets, and of those from a time that the query names."""
+    loader = await services.search.loader(source)
+
+    async def likeliest(*conditions: ColumnElement[bool]) -> tuple[list[str], Scores]:
+        wanted = _TERMS.where(shown_by(view), *conditions)
+        async with services.database.read() as connection:
+            rows = await connection.execute(wanted)
+        terms, latest = await asyncio.to_thread(_terms_and_latest, rows)
+        by_keyword, rarity = await asyncio.to_thread(_by_keyword, terms, query, view)
+        by_meaning = await loader.nearest(query, terms, _BY_MEANING + limit)
+        return latest + by_meaning + by_keyword[: _BY_KEYWORD + limit], rarity
+
+    keys, rarity = await likeliest(*where)
+    if period := query.period:
+        dated, _ = await likeliest(*where, tickets.c.created_at.between(period.start, period.end))
+        keys += dated
+    entries = await loader.entries(set(keys))
+    shelf = await asyncio.to_thread(Shelf, (beside.entries if beside else {}) | entries, beside)
+    return Candidates(shelf, entries, rarity)
+
+
+def _terms_and_latest(rows: Iterable[AnyRow]) -> tuple[dict[str, bytes], list[str]]:
+    terms, times = {}, {}
+    for key, packed, updated_at in rows:
+        terms[key], times[key] = packed, updated_at
+    return terms, nlargest(_BY_DATE, times, key=times.__getitem__)
+
+
+def _by_keyword(terms: Mapping[str, bytes], query: Query, view: View) -> tuple[list[str], Scores]:
+    """The tickets that share a term with the query, best first, and the rarity of its terms."""
+    scores, rarity = score_packed(list(terms.values()), query.terms, private=view.is_staff)
+    keys = list(terms)
+    return [keys[position] for position in leaders(scores, scores > 0, len(keys)).tolist()], rarity
+
+
+def _listing(*where: ColumnElement[bool]) -> Select[str, int, bool]:
+    """A customer's tickets, each with its revision and whether it meets the conditions."""
+    return (
+        select(tickets.c.key, tickets.c.revision, and_(*where).label("is_wanted"))
+        .where(tickets.c.customer_key == bindparam("customer"), tickets.c.significant)
+        .limit(bindparam("most"))
+    )
+
+
+@cache
+def _plain_listing(circles: frozenset[Circle]) -> Select[str, int, bool]:
+    """Nearly every recall has no filter, and building a statement costs more than running it."""
+    return _listing(shown_by(View(circles)))

@@ -1,0 +1,332 @@
+"""Reads what is on each shelf from the database, as the documents that search indexes."""
+
+import asyncio
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property, lru_cache, partial
+from operator import attrgetter
+
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.core.audience import STAFF_VIEW, Audience, View
+from memory.core.offload import offload
+from memory.core.records import Fact, Procedure, ProcedureStatus, Section, SectionHit
+from memory.rules.reconcile import Claim, reconcile
+from memory.scope.scope import Services
+from memory.search.documents import (
+    EVERYONE,
+    STEP,
+    TEAM,
+    Document,
+    Kind,
+    Match,
+    Passage,
+    ticket_document,
+)
+from memory.store.columns import AnyRow, audience_of
+from memory.store.key_queries import select_in
+from memory.store.lesson_rows import Outcome, load_claims, load_outcomes, procedure_of
+from memory.store.tables import customers, flags, mentions, procedures, sections, team, tickets
+from memory.store.ticket_rows import load_tickets_with_revisions, shown_by
+from memory.store.types import child_key
+
+_MOST_TRIGGERS = 20
+_RECORD_BYTES = 2000  # for a claim, a procedure or an outcome, with all that is derived from it
+STAFF_SEARCHABLE = tickets.c.significant & shown_by(STAFF_VIEW)
+
+
+@dataclass(frozen=True, slots=True)
+class Learned:
+    """A stored procedure, with its audience and its date."""
+
+    procedure: Procedure
+    audience: Audience
+    created_at: datetime
+    ticket_key: str | None = None  # the ticket that taught it
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSection:
+    section: Section
+    revision: int
+    updated_at: datetime
+    staff_only: bool
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What a customer or the team has besides tickets, at one version, whoever may see it.
+
+    It changes less often than tickets do, and is cached with its owner's shelf.
+    """
+
+    version: int = 0
+    procedures: Mapping[str, Learned] = field(default_factory=dict)  # the team's are its playbook
+    sections: Mapping[str, StoredSection] = field(default_factory=dict)
+    claims: Sequence[Claim] = ()
+    outcomes: Sequence[Outcome] = ()
+    objections: frozenset[str] = frozenset()  # keys of procedures that the model flagged
+    has_entities: bool = False
+
+    @cached_property
+    def size(self) -> int:
+        count = len(self.procedures) + len(self.sections) + len(self.claims) + len(self.outcomes)
+        return _RECORD_BYTES * count + sum(len(s.section.text) for s in self.sections.values())
+
+    @cached_property
+    def revisions(self) -> Mapping[str, int]:
+        found = {key: each.revision for key, each in self.sections.items()}
+        return found | {key: each.revision for key, each in self._documents.items()}
+
+    def document(self, key: str) -> Document:
+        return _section(self.sections[key]) if key in self.sections else self._documents[key]
+
+    def history(self, view: View) -> list[Fact]:
+        """Every fact that follows from the claims that the view shows, by key and then by date."""
+        # Reconciling is slow, so it is done again only for the keys that have a hidden claim.
+        partly_hidden = {claim.key for claim in self.claims if not view.shows(claim.audience)}
+        whole = [fact for fact in self._history if fact.key not in partly_hidden]
+        shown = (c for c in self.claims if c.key in partly_hidden and view.shows(c.audience))
+        return sorted(whole + reconcile(shown), key=attrgetter("key"))
+
+    def readable_sections(self, view: View) -> Collection[str]:
+        return self.sections if view.is_staff else self._public_sections
+
+    def section_hits(self, matches: Sequence[Match]) -> list[SectionHit]:
+        return [SectionHit(self.sections[m.key].section, m.score, m.strong) for m in matches]
+
+    @cached_property
+    def _history(self) -> list[Fact]:
+        return reconcile(self.claims)
+
+    @cached_property
+    def _public_sections(self) -> frozenset[str]:
+        return frozenset(key for key, each in self.sections.items() if not each.staff_only)
+
+    @cached_property
+    def _documents(self) -> dict[str, Document]:
+        approved = [
+            _procedure(each)
+            for each in self.procedures.values()
+            if each.procedure.status is ProcedureStatus.APPROVED
+        ]
+        return {each.key: each for each in (*approved, *_facts(self), *_triggers(self))}
+
+
+@dataclass(frozen=True, slots=True)
+class CustomerShelf:
+    """A customer's tickets, facts and procedure triggers, as a search source."""
+
+    services: Services
+    shelf: str  # the customer's key
+
+    async def lessons(self, version: int | None = None) -> Lessons:
+        """Pass the customer's `lessons_version` if you have just read it."""
+        if version is None:
+            async with self.services.database.read() as connection:
+                query = select(customers.c.lessons_version).where(customers.c.key == self.shelf)
+                version = await connection.scalar(query)
+        if version is None:
+            return Lessons()
+        return await self.services.search.records(self.shelf, version, partial(self._load, version))
+
+    async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
+        # A ticket's key is made from its customer's, so asking for keys needs no other condition.
+        ours = [tickets.c.customer_key == self.shelf] if keys is None else []
+        found = await _ticket_revisions(self.services, keys, tickets.c.significant, *ours)
+        return found | _chosen((await self.lessons()).revisions, keys)
+
+    async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
+        found = await _ticket_documents(self.services, keys)
+        if len(found) < len(keys):
+            lessons = await self.lessons()
+            found += map(lessons.document, _chosen(lessons.revisions, keys))
+        return found
+
+    async def _load(self, version: int) -> Lessons:
+        key = self.shelf
+        own = (procedures.c.customer_key == key) & procedures.c.copy_of.is_(None)
+        objections = select(flags.c.procedure_key).where(
+            flags.c.customer_key == key, flags.c.ticket_key.is_not(None)
+        )
+        has_entities = select(exists().where(mentions.c.customer_key == key))
+        async with self.services.database.read() as connection:
+            lessons = Lessons(
+                version,
+                await _procedures(connection, own),
+                claims=await load_claims(connection, key),
+                outcomes=await load_outcomes(connection, key),
+                objections=frozenset(await connection.scalars(objections)),
+                has_entities=bool(await connection.scalar(has_entities)),
+            )
+        return await _with_revisions(lessons)
+
+
+@dataclass(frozen=True, slots=True)
+class TeamShelf:
+    """The playbook and the product docs, as a search source."""
+
+    services: Services
+    shelf: str = TEAM
+
+    async def lessons(self, version: int | None = None) -> Lessons:
+        """Pass the team's version if you have just read it."""
+        if version is None:
+            async with self.services.database.read() as connection:
+                version = int((await connection.execute(select(team.c.version))).scalar_one())
+        return await self.services.search.records(self.shelf, version, partial(self._load, version))
+
+    async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
+        return _chosen((await self.lessons()).revisions, keys)
+
+    async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
+        lessons = await self.lessons()
+        return [lessons.document(key) for key in _chosen(lessons.revisions, keys)]
+
+    async def _load(self, version: int) -> Lessons:
+        async with self.services.database.read() as connection:
+            playbook = await _procedures(
+                connection, procedures.c.status == ProcedureStatus.APPROVED
+            )
+            rows = await connection.execute(select(sections))
+        stored = {row.key: _stored_section(row) for row in rows}
+        return await _with_revisions(Lessons(version, playbook, stored))
+
+
+@dataclass(frozen=True, slots=True)
+class EveryoneShelf:
+    """Every customer's tickets that staff may read. Only the staff's search reads this shelf.
+
+    Its vectors are copies. One look in one table is far quicker than a look in each customer's.
+    """
+
+    services: Services
+    shelf: str = EVERYONE
+
+    async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
+        return await _ticket_revisions(self.services, keys, STAFF_SEARCHABLE)
+
+    async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
+        return await _ticket_documents(self.services, keys)
+
+    async def owners(self, keys: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        query, found = select(*tickets.c["customer_key", "key"]), defaultdict(list)
+        async with self.services.database.read() as connection:
+            for owner, key in await select_in(connection, query, tickets.c.key, keys):
+                found[owner].append(key)
+        return found
+
+
+def triggers_key(procedure_key: str, audience: Audience) -> str:
+    """Names the document of a procedure's triggers. Each audience has its own."""
+    return f"{procedure_key}-{_digest(audience.reach)}"
+
+
+@lru_cache(maxsize=1024)
+def _digest(reach: tuple[str, str]) -> str:
+    return child_key(*reach)[:12]
+
+
+def procedure_key(document_key: str) -> str:
+    return document_key.partition("-")[0]
+
+
+async def _with_revisions(lessons: Lessons) -> Lessons:
+    """Works the revisions out now, in a thread, since that hashes every fact and procedure."""
+    await asyncio.to_thread(lambda: lessons.revisions)
+    return lessons
+
+
+def _chosen(revisions: Mapping[str, int], keys: Collection[str] | None) -> dict[str, int]:
+    wanted = revisions if keys is None else keys
+    return {key: revisions[key] for key in wanted if key in revisions}
+
+
+async def _ticket_revisions(
+    services: Services, keys: Collection[str] | None, *where: ColumnElement[bool]
+) -> dict[str, int]:
+    query = select(*tickets.c["key", "revision"]).where(*where)
+    async with services.database.read() as connection:
+        if keys is None:  # in the order of their owners, so that a batch is copied from few shelves
+            rows = list(await connection.execute(query.order_by(tickets.c.customer_key)))
+        else:
+            rows = await select_in(connection, query, tickets.c.key, keys)
+    return {row.key: row.revision for row in rows}
+
+
+async def _ticket_documents(services: Services, keys: Collection[str]) -> list[Document]:
+    async with services.database.read() as connection:
+        found = await load_tickets_with_revisions(connection, keys)
+    length = sum(len(message.text) for ticket, _ in found for message in ticket.messages)
+    return await offload(lambda: [ticket_document(*each) for each in found], length)
+
+
+async def _procedures(
+    connection: AsyncConnection, which: ColumnElement[bool]
+) -> dict[str, Learned]:
+    rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
+    return {
+        row.key: Learned(
+            procedure_of(row).without_placeholders(),
+            audience_of(row),
+            row.created_at,
+            row.ticket_key,
+        )
+        for row in rows
+    }
+
+
+def _stored_section(row: AnyRow) -> StoredSection:
+    section = Section(row.document, row.heading, row.text, row.url, row.key)
+    return StoredSection(section, row.revision, row.updated_at, row.staff_only)
+
+
+def _section(stored: StoredSection) -> Document:
+    section = stored.section
+    title = section.heading or section.document
+    paragraphs = tuple(Passage("", paragraph) for paragraph in section.text.split("\n\n"))
+    return Document(
+        section.key, stored.revision, Kind.SECTION, title, stored.updated_at, paragraphs
+    )
+
+
+def _procedure(learned: Learned) -> Document:
+    procedure = learned.procedure
+    passages = [Passage("", trigger) for trigger in procedure.triggers]
+    passages += [Passage(STEP, step) for step in procedure.steps]
+    return _document(procedure.key, Kind.PROCEDURE, procedure.name, learned.created_at, passages)
+
+
+def _facts(lessons: Lessons) -> list[Document]:
+    return [
+        _document(claim.id, Kind.FACT, f"{claim.key}: {claim.value}", claim.since, ())
+        for claim in lessons.claims
+    ]
+
+
+def _triggers(lessons: Lessons) -> list[Document]:
+    requests: dict[str, dict[str, datetime]] = {}
+    for outcome in lessons.outcomes:
+        if outcome.request:
+            key = triggers_key(outcome.procedure_key, outcome.audience)
+            requests.setdefault(key, {})[outcome.request] = outcome.at
+    documents = []
+    for key, asked in requests.items():
+        learned = lessons.procedures.get(procedure_key(key))
+        passages = [Passage("", request) for request in list(asked)[-_MOST_TRIGGERS:]]
+        name = learned.procedure.name if learned else passages[0].text
+        documents.append(_document(key, Kind.PROCEDURE, name, max(asked.values()), passages))
+    return documents
+
+
+def _document(
+    key: str, kind: Kind, title: str, at: datetime, passages: Iterable[Passage]
+) -> Document:
+    """Makes a document whose revision is a hash of its content."""
+    document = Document(key, 0, kind, title, at, tuple(passages))
+    digest = hashlib.blake2b(repr(document).encode(), digest_size=7).digest()
+    return replace(document, revision=int.from_bytes(digest))
