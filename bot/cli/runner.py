@@ -94,10 +94,10 @@ def tune_process() -> None:
     atexit.register(gc.freeze)
     # LanceDB uses only this package's models. Its `__init__` spends a second building a client
     # for remote catalogs, which a local index never calls.
-    defer_package(_LANCE_REST_CLIENT)
+    _defer_package(_LANCE_REST_CLIENT)
 
 
-def defer_package(name: str) -> None:
+def _defer_package(name: str) -> None:
     """Lets a package's modules be imported without running its `__init__`.
 
     That runs when a name is first asked of the package itself, so nothing is lost.

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, ValidationError
 
 from bot.importing.input_files import InputFile
-from bot.importing.read_results import BadRecord, FilePlace, explained, quoted
+from bot.importing.read_results import BadRecord, FilePlace, describe_fault, quoted
 from bot.importing.table_rows import Row, tables_in
 from bot.importing.tickets.reading import OptionalMoment
 from bot.store.mode import Mode
@@ -133,4 +133,4 @@ def _questions(name: str, text: str) -> Iterator[Question | BadRecord]:
         try:
             yield Question.model_validate(record, context=DateParser())
         except ValidationError as error:
-            yield BadRecord(place, explained(error))
+            yield BadRecord(place, describe_fault(error))

@@ -86,7 +86,7 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:59] + "…")
 
 
-def explained(error: ValidationError) -> str:
+def describe_fault(error: ValidationError) -> str:
     """The first fault, in words that name the field."""
     fault = error.errors()[0]
     name = ".".join(map(str, fault["loc"]))
@@ -97,12 +97,12 @@ def explained(error: ValidationError) -> str:
     return f'"{name}" is {quoted(fault["input"])}, but {reason}.'
 
 
-def guarded(place: FilePlace, results: Iterator[ReadResult]) -> Iterator[ReadResult]:
+def or_bad_record(place: FilePlace, results: Iterator[ReadResult]) -> Iterator[ReadResult]:
     """The results of one record, or else the reason that it cannot be read."""
     try:
         yield from results
     except ValidationError as error:
-        yield BadRecord(place, explained(error))
+        yield BadRecord(place, describe_fault(error))
     except (BadRecordError, NestingError) as error:
         yield BadRecord(place, str(error))
 

@@ -15,7 +15,7 @@ from bot.importing import input_files
 from bot.importing.docs.markup import MarkdownDocument, parse_markdown, split_heading
 from bot.importing.input_files import InputFile, files_in
 from bot.importing.json_records import is_json, records_in
-from bot.importing.read_results import BadRecord, FilePlace, explained, quoted
+from bot.importing.read_results import BadRecord, FilePlace, describe_fault, quoted
 from bot.text.characters import keyword, tidy
 from memory import InvalidInputError, Procedure
 
@@ -92,7 +92,7 @@ def _read(file: InputFile) -> Iterator[tuple[FilePlace, Procedure]]:
             f"{file.name} is over the limit of {input_files.RUNBOOK_BYTES:,} bytes. Split it."
         )
     if not is_json(file) or file.name.lower().endswith((".md", ".markdown")):
-        for outline in outlined("".join(file.text()), PurePosixPath(file.name).stem):
+        for outline in _outlines_in("".join(file.text()), PurePosixPath(file.name).stem):
             place = FilePlace(file.name, outline.line)
             yield place, _procedure(place, _Runbook.model_validate(outline, from_attributes=True))
         return
@@ -102,7 +102,7 @@ def _read(file: InputFile) -> Iterator[tuple[FilePlace, Procedure]]:
         try:
             yield record.place, _procedure(record.place, _Runbook.model_validate(record.value))
         except ValidationError as error:
-            raise InvalidInputError(f"{record.place}: {explained(error)}") from None
+            raise InvalidInputError(f"{record.place}: {describe_fault(error)}") from None
 
 
 def _procedure(place: FilePlace, runbook: _Runbook) -> Procedure:
@@ -156,7 +156,7 @@ class _Section:
         return self.level > 1 and bool(_TRIGGERS.fullmatch(name) or _STEPS.fullmatch(name))
 
 
-def outlined(markdown: str, default_name: str) -> list[Outline]:
+def _outlines_in(markdown: str, default_name: str) -> list[Outline]:
     document = parse_markdown(markdown)
     stated = document.front_matter
     opening = _Section(1, 0, stated.get("title", default_name), stated.get("id"))

@@ -49,7 +49,7 @@ async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> Stor
                 await _write(copy.database, draft)
         else:
             await _write(memory.database, draft)
-        await asyncio.to_thread(publish, draft, path)
+        await asyncio.to_thread(_publish, draft, path)
     return contents
 
 
@@ -70,7 +70,7 @@ def _check_destination(path: Path, live: Path | None, contents: StoreContents) -
         raise InvalidInputError(f"{path} is a folder. Name a file, such as {path / 'backup.db'}.")
     if live and path.resolve() in {Path(f"{live}{end}").resolve() for end in ("", "-wal", "-shm")}:
         raise InvalidInputError(f"{path} is the store itself. Name a file somewhere else.")
-    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_sqlite(path))):
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or _is_sqlite(path))):
         raise InvalidInputError(f"{path} exists and is not a backup. Name another file.")
     if contents.is_empty and path.exists() and path.stat().st_size:
         raise InvalidInputError(
@@ -96,12 +96,12 @@ async def _write(database: Database, draft: Path) -> None:
             ) from error
 
 
-def is_sqlite(path: Path) -> bool:
+def _is_sqlite(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def publish(draft: Path, path: Path) -> None:
+def _publish(draft: Path, path: Path) -> None:
     """Seal the draft and move it into place, so that `path` is never half a backup."""
     draft.chmod(0o600)
     with draft.open("r+b") as file:
@@ -122,7 +122,7 @@ def unpack(path: Path, copy: Path) -> None:
     """Make a working copy of a backup, unless it is foreign, newer than we are, or damaged."""
     if not path.is_file():
         raise InvalidInputError(f"There is no file {path}. Give one made by `casekeep backup`.")
-    if not is_sqlite(path):
+    if not _is_sqlite(path):
         raise _foreign(path)
     if (log := Path(f"{path}-wal")).exists() and log.stat().st_size:
         raise InvalidInputError(

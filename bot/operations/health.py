@@ -87,8 +87,8 @@ class Health:
             return web.json_response({"status": "starting"}, status=503)
         slack, store, writable = await asyncio.gather(
             self._bot.transport.is_connected(),
-            store_answers(self._bot),
-            store_is_writable(self._bot),
+            _store_answers(self._bot),
+            _store_is_writable(self._bot),
         )
         parts = {"slack": slack, "store": store, "writable": writable}
         status, code = ("ok", 200) if all(parts.values()) else ("failing", 503)
@@ -101,7 +101,7 @@ class Health:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
-async def store_answers(bot: Bot) -> bool:
+async def _store_answers(bot: Bot) -> bool:
     with suppress(StoreError, TimeoutError):
         async with asyncio.timeout(STORE_SECONDS), bot.memory.database.read() as conn:
             await pause.is_on(conn)
@@ -109,7 +109,7 @@ async def store_answers(bot: Bot) -> bool:
     return False
 
 
-async def store_is_writable(bot: Bot) -> bool:
+async def _store_is_writable(bot: Bot) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(STORE_SECONDS):
             return await write_problem(bot.memory) is None
@@ -121,7 +121,7 @@ async def render_metrics(bot: Bot) -> bytes:
     values = stored | {
         "slack_connected": await bot.transport.is_connected(),
         "store_up": bool(stored),
-        "store_writable": await store_is_writable(bot),
+        "store_writable": await _store_is_writable(bot),
         "keyword_only": not await _has_model(bot),
         "spend_limit_dollars": bot.settings.casekeep_daily_spend,
     }

@@ -78,7 +78,7 @@ class LockedStore:
     replace_with: Callable[[Database], Awaitable[None]]  # empties the index too
 
 
-def lock_store(settings: Settings) -> AbstractAsyncContextManager[LockedStore]:
+def _lock_store(settings: Settings) -> AbstractAsyncContextManager[LockedStore]:
     """Refuses a store that is in use, because a running bot's caches would go stale."""
     return _lock_postgres(settings) if settings.database_url else _lock_sqlite(settings)
 
@@ -226,12 +226,12 @@ async def restore_backup(
     """Leaves the index empty. `resume` says that the bot has not run since the backup."""
     async with scratch_folder() as folder:
         await asyncio.to_thread(unpack, path, folder / FILE_NAME)
-        async with open_scratch(settings, folder, clock) as copy, lock_store(settings) as live:
+        async with open_scratch(settings, folder, clock) as copy, _lock_store(settings) as live:
             _check_consent(live, overwrite, resume)
             reapplied = await _erase_again(copy, live)
             if settings.casekeep_retention_days:
                 await copy.expire(settings.casekeep_retention_days)
-            interrupted = [] if resume else await drop_pending_work(copy)
+            interrupted = [] if resume else await _drop_pending_work(copy)
             await renew_linked_accounts(copy)
             customers = await copy.customers()
             await copy.database.vacuum()
@@ -259,7 +259,7 @@ async def _erase_again(copy: MemoryManager, live: LockedStore) -> int:
     return await copy.finish_erasures()
 
 
-async def drop_pending_work(memory: MemoryManager) -> list[str]:
+async def _drop_pending_work(memory: MemoryManager) -> list[str]:
     """Takes out of a backup whatever would make the bot say or do something a second time.
 
     The bot went on working after the backup was made, and the backup cannot know how far it got.

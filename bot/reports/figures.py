@@ -49,7 +49,7 @@ class TicketResult:
     drafts: Counter[str]
 
 
-def read_result(
+def ticket_result(
     events: Sequence[MilestoneRow], *, engineer_spoke: bool = False
 ) -> TicketResult | None:
     """`events` are in order. None if nobody asked anything.

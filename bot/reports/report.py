@@ -23,7 +23,7 @@ from bot.reports.figures import (
     Spend,
     Topic,
     measure,
-    read_result,
+    ticket_result,
 )
 from bot.store.tables import milestones, threads, usage
 from memory import Circle, Customer, MemoryManager, Role
@@ -303,7 +303,7 @@ def _requests(asked: Rows, events: Rows) -> Iterator[AskedTicket]:
     for row in events:
         histories[row.ticket_key].append(MilestoneRow(Milestone(row.kind), row.at, row.detail))
     for row in asked:
-        if result := read_result(histories[row.key], engineer_spoke=row.spoke):
+        if result := ticket_result(histories[row.key], engineer_spoke=row.spoke):
             yield AskedTicket(
                 _account(row),
                 _topic(row),

@@ -117,7 +117,7 @@ def cost(spend: Spend) -> str:
         return NOTHING
     if spend.unpriced_calls == spend.calls:
         return "unknown"
-    return dollars(spend.dollars) + "+" * bool(spend.unpriced_calls)
+    return f"{dollars(spend.dollars)}+" if spend.unpriced_calls else dollars(spend.dollars)
 
 
 def _outcomes(figures: Figures) -> list[Line]:

@@ -119,12 +119,10 @@ class SceneError(CasekeepError):
 
 class Story:
     def __init__(self, harness: Harness, clock: StoryClock, narrator: Narrator) -> None:
-        self._harness, self._slack, self._clock, self._tell = (
-            harness,
-            harness.slack,
-            clock,
-            narrator,
-        )
+        self._harness = harness
+        self._slack = harness.slack
+        self._clock = clock
+        self._tell = narrator
         self._dana = self._slack.add_user("Dana", "external", organization="Acme")
         self._gus = self._slack.add_user("Gus", "external", organization="Globex")
         self._sam = self._slack.add_user("Sam")

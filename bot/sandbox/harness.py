@@ -197,7 +197,7 @@ class StoryClock:
 
 
 @dataclass(frozen=True, slots=True)
-class Supply:
+class SuppliedAnswer:
     """One answer, and the items of memory that it was given."""
 
     answer: Message
@@ -209,7 +209,7 @@ class Supply:
 class Inspection:
     case: Case
     ticket: Ticket
-    supplies: list[Supply]  # oldest first, with drafts and hand-off notes
+    supplies: list[SuppliedAnswer]  # oldest first, with drafts and hand-off notes
     facts: list[Fact]  # stated in this ticket
     promises: list[Promise]  # made in it
     procedures: list[Procedure]  # that this ticket taught, or counted for or against
@@ -231,7 +231,9 @@ async def inspect(cases: Cases, post: SlackMessage) -> Inspection | None:
         sent = [await answers.get(conn, each.key) for each in written]
         outcomes = await load_outcomes(conn, case.customer.key)
     supplies = [
-        Supply(message, await memory.describe(message.sources), answer.shown if answer else ())
+        SuppliedAnswer(
+            message, await memory.describe(message.sources), answer.shown if answer else ()
+        )
         for message, answer in zip(written, sent, strict=True)
     ]
     tried = {each.procedure_key for each in outcomes if each.ticket_key == ticket.key}

@@ -21,19 +21,20 @@ from bot.sandbox.harness import Harness
 from bot.sandbox.slack import shapes
 from bot.sandbox.slack.activity import RefusedError
 from bot.sandbox.slack.events import COMMAND, EventDelivery, Timeline
-from bot.sandbox.slack.records import (
-    TEAM_ID,
-    SlackChannel,
-    SlackFile,
-    SlackMessage,
-    SlackUser,
-    UserKind,
-)
+from bot.sandbox.slack.records import TEAM_ID, SlackChannel, SlackMessage, SlackUser, UserKind
 from bot.sandbox.slack.screen import Json
 from bot.sandbox.slack.server import LoopbackSlack, url_of
 from bot.slack.manifest import EVENTS, SCOPES
 from memory import utc_now
-from tests.support.slack_api import EVERY_SCOPE, Call, Faults, FaultyRoutes, Installation
+from tests.support.slack_api import (
+    EVERY_SCOPE,
+    Call,
+    Faults,
+    FaultyRoutes,
+    Installation,
+    SlackFile,
+    file_json,
+)
 from tests.support.slack_delivery import MeasuredLink, UnreliableEvents
 from tests.support.slack_limits import checked_content, checked_view
 
@@ -135,7 +136,7 @@ class FakeSlack(LoopbackSlack):
         also_as_mention=False,
     ):
         message = self._typed(user, where, text)
-        message.files, message.attachments = list(files), list(attachments)
+        message.files, message.attachments = [file_json(file) for file in files], list(attachments)
         if files:
             message.subtype = "file_share"
         if blocks:

@@ -4,13 +4,12 @@ import asyncio
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
 
 from aiohttp import web
 
-from bot.sandbox.slack import shapes
 from bot.sandbox.slack.activity import RefusedError
 from bot.sandbox.slack.records import SlackChannel
 from bot.sandbox.slack.screen import Json
@@ -103,6 +102,16 @@ class Call:
 
 
 @dataclass(frozen=True)
+class SlackFile:
+    id: str
+    name: str
+    media_type: str
+    url: str
+    content: bytes = field(repr=False)
+    downloadable: bool = True
+
+
+@dataclass(frozen=True)
 class Fault:
     kind: Literal["rate_limit", "unavailable", "error", "delay", "lose_response"]
     error: str = ""
@@ -160,7 +169,7 @@ class StrictApi(WebApi):
         file = self._slack.files.get(arguments.get("file", ""))
         if file is None:
             raise RefusedError("file_not_found")
-        return {"file": shapes.file_json(file)}
+        return {"file": file_json(file)}
 
     def user_channels(self, arguments):
         for name in str(arguments.get("types", "public_channel")).split(","):
@@ -220,7 +229,7 @@ class StrictApi(WebApi):
                 self._access.require(scope)
             elif action := _CHANNEL_SCOPES.get(method):
                 channel = self._channel(arguments.get("channel"), joined=action == "history")
-                self._access.require(f"{channel.scope_prefix}:{action}")
+                self._access.require(f"{scope_prefix(channel)}:{action}")
             return run(arguments)
 
         return checked
@@ -300,3 +309,23 @@ def _has_rich_text(blocks: list[Json]) -> bool:
 def _rate_limited(seconds: int) -> web.Response:
     body = {"ok": False, "error": "ratelimited"}
     return web.json_response(body, status=429, headers={"Retry-After": str(seconds)})
+
+
+def file_json(file: SlackFile) -> Json:
+    return {
+        "id": file.id,
+        "name": file.name,
+        "title": file.name,
+        "mimetype": file.media_type,
+        "filetype": "text" if file.media_type == "text/plain" else file.name.rpartition(".")[2],
+        "size": len(file.content),
+        "mode": "hosted",
+        "is_external": False,
+        "file_access": "visible",
+        "url_private": file.url,
+        "url_private_download": f"{file.url}?download=1",
+    }
+
+
+def scope_prefix(channel):
+    return {"im": "im", "group": "groups", "channel": "channels"}[channel.type]

@@ -10,6 +10,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from bot.sandbox.slack.events import COMMAND, EVENT, Ack, Events, Link
 from bot.sandbox.slack.screen import Json
+from tests.support.slack_api import scope_prefix
 
 
 class MeasuredLink(Link):
@@ -102,7 +103,7 @@ class UnreliableEvents(Events):
 
     def _dispatch(self, delivery, channel):
         kind = delivery.body["event"]["type"]
-        name = f"message.{channel.scope_prefix}" if kind == "message" else kind
+        name = f"message.{scope_prefix(channel)}" if kind == "message" else kind
         if self._subscriptions is not None and name not in (*self._subscriptions, "app_mention"):
             return
         self.deliveries.append(delivery)

@@ -67,7 +67,7 @@ class Supervisor:
                 try:
                     await self._stay_connected()
                 except Exception as error:  # whatever a server does, the bot carries on
-                    self._fault = diagnose(error, self.config)
+                    self._fault = _diagnose(error, self.config)
                     log.warning("mcp_down", server=self.name, reason=self._fault, error=error)
                 self.tried.set()
                 await asyncio.sleep(BACKOFF_SECONDS[min(self._failures, len(BACKOFF_SECONDS) - 1)])
@@ -92,7 +92,7 @@ class Supervisor:
             log.warning("mcp_call_failed", server=self.name, tool=name, error=error)
             self._check_now.set()
             return McpResult(self._explain(error), failed=True)
-        return await asyncio.to_thread(read_result, result)
+        return await asyncio.to_thread(result_as_text, result)
 
     def _explain(self, error: Exception) -> str:
         unsure = "The call may or may not have taken effect."
@@ -104,7 +104,7 @@ class Supervisor:
 
     async def _stay_connected(self) -> None:
         """Ends only by raising. Listing the tools doubles as the health check."""
-        server = transport(self.config, on_exit=self._lose_connection)
+        server = _transport(self.config, on_exit=self._lose_connection)
         async with (
             asyncio.timeout(CONNECT_SECONDS) as deadline,
             Client(server, cache=None, validate_tool_results=False) as client,
@@ -152,14 +152,14 @@ class _RefusedError(Exception):
     """The server does not accept our credentials."""
 
 
-def transport(
+def _transport(
     config: ServerConfig, on_exit: Callable[[], None]
 ) -> AbstractAsyncContextManager[Streams]:
     """`on_exit` is called as soon as a server that we started goes away."""
     return _http(config.url, config) if config.url else _stdio(config, on_exit)
 
 
-def diagnose(error: BaseException, config: ServerConfig) -> str:
+def _diagnose(error: BaseException, config: ServerConfig) -> str:
     """The cause and the fix, in our own words: the server's may quote a secret or a customer."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -225,7 +225,7 @@ async def _check_credentials(response: httpx2.Response) -> None:
         raise _RefusedError
 
 
-def read_result(result: types.CallToolResult) -> McpResult:
+def result_as_text(result: types.CallToolResult) -> McpResult:
     """Turns whatever a tool returns into bounded text."""
     parts = [part for block in result.content if (part := _in_words(block)).strip()]
     has_text = any(isinstance(b, types.TextContent) and b.text.strip() for b in result.content)

@@ -41,8 +41,10 @@ class Toolbox:
     def __init__(self, turn: Turn, more: Iterable[Tool]) -> None:
         self._turn = turn
         tools = [*more, *_FOR_ANSWERS] if turn.may_answer else []
-        tools += [status.tell_staff] * (turn.is_with_staff or not turn.may_answer)
-        tools += [status.reopen_ticket] * turn.is_resolved
+        if turn.is_with_staff or not turn.may_answer:
+            tools.append(status.tell_staff)
+        if turn.is_resolved:
+            tools.append(status.reopen_ticket)
         self._tools = {each.name: each for each in (*tools, *_ALWAYS)}
         # Frozen and sorted: a change would void the cache, and the model's thinking with it.
         self.declarations = [self._tools[name].declaration for name in sorted(self._tools)]

@@ -40,10 +40,10 @@ def trim(text: str, budget: int = BUDGET) -> str:
     trimmers = (
         trim_json,
         trim_json_lines,
-        trim_html,
+        _trim_html,
         trim_test_output,
         trim_table,
-        trim_search_results,
+        _trim_search_results,
         trim_log,
     )
     for trimmer in trimmers:
@@ -52,7 +52,7 @@ def trim(text: str, budget: int = BUDGET) -> str:
     return trim_plain(text, budget)
 
 
-def trim_html(text: str, budget: int) -> str | None:
+def _trim_html(text: str, budget: int) -> str | None:
     """Keeps the text that a reader would see."""
     room = budget - len(_HTML_HEADING)
     if room < 1 or not _HTML_OPENING.match(text) or text.count("<") > _MAX_TAGS:
@@ -67,7 +67,7 @@ def trim_html(text: str, budget: int) -> str | None:
     return shown and _HTML_HEADING + shown
 
 
-def trim_search_results(text: str, budget: int) -> str | None:
+def _trim_search_results(text: str, budget: int) -> str | None:
     """Keeps the top results, each cut to a fair share, and says how many there were."""
     layout = next((each for each in _RESULT_LAYOUTS if each.search(text, 0, _MAX_PREAMBLE)), None)
     starts = [result.start() for result in layout.finditer(text)] if layout else []

@@ -55,10 +55,12 @@ class Excerpts:
         pieces = []
         done = 0
         for start, end in self._spans:
-            pieces += [self._gap(done, start)] if start > done else []
+            if start > done:
+                pieces.append(self._gap(done, start))
             pieces.append(self._text[start:end].removesuffix("\n"))
             done = end
-        pieces += [self._gap(done, len(self._text))] if done < len(self._text) else []
+        if done < len(self._text):
+            pieces.append(self._gap(done, len(self._text)))
         return self._heading + "\n".join(pieces)
 
     def _cost(self, spans: list[Span]) -> int:

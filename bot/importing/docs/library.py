@@ -66,15 +66,16 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
             blocks, read_as = _read(file, encoding)
             if found := sections(name, blocks, _url(base_url, name, is_folder)):
                 documents[name] = found
-            guessed += [name] if read_as == "windows-1252" and not encoding else []
+            if read_as == "windows-1252" and not encoding:
+                guessed.append(name)
         except InvalidInputError as error:
             failures[name] = str(error).removesuffix(".")
         except OSError as error:
             failures[name] = f"{error.strerror}. Check the file"
-    return DocSet(origin_of(root), documents, failures, len(files) - len(readable), tuple(guessed))
+    return DocSet(_origin_of(root), documents, failures, len(files) - len(readable), tuple(guessed))
 
 
-def origin_of(path: Path) -> str:
+def _origin_of(path: Path) -> str:
     return _name(path.expanduser().resolve())
 
 
@@ -84,11 +85,11 @@ def _files(root: Path) -> Iterator[Path]:
         raise InvalidInputError(f"Cannot list {error.filename}: {error.strerror}.")
 
     for folder, subfolders, names in os.walk(root, onerror=refuse):
-        subfolders[:] = sorted(filter(is_content, subfolders))
-        yield from (Path(folder, name) for name in sorted(filter(is_content, names)))
+        subfolders[:] = sorted(filter(_is_content, subfolders))
+        yield from (Path(folder, name) for name in sorted(filter(_is_content, names)))
 
 
-def is_content(name: str) -> bool:
+def _is_content(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in ("__MACOSX", "node_modules")
 
 
@@ -179,10 +180,10 @@ async def remove(memory: MemoryManager, target: str) -> int:
     known = await memory.docs.list()
     named = [doc for doc in known if doc.name == target]
     if len(named) > 1:
-        paths = ", ".join(map(file_of, named))
+        paths = ", ".join(map(_file_of, named))
         raise InvalidInputError(f"Several documents are called {target!r}. Give one path: {paths}")
-    path = origin_of(Path(target))
-    going = [doc for doc in known if target and _within(file_of(doc), path)]
+    path = _origin_of(Path(target))
+    going = [doc for doc in known if target and _within(_file_of(doc), path)]
     if named or not going:
         return await memory.docs.remove(target)
     for origin, staff_only in {doc.origin: doc.staff_only for doc in going}.items():
@@ -190,7 +191,7 @@ async def remove(memory: MemoryManager, target: str) -> int:
     return len(going)
 
 
-def file_of(doc: DocOverview) -> str:
+def _file_of(doc: DocOverview) -> str:
     return _file(doc.origin, doc.name)
 
 
@@ -206,7 +207,7 @@ def _within(path: str, outer: str) -> bool:
 def _read_with(path: str, outer: str) -> bool:
     """Whether reading `outer` reaches `path`, which it does not through a hidden folder."""
     return _within(path, outer) and all(
-        map(is_content, PurePosixPath(path).relative_to(outer).parts)
+        map(_is_content, PurePosixPath(path).relative_to(outer).parts)
     )
 
 

@@ -66,7 +66,7 @@ def parse_markdown(markdown: str, *, is_mdx: bool = False) -> MarkdownDocument:
     return MarkdownDocument(stated, lines, parser.parse(text))
 
 
-def without_comments(text: str) -> str:
+def _without_comments(text: str) -> str:
     """Comments are the authors' notes, which no reader of the page is meant to see."""
     return _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text)
 
@@ -77,7 +77,7 @@ def split_heading(markup: str) -> tuple[str, str | None]:
     stated = re.search(r"#([\w.:-]+)", attributes[1]) if attributes else None
     anchor = stated or re.search(r"""<a +(?:id|name)=["']([^"']+)""", markup)
     title = markup[: attributes.start()] if attributes else markup
-    return without_comments(title).strip(), anchor[1] if anchor else None
+    return _without_comments(title).strip(), anchor[1] if anchor else None
 
 
 def _front_matter(source: str, *, is_toml: bool) -> dict[str, str]:
@@ -121,7 +121,7 @@ def read_markdown(text: str, *, is_mdx: bool = False) -> Iterator[Block]:
                 (is_code, "\n".join(document.lines[number] for number in numbers))
                 for is_code, numbers in groupby(range(*token.map), fenced.__contains__)
             )
-            yield "\n".join(run if is_code else without_comments(run) for is_code, run in runs)
+            yield "\n".join(run if is_code else _without_comments(run) for is_code, run in runs)
 
 
 def _plain(parser: MarkdownIt, markup: str) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from bot.importing.json_records import JsonRecord
-from bot.importing.read_results import FilePlace, ImportEntry, Owner, ReadResult, guarded
+from bot.importing.read_results import FilePlace, ImportEntry, Owner, ReadResult, or_bad_record
 from bot.importing.sync.source_run import SourceRun
 from bot.importing.tickets.loader import Loader
 from bot.importing.tickets.pipeline import index_customers
@@ -105,7 +105,7 @@ class TicketMirror:
         results: list[ReadResult] = []
         for ticket in tickets:
             record = JsonRecord(FilePlace(self._reader.NAME, ticket.id, "ticket"), ticket.value)
-            results += guarded(record.place, self._reader.read(record, self._context))
+            results += or_bad_record(record.place, self._reader.read(record, self._context))
         return results
 
     async def _take_from(self, customer: str, ticket: Ticket) -> None:

@@ -3,8 +3,15 @@
 from collections.abc import Iterator
 
 from bot.importing.json_records import JsonRecord
-from bot.importing.read_results import ImportEntry, ImportNote, Omission, Owner, ReadResult
-from bot.importing.tickets.reading import Moment, OptionalMoment, ReadContext, VendorModel, assemble
+from bot.importing.read_results import ImportEntry, ImportNote, Omission, ReadResult
+from bot.importing.tickets.reading import (
+    Moment,
+    OptionalMoment,
+    Party,
+    ReadContext,
+    VendorModel,
+    assemble,
+)
 from bot.text.characters import tidy
 from bot.text.html_text import from_html, from_text_or_html
 from memory import Message, Role
@@ -21,12 +28,6 @@ _NO_NAMES = ImportNote(
     "/api/v2/companies in the same folder."
 )
 _RESOLVED = ("4", "5", "resolved", "closed")
-
-
-class _Party(VendorModel):
-    id: str = ""
-    name: str = ""
-    email: str = ""
 
 
 class _Conversation(VendorModel):
@@ -59,8 +60,8 @@ class _Ticket(VendorModel):
     requester_id: str = ""
     requester_name: str = ""
     company_id: str = ""
-    requester: _Party = _Party()
-    company: _Party = _Party()
+    requester: Party = Party()
+    company: Party = Party()
     conversations: tuple[_Conversation, ...] = ()
 
 
@@ -116,7 +117,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
                 private=reply.private,
             )
         )
-    owner = _owner(ticket, context)
+    owner = context.owner("freshdesk", ticket.company_id, ticket.company)
     if owner and not owner.name and not context.options.customer:
         yield _NO_NAMES
     whole = assemble(
@@ -129,10 +130,3 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         kind=ticket.type,
     )
     yield ImportEntry(record.place, owner, whole, ticket.requester.email or name or requester)
-
-
-def _owner(ticket: _Ticket, context: ReadContext) -> Owner | None:
-    id = ticket.company_id or ticket.company.id
-    known = [ticket.company, *context.filed(_Party, "freshdesk company", id)]
-    name = next((party.name for party in known if party.name), "")
-    return context.company(id, name) if name or not id else Owner(f"freshdesk-{id}")

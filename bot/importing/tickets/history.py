@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -23,7 +24,7 @@ from bot.importing.read_results import (
     Omission,
     Owner,
     ReadResult,
-    guarded,
+    or_bad_record,
     quoted,
 )
 from bot.importing.table_rows import OLD_EXCEL
@@ -81,7 +82,8 @@ def read_history(path: Path, options: ImportOptions) -> Generator[ReadResult, No
             elif given and (takes_all or not result.owner):
                 yield _unless_repeated(replace(result, owner=given), scratch)
             else:
-                yield from [_KEPT_APART] if given else []
+                if given:
+                    yield _KEPT_APART
                 yield _unless_repeated(result, scratch)
 
 
@@ -194,7 +196,10 @@ def _read_json(
                 companions[file.name] = helpdesk
     for file in sources:
         for record in records_in(file):
-            yield from [record] if isinstance(record, BadRecord) else _read_record(record, context)
+            if isinstance(record, BadRecord):
+                yield record
+            else:
+                yield from _read_record(record, context)
     yield from _leftovers(files, companions, context)
 
 
@@ -217,7 +222,7 @@ def _helpdesk(record: JsonRecord) -> Helpdesk | None:
 
 
 def _first_known(file: InputFile) -> JsonRecord | None:
-    for _, record in zip(range(_PROBES), records_in(file), strict=False):
+    for record in islice(records_in(file), _PROBES):
         if isinstance(record, JsonRecord) and (_is_native(record) or _helpdesk(record)):
             return record
     return None
@@ -237,9 +242,9 @@ def _file_all(file: InputFile, helpdesk: Helpdesk, context: ReadContext) -> bool
 def _read_record(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
     helpdesk = _helpdesk(record)
     if _is_native(record) or helpdesk is None:
-        yield from guarded(record.place, _read_native(record, context.dates))
+        yield from or_bad_record(record.place, _read_native(record, context.dates))
     elif helpdesk.is_ticket(record):
-        yield from guarded(record.place, helpdesk.read(record, context))
+        yield from or_bad_record(record.place, helpdesk.read(record, context))
 
 
 def _why_unknown(file: InputFile) -> str:

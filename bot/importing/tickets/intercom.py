@@ -9,6 +9,7 @@ from bot.importing.read_results import ImportEntry, ImportNote, Owner, ReadResul
 from bot.importing.tickets.reading import (
     Moment,
     OptionalMoment,
+    Party,
     ReadContext,
     VendorModel,
     assemble,
@@ -30,11 +31,8 @@ _ROLES = {"user": Role.CUSTOMER, "lead": Role.CUSTOMER, "contact": Role.CUSTOMER
 _PUBLIC_PARTS = ("comment", "assignment", "away_mode_assignment", "open", "close", "quick_reply")
 
 
-class _Author(VendorModel):
-    id: str = ""
+class _Author(Party):
     type: str = ""
-    name: str = ""
-    email: str = ""
     from_ai_agent: bool = False
 
 
@@ -52,11 +50,6 @@ class _Parts(VendorModel):
     conversation_parts: tuple[_Part, ...] = ()
 
 
-class _Company(VendorModel):
-    id: str = ""
-    name: str = ""
-
-
 class _Statistics(VendorModel):
     last_close_at: OptionalMoment = None
 
@@ -69,7 +62,7 @@ class _Conversation(VendorModel):
     created_at: Moment
     source: _Part = Field(_Part(), validation_alias=AliasChoices("source", "conversation_message"))
     conversation_parts: _Parts | None = None
-    company: _Company = _Company()
+    company: Party = Party()
     statistics: _Statistics = _Statistics()
 
 

@@ -174,15 +174,20 @@ class Loader:
         if result is Stored.ERASED:
             tally.omitted[Omission.ERASED] += 1
             return
-        tally.imported += result is Stored.IMPORTED
-        tally.unchanged += result is Stored.UNCHANGED
-        tally.customers[id] += ticket is not None
+        if result is Stored.UNCHANGED:
+            tally.unchanged += 1
+        else:
+            tally.imported += 1
+            if ticket is None:
+                tally.other_records += 1
         if ticket is None:
-            tally.other_records += result is Stored.IMPORTED
+            tally.customers.setdefault(id, 0)
             return
-        has_reply = ticket.resolution or any(m.role is Role.AGENT for m in ticket.messages)
-        tally.without_replies += not has_reply
-        tally.open += ticket.closure is None
+        tally.customers[id] += 1
+        if not (ticket.resolution or any(m.role is Role.AGENT for m in ticket.messages)):
+            tally.without_replies += 1
+        if ticket.closure is None:
+            tally.open += 1
         if self._has_expired(ticket):  # a native record, which may come with an open promise
             tally.older_than_retention += 1
         else:

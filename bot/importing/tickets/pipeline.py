@@ -1,13 +1,14 @@
 """One import from start to end: store, summarize if asked, and index."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 from bot.importing.read_results import Progress
 from bot.importing.tickets.history import read_history
@@ -18,6 +19,8 @@ from bot.jobs.job import JobError
 from bot.settings import Settings
 from bot.store.channels import Channels
 from memory import ErasedError, Extractor, MemoryManager
+
+T = TypeVar("T")
 
 _AT_ONCE = 4
 _ATTEMPTS = 3
@@ -118,7 +121,8 @@ async def _summarize(
                 )
             else:
                 in_a_row = 0
-                tally.summarized += learned
+                if learned:
+                    tally.summarized += 1
             progress()
 
     customers = iter(backlog.ids.items())
@@ -133,15 +137,20 @@ def _in_date_order(
 
 
 async def _learn(memory: MemoryManager, customer: str, ticket: str, extractor: Extractor) -> bool:
-    attempt = 1
-    while True:
+    tickets = memory.for_customer(customer).tickets
+    try:
+        return await with_retries(lambda: tickets.learn(ticket, extractor, even_if_open=True))
+    except ErasedError:
+        return False
+
+
+async def with_retries(call: Callable[[], Awaitable[T]]) -> T:
+    """Tries a call to the model again after a passing fault, as the queue would for a job."""
+    for attempt in range(1, _ATTEMPTS):
         try:
-            tickets = memory.for_customer(customer).tickets
-            return await tickets.learn(ticket, extractor, even_if_open=True)
-        except ErasedError:
-            return False
+            return await call()
         except JobError as error:
-            if error.permanent or attempt == _ATTEMPTS:
+            if error.permanent:
                 raise
             await asyncio.sleep(error.wait or attempt)
-            attempt += 1
+    return await call()

@@ -86,6 +86,14 @@ class VendorModel(BaseModel):
         )
 
 
+class Party(VendorModel):
+    """A person or a company, as a helpdesk describes one."""
+
+    id: str = ""
+    name: str = ""
+    email: str = ""
+
+
 class ScratchStore:
     """JSON values filed by kind and key.
 
@@ -172,8 +180,16 @@ class ReadContext:
         if id and isinstance(name, str) and (owner := owner_named(name)):
             self.scratch.add_once("company", owner.id, str(id))
 
-    def company(self, id: str, name: str) -> Owner | None:
-        """A company's customer. Of two whose names give one id, the newer gets its number added."""
+    def owner(self, helpdesk: str, id: str, embedded: Party) -> Owner | None:
+        """The customer for a company, which is named in the ticket or in a filed companion.
+
+        Of two companies whose names give one id, the newer gets its number added.
+        """
+        id = id or embedded.id
+        known = [embedded, *self.filed(Party, f"{helpdesk} company", id)]
+        name = next((party.name for party in known if party.name), "")
+        if id and not name:
+            return Owner(f"{helpdesk}-{id}")
         owner = owner_named(name)
         namesakes = self.scratch.get("company", owner.id) if owner and id else []
         is_younger = id in sorted(namesakes, key=lambda each: (len(each), each))[1:]

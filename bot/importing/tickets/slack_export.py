@@ -20,7 +20,7 @@ from bot.importing.read_results import (
     Omission,
     Owner,
     ReadResult,
-    explained,
+    describe_fault,
 )
 from bot.importing.tickets.reading import ImportOptions, ScratchStore, VendorModel, assemble
 from bot.slack.ids import moment, permalink, ticket_id
@@ -251,7 +251,7 @@ def _listed(model: type[P], file: InputFile | None) -> list[P]:
         try:
             found.append(model.model_validate(record.value))
         except ValidationError as error:
-            raise InvalidInputError(f"{record.place}: {explained(error)}") from None
+            raise InvalidInputError(f"{record.place}: {describe_fault(error)}") from None
     return found
 
 
@@ -283,7 +283,7 @@ class _Workspace:
             try:
                 message = _Message.model_validate(record.value)
             except ValidationError as error:
-                yield BadRecord(record.place, explained(error))
+                yield BadRecord(record.place, describe_fault(error))
                 continue
             if post := self._post(message, record.value):
                 shared |= self._is_external(message) and not self._is_bot(message)

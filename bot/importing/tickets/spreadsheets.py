@@ -17,7 +17,7 @@ from bot.importing.read_results import (
     Omission,
     Owner,
     ReadResult,
-    guarded,
+    or_bad_record,
     quoted,
 )
 from bot.importing.table_rows import Row, Table, tables_in
@@ -121,7 +121,9 @@ class _Sheet:
 
     def note_participants(self) -> None:
         """Notes requesters and agents, which only a table with comments needs to know."""
-        for row in self.table.rows() if "comment" in self.columns.positions else ():
+        if "comment" not in self.columns.positions:
+            return
+        for row in self.table.rows():
             if isinstance(row, Row):
                 cell = partial(self.columns.one, row)
                 self.participants.note_requester(cell("requester_id"), cell("requester"))
@@ -141,7 +143,7 @@ class _Sheet:
             elif by_message and (id := self._id(row)):
                 scratch.add(header.file, id, [row.place.number, row.cells])
             else:
-                yield from guarded(row.place, self._ticket([row]))
+                yield from or_bad_record(row.place, self._ticket([row]))
         for group in scratch.groups(header.file):
             rows = [Row(FilePlace(header.file, n, header.unit), tuple(cells)) for n, cells in group]
             yield from self._tickets(rows)
@@ -150,7 +152,7 @@ class _Sheet:
         """Rows with one id are one ticket, unless they name different customers."""
         owners = [self._owner(row) for row in rows]
         if len({owner.id for owner in owners if owner}) < 2:
-            yield from guarded(rows[0].place, self._ticket(rows))
+            yield from or_bad_record(rows[0].place, self._ticket(rows))
             return
         apart: dict[str, list[Row]] = {}
         for row, owner in zip(rows, owners, strict=True):
@@ -161,7 +163,7 @@ class _Sheet:
                     row.place, "several customers use this id, and this row names none."
                 )
         for theirs in apart.values():
-            yield from guarded(theirs[0].place, self._ticket(theirs))
+            yield from or_bad_record(theirs[0].place, self._ticket(theirs))
 
     def _owner(self, row: Row) -> Owner | None:
         return next(filter(None, map(owner_named, self.columns.each(row, "customer"))), None)

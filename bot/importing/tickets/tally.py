@@ -132,7 +132,10 @@ class Tally:
         if self.dry_run and self.to_summarize:
             price = "" if self.summary_cost is None else f", for about ${self.summary_cost:,.2f}"
             lines.append(f"--summarize would send {self.to_summarize:,} to the model{price}.")
-        return lines + self.notes + (["Nothing was changed."] if self.dry_run else [])
+        lines += self.notes
+        if self.dry_run:
+            lines.append("Nothing was changed.")
+        return lines
 
 
 def _listed(counts: Counter[str], new: Container[str]) -> str:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from bot.importing.json_records import JsonRecord
-from bot.importing.read_results import ImportEntry, ImportNote, Omission, Owner, ReadResult
+from bot.importing.read_results import ImportEntry, ImportNote, Omission, ReadResult
 from bot.importing.tickets.reading import (
     Moment,
     OptionalMoment,
     Participants,
+    Party,
     ReadContext,
     VendorModel,
     assemble,
@@ -34,10 +35,7 @@ _NO_NAMES = ImportNote(
 _SYSTEM = "-1"  # the author of what triggers and automations write
 
 
-class _Party(VendorModel):
-    id: str = ""
-    name: str = ""
-    email: str = ""
+class _User(Party):
     role: str = ""
 
 
@@ -67,10 +65,10 @@ class _Ticket(VendorModel):
     dates: _Times = _Times()
     requester_id: str = ""
     organization_id: str = ""
-    requester: _Party = _Party()
-    assignee: _Party = _Party()
-    organization: _Party = _Party()
-    collaborator: tuple[_Party, ...] = ()
+    requester: _User = _User()
+    assignee: _User = _User()
+    organization: Party = Party()
+    collaborator: tuple[_User, ...] = ()
     comments: tuple[_Comment, ...] = ()
 
 
@@ -128,7 +126,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         )
         messages.insert(0, replace(_message(opening, "0", ticket, context), role=Role.CUSTOMER))
     page = re.sub(r"/api/v2/tickets/(\d+)\.json$", r"/agent/tickets/\1", ticket.url)
-    owner = _owner(ticket, context)
+    owner = context.owner("zendesk", ticket.organization_id, ticket.organization)
     if owner and not owner.name and not context.options.customer:
         yield _NO_NAMES
     whole = assemble(
@@ -153,7 +151,7 @@ def _kind(record: JsonRecord) -> str | None:
         if record.listed_as == "users" or value.get("role") in ("end-user", "agent", "admin"):
             return "user"
         if record.listed_as == "organizations" or "domain_names" in value:
-            return "organization"
+            return "company"
     return None
 
 
@@ -162,7 +160,7 @@ def _note_parties(value: dict[str, Any], kind: str | None, context: ReadContext)
         whole = value.get(party)
         return str(value.get(f"{party}_id") or (isinstance(whole, dict) and whole.get("id")) or "")
 
-    company = value if kind == "organization" else value.get("organization")
+    company = value if kind == "company" else value.get("organization")
     if isinstance(company, dict):
         context.file_company(company.get("id"), company.get("name"))
     participants = Participants(context.scratch, NAME)
@@ -202,8 +200,8 @@ def _same(comment: _Comment, ticket: _Ticket) -> bool:
 
 def _message(comment: _Comment, position: str, ticket: _Ticket, context: ReadContext) -> Message:
     known = [ticket.requester, ticket.assignee, *ticket.collaborator]
-    known += context.filed(_Party, "zendesk user", comment.author_id)
-    author = next((p for p in reversed(known) if p.id == comment.author_id), _Party())
+    known += context.filed(_User, "zendesk user", comment.author_id)
+    author = next((p for p in reversed(known) if p.id == comment.author_id), _User())
     is_requester = comment.author_id == (ticket.requester_id or ticket.requester.id)
     seems_customer = not author.role and Participants(context.scratch, NAME).is_customer(
         comment.author_id
@@ -222,10 +220,3 @@ def _message(comment: _Comment, position: str, ticket: _Ticket, context: ReadCon
         at=comment.created_at,
         private=not comment.public,
     )
-
-
-def _owner(ticket: _Ticket, context: ReadContext) -> Owner | None:
-    id = ticket.organization_id or ticket.organization.id
-    known = [ticket.organization, *context.filed(_Party, "zendesk organization", id)]
-    name = next((party.name for party in known if party.name), "")
-    return context.company(id, name) if name or not id else Owner(f"zendesk-{id}")

@@ -57,12 +57,12 @@ async def _checks(retry: bool, round_trip: bool) -> Checks:
             yield "language", models.language(memory)
             if retry:
                 count = await Queue(memory.database, memory.clock).retry_failures()
-                yield "retry", _just(ok(f"{count} failed job(s) are queued again."))
+                yield "retry", _single_result(ok(f"{count} failed job(s) are queued again."))
             yield "sync", store.last_syncs(settings, memory)
             yield "jobs", store.failed_jobs(memory)
             channels = await Channels(memory.database).all()
     except Exception as error:
-        yield "store", _just(_explain(error))
+        yield "store", _single_result(_explain(error))
 
     if "casekeep_staff_channel" not in wrong:
         yield "staff channel", slack.staff_channel(settings, channels)
@@ -80,10 +80,10 @@ async def _model_checks(settings: Settings, wrong: Mapping[str, str], round_trip
                 yield "mcp", models.mcp(settings, servers)
         except CasekeepError as error:
             servers = McpServers([])
-            yield "mcp", _just(_explain(error))
+            yield "mcp", _single_result(_explain(error))
         if "anthropic_base_url" in wrong:
             # A key that is meant for a gateway must not go to the default address instead.
-            yield "claude", _just(skipped("ANTHROPIC_BASE_URL is wrong."))
+            yield "claude", _single_result(skipped("ANTHROPIC_BASE_URL is wrong."))
         else:
             yield "claude", models.claude(settings, servers, round_trip=round_trip)
 
@@ -92,18 +92,24 @@ async def _slack_checks(
     settings: Settings, wrong: Mapping[str, str], channels: list[Channel], round_trip: bool
 ) -> Checks:
     if settings.slack_bot_token is None or "slack_api_url" in wrong:
-        yield "slack", _just(skipped("It takes SLACK_BOT_TOKEN and a valid SLACK_API_URL."))
+        yield (
+            "slack",
+            _single_result(skipped("It takes SLACK_BOT_TOKEN and a valid SLACK_API_URL.")),
+        )
         if round_trip:
-            yield "round trip", _just(failure("Slack is not set up.", "Set SLACK_BOT_TOKEN."))
+            yield (
+                "round trip",
+                _single_result(failure("Slack is not set up.", "Set SLACK_BOT_TOKEN.")),
+            )
         return
     timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     async with aiohttp.ClientSession(timeout=timeout) as session:
         try:
             app = await Slack.sign_in(settings, session)
         except Exception as error:
-            yield "slack", _just(_explain(error))
+            yield "slack", _single_result(_explain(error))
             return
-        yield "slack", _just(ok(f"Signed in to {app.url} as {app.user_id}."))
+        yield "slack", _single_result(ok(f"Signed in to {app.url} as {app.user_id}."))
         yield "socket mode", slack.app_token(settings, app)
         yield "scopes", slack.scopes(app)
         yield "home tab", slack.home_tab(app)
@@ -114,7 +120,7 @@ async def _slack_checks(
             yield "round trip", slack.round_trip(settings, app, channels)
 
 
-async def _just(result: CheckResult) -> AsyncIterator[CheckResult]:
+async def _single_result(result: CheckResult) -> AsyncIterator[CheckResult]:
     yield result
 
 

@@ -39,7 +39,9 @@ async def claude(
     if settings.anthropic_api_key is None:
         yield skipped("There is no ANTHROPIC_API_KEY.")
         return
-    tools = [*BUILT_IN, *company_tools(servers), *[notebook] * settings.casekeep_notebook]
+    tools = [*BUILT_IN, *company_tools(servers)]
+    if settings.casekeep_notebook:
+        tools.append(notebook)
     # The real store may be what is broken, and a round trip must leave nothing in it.
     async with temporary_store(settings) as memory, Claude.open(settings, memory) as client:
         problems = await client.check([tool.declaration for tool in tools])

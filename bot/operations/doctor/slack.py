@@ -171,8 +171,9 @@ async def round_trip(
     channel = settings.casekeep_staff_channel
     try:
         if channel is None or await _has_customers(slack, channel, known):
-            fix = "Set CASEKEEP_STAFF_CHANNEL to a channel that only your team reads."
-            yield failure("Post a card: there is no staff channel to post in.", fix)
+            yield failure(
+                "Post a card: there is no staff channel to post in.", _OTHER_STAFF_CHANNEL
+            )
             return
     except SlackError as error:
         yield _refused("Post a card", error)

@@ -48,7 +48,7 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class AttemptTotals:
     """All the attempts with memory, or all those without."""
 
     outcomes: dict[str, int]
@@ -70,10 +70,10 @@ class Replay:
         return {id: totals(groups[id]) for id in sorted(groups, key=lambda id: -len(groups[id]))}
 
     @property
-    def sides(self) -> dict[str, Side]:
+    def sides(self) -> dict[str, AttemptTotals]:
         return {
-            "with_memory": _side([each.with_memory for each in self.comparisons]),
-            "without_memory": _side([each.without_memory for each in self.comparisons]),
+            "with_memory": _attempt_totals([each.with_memory for each in self.comparisons]),
+            "without_memory": _attempt_totals([each.without_memory for each in self.comparisons]),
         }
 
     def as_json(self) -> dict[str, Any]:
@@ -137,9 +137,9 @@ async def _skip_small_talk(settings: Settings, history: EpisodeSet) -> None:
     history.skipped += Counter(small_talk=len(idle))
 
 
-def _side(attempts: Sequence["Attempt"]) -> Side:
+def _attempt_totals(attempts: Sequence["Attempt"]) -> AttemptTotals:
     outcomes = Counter(attempt.outcome for attempt in attempts)
-    return Side(
+    return AttemptTotals(
         {kind: outcomes[kind] for kind in ("answered", "handed_off", "silent", "failed")},
         sum((attempt.spend for attempt in attempts), Spend()),
     )

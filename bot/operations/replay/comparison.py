@@ -11,6 +11,7 @@ from bot.agent.claude import Claude, ModelError
 from bot.agent.loop import Agent
 from bot.agent.mcp.servers import McpServers
 from bot.agent.turn import HandOff, Reply, Turn
+from bot.importing.tickets.pipeline import with_retries
 from bot.operations.replay.episodes import Episode
 from bot.operations.replay.past_store import PastStore, Replayed
 from bot.reports.figures import Spend
@@ -19,8 +20,6 @@ from bot.settings import Settings
 from bot.slack.files import Files
 from bot.store import spending
 from memory import InvalidInputError
-
-ATTEMPTS = 3
 
 Kind = Literal["answered", "handed_off", "silent", "failed"]
 
@@ -97,14 +96,11 @@ class Comparer:
         await spending.record_alone(self._past.memory, turn.usage, turn.context.ticket.key)
         return Attempt(outcome, text, await spent_on(self._past.memory, turn.context.ticket.key))
 
-    async def _respond(self, turn: Turn, attempt: int = 1) -> tuple[Kind, str]:
+    async def _respond(self, turn: Turn) -> tuple[Kind, str]:
         try:
-            outcome = await self._agent.respond(turn)
+            outcome = await with_retries(lambda: self._agent.respond(turn))
         except ModelError as error:
-            if error.permanent or attempt == ATTEMPTS:
-                return "failed", str(error)
-            await asyncio.sleep(error.wait or attempt)
-            return await self._respond(turn, attempt + 1)
+            return "failed", str(error)
         if isinstance(outcome, Reply):
             return "answered", outcome.text
         return ("handed_off", outcome.note) if isinstance(outcome, HandOff) else ("silent", "")

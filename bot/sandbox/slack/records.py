@@ -54,16 +54,6 @@ class SlackUser:
 SLACKBOT = SlackUser("USLACKBOT", "Slackbot", UserKind.MEMBER, TEAM_ID)
 
 
-@dataclass(frozen=True)
-class SlackFile:
-    id: str
-    name: str
-    media_type: str
-    url: str
-    content: bytes = field(repr=False)
-    downloadable: bool = True
-
-
 @dataclass(eq=False)
 class SlackChannel:
     id: str
@@ -84,10 +74,6 @@ class SlackChannel:
     @property
     def type(self) -> str:
         return "im" if self.dm_with else "group" if self.private else "channel"
-
-    @property
-    def scope_prefix(self) -> str:
-        return {"im": "im", "group": "groups", "channel": "channels"}[self.type]
 
 
 class Surface:
@@ -140,7 +126,7 @@ class SlackMessage(Surface):
     subtype: str | None = None
     blocks: list[Json] = field(default_factory=list, repr=False)
     attachments: list[Json] = field(default_factory=list, repr=False)
-    files: list[SlackFile] = field(default_factory=list, repr=False)
+    files: list[Json] = field(default_factory=list, repr=False)
     metadata: Json | None = field(default=None, repr=False)
     only_for: SlackUser | None = field(default=None, repr=False)  # set on an ephemeral message
     # User and group ids, and "here", "channel" or "everyone".

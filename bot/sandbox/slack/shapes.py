@@ -4,7 +4,6 @@ from bot.sandbox.slack.records import (
     APP_ID,
     TEAM_ID,
     SlackChannel,
-    SlackFile,
     SlackMessage,
     SlackUser,
     SlackView,
@@ -62,22 +61,6 @@ def channel_json(channel: SlackChannel, bot: SlackUser) -> Json:
     }
 
 
-def file_json(file: SlackFile) -> Json:
-    return {
-        "id": file.id,
-        "name": file.name,
-        "title": file.name,
-        "mimetype": file.media_type,
-        "filetype": "text" if file.media_type == "text/plain" else file.name.rpartition(".")[2],
-        "size": len(file.content),
-        "mode": "hosted",
-        "is_external": False,
-        "file_access": "visible",
-        "url_private": file.url,
-        "url_private_download": f"{file.url}?download=1",
-    }
-
-
 def view_json(shown: SlackView) -> Json:
     state: Json = {}
     for control in shown.controls:
@@ -110,7 +93,7 @@ def message_json(message: SlackMessage, *, all_metadata: bool = True) -> Json:
         "thread_ts": message.thread_ts,
         "blocks": message.blocks,
         "attachments": message.attachments,
-        "files": [file_json(file) for file in message.files],
+        "files": message.files,
         "metadata": metadata,
         "edited": message.edited_ts and {"user": user.id, "ts": message.edited_ts},
         "hidden": message.subtype == "tombstone",
@@ -127,7 +110,7 @@ def message_event(message: SlackMessage) -> Json:
     event = message_json(message) | _where(message.channel, message.ts)
     if message.files and message.channel.connect:
         event["files"] = [
-            {"id": file.id, "mode": "file_access", "file_access": "check_file_info"}
+            {"id": file["id"], "mode": "file_access", "file_access": "check_file_info"}
             for file in message.files
         ]
     return event

@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -13,9 +12,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
+from bot.http_server import serving
 from bot.sandbox.company import Company, Persona
 from bot.sandbox.slack.records import Modal, SlackChannel, SlackMessage, SlackUser, SlackView
 from bot.sandbox.slack.screen import Json
@@ -108,7 +108,7 @@ AnyAction = MessageAction | Press | Choose | CloseModal | OpenHome | TrySuggesti
 ACTION: TypeAdapter[AnyAction] = TypeAdapter(Annotated[AnyAction, Field(discriminator="do")])
 
 
-async def perform(company: Company, action: AnyAction) -> Json:
+async def _perform(company: Company, action: AnyAction) -> Json:
     """Returns the changes to where the page is looking, such as a thread that this started."""
     slack = company.harness.slack
     channel = await company.enter(action.channel)
@@ -216,27 +216,17 @@ class Player:
 @asynccontextmanager
 async def serve_page(company: Company, port: int = 0) -> AsyncIterator[str]:
     """Yields the page's URL. Its path is a secret, since others may use this computer too."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InvalidInputError(f"Port {port} cannot be used. Choose another.") from error
-    with listener:
-        port, path = listener.getsockname()[1], f"/{secrets.token_urlsafe(12)}/"
-        app = web.Application(middlewares=[_only_from(port), _explain])
-        app[_COMPANY] = company
-        app.on_response_prepare.append(_add_headers)
-        app.router.add_get(path, _index)
-        app.router.add_get(f"{path}version", _version)
-        app.router.add_get(f"{path}view", _view)
-        app.router.add_post(f"{path}act", _act)
-        app.router.add_static(f"{path}static", _STATIC)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            await web.SockSite(runner, listener).start()
-            yield f"http://127.0.0.1:{port}{path}"
-        finally:
-            await runner.cleanup()
+    path = f"/{secrets.token_urlsafe(12)}/"
+    app = web.Application(middlewares=[_refuse_other_sites, _explain])
+    app[_COMPANY] = company
+    app.on_response_prepare.append(_add_headers)
+    app.router.add_get(path, _index)
+    app.router.add_get(f"{path}version", _version)
+    app.router.add_get(f"{path}view", _view)
+    app.router.add_post(f"{path}act", _act)
+    app.router.add_static(f"{path}static", _STATIC)
+    async with serving(app, f"127.0.0.1:{port}") as url:
+        yield url + path
 
 
 async def _index(_: web.Request) -> web.FileResponse:
@@ -255,7 +245,7 @@ async def _view(request: web.Request) -> web.Response:
 
 async def _act(request: web.Request) -> web.Response:
     action = ACTION.validate_json(await request.read())
-    return web.json_response(await perform(request.app[_COMPANY], action))
+    return web.json_response(await _perform(request.app[_COMPANY], action))
 
 
 @web.middleware
@@ -274,21 +264,16 @@ def _plain(value: Any) -> object:
     return value.isoformat() if isinstance(value, date) else asdict(value)
 
 
-def _only_from(port: int) -> Middleware:
-    """Refuses requests from other sites."""
-    hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
-
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # Any site can make a browser call loopback, or point a name of its own at it.
-        host = request.headers.get("Host")
-        ours = f"http://{host}"
-        origin = request.headers.get("Origin", ours if request.method == "GET" else None)
-        if host not in hosts or origin != ours:
-            raise web.HTTPForbidden(text="Open the address that `casekeep sandbox` printed.")
-        return await handler(request)
-
-    return guard
+@web.middleware
+async def _refuse_other_sites(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Any site can make a browser call loopback, or point a name of its own at it."""
+    port = request.get_extra_info("sockname", ("", 0))[1]
+    host = request.headers.get("Host")
+    ours = f"http://{host}"
+    origin = request.headers.get("Origin", ours if request.method == "GET" else None)
+    if host not in (f"127.0.0.1:{port}", f"localhost:{port}") or origin != ours:
+        raise web.HTTPForbidden(text="Open the address that `casekeep sandbox` printed.")
+    return await handler(request)
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:

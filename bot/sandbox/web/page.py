@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from bot.conversation.cases import Cases
 from bot.jobs.job import LeaseLostError
 from bot.sandbox.company import HOME, Company, Persona
-from bot.sandbox.harness import Inspection, Supply, inspect
+from bot.sandbox.harness import Inspection, SuppliedAnswer, inspect
 from bot.sandbox.markup_tree import mrkdwn, parse
 from bot.sandbox.slack.records import (
     SLACKBOT,
@@ -166,7 +166,7 @@ async def describe(company: Company, looking: PageQuery) -> Json:
         "thread": (opened and opened.thread_ts) or looking.thread,  # a link may name a reply
         "home": blocks.home(home) if is_home and home else None,
         "modal": blocks.modal(modals[-1]) if modals else None,
-        "panel": await panel(harness.bot.cases, opened, customer_id),
+        "panel": await _panel(harness.bot.cases, opened, customer_id),
     }
 
 
@@ -222,7 +222,7 @@ async def _threads(
     return shown
 
 
-async def panel(cases: Cases, root: SlackMessage | None, customer_id: str | None) -> Json:
+async def _panel(cases: Cases, root: SlackMessage | None, customer_id: str | None) -> Json:
     """The side panel shows memory as the store holds it, whoever is being played."""
     try:
         seen = await inspect(cases, root) if root else None
@@ -259,7 +259,7 @@ def _ticket(seen: Inspection) -> Json:
     }
 
 
-def _answer(supply: Supply) -> Json:
+def _answer(supply: SuppliedAnswer) -> Json:
     answer = supply.answer
     return {
         "opening": one_line(answer.text, 90),

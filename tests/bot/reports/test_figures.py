@@ -13,7 +13,7 @@ from bot.reports.figures import (
     Share,
     Timing,
     Topic,
-    read_result,
+    ticket_result,
 )
 from bot.reports.report import compile_report
 from bot.reports.wording import percent
@@ -26,7 +26,7 @@ STEPS = """asked answered staff_replied handed_off reopened rated:up rated:down 
 def result(steps, start=NOW):
     """A step a minute."""
     parts = [step.partition(":") for step in steps.split()]
-    return read_result(
+    return ticket_result(
         [
             MilestoneRow(Milestone(kind), start + timedelta(minutes=minute), detail)
             for minute, (kind, _, detail) in enumerate(parts)

@@ -13,7 +13,7 @@ from bot.reports.figures import (
     ReportPeriod,
     Spend,
     Topic,
-    read_result,
+    ticket_result,
 )
 from bot.reports.page import render, stacked
 from bot.reports.report import compile_report
@@ -27,7 +27,7 @@ QUESTION = '<img src="missing.png" onerror="document.title=1"><script>document.t
 def request(weeks_ago, closure):
     at = NOW - timedelta(weeks=weeks_ago)
     steps = ("asked", ""), ("composed", "none"), ("answered", "none"), ("resolved", closure)
-    result = read_result([MilestoneRow(Milestone(kind), at, detail) for kind, detail in steps])
+    result = ticket_result([MilestoneRow(Milestone(kind), at, detail) for kind, detail in steps])
     topic = Topic("T-1", NAME, QUESTION, at, "javascript:document.title=3", private=True)
     return AskedTicket(ReportAccount("acme", NAME), topic, result, False)
 

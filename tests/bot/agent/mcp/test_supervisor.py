@@ -1,7 +1,7 @@
 import pytest
 from mcp.types import CallToolResult
 
-from bot.agent.mcp.supervisor import read_result
+from bot.agent.mcp.supervisor import result_as_text
 
 FILE = {"uri": "file:///a", "mimeType": "application/zip"}
 
@@ -22,5 +22,5 @@ FILE = {"uri": "file:///a", "mimeType": "application/zip"}
     ],
 )
 def test_every_kind_of_result_becomes_words(sent, text):
-    result = read_result(CallToolResult.model_validate({"content": [], **sent}))
+    result = result_as_text(CallToolResult.model_validate({"content": [], **sent}))
     assert (result.text, result.failed) == (text, sent.get("isError", False))
