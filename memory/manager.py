@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from memory.cross_customer.likeness import likeness
 from memory.cross_customer.staff_search import search_everyone
 from memory.customer import CustomerMemory
 from memory.erasure import eraser, ledger, origins
+from memory.recall.shelves import TeamShelf
 from memory.scope import directory
 from memory.scope.scope import Scope, Services
 from memory.search.embedding import DEFAULT_MODEL, Embedder
@@ -47,7 +49,7 @@ class MemoryManager:
         self._indexer = Indexer(services)
         self.database = services.database
         self.clock = services.clock
-        self.playbook = Playbook(services)
+        self.playbook = Playbook(services, index=partial(services.search.sync, TeamShelf(services)))
         self.promises = TeamPromises(services)
         self.lessons = TeamLessons(services)
         self.docs = Docs(services)

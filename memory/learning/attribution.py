@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from heapq import nlargest
 
 from memory.core.records import Closure, Procedure, Role, Summary, Ticket, TicketOutcome
-from memory.recall.shelves import Learned
 from memory.recall.visible_memory import VisibleMemory
 from memory.rules import ticket_text
+from memory.store.lesson_rows import Learned
 from memory.text.terms import overlap
 from memory.text.words import keywords, words
 

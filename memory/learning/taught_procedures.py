@@ -14,7 +14,7 @@ from memory.store import citations
 from memory.store.changes import note_changes
 from memory.store.columns import audience_of
 from memory.store.key_queries import delete_in
-from memory.store.lesson_rows import procedure_columns
+from memory.store.lesson_rows import procedure_columns, taught_by
 from memory.store.tables import citations as cited
 from memory.store.tables import outcomes, procedures, tickets, tool_results
 from memory.store.ticket_rows import IS_COMPANY_TOOL
@@ -96,7 +96,7 @@ async def _new_procedure(
     settled_at = ticket.review.at if ticket.review else ticket.reopened_at or ticket.created_at
     if change.tombstones.covers(Gone.TAUGHT, ticket.id, at=settled_at):
         return []
-    own = (procedures.c.customer_key == change.customer.key) & procedures.c.copy_of.is_(None)
+    own = taught_by(change.customer.key)
     for row in await change.connection.execute(select(procedures).where(own)):
         is_same = tuple(row.steps) == tuple(fix) and ticket.audience.view.shows(audience_of(row))
         if row.key == key or (is_same and row.status == ProcedureStatus.LEARNED):

@@ -10,7 +10,7 @@ from memory.core.records import Procedure, ProcedureStatus, Ticket
 from memory.learning.general_copy import PROVEN, propose
 from memory.rules import ticket_text
 from memory.scope.scope import CustomerWrite, team_changed
-from memory.store.lesson_rows import load_procedures
+from memory.store.lesson_rows import load_procedures, taught_by
 from memory.store.tables import flags, outcomes, procedures
 
 # Failures that retire a procedure, once they also outnumber its successes.
@@ -29,8 +29,7 @@ _FLAGS = {
 
 
 def usable_by(customer_key: str) -> ColumnElement[bool]:
-    own = (procedures.c.customer_key == customer_key) & procedures.c.copy_of.is_(None)
-    return own | procedures.c.customer_key.is_(None)
+    return taught_by(customer_key) | procedures.c.customer_key.is_(None)
 
 
 def _cited_by(ticket: Ticket) -> set[str]:

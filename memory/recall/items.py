@@ -9,11 +9,12 @@ from memory.core.records import Fact, Page, Promise
 from memory.core.results import Item, ItemKind
 from memory.recall import candidates
 from memory.recall.brief import recurrence, recurring
-from memory.recall.shelves import Learned, StoredSection
+from memory.recall.shelves import StoredSection
 from memory.recall.visible_memory import VisibleMemory, load_visible
 from memory.scope.scope import Scope
 from memory.store.columns import AnyRow
 from memory.store.key_queries import select_in
+from memory.store.lesson_rows import Learned
 from memory.store.page_rows import load_pages
 from memory.store.tables import messages, tickets, tool_results
 from memory.store.ticket_rows import shown_by

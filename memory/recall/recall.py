@@ -31,7 +31,7 @@ from memory.search.documents import Match
 from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
-from memory.store.lesson_rows import with_track_records
+from memory.store.lesson_rows import with_outcomes, with_track_records
 from memory.store.tables import tickets
 from memory.store.ticket_rows import Conditions, load_ticket, shown_by, ticket_of, ticket_rows
 from memory.store.types import child_key
@@ -212,7 +212,8 @@ async def _with_track_record(
     if hit is None:
         return None
     if hit.procedure.key in visible.learned:
-        return replace(hit, procedure=visible.with_track_record(hit.procedure))
+        tries = visible.outcomes.get(hit.procedure.key, [])
+        return replace(hit, procedure=with_outcomes(hit.procedure, tries))
     (procedure,) = await with_track_records(connection, [hit.procedure], visible.as_of)
     return replace(hit, procedure=procedure)
 

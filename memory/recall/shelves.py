@@ -10,11 +10,10 @@ from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 
 from sqlalchemy import ColumnElement, exists, select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.core.audience import STAFF_VIEW, Audience, View
 from memory.core.offload import offload
-from memory.core.records import Fact, Procedure, ProcedureStatus, Section, SectionHit
+from memory.core.records import Fact, ProcedureStatus, Section, SectionHit
 from memory.rules.reconcile import Claim, reconcile
 from memory.scope.scope import Services
 from memory.search.documents import (
@@ -27,9 +26,16 @@ from memory.search.documents import (
     Passage,
     ticket_document,
 )
-from memory.store.columns import AnyRow, audience_of
+from memory.store.columns import AnyRow
 from memory.store.key_queries import select_in
-from memory.store.lesson_rows import Outcome, load_claims, load_outcomes, procedure_of
+from memory.store.lesson_rows import (
+    Learned,
+    Outcome,
+    load_claims,
+    load_learned,
+    load_outcomes,
+    taught_by,
+)
 from memory.store.tables import customers, flags, mentions, procedures, sections, team, tickets
 from memory.store.ticket_rows import load_tickets_with_revisions, shown_by
 from memory.store.types import child_key
@@ -37,16 +43,6 @@ from memory.store.types import child_key
 _MOST_TRIGGERS = 20
 _RECORD_BYTES = 2000  # for a claim, a procedure or an outcome, with all that is derived from it
 STAFF_SEARCHABLE = tickets.c.significant & shown_by(STAFF_VIEW)
-
-
-@dataclass(frozen=True, slots=True)
-class Learned:
-    """A stored procedure, with its audience and its date."""
-
-    procedure: Procedure
-    audience: Audience
-    created_at: datetime
-    ticket_key: str | None = None  # the ticket that taught it
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +145,6 @@ class CustomerShelf:
 
     async def _load(self, version: int) -> Lessons:
         key = self.shelf
-        own = (procedures.c.customer_key == key) & procedures.c.copy_of.is_(None)
         objections = select(flags.c.procedure_key).where(
             flags.c.customer_key == key, flags.c.ticket_key.is_not(None)
         )
@@ -157,7 +152,7 @@ class CustomerShelf:
         async with self.services.database.read() as connection:
             lessons = Lessons(
                 version,
-                await _procedures(connection, own),
+                await load_learned(connection, taught_by(key)),
                 claims=await load_claims(connection, key),
                 outcomes=await load_outcomes(connection, key),
                 objections=frozenset(await connection.scalars(objections)),
@@ -189,7 +184,7 @@ class TeamShelf:
 
     async def _load(self, version: int) -> Lessons:
         async with self.services.database.read() as connection:
-            playbook = await _procedures(
+            playbook = await load_learned(
                 connection, procedures.c.status == ProcedureStatus.APPROVED
             )
             rows = await connection.execute(select(sections))
@@ -263,21 +258,6 @@ async def _ticket_documents(services: Services, keys: Collection[str]) -> list[D
         found = await load_tickets_with_revisions(connection, keys)
     length = sum(len(message.text) for ticket, _ in found for message in ticket.messages)
     return await offload(lambda: [ticket_document(*each) for each in found], length)
-
-
-async def _procedures(
-    connection: AsyncConnection, which: ColumnElement[bool]
-) -> dict[str, Learned]:
-    rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
-    return {
-        row.key: Learned(
-            procedure_of(row).without_placeholders(),
-            audience_of(row),
-            row.created_at,
-            row.ticket_key,
-        )
-        for row in rows
-    }
 
 
 def _stored_section(row: AnyRow) -> StoredSection:

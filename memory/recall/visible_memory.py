@@ -1,7 +1,7 @@
 """A customer's memory as one view sees it at one moment. Nothing hidden is ranked or reconciled."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
@@ -10,14 +10,14 @@ from sqlalchemy import exists, select
 
 from memory.core.audience import View
 from memory.core.records import Fact, Procedure, ProcedureStatus, Promise
-from memory.recall.shelves import CustomerShelf, Learned, Lessons, TeamShelf, triggers_key
-from memory.rules.reconcile import true_at
+from memory.recall.shelves import CustomerShelf, Lessons, TeamShelf, triggers_key
+from memory.rules.reconcile import present, true_at
 from memory.scope.scope import Scope, Services
 from memory.store.columns import AnyRow
 from memory.store.customer_filter import IS_CUSTOMER
 from memory.store.key_queries import select_in
-from memory.store.lesson_rows import Outcome
-from memory.store.promise_rows import load_promises
+from memory.store.lesson_rows import Learned, Outcome
+from memory.store.promise_rows import visible_promises
 from memory.store.tables import customers, promises, team, tickets
 from memory.store.ticket_rows import shown_by
 
@@ -55,10 +55,8 @@ class VisibleMemory:
         return {row.key: row for row in rows if row.customer_key == self.key}
 
     async def promises(self) -> list[Promise]:
-        """Open and done, soonest due first."""
         async with self.services.database.read() as connection:
-            found = await load_promises(connection, promises.c.customer_key == self.key)
-        return [each for each in found if self.view.shows(each.audience, each.staff_access)]
+            return await visible_promises(connection, self.key, self.view)
 
     @cached_property
     def history(self) -> list[Fact]:
@@ -67,9 +65,7 @@ class VisibleMemory:
     @cached_property
     def facts(self) -> list[Fact]:
         """The visible facts that are true now, or were at `as_of`."""
-        # A speaker's clock may run ahead of ours, and what they said is still true now.
-        latest = max([self.now, *(claim.stated_at for claim in self.lessons.claims[-1:])])
-        return true_at(self.history, self.as_of or latest)
+        return true_at(self.history, self.as_of or present(self.lessons.claims, self.now))
 
     @cached_property
     def outcomes(self) -> Mapping[str, list[Outcome]]:
@@ -108,18 +104,6 @@ class VisibleMemory:
         found = self.known(key)
         usable = found and found.procedure.status is not ProcedureStatus.RETIRED
         return found.procedure if found and usable else None
-
-    def with_track_record(self, procedure: Procedure) -> Procedure:
-        """One of the customer's own procedures, with the triggers and tries that this view sees."""
-        outcomes = self.outcomes.get(procedure.key, [])
-        failures = [outcome.at for outcome in outcomes if not outcome.worked]
-        return replace(
-            procedure,
-            triggers=tuple(dict.fromkeys(each.request for each in outcomes if each.request)),
-            worked=len(outcomes) - len(failures),
-            failed=len(failures),
-            last_failed=max(failures, default=None),
-        )
 
     def withholds(self, key: str) -> bool:
         """It failed for this customer last time, or the model found that a fact rules it out."""

@@ -111,6 +111,11 @@ def true_at(facts: Iterable[Fact], moment: datetime) -> list[Fact]:
     return [f for f in facts if f.valid_from <= moment and (not f.valid_to or moment < f.valid_to)]
 
 
+def present(oldest_first: Sequence[Claim], now: datetime) -> datetime:
+    """The moment at which facts are current. It allows for a speaker's clock that runs ahead."""
+    return max(now, oldest_first[-1].stated_at) if oldest_first else now
+
+
 def _order(claim: Claim) -> tuple[object, ...]:
     by_staff = claim.role is Role.AGENT
     said = (claim.stated_at, claim.message_id or "")

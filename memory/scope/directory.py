@@ -12,7 +12,7 @@ from memory.core.clock import in_utc
 from memory.core.errors import ErasedError, NotFoundError
 from memory.core.records import Customer, ProcedureStatus
 from memory.core.results import CustomerOverview
-from memory.rules.reconcile import reconcile, true_at
+from memory.rules.reconcile import present, reconcile, true_at
 from memory.scope.scope import Scope, Services
 from memory.store.columns import customer_of
 from memory.store.customer_filter import IS_CUSTOMER, which_customer
@@ -94,7 +94,7 @@ async def overviews(services: Services) -> list[CustomerOverview]:
         for row in (await connection.execute(query)).all():
             stated = await load_claims(connection, row.key) if row.claims else []
             moments = [claim.stated_at for claim in stated]
-            facts = len(true_at(reconcile(stated), max([services.now(), *moments])))
+            facts = len(true_at(reconcile(stated), present(stated, services.now())))
             last = max(filter(None, [row.latest, *moments]), default=None)
             found.append(
                 CustomerOverview(

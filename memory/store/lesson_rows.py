@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.core.audience import Audience
@@ -28,6 +28,16 @@ class Outcome:
     at: datetime
     request: str | None
     audience: Audience
+
+
+@dataclass(frozen=True, slots=True)
+class Learned:
+    """A stored procedure, with its audience and its date."""
+
+    procedure: Procedure
+    audience: Audience
+    created_at: datetime
+    ticket_key: str | None = None  # the ticket that taught it
 
 
 async def load_claims(connection: AsyncConnection, customer_key: str, *where: Any) -> list[Claim]:
@@ -128,3 +138,35 @@ async def with_track_records(
         for key, worked, failed, last in rows
     }
     return [replace(procedure, **records.get(procedure.key, {})) for procedure in found]
+
+
+async def load_learned(
+    connection: AsyncConnection, which: ColumnElement[bool]
+) -> dict[str, Learned]:
+    rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
+    return {
+        row.key: Learned(
+            procedure_of(row).without_placeholders(),
+            audience_of(row),
+            row.created_at,
+            row.ticket_key,
+        )
+        for row in rows
+    }
+
+
+def taught_by(customer_key: str) -> ColumnElement[bool]:
+    """Selects a customer's own procedures, without the general copies that wait for staff."""
+    return (procedures.c.customer_key == customer_key) & procedures.c.copy_of.is_(None)
+
+
+def with_outcomes(procedure: Procedure, tries: Sequence[Outcome]) -> Procedure:
+    """A customer's own procedure, with the triggers and the track record that these tries give."""
+    failures = [outcome.at for outcome in tries if not outcome.worked]
+    return replace(
+        procedure,
+        triggers=tuple(dict.fromkeys(each.request for each in tries if each.request)),
+        worked=len(tries) - len(failures),
+        failed=len(failures),
+        last_failed=max(failures, default=None),
+    )

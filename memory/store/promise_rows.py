@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.audience import StaffAccess
+from memory.core.audience import StaffAccess, View
 from memory.core.records import Customer, Promise
 from memory.store.columns import AnyRow, audience_columns, audience_of
 from memory.store.tables import customers, promises, tickets
@@ -34,6 +34,14 @@ _OPEN = _PROMISES.where(promises.c.customer_key == bindparam("customer"), _IS_OP
 async def load_promises(connection: AsyncConnection, *where: Any) -> list[Promise]:
     """Soonest due first."""
     return [_promise_of(row) for row in await connection.execute(_PROMISES.where(*where))]
+
+
+async def visible_promises(
+    connection: AsyncConnection, customer_key: str, view: View
+) -> list[Promise]:
+    """Open and done, soonest due first."""
+    found = await load_promises(connection, promises.c.customer_key == customer_key)
+    return [each for each in found if view.shows(each.audience, each.staff_access)]
 
 
 async def open_promises(

@@ -2,7 +2,7 @@
 
 import asyncio
 import builtins
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -14,7 +14,6 @@ from memory.core.audience import Audience, Circle
 from memory.core.errors import InvalidInputError, NotFoundError
 from memory.core.records import Procedure, ProcedureStatus
 from memory.core.results import Stored
-from memory.recall.shelves import TeamShelf
 from memory.scope.scope import Services, team_changed
 from memory.search.documents import TEAM
 from memory.store.changes import note_changes
@@ -31,7 +30,8 @@ _STAFF_MAY_SEE = procedures.c.circle != Circle.ROOM
 
 
 class Playbook:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, index: Callable[[], Awaitable[None]]) -> None:
+        self._index = index
         self._services = services
         self._database = services.database
 
@@ -45,7 +45,7 @@ class Playbook:
             stored = await load_procedures(connection, procedures.c.customer_key.is_(None))
             known = {procedure.id: procedure for procedure in stored}
             results = [await self._put(connection, each, known) for each in cleaned]
-        await self._services.search.sync(TeamShelf(self._services))
+        await self._index()
         return results
 
     async def list(self, status: ProcedureStatus | None = None) -> builtins.list[Procedure]:

@@ -1,5 +1,6 @@
 """Procedural memory: the fixes that one customer's tickets taught."""
 
+from collections import defaultdict
 from typing import Literal
 
 from sqlalchemy import select
@@ -8,8 +9,8 @@ from memory.core.errors import InvalidInputError, NotFoundError
 from memory.core.records import Procedure
 from memory.learning import track_record
 from memory.learning.track_record import FlagReason
-from memory.recall.visible_memory import load_visible
 from memory.scope.scope import Scope
+from memory.store.lesson_rows import load_learned, load_outcomes, taught_by, with_outcomes
 from memory.store.tables import procedures
 
 
@@ -18,8 +19,17 @@ class Procedures:
         self._scope = scope
 
     async def list(self) -> list[Procedure]:
-        visible = await load_visible(self._scope)
-        return [visible.with_track_record(each.procedure) for each in visible.learned.values()]
+        """Each has the triggers and the track record that the view shows."""
+        async with self._scope.services.database.read() as connection:
+            key = await self._scope.key(connection)
+            learned = await load_learned(connection, taught_by(key))
+            stored = await load_outcomes(connection, key)
+        view, tries = self._scope.view, defaultdict(list)
+        for outcome in stored:
+            if view.shows(outcome.audience):
+                tries[outcome.procedure_key].append(outcome)
+        shown = (each.procedure for each in learned.values() if view.shows(each.audience))
+        return [with_outcomes(procedure, tries[procedure.key]) for procedure in shown]
 
     async def flag(
         self, procedure_key: str, reason: Literal["failed", "conflict"], ticket_id: str

@@ -11,10 +11,9 @@ from memory.core.audience import EVERYTHING, STAFF_VIEW, Audience
 from memory.core.errors import ErasedError, InvalidInputError, NotFoundError
 from memory.core.records import Promise
 from memory.learning import promise_log
-from memory.recall.visible_memory import load_visible
 from memory.rules import grounding
 from memory.scope.scope import CustomerWrite, Scope, Services
-from memory.store.promise_rows import load_promises, with_id
+from memory.store.promise_rows import load_promises, visible_promises, with_id
 from memory.store.tables import customers, promises
 from memory.store.ticket_rows import shown_by
 from memory.text.masking import mask
@@ -62,8 +61,10 @@ class Promises:
 
     async def list(self, *, done: bool = False) -> builtins.list[Promise]:
         """The open ones, soonest due first. With `done`, the others too."""
-        visible = await load_visible(self._scope)
-        return [each for each in await visible.promises() if done or each.done_at is None]
+        async with self._scope.services.database.read() as connection:
+            key = await self._scope.key(connection)
+            found = await visible_promises(connection, key, self._scope.view)
+        return [each for each in found if done or each.done_at is None]
 
     async def done(
         self,

@@ -12,9 +12,8 @@ from memory.core.clock import in_utc
 from memory.core.errors import ErasedError, InvalidInputError
 from memory.core.records import Fact, Role
 from memory.core.results import Remembered
-from memory.recall.visible_memory import load_visible
 from memory.rules import grounding
-from memory.rules.reconcile import OPERATOR, Claim, normal_key, reconcile, true_at
+from memory.rules.reconcile import OPERATOR, Claim, normal_key, present, reconcile, true_at
 from memory.scope.scope import CustomerWrite, Scope
 from memory.scope.tombstones import just_after
 from memory.store import citations
@@ -86,8 +85,9 @@ class Facts:
             return await self._add(change, claim, stored)
 
     async def current(self, as_of: datetime | None = None) -> list[Fact]:
-        visible = await load_visible(self._scope, as_of and in_utc(as_of))
-        return await asyncio.to_thread(lambda: visible.facts)
+        stated = await self._claims()
+        moment = in_utc(as_of) if as_of else present(stated, self._scope.services.now())
+        return true_at(await asyncio.to_thread(reconcile, stated), moment)
 
     async def value(self, id: str) -> str | None:
         """The whole value of the fact with this id, or None if the view shows no such fact."""
@@ -95,13 +95,17 @@ class Facts:
 
     async def history(self) -> list[Fact]:
         """Every fact, past and present, by key and then by date."""
-        visible = await load_visible(self._scope)
-        return await asyncio.to_thread(lambda: list(visible.history))
+        return await asyncio.to_thread(reconcile, await self._claims())
 
     async def values(self, key: str) -> list[str]:
         """Every value that a key has had, oldest first."""
         key = normal_key(key)
         return list(dict.fromkeys(each.value for each in await self.history() if each.key == key))
+
+    async def _claims(self) -> list[Claim]:
+        async with self._scope.services.database.read() as connection:
+            stated = await load_claims(connection, await self._scope.key(connection))
+        return [claim for claim in stated if self._scope.view.shows(claim.audience)]
 
     async def _add(
         self, change: CustomerWrite, claim: Claim, stored: Sequence[Claim]
