@@ -30,7 +30,7 @@ _OUTAGE = {
 @dataclass(frozen=True, slots=True)
 class SampleIssue:
     customer: str
-    code: str
+    code: str  # Quoting mode reuses a fix only if one of the reports calls this an error.
     first: str  # how it was first reported
     again: str
     fix: str
@@ -39,7 +39,7 @@ class SampleIssue:
 BLANK_LABELS = SampleIssue(
     "Acme",
     "LBL-207",
-    "Labels are printing blank on the Zebra in our Leeds warehouse, and the log shows LBL-207.",
+    "Labels are printing blank on the Zebra in our Leeds warehouse, with error LBL-207 in the log.",
     "Our Zebra is printing blank labels this morning, with LBL-207 in the log.",
     "The printer fell back to EPL. Set its language to ZPL under Printers > Advanced, "
     "then print the batch again.",
@@ -47,7 +47,7 @@ BLANK_LABELS = SampleIssue(
 WEBHOOKS = SampleIssue(
     "Acme",
     "WH-410",
-    "Tracking webhooks stopped arriving, and the dashboard shows WH-410 for our endpoint.",
+    "Tracking webhooks stopped arriving, and the dashboard shows error WH-410 for our endpoint.",
     "No tracking webhooks are arriving since last night. The dashboard says WH-410.",
     "We pause an endpoint after 50 failed deliveries. Open Developers > Webhooks, "
     "press Resume on hooks.acme.example, then replay the missed events.",
@@ -55,14 +55,14 @@ WEBHOOKS = SampleIssue(
 CUSTOMS = SampleIssue(
     "Initech",
     "CUS-31",
-    "Parcels to Norway are rejected with CUS-31, missing commodity code.",
+    "Parcels to Norway are rejected with error CUS-31, missing commodity code.",
     "Our parcels to Norway are being rejected with CUS-31 again.",
     "Add an HS code to each item under Catalog > Customs, then resubmit the shipments.",
 )
 SLOW_RATES = SampleIssue(
     "Globex",
     "RQ-504",
-    "Rate quotes time out at checkout with RQ-504 since we added two carriers.",
+    "Rate quotes time out at checkout with error RQ-504 since we added two carriers.",
     "Checkout shows RQ-504 again, and rate quotes are timing out.",
     "Turn on parallel quoting under Carriers > Rates, and set the timeout to 3 seconds.",
 )
