@@ -18,15 +18,14 @@ from memory.text import counted, mask
 app = typer.Typer()
 procedures = typer.Typer(help="The team's playbook.", no_args_is_help=True)
 app.add_typer(procedures, name="procedures")
+docs = typer.Typer(help="Product docs that answers draw on.", no_args_is_help=True)
+app.add_typer(docs, name="docs")
 
 ProcedureId = Annotated[str, typer.Argument(metavar="ID", help="As `procedures list` shows it.")]
 Learner = Annotated[
     str | None,
     typer.Option("--customer", metavar="ID", help="Look among those learned from this customer."),
 ]
-
-docs = typer.Typer(help="Product docs that answers draw on.", no_args_is_help=True)
-app.add_typer(docs, name="docs")
 
 
 class StatusChoice(StrEnum):

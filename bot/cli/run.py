@@ -23,13 +23,12 @@ if TYPE_CHECKING:
     from bot.settings import Settings
 
 app = typer.Typer()
-
-_M_ARENA_MAX = -8  # from malloc.h
-
 channels = typer.Typer(no_args_is_help=True)
 app.add_typer(channels, name="channels", help="Tie Slack channels to customers.")
 
-_MENTION = "--mode mention"
+_M_ARENA_MAX = -8  # from malloc.h
+
+_MENTION_MODE_FLAG = "--mode mention"
 
 
 @app.command()
@@ -113,7 +112,7 @@ async def link(
 
     settings = load_settings()
     if customer is not None:
-        links.check(settings, channel, mode, instead=_MENTION)
+        links.check(settings, channel, mode, instead=_MENTION_MODE_FLAG)
         wanted = [(channel, customer, mode)]
     elif "." in channel or "/" in channel:
         wanted = _checked_links(Path(channel), mode)
@@ -209,7 +208,7 @@ def _checked_links(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:
     for row in read_links(path):
         mode = Mode(row.mode or default)
         try:
-            links.check(settings, row.channel, mode, instead=_MENTION)
+            links.check(settings, row.channel, mode, instead=_MENTION_MODE_FLAG)
         except InvalidInputError as error:
             raise InvalidInputError(f"{path.name}, line {row.line}: {error}") from None
         wanted.append((row.channel, row.customer, mode))

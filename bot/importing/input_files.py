@@ -16,13 +16,12 @@ from bot.text.characters import detect
 from memory import InvalidInputError
 
 # These limits on imported files are each far above real use.
-RECORD_CHARACTERS = 8_000_000  # one line, cell or JSON record
-TICKET_LINE_CHARACTERS = 200_000_000  # our own export puts a whole tool log on one line
-NESTING = 100  # levels of JSON
-UNPACKED_BYTES = 10 * 1024**3  # everything in a ZIP
-WORKBOOK_BYTES = 1024**3  # an unpacked xlsx, whose strings must all be held at once
-FILES = 500_000  # in a ZIP or a folder
-RUNBOOK_BYTES = 8_000_000
+MAX_RECORD_CHARACTERS = 8_000_000  # one line, cell or JSON record
+MAX_EXPORT_LINE_CHARACTERS = 200_000_000  # our own export puts a whole tool log on one line
+MAX_NESTING = 100  # levels of JSON
+MAX_UNPACKED_BYTES = 10 * 1024**3  # everything in a ZIP
+MAX_WORKBOOK_BYTES = 1024**3  # an unpacked xlsx, whose strings must all be held at once
+MAX_FILES = 500_000  # in a ZIP or a folder
 
 ZIP_MARK = b"PK\x03\x04"
 _CHUNK_BYTES = 256 * 1024
@@ -78,7 +77,7 @@ class InputFile:
     def opening(self) -> str:
         return next(self.text(), "").lstrip("\ufeff \t\r\n")
 
-    def lines(self, limit: int = RECORD_CHARACTERS) -> Iterator[str]:
+    def lines(self, limit: int = MAX_RECORD_CHARACTERS) -> Iterator[str]:
         """Lines with their ends. One past the limit is cut short, for callers to report."""
         line = ""
         for text in self.text():
@@ -97,7 +96,7 @@ def files_in(path: Path, encoding: str | None = None) -> Iterator[list[InputFile
     """In order of name, without hidden files, or the extra ones that macOS and Office make."""
     if path.is_dir():
         found = (each for each in path.rglob("*") if each.is_file())
-        paths = list(islice(found, FILES + 1))
+        paths = list(islice(found, MAX_FILES + 1))
         _check_count(path.name, len(paths))
         yield _visible([InputFile.at(p, encoding, p.relative_to(path).as_posix()) for p in paths])
         return
@@ -106,7 +105,7 @@ def files_in(path: Path, encoding: str | None = None) -> Iterator[list[InputFile
         yield [file]
         return
     with _archive(file) as archive:
-        _check_unpacked_size(file.name, archive, UNPACKED_BYTES)
+        _check_unpacked_size(file.name, archive, MAX_UNPACKED_BYTES)
         yield _visible(
             [
                 InputFile(
@@ -124,7 +123,7 @@ def is_workbook(file: InputFile) -> bool:
     with _archive(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             return False
-        _check_unpacked_size(file.name, archive, WORKBOOK_BYTES)
+        _check_unpacked_size(file.name, archive, MAX_WORKBOOK_BYTES)
         return True
 
 
@@ -152,9 +151,9 @@ def _archive(file: InputFile) -> Iterator[ZipFile]:
 
 
 def _check_count(name: str, count: int) -> None:
-    if count > FILES:
+    if count > MAX_FILES:
         raise InvalidInputError(
-            f"{name} holds more than the limit of {FILES:,} files. Import it in parts."
+            f"{name} holds more than the limit of {MAX_FILES:,} files. Import it in parts."
         )
 
 

@@ -14,8 +14,8 @@ from bot.importing.input_files import InputFile
 from bot.importing.read_results import BadRecord, FilePlace
 from bot.text.characters import UnknownEncodingError
 
-_TOO_LONG = f"it is longer than the limit of {input_files.RECORD_CHARACTERS:,} characters."
-_TOO_DEEP = f"it is nested deeper than the limit of {input_files.NESTING} levels."
+_TOO_LONG = f"it is longer than the limit of {input_files.MAX_RECORD_CHARACTERS:,} characters."
+_TOO_DEEP = f"it is nested deeper than the limit of {input_files.MAX_NESTING} levels."
 _PREAMBLE = re.compile(r"(?:\s*+(?:```|//)[^\r\n]*+)*+\s*")  # a code fence or a comment
 _ENVELOPES = frozenset(
     {"tickets", "ticket", "issues", "conversations", "results", "values", "data", "procedures"}
@@ -47,7 +47,9 @@ def records_in(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
     except UnknownEncodingError as error:
         return iter([BadRecord(FilePlace(file.name), str(error).replace(file.name, "it", 1))])
     return (
-        _from_document(file) if file.size <= input_files.RECORD_CHARACTERS else _from_stream(file)
+        _from_document(file)
+        if file.size <= input_files.MAX_RECORD_CHARACTERS
+        else _from_stream(file)
     )
 
 
@@ -61,7 +63,7 @@ def _is_lines(file: InputFile) -> bool:
 
 def _parsed_lines(file: InputFile) -> Iterator[tuple[int, str, _Parsed]]:
     is_ours = _OUR_EXPORT.match(file.opening())
-    limit = input_files.TICKET_LINE_CHARACTERS if is_ours else input_files.RECORD_CHARACTERS
+    limit = input_files.MAX_EXPORT_LINE_CHARACTERS if is_ours else input_files.MAX_RECORD_CHARACTERS
     for number, marked in enumerate(file.lines(limit), 1):
         line = marked.lstrip("\ufeff")
         if line.strip() and not line.startswith(("```", "//")):
@@ -113,7 +115,7 @@ class _LimitedReader:
         self.taken = 0
 
     def read(self, size: int) -> bytes:
-        if self.taken > input_files.RECORD_CHARACTERS:
+        if self.taken > input_files.MAX_RECORD_CHARACTERS:
             raise OverflowError(_TOO_LONG)
         text = next(self._text, "") if size else ""
         self.taken += len(text)
@@ -127,7 +129,7 @@ def _from_stream(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
     try:
         for path, event, _ in events:
             key, _, last = path.rpartition(".")
-            if path.count(".") > input_files.NESTING:
+            if path.count(".") > input_files.MAX_NESTING:
                 raise OverflowError(_TOO_DEEP)
             if event == "start_map" and last == "item" and (not key or key in _ENVELOPES):
                 page = 0 if key else count
@@ -151,7 +153,7 @@ def _build(events: Iterator[tuple[str, str, Any]]) -> Any:
         _, event, value = next(events)
         builder.event(event, value)
         depth += event.startswith("start_") - event.startswith("end_")
-        if depth > input_files.NESTING:
+        if depth > input_files.MAX_NESTING:
             raise OverflowError(_TOO_DEEP)
     return builder.value
 
@@ -176,7 +178,7 @@ def _record(place: FilePlace, value: Any, listed_as: str, page: int) -> JsonReco
     if not isinstance(value, dict):
         return BadRecord(place, "it is not a JSON object.")
     level: list[Any] = [value]
-    for _ in range(input_files.NESTING):
+    for _ in range(input_files.MAX_NESTING):
         inside = (each.values() if isinstance(each, dict) else each for each in level)
         level = [child for each in inside for child in each if isinstance(child, dict | list)]
         if not level:

@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from bot.importing import input_files
 from bot.importing.docs.markup import MarkdownDocument, parse_markdown, split_heading
 from bot.importing.input_files import InputFile, files_in
 from bot.importing.json_records import is_json, records_in
@@ -20,6 +19,7 @@ from bot.text.characters import keyword, tidy
 from memory import InvalidInputError, Procedure
 
 _SUFFIXES = (".md", ".markdown", ".json", ".jsonl", ".ndjson")
+_MAX_BYTES = 8_000_000
 
 _TRIGGERS = re.compile(
     r"triggers?|symptoms?|problem|meaning|when|when to use( (it|this))?|use when"
@@ -87,10 +87,8 @@ def to_json_lines(procedures: Iterable[Procedure]) -> str:
 
 
 def _read(file: InputFile) -> Iterator[tuple[FilePlace, Procedure]]:
-    if file.size > input_files.RUNBOOK_BYTES:
-        raise InvalidInputError(
-            f"{file.name} is over the limit of {input_files.RUNBOOK_BYTES:,} bytes. Split it."
-        )
+    if file.size > _MAX_BYTES:
+        raise InvalidInputError(f"{file.name} is over the limit of {_MAX_BYTES:,} bytes. Split it.")
     if not is_json(file) or file.name.lower().endswith((".md", ".markdown")):
         for outline in _outlines_in("".join(file.text()), PurePosixPath(file.name).stem):
             place = FilePlace(file.name, outline.line)

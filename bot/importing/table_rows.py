@@ -86,7 +86,7 @@ def _best_reading(readings: Iterable[Rows], recognized: Recognizer) -> Table | N
 
 
 def _csv_rows(file: InputFile, separator: str) -> Iterator[Row | BadRecord]:
-    csv.field_size_limit(input_files.RECORD_CHARACTERS)
+    csv.field_size_limit(input_files.MAX_RECORD_CHARACTERS)
     lines = enumerate(file.lines(), 1)
     taken: list[tuple[int, str]] = []
     again: deque[tuple[int, str]] = deque()
@@ -94,7 +94,7 @@ def _csv_rows(file: InputFile, separator: str) -> Iterator[Row | BadRecord]:
     def feed() -> Iterator[str]:
         while numbered := again.popleft() if again else next(lines, None):
             taken.append(numbered)
-            if len(numbered[1]) > input_files.RECORD_CHARACTERS:
+            if len(numbered[1]) > input_files.MAX_RECORD_CHARACTERS:
                 raise csv.Error("limit")
             yield numbered[1]
 
@@ -111,7 +111,7 @@ def _csv_rows(file: InputFile, separator: str) -> Iterator[Row | BadRecord]:
             return
         except csv.Error as error:
             reason = (
-                f"it is longer than the limit of {input_files.RECORD_CHARACTERS:,} characters."
+                f"it is longer than the limit of {input_files.MAX_RECORD_CHARACTERS:,} characters."
                 if "limit" in str(error)
                 else 'its quotes do not match. Close the quote, and write one inside a text as "".'
             )

@@ -46,9 +46,9 @@ async def back_up(settings: Settings, memory: MemoryManager, path: Path) -> Stor
         if memory.database.is_postgres:
             async with open_scratch(settings, folder, memory.clock) as copy:
                 await _copy_snapshot(memory.database, copy.database)
-                await _write(copy.database, draft)
+                await _vacuum_into(copy.database, draft)
         else:
-            await _write(memory.database, draft)
+            await _vacuum_into(memory.database, draft)
         await asyncio.to_thread(_publish, draft, path)
     return contents
 
@@ -85,7 +85,7 @@ async def _copy_snapshot(source: Database, target: Database) -> None:
         await replace_rows(reading, writing)
 
 
-async def _write(database: Database, draft: Path) -> None:
+async def _vacuum_into(database: Database, draft: Path) -> None:
     async with database.read() as conn:
         try:
             # Unlike a copy of the pages, this carries none of the text that was deleted.
@@ -123,7 +123,7 @@ def unpack(path: Path, copy: Path) -> None:
     if not path.is_file():
         raise InvalidInputError(f"There is no file {path}. Give one made by `casekeep backup`.")
     if not _is_sqlite(path):
-        raise _foreign(path)
+        raise _not_a_backup(path)
     if (log := Path(f"{path}-wal")).exists() and log.stat().st_size:
         raise InvalidInputError(
             f"{path} is a database whose latest changes are still in {log.name}. "
@@ -149,7 +149,7 @@ def unpack(path: Path, copy: Path) -> None:
 def _check_versions(connection: sqlite3.Connection, path: Path) -> None:
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if VERSION_TABLE not in tables:
-        raise _foreign(path)
+        raise _not_a_backup(path)
     for table in tables & SCHEMAS.keys():
         found = {each for (each,) in connection.execute(f"SELECT version_num FROM {table}")}
         if found - set(migrator.revisions(SCHEMAS[table])):
@@ -158,7 +158,7 @@ def _check_versions(connection: sqlite3.Connection, path: Path) -> None:
             )
 
 
-def _foreign(path: Path) -> InvalidInputError:
+def _not_a_backup(path: Path) -> InvalidInputError:
     return InvalidInputError(
         f"{path} is not a Casekeep backup. Give a file made by `casekeep backup`, unzipped. "
         "An export is loaded with `casekeep import`."

@@ -78,6 +78,59 @@ class LockedStore:
     replace_with: Callable[[Database], Awaitable[None]]  # empties the index too
 
 
+@dataclass(frozen=True, slots=True)
+class Restored:
+    customers: int
+    tickets: int
+    erasures_reapplied: int
+    ledger_lost: bool  # the old store was too damaged to say what had been erased
+    interrupted: list[str]  # links to what the bot was working on, and will not take up again
+
+
+async def restore_backup(
+    settings: Settings,
+    path: Path,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    clock: Clock = utc_now,
+) -> Restored:
+    """Leaves the index empty. `resume` says that the bot has not run since the backup."""
+    async with scratch_folder() as folder:
+        await asyncio.to_thread(unpack, path, folder / FILE_NAME)
+        async with open_scratch(settings, folder, clock) as copy, _lock_store(settings) as live:
+            _check_consent(live, overwrite, resume)
+            reapplied = await _erase_again(copy, live)
+            if settings.casekeep_retention_days:
+                await copy.expire(settings.casekeep_retention_days)
+            interrupted = [] if resume else await _drop_pending_work(copy)
+            await renew_linked_accounts(copy)
+            customers = await copy.customers()
+            await copy.database.vacuum()
+            await live.replace_with(copy.database)
+    tickets = sum(each.tickets for each in customers)
+    return Restored(len(customers), tickets, reapplied, live.ledger is None, interrupted)
+
+
+def _check_consent(live: LockedStore, overwrite: bool, resume: bool) -> None:
+    if live.has_data and resume:
+        raise InvalidInputError(
+            "--resume is for moving to an empty store, and this one has data. Leave it out."
+        )
+    if live.has_data and not overwrite:
+        raise InvalidInputError(
+            "The store already has data, so nothing was restored. Pass --yes to replace all of it."
+        )
+
+
+async def _erase_again(copy: MemoryManager, live: LockedStore) -> int:
+    async with copy.database.write() as conn:
+        for table, rows in (live.ledger or {}).items():
+            if rows:
+                await conn.execute(copy.database.insert(table).on_conflict_do_nothing(), rows)
+    return await copy.finish_erasures()
+
+
 def _lock_store(settings: Settings) -> AbstractAsyncContextManager[LockedStore]:
     """Refuses a store that is in use, because a running bot's caches would go stale."""
     return _lock_postgres(settings) if settings.database_url else _lock_sqlite(settings)
@@ -204,59 +257,6 @@ def _start_afresh(path: Path, restored: sqlite3.Connection) -> None:
 def _is_damage(error: object) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-@dataclass(frozen=True, slots=True)
-class Restored:
-    customers: int
-    tickets: int
-    erasures_reapplied: int
-    ledger_lost: bool  # the old store was too damaged to say what had been erased
-    interrupted: list[str]  # links to what the bot was working on, and will not take up again
-
-
-async def restore_backup(
-    settings: Settings,
-    path: Path,
-    *,
-    overwrite: bool = False,
-    resume: bool = False,
-    clock: Clock = utc_now,
-) -> Restored:
-    """Leaves the index empty. `resume` says that the bot has not run since the backup."""
-    async with scratch_folder() as folder:
-        await asyncio.to_thread(unpack, path, folder / FILE_NAME)
-        async with open_scratch(settings, folder, clock) as copy, _lock_store(settings) as live:
-            _check_consent(live, overwrite, resume)
-            reapplied = await _erase_again(copy, live)
-            if settings.casekeep_retention_days:
-                await copy.expire(settings.casekeep_retention_days)
-            interrupted = [] if resume else await _drop_pending_work(copy)
-            await renew_linked_accounts(copy)
-            customers = await copy.customers()
-            await copy.database.vacuum()
-            await live.replace_with(copy.database)
-    tickets = sum(each.tickets for each in customers)
-    return Restored(len(customers), tickets, reapplied, live.ledger is None, interrupted)
-
-
-def _check_consent(live: LockedStore, overwrite: bool, resume: bool) -> None:
-    if live.has_data and resume:
-        raise InvalidInputError(
-            "--resume is for moving to an empty store, and this one has data. Leave it out."
-        )
-    if live.has_data and not overwrite:
-        raise InvalidInputError(
-            "The store already has data, so nothing was restored. Pass --yes to replace all of it."
-        )
-
-
-async def _erase_again(copy: MemoryManager, live: LockedStore) -> int:
-    async with copy.database.write() as conn:
-        for table, rows in (live.ledger or {}).items():
-            if rows:
-                await conn.execute(copy.database.insert(table).on_conflict_do_nothing(), rows)
-    return await copy.finish_erasures()
 
 
 async def _drop_pending_work(memory: MemoryManager) -> list[str]:

@@ -23,7 +23,7 @@ from memory import CasekeepError, ItemKind, ProcedureStatus
 from memory.text import day, one_line
 
 _WIDEST = 100
-_MEMORY = "magenta"
+_MEMORY_COLOUR = "magenta"
 _STYLES = {
     "strong": "bold",
     "em": "italic",
@@ -32,7 +32,7 @@ _STYLES = {
     "mark": "blue",
     "blockquote": "italic",
 }
-_BLOCKS = {"p", "pre", "blockquote", "ul", "ol", "li", "tr"}
+_BLOCK_TAGS = {"p", "pre", "blockquote", "ul", "ol", "li", "tr"}
 
 T = TypeVar("T")
 
@@ -78,7 +78,9 @@ class Narrator:
         self._row(self._name(user), Text(action, "dim"))
 
     def memory(self, verb: str, lines: Iterable[str]) -> None:
-        self._row(Text(f"◆ {verb}", _MEMORY), Text(printable("\n".join(lines)), _MEMORY))
+        self._row(
+            Text(f"◆ {verb}", _MEMORY_COLOUR), Text(printable("\n".join(lines)), _MEMORY_COLOUR)
+        )
 
     def waiting(self) -> Status:
         """A spinner, on a terminal."""
@@ -106,7 +108,7 @@ def _text(nodes: list[Node], parent: str = "") -> Text:
         if not isinstance(node, Element):
             text.append(printable(node))
             continue
-        if text and node.tag in _BLOCKS:
+        if text and node.tag in _BLOCK_TAGS:
             text.append("\n")
         text.append({"ol": f"{number}. ", "ul": "• ", "tr": "  "}.get(parent, ""))
         text.append(_text(node.children, node.tag))

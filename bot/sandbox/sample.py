@@ -17,9 +17,9 @@ from memory import NotFoundError, Procedure, ProcedureStatus, Section, TicketOut
 
 DAYS = 35  # how far back the history reaches
 
-_REQUEST = "Can a person look at our March invoice? We were billed twice for one pickup."
-_QUESTION = "Which of our depots can use Saturday pickup?"
-_PROMISE = "I'll send you the list of depots today."
+_INVOICE_REQUEST = "Can a person look at our March invoice? We were billed twice for one pickup."
+_DEPOT_QUESTION = "Which of our depots can use Saturday pickup?"
+_DEPOT_PROMISE = "I'll send you the list of depots today."
 _OUTAGE = {
     "Acme": "The shipping API is down: every request to create a shipment returns 503.",
     "Globex": "We get 503 from the shipping API whenever we create a shipment. Is it down?",
@@ -186,23 +186,23 @@ class Tour:
         return self._card("Send")
 
     async def _queue(self) -> Position:
-        await self._ask("Globex", _REQUEST)
+        await self._ask("Globex", _INVOICE_REQUEST)
         return await self._home("Unassigned", "March invoice")
 
     async def _promise(self) -> Position:
         """Only a model can read a promise in a message, so without one it is recorded here."""
-        question = await self._ask("Acme", _QUESTION)
+        question = await self._ask("Acme", _DEPOT_QUESTION)
         await self._harness.settle()
-        reply = await self._slack.post(self._company.engineer, question, _PROMISE)
+        reply = await self._slack.post(self._company.engineer, question, _DEPOT_PROMISE)
         await self._harness.settle()
         if (seen := await inspect(self._harness.bot.cases, reply)) and not seen.promises:
-            [message] = [each for each in seen.ticket.messages if each.text == _PROMISE]
+            [message] = [each for each in seen.ticket.messages if each.text == _DEPOT_PROMISE]
             await seen.case.for_thread.promises.add(
                 "Send the list of depots with Saturday pickup",
                 due=self._clock().date(),
                 ticket_id=seen.ticket.id,
                 message_id=message.id,
-                quote=_PROMISE,
+                quote=_DEPOT_PROMISE,
             )
         return await self._home("Promises due", "depots with")
 

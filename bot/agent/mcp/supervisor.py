@@ -35,7 +35,7 @@ MAX_EVENT_BYTES = 64 * 1024 * 1024  # the SDK's own limit, 1 MB, is less than a 
 
 Streams = tuple[Any, Any]  # the SDK keeps their types private
 
-MAX_CHARACTERS = 5_000_000
+MAX_RESULT_CHARACTERS = 5_000_000
 
 log = structlog.get_logger()
 
@@ -99,7 +99,7 @@ class Supervisor:
         if isinstance(error, TimeoutError):
             return f"{self.name} did not answer within {self.config.timeout:g} s. {unsure}"
         if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
-            return capped(f"{self.name} answered with an error: {error.message}")
+            return _capped(f"{self.name} answered with an error: {error.message}")
         return f"The connection to {self.name} failed. {unsure}"
 
     async def _stay_connected(self) -> None:
@@ -232,14 +232,14 @@ def result_as_text(result: types.CallToolResult) -> McpResult:
     if result.structured_content is not None and not has_text:
         parts.insert(0, json.dumps(result.structured_content, ensure_ascii=False))
     silence = "The tool failed without a reason." if result.is_error else "The result is empty."
-    return McpResult(capped("\n".join(parts)) or silence, failed=result.is_error)
+    return McpResult(_capped("\n".join(parts)) or silence, failed=result.is_error)
 
 
-def capped(text: str) -> str:
+def _capped(text: str) -> str:
     """Keeps both ends, since a log's last lines matter as much as its first."""
-    if len(text) <= MAX_CHARACTERS:
+    if len(text) <= MAX_RESULT_CHARACTERS:
         return text
-    kept = MAX_CHARACTERS // 2 - 100
+    kept = MAX_RESULT_CHARACTERS // 2 - 100
     gap = f"[{len(text) - 2 * kept:,} characters were dropped here. Ask the tool for less.]"
     return f"{text[:kept]}\n{gap}\n{text[-kept:]}"
 

@@ -16,7 +16,7 @@ from typing import Any
 from bot.agent.trim.excerpts import clip, trim_plain
 from bot.agent.trim.logs import find_error_lines, trim_log
 
-_OPENING = re.compile(r'\s*+[\[{"]')
+_JSON_OPENING = re.compile(r'\s*+[\[{"]')
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _NOTE_ROOM = 60
 _MIN_FIELD = 40
@@ -31,7 +31,7 @@ _MIN_SHARE = 300
 
 
 def trim_json(text: str, budget: int) -> str | None:
-    if not _OPENING.match(text):
+    if not _JSON_OPENING.match(text):
         return None
     try:
         fitted = _fit(json.loads(text, parse_float=_finite), budget, 0)
@@ -43,7 +43,7 @@ def trim_json(text: str, budget: int) -> str | None:
     return fitted.encode(errors="replace").decode()
 
 
-def quote(text: str, room: int) -> str:
+def _json_string(text: str, room: int) -> str:
     """A JSON string of at most `room` characters."""
     size = room - 2
     while size > 0:
@@ -63,7 +63,7 @@ def _finite(number: str) -> float | str:
 
 def _fit(value: object, room: int, depth: int) -> str:
     if isinstance(value, str):
-        return quote(value, room)
+        return _json_string(value, room)
     if whole := _whole(value, room):
         return whole
     if room > _NOTE_ROOM + 10 and depth < _MAX_DEPTH:
@@ -71,7 +71,7 @@ def _fit(value: object, room: int, depth: int) -> str:
             return _fit_list(value, room, depth)
         if isinstance(value, dict):
             return _fit_object(value, room, depth)
-    return quote("[omitted]", room)
+    return _json_string("[omitted]", room)
 
 
 def _whole(value: object, room: int) -> str | None:
@@ -88,7 +88,7 @@ def _whole(value: object, room: int) -> str | None:
 def _fit_list(items: list[Any], room: int, depth: int) -> str:
     if len(items) == 1:
         return f"[{_fit(items[0], room - 2, depth + 1)}]"
-    chosen = select(
+    chosen = _choose_items(
         [_ENCODER.encode(item) for item in items],
         lambda index, share: _fit(items[index], share, depth + 1),
         room - _NOTE_ROOM,
@@ -132,15 +132,15 @@ def trim_json_lines(text: str, budget: int) -> str | None:
         row = rows[index].rstrip()
         if len(row) <= share and _is_record(row):
             return row
-        return trim_json(row, share) or quote(row, share)
+        return trim_json(row, share) or _json_string(row, share)
 
-    chosen = select(rows, render, budget - _LAST_ROW_ROOM)
+    chosen = _choose_items(rows, render, budget - _LAST_ROW_ROOM)
     if not chosen:
-        return quote(f"[{len(rows)} rows omitted]", budget)
+        return _json_string(f"[{len(rows)} rows omitted]", budget)
     notes = []
     if len(chosen) < len(rows):
         offset = next(islice(_ROW.finditer(text), _first_gap(chosen), None)).start()
-        notes = [json.dumps({"…": _note(len(chosen), len(rows), offset)}, ensure_ascii=False)]
+        notes = [json.dumps({"…": _rows_note(len(chosen), len(rows), offset)}, ensure_ascii=False)]
     return "\n".join([*chosen.values(), *notes])
 
 
@@ -155,15 +155,15 @@ def trim_table(text: str, budget: int) -> str | None:
         longest = share
         while longest > 8 and sum(min(len(cell), longest) + 1 for cell in row) > share:
             longest = longest * 3 // 4
-        return _write([clip(cell, longest) for cell in row], delimiter)
+        return _csv_line([clip(cell, longest) for cell in row], delimiter)
 
-    heading = _write(header, delimiter)
+    heading = _csv_line(header, delimiter)
     room = budget - len(heading) - len(header) - _LAST_ROW_ROOM
-    if not (chosen := select([" ".join(row) for row in rows], render, room)):
+    if not (chosen := _choose_items([" ".join(row) for row in rows], render, room)):
         return None
     notes = []
     if len(chosen) < len(rows):
-        note = _note(len(chosen), len(rows), ends[_first_gap(chosen)])
+        note = _rows_note(len(chosen), len(rows), ends[_first_gap(chosen)])
         notes = [note + delimiter * (len(header) - 1)]
     return "\n".join([heading, *chosen.values(), *notes])
 
@@ -195,7 +195,7 @@ def _read_table(text: str, delimiter: str) -> tuple[list[list[str]], list[int]] 
     return (rows, ends) if len(rows) > 1 else None
 
 
-def _write(row: list[str], delimiter: str) -> str:
+def _csv_line(row: list[str], delimiter: str) -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=delimiter).writerow(row)
     return line.getvalue().removesuffix("\r\n")
@@ -205,11 +205,13 @@ def _first_gap(chosen: dict[int, str]) -> int:
     return next(index for index in count() if index not in chosen)
 
 
-def _note(shown: int, total: int, offset: int) -> str:
+def _rows_note(shown: int, total: int, offset: int) -> str:
     return f"[{total - shown} of {total} rows omitted from offset {offset}]"
 
 
-def select(items: Sequence[str], render: Callable[[int, int], str], room: int) -> dict[int, str]:
+def _choose_items(
+    items: Sequence[str], render: Callable[[int, int], str], room: int
+) -> dict[int, str]:
     """Chooses the items of a long list to show: the first ones, the last, and any with a fault.
 
     Returns their renderings by index, which fit in `room` with one separator each. `render` takes

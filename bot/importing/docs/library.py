@@ -52,7 +52,7 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
     if not root.exists():
         raise InvalidInputError(f"There is no file or folder at {path}. Check the path.")
     is_folder = root.is_dir()
-    files = list(islice(_files(root), MAX_FILES + 1)) if is_folder else [root]
+    files = list(islice(_files_under(root), MAX_FILES + 1)) if is_folder else [root]
     if len(files) > MAX_FILES:
         raise InvalidInputError(f"{path} has over {MAX_FILES:,} files. Add its folders one by one.")
     readable = [file for file in files if file.suffix.lower() in (*_TEXT_READERS, ".pdf")]
@@ -61,7 +61,7 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
 
     documents, failures, guessed = {}, {}, []
     for file in readable:
-        name = _name(file.relative_to(root if is_folder else root.parent))
+        name = _portable_name(file.relative_to(root if is_folder else root.parent))
         try:
             blocks, read_as = _read(file, encoding)
             if found := sections(name, blocks, _url(base_url, name, is_folder)):
@@ -76,10 +76,10 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
 
 
 def _origin_of(path: Path) -> str:
-    return _name(path.expanduser().resolve())
+    return _portable_name(path.expanduser().resolve())
 
 
-def _files(root: Path) -> Iterator[Path]:
+def _files_under(root: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> NoReturn:
         # To carry on would make the docs in that folder look deleted.
         raise InvalidInputError(f"Cannot list {error.filename}: {error.strerror}.")
@@ -93,7 +93,7 @@ def _is_content(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in ("__MACOSX", "node_modules")
 
 
-def _name(path: Path) -> str:
+def _portable_name(path: Path) -> str:
     return unicodedata.normalize(
         "NFC", os.fsencode(path.as_posix()).decode(errors="backslashreplace")
     )
@@ -158,17 +158,17 @@ async def add(memory: MemoryManager, docs: DocSet, staff_only: bool | None) -> A
         return _read_with(file, here) and not any(_within(file, each) for each in left_alone)
 
     earlier = {
-        _file(origin, name): parts
+        _full_path(origin, name): parts
         for origin in (above + below if docs.failures else ())
         for name, parts in (await memory.docs.sections(origin)).items()
     }
-    documents = {name: earlier.get(_file(here, name), []) for name in docs.failures}
+    documents = {name: earlier.get(_full_path(here, name), []) for name in docs.failures}
     documents |= docs.documents
     # Copies above go first, so that an interruption cannot leave a restricted file public.
     for origin in above:
         if origin != here:
             await _drop(memory, origin, audiences[origin], is_ours)
-    ours = {name: parts for name, parts in documents.items() if is_ours(_file(here, name))}
+    ours = {name: parts for name, parts in documents.items() if is_ours(_full_path(here, name))}
     changes = await memory.docs.replace(here, ours, staff_only=staff_only)
     for origin in below:
         await _drop(memory, origin, audiences[origin], is_ours)
@@ -192,10 +192,10 @@ async def remove(memory: MemoryManager, target: str) -> int:
 
 
 def _file_of(doc: DocOverview) -> str:
-    return _file(doc.origin, doc.name)
+    return _full_path(doc.origin, doc.name)
 
 
-def _file(origin: str, name: str) -> str:
+def _full_path(origin: str, name: str) -> str:
     """A document's full path. A file that was added by itself is its own origin."""
     return origin if PurePosixPath(origin).name == name else str(PurePosixPath(origin, name))
 
@@ -215,6 +215,6 @@ async def _drop(
     memory: MemoryManager, origin: str, staff_only: bool, goes: Callable[[str], bool]
 ) -> None:
     stored = await memory.docs.sections(origin)
-    kept = {name: parts for name, parts in stored.items() if not goes(_file(origin, name))}
+    kept = {name: parts for name, parts in stored.items() if not goes(_full_path(origin, name))}
     if len(kept) < len(stored):
         await memory.docs.replace(origin, kept, staff_only=staff_only)

@@ -38,10 +38,10 @@ _ATTRIBUTES = re.compile(r"\\?\{(?::|/\*)? *([#.][^{}]*)\}$")
 _LONGEST_HEADING = 300  # anything longer is a paragraph that happens to have a rule under it
 _MDX_SCRIPT = re.compile(r"(?:import|export) ")
 
-_DIRECTIVE = re.compile(r"\.\. +([\w:.+-]+?) ?::(.*)\n?((?: +:[\w-]+:.*\n?)*)")
+_RST_DIRECTIVE = re.compile(r"\.\. +([\w:.+-]+?) ?::(.*)\n?((?: +:[\w-]+:.*\n?)*)")
 _CODE_DIRECTIVES = ("code", "code-block", "sourcecode", "code-tab")
 _UNREAD_DIRECTIVES = ("include", "index", "literalinclude", "raw", "todo", "toctree")
-_ROLE = re.compile(r":[\w:.+-]+:`(.+?)(?:\s*<[^<>]+>)?`", re.S)
+_RST_ROLE = re.compile(r":[\w:.+-]+:`(.+?)(?:\s*<[^<>]+>)?`", re.S)
 _ERROR_LEVEL = 3
 
 
@@ -142,12 +142,12 @@ def _slug(title: str, used: Counter[str]) -> str:
 
 def read_restructured_text(text: str) -> list[Block]:
     try:
-        return list(_blocks(_parse(text), level=0))
+        return list(_rst_blocks(_parse_rst(text), level=0))
     except Exception:  # docutils raises nearly anything on markup that it cannot recover from
         raise InvalidInputError("it is not valid reStructuredText. Check it with Sphinx") from None
 
 
-def _parse(text: str) -> nodes.document:
+def _parse_rst(text: str) -> nodes.document:
     settings = frontend.get_default_settings(Parser, Reader)
     settings.file_insertion_enabled = settings.raw_enabled = False  # it may read only this text
     settings.doctitle_xform = settings.warning_stream = False
@@ -157,32 +157,32 @@ def _parse(text: str) -> nodes.document:
     return document
 
 
-def _blocks(parent: nodes.Element, level: int) -> Iterator[Block]:
+def _rst_blocks(parent: nodes.Element, level: int) -> Iterator[Block]:
     for node in parent.children:
         if isinstance(node, nodes.section):
-            yield from _blocks(node, level + 1)
+            yield from _rst_blocks(node, level + 1)
         elif isinstance(node, nodes.title):
-            yield DocHeading(level, _text(node), next(iter(parent["ids"]), None))
+            yield DocHeading(level, _rst_text(node), next(iter(parent["ids"]), None))
         else:
-            yield _text(node)
+            yield _rst_text(node)
 
 
-def _text(node: nodes.Node) -> str:
+def _rst_text(node: nodes.Node) -> str:
     if isinstance(node, nodes.Invisible | nodes.docinfo):  # comments, targets and metadata
         return ""
     if isinstance(node, nodes.system_message):
         sources = node.findall(nodes.literal_block) if node["level"] >= _ERROR_LEVEL else ()
-        return "\n".join(_unparsed(source.astext()) for source in sources)
+        return "\n".join(_rst_unparsed(source.astext()) for source in sources)
     if isinstance(node, nodes.problematic):  # mostly Sphinx's roles, such as :ref:`SSO <sso>`
-        return _ROLE.sub(r"\1", node.astext())
+        return _RST_ROLE.sub(r"\1", node.astext())
     if isinstance(node, nodes.literal_block):
         return f"```\n{node.astext()}\n```"
     if not isinstance(node, nodes.Element):
         return node.astext()
-    return _joined(node, [_text(child) for child in node.children])
+    return _rst_joined(node, [_rst_text(child) for child in node.children])
 
 
-def _joined(node: nodes.Element, parts: list[str]) -> str:
+def _rst_joined(node: nodes.Element, parts: list[str]) -> str:
     if isinstance(node, nodes.row):
         return " | ".join(" ".join(part.split()) for part in parts)
     text = ("" if isinstance(node, nodes.TextElement) else "\n").join(filter(None, parts))
@@ -195,9 +195,9 @@ def _joined(node: nodes.Element, parts: list[str]) -> str:
     return text
 
 
-def _unparsed(source: str) -> str:
+def _rst_unparsed(source: str) -> str:
     """The text of what docutils rejects, which is mostly a directive that only Sphinx knows."""
-    directive = _DIRECTIVE.match(source)
+    directive = _RST_DIRECTIVE.match(source)
     if not directive:
         return source
     name, body = directive[1], dedent(source[directive.end() :]).strip("\n")
@@ -205,4 +205,4 @@ def _unparsed(source: str) -> str:
         return f"```\n{body}\n```"
     if name in _UNREAD_DIRECTIVES:
         return ""
-    return f"{name.capitalize()}:{directive[2]}\n{_text(_parse(body)) if body else ''}"
+    return f"{name.capitalize()}:{directive[2]}\n{_rst_text(_parse_rst(body)) if body else ''}"

@@ -58,7 +58,7 @@ class SyncSource:
         return f"{self.label} {self.url}"
 
 
-def site(url: str) -> SyncSource:
+def _site_source(url: str) -> SyncSource:
     return SyncSource(SITE, url, "bot.importing.sync.website:update_pages", DOCS_EVERY)
 
 
@@ -78,7 +78,7 @@ async def sources_with_states(
         sources.append(
             SyncSource("Jira", url, "bot.importing.sync.jira:update_issues", TICKETS_EVERY)
         )
-    sources += [site(name.split()[1]) for name in states if name.split()[0] == SITE]
+    sources += [_site_source(name.split()[1]) for name in states if name.split()[0] == SITE]
     return [(source, states.get(source.name, SyncState(source.name))) for source in sources]
 
 
@@ -117,7 +117,7 @@ class Syncer:
 
     async def add_site(self, url: str, staff_only: bool | None) -> tuple[SyncReport, bool]:
         """Reads a site, and follows it if that worked. Also says whether it is staff-only."""
-        source = site(url)
+        source = _site_source(url)
         async with self._waiting_for(source):
             known = (await sync_states.load_all(self._database)).get(source.name)
             if staff_only is None:
@@ -134,7 +134,7 @@ class Syncer:
 
     async def remove_site(self, url: str) -> int | None:
         """Stops following a site and removes its pages. None if it was not followed."""
-        source = site(url)
+        source = _site_source(url)
         async with self._waiting_for(source):
             if source.name not in await sync_states.load_all(self._database):
                 return None

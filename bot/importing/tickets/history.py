@@ -60,7 +60,7 @@ _NATIVE_EXAMPLE = (
     '{"id": "T-1", "customer": "acme", "created_at": "2026-03-02T10:00:00Z", "subject": "...", '
     '"messages": [{"role": "customer", "text": "..."}]}'
 )
-_DATES = ("created_at", "resolved_at", "ts", "since")
+_NATIVE_DATES = ("created_at", "resolved_at", "ts", "since")
 
 
 def read_history(path: Path, options: ImportOptions) -> Generator[ReadResult, None, None]:
@@ -103,7 +103,7 @@ def _read(
     tables = [file for file in files if file.name not in names]
     with closing(ScratchStore()) as scratch:
         dates = DateParser(options.zone, options.date_order)
-        beside = _beside(path, options) if is_alone and documents else []
+        beside = _json_files_beside(path, options) if is_alone and documents else []
         yield from _read_json(documents, beside, ReadContext(options, dates, scratch))
         for file in tables:
             dates.order = options.date_order  # each file settles its own
@@ -127,7 +127,7 @@ def _is_text(file: InputFile) -> bool:
         return False
 
 
-def _beside(path: Path, options: ImportOptions) -> list[InputFile]:
+def _json_files_beside(path: Path, options: ImportOptions) -> list[InputFile]:
     siblings = (each for suffix in _JSON for each in sorted(path.parent.glob(f"*{suffix}")))
     return [
         InputFile.at(p, options.encoding) for p in siblings if p.name != path.name and p.is_file()
@@ -200,10 +200,10 @@ def _read_json(
                 yield record
             else:
                 yield from _read_record(record, context)
-    yield from _leftovers(files, companions, context)
+    yield from _unused_companions(files, companions, context)
 
 
-def _leftovers(
+def _unused_companions(
     files: Sequence[InputFile], companions: dict[str, Helpdesk], context: ReadContext
 ) -> Iterator[ReadResult]:
     for file in files:
@@ -272,10 +272,10 @@ def _is_native(record: JsonRecord) -> bool:
 
 def _read_native(record: JsonRecord, dates: DateParser) -> Iterator[ReadResult]:
     """Reads Casekeep's own layout: tickets written by hand, and all that `export` writes."""
-    value = _respelled(record.value, dates)
+    value = _with_iso_dates(record.value, dates)
     if isinstance(value.get("messages"), list):
         value["messages"] = [
-            _message(each, dates) for each in value["messages"] if not _is_blank(each)
+            _native_message(each, dates) for each in value["messages"] if not _is_blank(each)
         ]
     if isinstance(value.get("subject"), str):
         value["subject"] = normalize("NFC", value["subject"])
@@ -293,10 +293,10 @@ def _read_native(record: JsonRecord, dates: DateParser) -> Iterator[ReadResult]:
     yield ImportEntry(record.place, Owner(id) if id else None, ticket, record=value)
 
 
-def _respelled(fields: dict[str, Any], dates: DateParser) -> dict[str, Any]:
+def _with_iso_dates(fields: dict[str, Any], dates: DateParser) -> dict[str, Any]:
     """Without nulls, and with dates in the one spelling that memory reads."""
     found = {name: value for name, value in fields.items() if value is not None}
-    for name in _DATES:
+    for name in _NATIVE_DATES:
         if written := found.pop(name, None):
             try:
                 found[name] = dates.read(written).isoformat()
@@ -310,10 +310,10 @@ def _is_blank(message: object) -> bool:
     return message is None or (isinstance(message, dict) and message.get("text") is None)
 
 
-def _message(message: object, dates: DateParser) -> object:
+def _native_message(message: object, dates: DateParser) -> object:
     if not isinstance(message, dict):
         return message
-    found = _respelled(message, dates)
+    found = _with_iso_dates(message, dates)
     if "role" in found:
         found["role"] = keyword(str(found["role"]).lower())
     if "id" not in found and isinstance(found.get("text"), str):  # an export must come back exact

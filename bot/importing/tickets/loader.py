@@ -29,7 +29,7 @@ from memory import (
 )
 from memory.text import ID_LENGTH, is_id, mask
 
-_BATCH_FINDINGS = 500
+_BATCH_RESULTS = 500
 _BATCH_CHARACTERS = 1_000_000
 
 
@@ -219,7 +219,7 @@ def _next_batch(items: Iterator[ReadResult]) -> list[ReadResult]:
         batch.append(item)
         if isinstance(item, ImportEntry) and item.ticket:
             size += sum(len(message.text) for message in item.ticket.messages)
-        if len(batch) == _BATCH_FINDINGS or size > _BATCH_CHARACTERS:
+        if len(batch) == _BATCH_RESULTS or size > _BATCH_CHARACTERS:
             break
     return batch
 

@@ -22,7 +22,7 @@ from memory import ErasedError, Extractor, MemoryManager
 
 T = TypeVar("T")
 
-_AT_ONCE = 4
+_SUMMARIES_AT_ONCE = 4
 _ATTEMPTS = 3
 _FAILURES_IN_A_ROW = 5  # by then the fault is the key's or the service's, and not a ticket's
 
@@ -126,7 +126,7 @@ async def _summarize(
             progress()
 
     customers = iter(backlog.ids.items())
-    await asyncio.gather(*(work(_in_date_order(customers)) for _ in range(_AT_ONCE)))
+    await asyncio.gather(*(work(_in_date_order(customers)) for _ in range(_SUMMARIES_AT_ONCE)))
 
 
 def _in_date_order(

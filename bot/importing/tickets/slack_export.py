@@ -28,18 +28,25 @@ from bot.slack.message_text import readable
 from bot.text.characters import tidy
 from memory import Audience, Circle, InvalidInputError, Message, Role
 
-_PAUSE = timedelta(hours=1)  # a longer silence ends a conversation that has no thread
+_LONGEST_PAUSE = timedelta(hours=1)  # a longer silence ends a conversation that has no thread
 _CUSTOMER_WAITS = timedelta(days=1)  # but an unanswered question stays open for longer
 _COLLEAGUE_WAITS = timedelta(hours=4)
-_LONGEST = 200  # posts, after which an unbroken stream of talk is cut
+_MOST_POSTS = 200  # an unbroken stream of talk is cut after this many
 
-_DAY = "????-??-??.json"
-_SPOKEN = ("", "bot_message", "file_comment", "file_share", "me_message", "thread_broadcast")
-_UNLINKED = ImportNote(
+_DAY_FILE = "????-??-??.json"
+_SPOKEN_SUBTYPES = (
+    "",
+    "bot_message",
+    "file_comment",
+    "file_share",
+    "me_message",
+    "thread_broadcast",
+)
+_UNLINKED_CHANNELS = ImportNote(
     "Channels that are not linked were imported under their own names. To give one's history "
     "to a customer, run `casekeep channels link` before its first import."
 )
-_GIVEN = ImportNote(
+_GIVEN_TO_CUSTOMER = ImportNote(
     "The bot uses this history in the channel once `casekeep channels link` ties it to the "
     "same customer."
 )
@@ -81,7 +88,7 @@ def _continues(
 ) -> bool:
     earlier = [post for post in current if post.ts == post.thread]
     root, had_replies = thread[0], len(earlier) < len(current)
-    if not earlier or root.ts != root.thread or len(earlier) >= _LONGEST:
+    if not earlier or root.ts != root.thread or len(earlier) >= _MOST_POSTS:
         return False
     gap = root.at - earlier[-1].at
     is_monologue = all(post.author == root.author for post in earlier)
@@ -90,7 +97,7 @@ def _continues(
     if (
         had_replies
         or len(thread) > 1
-        or gap > (_PAUSE if threaded else _longest_gap(earlier, root))
+        or gap > (_LONGEST_PAUSE if threaded else _longest_gap(earlier, root))
     ):
         return False
     # Where threads are the habit, a second unanswered post is a second question.
@@ -101,11 +108,11 @@ def _longest_gap(earlier: list[ExportedPost], post: ExportedPost) -> timedelta:
     """How long a silence `post` may follow, which is longer if it looks like an awaited reply."""
     people = [each for each in earlier if not each.is_bot]
     if not people or post.is_bot or not post.is_member:
-        return _PAUSE
+        return _LONGEST_PAUSE
     if not people[-1].is_member:
         return _CUSTOMER_WAITS
     voices = {each.author for each in people}
-    return _COLLEAGUE_WAITS if len(voices) == 1 and post.author not in voices else _PAUSE
+    return _COLLEAGUE_WAITS if len(voices) == 1 and post.author not in voices else _LONGEST_PAUSE
 
 
 class _User(VendorModel):
@@ -150,7 +157,7 @@ class _Message(VendorModel):
 
 def is_channel_folder(path: Path) -> bool:
     is_in_export = (path.resolve().parent / "channels.json").is_file()
-    return is_in_export and path.is_dir() and any(path.glob(_DAY))
+    return is_in_export and path.is_dir() and any(path.glob(_DAY_FILE))
 
 
 def export_root(files: Sequence[InputFile]) -> PurePosixPath | None:
@@ -206,7 +213,7 @@ def _laid_out(
         path = PurePosixPath(file.name)
         if path.parent == root:
             top[path.name] = file
-        elif path.parent.parent == root and path.match(_DAY):
+        elif path.parent.parent == root and path.match(_DAY_FILE):
             folders[tidy(path.parent.name)].append(file)
     return top, folders
 
@@ -298,7 +305,7 @@ class _Workspace:
             yield from self._ticket(channel, posts, shared)
 
     def _post(self, message: _Message, raw: dict[str, Any]) -> ExportedPost | None:
-        text = tidy(readable(raw, self.names)) if message.subtype in _SPOKEN else ""
+        text = tidy(readable(raw, self.names)) if message.subtype in _SPOKEN_SUBTYPES else ""
         if not text:
             return None
         author = message.user or message.commenter or message.bot_id or "unknown"
@@ -357,11 +364,11 @@ class _Workspace:
                 audience = replace(audience, circle=Circle.CUSTOMER)
         elif self.options.customer:
             owner = Owner(self.options.customer)
-            yield _GIVEN
+            yield _GIVEN_TO_CUSTOMER
         else:
             name = tidy(channel.name)
             owner = Owner(name, f"#{name}", channel.id) if shared else Owner(name)
-            yield _UNLINKED
+            yield _UNLINKED_CHANNELS
         ticket = assemble(
             ticket_id(channel.id, posts[0].thread),
             None,

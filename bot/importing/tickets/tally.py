@@ -11,8 +11,8 @@ from memory import Ticket
 from memory.admin import ticket_text
 from memory.text import counted, estimate_tokens
 
-_NAMED = 20  # customers or people listed before "and N more"
-_LISTED = 1000  # problems and unmatched requesters that are kept, so that memory stays flat
+_MOST_NAMED = 20  # customers or people listed before "and N more"
+_MOST_KEPT = 1000  # problems and unmatched requesters that are kept, so that memory stays flat
 _OMISSIONS = {
     Omission.DM: "direct and group messages",
     Omission.PRIVATE_CHANNEL: "private channels that are not linked",
@@ -68,18 +68,18 @@ class Tally:
 
     def add_problem(self, problem: str) -> None:
         self.unreadable += 1
-        if len(self.problems) < _LISTED:
+        if len(self.problems) < _MOST_KEPT:
             self.problems.append(problem)
 
     def add_unmatched(self, entry: ImportEntry) -> None:
         self.unmatched += 1
         self.unused_columns = self.unused_columns or entry.unused_columns
         requester, known = entry.requester, self.unmatched_requesters
-        if requester and (requester in known or len(known) < _LISTED):
+        if requester and (requester in known or len(known) < _MOST_KEPT):
             known[requester] += 1
 
     def add_note(self, note: str) -> None:
-        if note not in self.notes and len(self.notes) < _LISTED:
+        if note not in self.notes and len(self.notes) < _MOST_KEPT:
             self.notes.append(note)
 
     def as_json(self) -> dict[str, Any]:
@@ -141,7 +141,7 @@ class Tally:
 def _listed(counts: Counter[str], new: Container[str]) -> str:
     named = [
         f"{name} ({count:,}{', new' if name in new else ''})"
-        for name, count in counts.most_common(_NAMED)
+        for name, count in counts.most_common(_MOST_NAMED)
     ]
     more = len(counts) - len(named)
     return ", ".join(named) + (f" and {more:,} more" if more else "")

@@ -115,7 +115,9 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         yield _NO_COMMENTS
     comments = sorted(comments, key=lambda comment: comment.created_at)
     messages = [_message(c, str(n), ticket, context) for n, c in enumerate(comments, 1)]
-    if comments and (comments[0].created_at <= ticket.created_at or _same(comments[0], ticket)):
+    if comments and (
+        comments[0].created_at <= ticket.created_at or _repeats_description(comments[0], ticket)
+    ):
         messages[0] = replace(messages[0], id="0")  # as when it was imported without comments
     else:
         opening = _Comment.model_construct(
@@ -194,7 +196,7 @@ def _page_of(ticket: dict[str, Any], context: ReadContext) -> list[_Comment]:
     return comments
 
 
-def _same(comment: _Comment, ticket: _Ticket) -> bool:
+def _repeats_description(comment: _Comment, ticket: _Ticket) -> bool:
     return comment.body.strip() == ticket.description.strip()
 
 

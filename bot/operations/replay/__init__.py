@@ -38,7 +38,11 @@ _LONGEST_CELL = 700
 _WIDEST = 130
 _NO_QUOTE = "(No fix was known yet, so it would have gone to a person.)"
 _NO_REPLY = "(The history has no public reply or fix.)"
-_PREFIXES = {"handed_off": "(Handed to staff.)", "silent": "(Said nothing.)", "failed": "(Failed.)"}
+_OUTCOME_PREFIXES = {
+    "handed_off": "(Handed to staff.)",
+    "silent": "(Said nothing.)",
+    "failed": "(Failed.)",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,7 +214,7 @@ def _show_comparisons(replay: Replay) -> None:
 
 
 def _words(attempt: "Attempt") -> str:
-    return f"{_PREFIXES.get(attempt.outcome, '')} {attempt.text}".strip()
+    return f"{_OUTCOME_PREFIXES.get(attempt.outcome, '')} {attempt.text}".strip()
 
 
 def _introduce(ticket: Replayed) -> None:

@@ -176,9 +176,9 @@ async def test_http_sends_headers_caps_results_and_outlasts_an_outage(opened, mo
             assert "refused our credentials" in servers.problems()[0]
         async with opened(odd=http(port)) as servers:
             assert (await whoami(servers, account_id="globex"))["account_id"] == "acme"
-            size = {"size": supervisor.MAX_CHARACTERS + 1}
+            size = {"size": supervisor.MAX_RESULT_CHARACTERS + 1}
             text = (await servers.call("odd__flood", size, customer_id="acme")).text
-            assert len(text) <= supervisor.MAX_CHARACTERS and "dropped" in text
+            assert len(text) <= supervisor.MAX_RESULT_CHARACTERS and "dropped" in text
             assert text.startswith("first") and text.endswith("last")
 
             assert (await servers.call("odd__crash", {}, customer_id="acme")).failed

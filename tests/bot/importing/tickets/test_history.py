@@ -55,7 +55,7 @@ def test_bad_lines_are_reported_and_the_rest_is_read(tmp_path):
 
 @pytest.mark.parametrize("wrap", [list, lambda tickets: {"count": 9, "tickets": tickets}])
 def test_a_document_too_large_to_hold_is_streamed(tmp_path, monkeypatch, wrap):
-    monkeypatch.setattr(input_files, "RECORD_CHARACTERS", 600_000)
+    monkeypatch.setattr(input_files, "MAX_RECORD_CHARACTERS", 600_000)
     tickets = [native(f"T-{n}", text="é" * 20_000) for n in range(9)]
     path = write(tmp_path / "t.json", json.dumps(wrap(tickets)))
     assert [ticket.id for ticket in read(path).tickets] == [f"T-{n}" for n in range(9)]
@@ -65,14 +65,14 @@ def test_a_document_too_large_to_hold_is_streamed(tmp_path, monkeypatch, wrap):
 
 
 def test_a_line_past_the_limit_costs_only_itself(tmp_path):
-    huge = "x" * (input_files.RECORD_CHARACTERS + 1)
+    huge = "x" * (input_files.MAX_RECORD_CHARACTERS + 1)
     history = read(write(tmp_path / "t.csv", f"subject,date\n{huge},2024-01-01\nB,2024-01-01\n"))
     assert [ticket.subject for ticket in history.tickets] == ["B"]
     assert "line 2: it is longer than the limit of 8,000,000" in history.problems[0]
 
 
 def test_a_zip_is_measured_before_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(input_files, "UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(input_files, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InvalidInputError, match="unpacks to more than the limit"):
         read(write_zip(tmp_path / "t.zip", {"t.jsonl": LINES * 10}))
 

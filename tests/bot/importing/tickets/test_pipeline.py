@@ -73,7 +73,7 @@ async def test_a_dry_run_forecasts_and_stores_nothing(memory, tmp_path):
 
 
 async def test_an_interrupted_import_resumes(memory, tmp_path, monkeypatch):
-    monkeypatch.setattr(loader, "_BATCH_FINDINGS", 4)
+    monkeypatch.setattr(loader, "_BATCH_RESULTS", 4)
     path = write_lines(tmp_path / "t.jsonl", [native(f"T-{n}") for n in range(10)])
 
     def stop(_, done, __):
