@@ -8,7 +8,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from bot import logs
-from bot.app.build import running
+from bot.app import running
 from bot.settings import Settings
 
 LONGEST_LIFE = 4 * 3600  # so that none outlives a run that was itself killed

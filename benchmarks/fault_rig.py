@@ -18,7 +18,7 @@ from sqlalchemy import func, select
 from benchmarks import fault_bot, fault_tally
 from benchmarks.fault_claude import FlakyModel
 from benchmarks.fault_customers import Customers
-from bot.jobs.job import Routine
+from bot.app import routine_kinds
 from bot.settings import Settings
 from bot.slack.manifest import EVENTS, SCOPES
 from bot.store import links, tables
@@ -125,7 +125,7 @@ class Rig:
 
     async def finish(self) -> dict[str, object]:
         """Waits for the queue to empty, and judges what is then in Slack."""
-        routines = [each.kind for each in Routine.__subclasses__()]
+        routines = routine_kinds()
         queued = tables.jobs.c
         left = select(func.count()).where(queued.failed_at.is_(None), queued.kind.not_in(routines))
         await self.slack.events.settled()

@@ -19,9 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.recall import print_table
-from bot.conversation import incident as rules
-from bot.conversation.incident import FaultReport, Incident, IncidentState, Likeness
-from bot.conversation.incident_detector import likeness_of
+from bot.features.incidents import rules
+from bot.features.incidents.rules import FaultReport, Incident, IncidentState, Likeness, likeness_of
 from memory import MemoryManager
 
 IN_WINDOW = 30  # tickets in half an hour, each from another customer

@@ -64,7 +64,6 @@ from memory.core.results import (
     Remembered,
     Stored,
 )
-from memory.search.codes import find_codes
 
 if TYPE_CHECKING:
     from memory.customer import CustomerMemory
@@ -133,7 +132,6 @@ __all__ = [
     "ToolResult",
     "Verdict",
     "View",
-    "find_codes",
     "utc_now",
 ]  # fmt: skip
 

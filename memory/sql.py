@@ -4,13 +4,24 @@ Its tables may cascade from these, and it may select from them. Only memory writ
 """
 
 from memory.erasure.scrubber import request_scrub
-from memory.scope.scope import CustomerWrite, open_to_staff
+from memory.scope.scope import CustomerWrite, set_staff_access
 from memory.store.changes import has_changes, take_changes
 from memory.store.database import Database
 from memory.store.tables import customers, messages, procedures, promises, tickets
 from memory.store.types import UtcDateTime, new_key
 
 __all__ = [
-    "CustomerWrite", "Database", "UtcDateTime", "customers", "has_changes", "messages", "new_key",
-    "open_to_staff", "procedures", "promises", "request_scrub", "take_changes", "tickets",
+    "CustomerWrite",
+    "Database",
+    "UtcDateTime",
+    "customers",
+    "has_changes",
+    "messages",
+    "new_key",
+    "procedures",
+    "promises",
+    "request_scrub",
+    "set_staff_access",
+    "take_changes",
+    "tickets",
 ]  # fmt: skip

@@ -12,11 +12,10 @@ from benchmarks.speed.figures import Row, in_turn, ms, ratio
 from bot.conversation.thread import State, Thread
 from bot.settings import Settings
 from bot.slack.people import Person
-from bot.slack.views.home import Place
-from bot.staff.home.staff_home import StaffHome
-from bot.store import tables, threads
+from bot.store import tables
 from bot.store.channels import Channels
 from bot.store.database import open_store
+from bot.store.tables import threads
 from memory import MemoryManager, utc_now
 from memory.sql import tickets
 

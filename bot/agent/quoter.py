@@ -12,10 +12,14 @@ from dataclasses import dataclass
 from bot.agent.turn import ForStaff, Grounding, HandOff, Outcome, Reason, Reply, Silence, Turn
 from bot.slack.message_text import MENTION
 from bot.text.notices import Notices, notices_for
-from memory import Intent, ProcedureStatus, Recall, Role, TicketOutcome, find_codes
+from memory import Intent, ProcedureStatus, Recall, Role, TicketOutcome
 from memory.text import day
 
-_CODE_SHAPE = re.compile(r"\b[A-Z][A-Z_]*[-_]?\d{2,}\b|\b(?:ERR|E)_[A-Z_]+\b")
+_CODE = r"\b[A-Z][A-Z_]*[-_]?\d{2,}\b|\b(?:ERR|E)_[A-Z_]+\b"
+_AS_AN_ERROR = (
+    r"\b(?i:error|code|status|fail|get|got|return|throw|show|say|reject)[^.\n]{0,25}?"
+    rf"({_CODE})"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,14 +75,11 @@ def quotes(asked: str, recall: Recall, notices: Notices) -> Iterator[Quote]:
 
 
 def _share_a_code(asked: str, *earlier: str) -> bool:
-    """SHA256 has the shape of a code too, so one of the texts must also call it an error."""
+    """SHA256 has the shape of a code too, so one of the texts must also give it as an error."""
     before = " ".join(earlier)
-    shared = set(_CODE_SHAPE.findall(asked)) & set(_CODE_SHAPE.findall(before))
-    errors = {family + number for family, number in find_codes(f"{asked}\n{before}")}
-    return any(
-        code.startswith(("ERR", "E_")) or re.sub("[_-]", "", code).lower() in errors
-        for code in shared
-    )
+    shared = set(re.findall(_CODE, asked)) & set(re.findall(_CODE, before))
+    errors = re.findall(_AS_AN_ERROR, f"{asked}\n{before}")
+    return any(code in errors or code.startswith(("ERR", "E_")) for code in shared)
 
 
 class Quoter:

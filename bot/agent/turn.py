@@ -7,9 +7,18 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
 
-from bot.store.approvals import Approval
 from bot.store.spending import Usage
-from memory import Answer, Context, CustomerMemory, Message, NotFoundError, Procedure, Recall, Role
+from memory import (
+    Answer,
+    Context,
+    CustomerMemory,
+    Message,
+    NotFoundError,
+    Procedure,
+    Recall,
+    Role,
+    ToolResult,
+)
 
 ANSWER_PREFIX = "answer-"  # of the ids of our own answers, whoever pressed Send
 LONGEST_QUERY = 4000
@@ -65,7 +74,7 @@ class Turn:
     procedures: dict[str, Procedure] = field(default_factory=dict)  # those suggested, by id
     unread: set[str] = field(default_factory=set)  # keys of strong matches that no model has read
     grounding: Grounding = Grounding.NONE
-    approvals: list[Approval] = field(default_factory=list)
+    approvals: list[ToolResult] = field(default_factory=list)  # calls that staff must approve
     caveats: list[str] = field(default_factory=list)  # fixed sentences added to the answer
     misled: list[Answer] = field(default_factory=list)  # answers that used a fact now corrected
     usage: list[Usage] = field(default_factory=list)  # of each call to the model

@@ -55,7 +55,7 @@ def _limit_malloc_arenas() -> None:
 @command
 async def _serve(http: str | None) -> None:
     from bot import logs
-    from bot.app.build import running
+    from bot.app import running
     from bot.operations.health import Health
 
     settings = load_settings()

@@ -1,41 +1,77 @@
-"""Loads a thread together with its channel and its customer."""
+"""A thread with its channel and its customer: loads it, and applies events to it.
 
-import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+Locks are taken in one order, so that a step cannot deadlock with an erasure: the customer, the
+job, the thread.
+"""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import TypeVar
+from typing import Any
 
+import structlog
+from sqlalchemy import Row, Select, bindparam, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.conversation import threads
+from bot.conversation.events import (
+    Enqueue,
+    LogSilence,
+    Milestone,
+    RecordMilestone,
+    SaveAnswer,
+    SetStaffAccess,
+    StateChanged,
+    ThreadEvent,
+    WithdrawDrafts,
+)
+from bot.conversation.jobs import DiscardDraft
 from bot.conversation.policy import is_uninvited
+from bot.conversation.step import step
 from bot.conversation.thread import Thread
+from bot.conversation.threads import Located
 from bot.jobs.job import LeaseLostError
-from bot.slack.api import Slack
-from bot.slack.views.staff import Heading
-from bot.store import cases, threads
-from bot.store.cases import AnswerLimits, CaseRow, Traffic
-from bot.store.channels import Channel
-from bot.store.threads import Located
+from bot.jobs.queue import Lease, Queue
+from bot.runtime.cards import Cards
+from bot.runtime.feature import Registry
+from bot.runtime.requests import Caller
+from bot.slack.ids import permalink
+from bot.store.channels import CHANNEL_COLUMNS, Channel, channel_of, key_of
+from bot.store.markers import IS_PAUSED
+from bot.store.tables import channels
+from bot.store.tables import threads as thread_rows
 from bot.text.notices import Notices, notices_for
 from memory import (
     STAFF_VIEW,
-    Circle,
     Customer,
-    CustomerHit,
     CustomerMemory,
     MemoryManager,
     Message,
+    NotFoundError,
     Role,
-    Ticket,
-    View,
+    StaffAccess,
 )
 from memory.admin import ticket_text
+from memory.sql import CustomerWrite, customers, set_staff_access, tickets
 
-T = TypeVar("T")
-
-SEARCH_SECONDS = 10
 TICKET_GONE = "That ticket is no longer in memory."
 PAUSED = "paused"
 UNINVITED = "uninvited"  # the channel went into mention mode after the answer fell due
+_LOGGED = (Milestone.ANSWERED, Milestone.HANDED_OFF, Milestone.RESOLVED)
+
+CUSTOMER_COLUMNS = [customers.c[field.name] for field in fields(Customer)]
+# A job that needs more adds its own columns, so that it still reads once.
+CASE = (
+    select(thread_rows, *CHANNEL_COLUMNS, *CUSTOMER_COLUMNS, tickets.c.staff_access)
+    .add_columns(IS_PAUSED.label("paused"))
+    .join_from(thread_rows, channels, channels.c.key == thread_rows.c.channel_key)
+    .join(customers, customers.c.key == thread_rows.c.customer_key)
+    .join(tickets, tickets.c.key == thread_rows.c.ticket_key)
+    .where(thread_rows.c.ticket_key == bindparam("ticket"))
+)
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,28 +81,20 @@ class Case:
     thread: Thread
     channel: Channel
     customer: Customer
+    staff_access: StaffAccess
     paused: bool  # staff have paused the bot
     url: str
     _memory: MemoryManager
 
     @property
-    def heading(self) -> Heading:
-        place = None if self.is_personal else self.channel.slack_id
-        return Heading(self.customer.name, self.thread.asker, place, self.url)
+    def key(self) -> str:
+        """The ticket's."""
+        return self.thread.ticket_key
 
     @property
     def is_personal(self) -> bool:
-        """A DM or an unlinked private channel: staff may see this ticket only if handed it."""
-        return self.thread.audience.circle is Circle.ROOM and not self.channel.linked
-
-    @property
-    def is_hidden_from_staff(self) -> bool:
-        return self.is_personal and not self.thread.history.went_to_staff
-
-    @property
-    def staff_may_read(self) -> bool:
-        """Whether a card may quote it. A private room's words wait for a hand-off or a draft."""
-        return self.thread.audience.circle is not Circle.ROOM or self.thread.history.went_to_staff
+        """Whether it is in a DM or an unlinked private channel, which staff cannot open."""
+        return self.thread.is_private and not self.channel.linked
 
     @property
     def reason_not_to_speak(self) -> str | None:
@@ -79,7 +107,7 @@ class Case:
     @property
     def waits_for_resume(self) -> bool:
         """Staff cannot answer in the bot's place, so a request must outlast the pause."""
-        return self.paused and self.is_hidden_from_staff
+        return self.paused and self.staff_access is StaffAccess.HIDDEN
 
     def engineer_posted_since(self, at: datetime) -> bool:
         """At the channel's top level, where it may be a reply to this thread."""
@@ -96,25 +124,7 @@ class Case:
 
     @property
     def for_staff(self) -> CustomerMemory:
-        room = None if self.is_personal else self.thread.audience.room
-        return self._memory.for_customer(self.customer, View(STAFF_VIEW.circles, room))
-
-    async def seen_elsewhere(self, ticket: Ticket) -> list[CustomerHit]:
-        """Strong matches among other customers, one for each, with fixes first. For staff alone."""
-        asked = [each.text for each in ticket.messages if each.role is Role.CUSTOMER]
-        if not (problem := max(asked[:3], key=len, default="")):
-            return []
-        try:
-            async with asyncio.timeout(SEARCH_SECONDS):
-                hits = await self._memory.search(problem, without=self.customer.id)
-        except TimeoutError:
-            # A large store's first search is slow. What it has loaded is kept for the next one.
-            return []
-        best: dict[str, CustomerHit] = {}
-        for hit in sorted(hits, key=lambda each: not each.ticket.fix):
-            if hit.ticket.strong:
-                best.setdefault(hit.customer.key, hit)
-        return list(best.values())
+        return self._memory.for_customer(self.customer, STAFF_VIEW)
 
     async def public_messages(self) -> Sequence[Message]:
         """The ticket's messages that are in the Slack thread, oldest first."""
@@ -127,51 +137,143 @@ class Case:
         theirs = (each.text for each in reversed(ticket.messages) if each.role is Role.CUSTOMER)
         return await notices_for("\n".join(theirs))
 
+    @asynccontextmanager
+    async def finishing(self, lease: Lease) -> AsyncIterator[CustomerWrite]:
+        """The transaction that ends a job. Writes to the customer's memory can join it."""
+        async with self.unfiltered_memory.transaction() as tx:
+            await lease.finish(tx.connection)
+            yield tx
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    before: Thread
+    after: Thread
+
 
 @dataclass(frozen=True, slots=True)
 class Cases:
-    """A ticket's jobs are erased with it, so `get` treats a missing one as a lost lease."""
-
     memory: MemoryManager
-    slack: Slack
+    queue: Queue
+    cards: Cards
+    registry: Registry
+    workspace_url: str
 
     async def find(self, ticket_key: str) -> Case | None:
         async with self.memory.database.read() as conn:
-            row = await cases.get(conn, ticket_key)
-        return self.of(row) if row else None
+            row = (await conn.execute(CASE, {"ticket": ticket_key})).first()
+        return None if row is None else self._case_of(row)
 
     async def get(self, ticket_key: str) -> Case:
-        return _required(await self.find(ticket_key))
+        """For a job of the ticket's. Those are erased with it, so a missing one is a lost lease."""
+        return (await self.read(CASE, ticket_key))[0]
 
-    async def get_with_limits(self, ticket_key: str) -> tuple[Case, AnswerLimits]:
+    async def read(
+        self, query: Select[Any], ticket_key: str, **values: Any
+    ) -> tuple[Case, Row[Any]]:
+        """Like `get`, with the whole row of a query that extends `CASE`."""
         async with self.memory.database.read() as conn:
-            row, limits = _required(
-                await cases.get_with_limits(conn, ticket_key, self.memory.clock())
-            )
-        return self.of(row), limits
+            row = (await conn.execute(query, {"ticket": ticket_key, **values})).first()
+        if row is None:
+            raise LeaseLostError
+        return self._case_of(row), row
 
-    async def get_with_traffic(
-        self, ticket_key: str, place: int, message_key: str | None
-    ) -> tuple[Case, Traffic]:
-        async with self.memory.database.read() as conn:
-            row, traffic = _required(
-                await cases.get_with_traffic(conn, ticket_key, place, message_key)
-            )
-        return self.of(row), traffic
+    async def for_caller(self, caller: Caller, ticket_key: str) -> Case:
+        """The case behind a button. Outside its own channel, only staff may act on it."""
+        if (case := await self.find(ticket_key)) is None:
+            raise NotFoundError(TICKET_GONE)
+        if caller.channel.key != case.channel.key:
+            caller.require_staff()
+        return case
 
     async def locate(self, slack_id: str, ts: str) -> tuple[Case, Located] | None:
         """The case that a Slack message belongs to, and what kind of message it is."""
         async with self.memory.database.read() as conn:
-            located = await threads.locate_in(conn, slack_id, ts)
+            located = await threads.locate(conn, await key_of(conn, slack_id) or "", ts)
         case = located and await self.find(located.thread.ticket_key)
         return (case, located) if case and located else None
 
-    def of(self, row: CaseRow) -> Case:
-        url = self.slack.link(row.channel.slack_id, row.thread.root_ts)
-        return Case(row.thread, row.channel, row.customer, row.paused, url, self.memory)
+    async def owner_of(self, ticket_key: str) -> tuple[Customer, str] | None:
+        """A ticket's customer and its id. It need not have a thread."""
+        query = select(*CUSTOMER_COLUMNS, tickets.c.id).join_from(tickets, customers)
+        async with self.memory.database.read() as conn:
+            row = (await conn.execute(query.where(tickets.c.key == ticket_key))).first()
+        return None if row is None else (customer_of(row), row[-1])
+
+    async def finish(self, lease: Lease, case: Case, event: ThreadEvent) -> Transition:
+        """End a job with an event in its thread: both happen, or neither."""
+        async with case.finishing(lease) as tx:
+            return await self.apply(tx.connection, case.key, event)
+
+    async def apply(
+        self, conn: AsyncConnection, ticket_key: str, *events: ThreadEvent
+    ) -> Transition:
+        before = await threads.get(conn, ticket_key, lock=True)
+        if before is None:
+            raise LeaseLostError
+        after, effects = _run(before, events)
+        await threads.save(conn, after, before)
+        await self._save_effects(conn, after, effects)
+        return Transition(before, after)
+
+    async def begin(self, conn: AsyncConnection, thread: Thread, *events: ThreadEvent) -> None:
+        """Store a new thread and apply the events, to the old one if its ticket has one already."""
+        after, effects = _run(thread, events)
+        if await threads.add(conn, after):
+            await self._save_effects(conn, after, effects)
+        else:
+            await self.apply(conn, thread.ticket_key, *events)
+
+    async def _save_effects(
+        self, conn: AsyncConnection, thread: Thread, effects: Sequence[tuple[object, datetime]]
+    ) -> None:
+        key = thread.ticket_key
+        for effect, at in effects:
+            match effect:
+                case Enqueue(job, delay):
+                    await self.queue.put(conn, job, delay=delay, customer_key=thread.customer_key)
+                case RecordMilestone(milestone, detail):
+                    await threads.record_milestone(conn, key, milestone, at, detail)
+                    if milestone in _LOGGED:
+                        log.info(milestone.value, ticket=thread.ticket_id, detail=detail)
+                case SaveAnswer(answer):
+                    await threads.save_answer(conn, answer)
+                case WithdrawDrafts(outcome):
+                    await self._withdraw_drafts(conn, thread, outcome, at)
+                case SetStaffAccess(access):
+                    await set_staff_access(conn, key, access)
+                case StateChanged():
+                    await self.cards.follow_thread(conn, key)
+                case LogSilence(reason):
+                    log.info("silent", ticket=thread.ticket_id, reason=reason)
+            for handler in self.registry.named("effect", type(effect)):
+                await handler.run(conn, thread, effect)
+
+    async def _withdraw_drafts(
+        self, conn: AsyncConnection, thread: Thread, outcome: str, at: datetime
+    ) -> None:
+        for message_key in await threads.remove_drafts(conn, thread.ticket_key):
+            await threads.record_milestone(conn, thread.ticket_key, Milestone.DRAFT, at, outcome)
+            job = DiscardDraft(ticket_key=thread.ticket_key, message_key=message_key)
+            await self.queue.put(conn, job, customer_key=thread.customer_key)
+
+    def _case_of(self, row: Row[Any]) -> Case:
+        thread, channel = threads.thread_of(row), channel_of(row)
+        url = permalink(self.workspace_url, channel.slack_id, thread.root_ts)
+        access = StaffAccess(row.staff_access)
+        return Case(thread, channel, customer_of(row), access, row.paused, url, self.memory)
 
 
-def _required(found: T | None) -> T:
-    if found is None:
-        raise LeaseLostError
-    return found
+def customer_of(row: Row[*tuple[Any, ...]]) -> Customer:
+    mapping = row._mapping
+    return Customer(*(mapping[column] for column in CUSTOMER_COLUMNS))
+
+
+def _run(
+    thread: Thread, events: Sequence[ThreadEvent]
+) -> tuple[Thread, list[tuple[object, datetime]]]:
+    timed: list[tuple[object, datetime]] = []
+    for event in events:
+        thread, effects = step(thread, event)
+        timed += [(effect, event.at) for effect in effects]
+    return thread, timed

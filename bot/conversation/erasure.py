@@ -4,20 +4,21 @@ Most of those cascade from a customer or a ticket. But an event may be queued be
 it is, and a failed one stays for good. So the queue is cleared first, and memory's scrub covers it.
 """
 
+import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.conversation.job_types import Notify
 from bot.jobs.queue import Queue
-from bot.slack.ids import is_user_id
-from bot.store import cards, homes, queued_words
-from bot.store.channels import Channels
-from bot.store.queued_words import Words
-from bot.store.tables import jobs
+from bot.runtime.staff import Notify
+from bot.slack import events as slack_events
+from bot.slack.ids import is_user_id, ticket_id
+from bot.store.channels import Channels, named
+from bot.store.tables import channels, jobs, posts
 from memory import (
     EVERYTHING,
     Circle,
@@ -29,8 +30,28 @@ from memory import (
     Receipt,
     View,
 )
-from memory.sql import customers, messages, take_changes, tickets
-from memory.text import day
+from memory.sql import customers, messages, request_scrub, tickets
+from memory.text import BLANK, day
+
+_POSTS = (slack_events.Posted.kind, slack_events.Edited.kind)
+_REQUESTS = (slack_events.Command.kind, slack_events.Click.kind)
+_PROSE = {"text", "name", "title", "value", "pretext", "fallback", "footer"}
+_DISTINCTIVE = 4  # characters; a shorter value, such as "yes", gives nothing away
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    job_id: int
+    author: str | None
+    ticket_id: str | None  # the ticket that they would join or start
+    payload: dict[str, Any]
+
+    def without(self, phrase: str) -> dict[str, Any]:
+        if len(phrase.encode()) < _DISTINCTIVE:
+            return self.payload
+        pattern = re.compile(rf"(?ai)(?<!\w){re.escape(phrase)}(?!\w)")
+        field = "post" if "post" in self.payload else "text"
+        return self.payload | {field: _blank(self.payload[field], pattern, field)}
 
 
 async def erase(
@@ -72,7 +93,6 @@ async def erase(
             if each == customer_id and not receipts:
                 raise
     await _tell_owners(memory, promised, requested_by)
-    await mark_cards_and_homes_stale(memory)
     await renew_linked_accounts(memory)
     return replace(
         receipts[-1],
@@ -80,15 +100,6 @@ async def erase(
         answers=tuple(answer for each in receipts for answer in each.answers),
         mentions=tuple(id for each in receipts for id in each.mentions),
     )
-
-
-async def mark_cards_and_homes_stale(memory: MemoryManager) -> None:
-    """Marks those that may show what has left memory since the last call."""
-    async with memory.database.write() as conn:
-        if await take_changes(conn, 10_000):
-            everyone = list(await conn.scalars(select(customers.c.key)))
-            await cards.mark_stale(conn, everyone)
-            await homes.mark_stale(conn, [])
 
 
 async def renew_linked_accounts(memory: MemoryManager) -> None:
@@ -136,7 +147,7 @@ async def _clear_speakers(memory: MemoryManager, customer_id: str, person: str |
     async with memory.database.write() as conn:
         if not await conn.scalar(select(customers.c.key).where(customers.c.id == customer_id)):
             return  # memory will refuse
-        queued = await queued_words.of_customer(conn, customer_id)
+        queued = await queued_words_of(conn, customer_id)
         if person not in (None, customer_id):
             authors = {person, *await _authors_named(conn, customer_id, person or "")}
             queued = [each for each in queued if each.author in authors]
@@ -160,7 +171,7 @@ async def _find(memory: MemoryManager, customer_id: str, name: str, view: View) 
 async def _clear_item(memory: MemoryManager, customer_id: str, item: Item) -> None:
     if item.kind is ItemKind.TICKET:
         async with memory.database.write() as conn:
-            queued = await queued_words.of_customer(conn, customer_id)
+            queued = await queued_words_of(conn, customer_id)
             await _drop(conn, [each for each in queued if each.ticket_id == item.id])
     elif value := await memory.for_customer(customer_id).facts.value(item.key):
         await _clear_values(memory, customer_id, [value])
@@ -170,7 +181,7 @@ async def _clear_values(memory: MemoryManager, customer_id: str, values: list[st
     """Blanks facts in queued messages, which stay because they are still owed an answer."""
     async with memory.database.write() as conn:
         for value in values:
-            for each in await queued_words.of_customer(conn, customer_id):
+            for each in await queued_words_of(conn, customer_id):
                 if (payload := each.without(value)) != each.payload:
                     this = update(jobs).where(jobs.c.id == each.job_id)
                     await conn.execute(this.values(payload=payload))
@@ -179,3 +190,74 @@ async def _clear_values(memory: MemoryManager, customer_id: str, values: list[st
 async def _drop(conn: AsyncConnection, queued: list[Words]) -> None:
     for each in queued:
         await conn.execute(delete(jobs).where(jobs.c.id == each.job_id))
+
+
+async def queued_words_of(conn: AsyncConnection, customer_id: str) -> list[Words]:
+    """The jobs that hold this customer's words, whether waiting, running or failed."""
+    found = []
+    typed = select(*jobs.c["id", "kind", "payload"]).where(jobs.c.kind.in_(_POSTS + _REQUESTS))
+    for job_id, kind, payload in (await conn.execute(typed)).all():
+        if kind in _POSTS:
+            author = payload["post"]["user"]
+            ticket, owner = await _place_of_post(conn, payload["channel"], payload["post"])
+        elif payload["text"]:
+            author = payload["user"]
+            ticket, owner = await _place_of_request(conn, payload, customer_id)
+        else:
+            continue
+        if (owner or author) == customer_id:
+            found.append(Words(job_id, author, ticket, payload))
+    return found
+
+
+async def retract_queued(conn: AsyncConnection, channel: str, ts: str) -> None:
+    """For a message that was deleted in Slack while it, or an edit of it, was still queued."""
+    queued = await conn.execute(select(*jobs.c["id", "payload"]).where(jobs.c.kind.in_(_POSTS)))
+    ids = [id for id, event in queued if (event["channel"], event["post"]["ts"]) == (channel, ts)]
+    if ids:
+        await conn.execute(delete(jobs).where(jobs.c.id.in_(ids)))
+        await request_scrub(conn)
+
+
+async def _place_of_post(
+    conn: AsyncConnection, channel: str, post: dict[str, Any]
+) -> tuple[str | None, str | None]:
+    """The ids of its ticket and its customer. With no customer, it is its author's own."""
+    root = post["thread_ts"] or post["ts"]
+    known = select(posts.c.ticket_key).join(channels, channels.c.key == posts.c.channel_key)
+    known = known.where(named(channel), posts.c.ts == root)
+    return await _ticket_among(conn, known) or (
+        ticket_id(channel, root),
+        await _account(conn, channel),
+    )
+
+
+async def _place_of_request(
+    conn: AsyncConnection, request: dict[str, Any], customer_id: str
+) -> tuple[str | None, str | None]:
+    """An edit names its draft or its ticket. A command may name the customer, from any channel."""
+    if "value" in request:
+        draft = select(messages.c.ticket_key).where(messages.c.key == request["value"])
+        found = await _ticket_among(conn, draft) or await _ticket_among(conn, [request["value"]])
+        return found or (None, None)
+    opening = re.split(r"[\s<@|>]+", request["text"].strip(), maxsplit=2)[:2]
+    return None, customer_id if customer_id in opening else await _account(conn, request["channel"])
+
+
+async def _ticket_among(conn: AsyncConnection, keys: Any) -> tuple[str, str] | None:
+    query = select(tickets.c.id, customers.c.id).join_from(tickets, customers)
+    row = (await conn.execute(query.where(tickets.c.key.in_(keys)))).first()
+    return None if row is None else (row[0], row[1])
+
+
+async def _account(conn: AsyncConnection, channel: str) -> str | None:
+    account: str | None = await conn.scalar(select(channels.c.account).where(named(channel)))
+    return account
+
+
+def _blank(value: object, pattern: re.Pattern[str], key: str) -> object:
+    if isinstance(value, dict):
+        return {name: _blank(each, pattern, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_blank(each, pattern, key) for each in value]
+    return pattern.sub(BLANK, value) if isinstance(value, str) and key in _PROSE else value

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from bot.agent.turn import Grounding, Reason
-from bot.conversation.job_types import HandOffWords
+from pydantic import BaseModel
+
+from bot.agent.turn import ForStaff, Grounding, HandOff, Reason, Reply, Silence
 from bot.conversation.policy import IncomingMessage
 from bot.conversation.thread import OutgoingAnswer
 from bot.jobs.job import Job
 from bot.store.channels import Channel
-from memory import Closure
+from memory import Closure, StaffAccess
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,44 +93,17 @@ class CheckMarkRemoved(ThreadEvent):
 
 @dataclass(frozen=True, slots=True)
 class TurnEnded(ThreadEvent):
-    """The responder has read the new messages. Each subclass is one of its decisions."""
+    """The responder has read the new messages, and has decided."""
 
     turn: int
+    outcome: Reply | HandOff | ForStaff | Silence
+    words: OutgoingAnswer | None = None  # what it wrote for the customer, as a stored draft
     grounding: Grounding = Grounding.NONE
-    fix_failed: bool = False  # if the thread reopens, that counts against its fix
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AnswerComposed(TurnEnded):
-    answer: OutgoingAnswer
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class HandOffChosen(TurnEnded):
-    reason: Reason
-    words: HandOffWords | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LeftToStaff(TurnEnded):
-    """The customer waits for a person, and the bot posts nothing."""
-
-    reminds: bool = False
-    forward_keys: tuple[str, ...] = ()  # messages to copy under the hand-off's card
-    engineer_has_it: bool = False
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SilenceChosen(TurnEnded):
-    """The new messages need nothing from us."""
-
-    reason: str
     resolves: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class AnswerPostponed(TurnEnded):
-    """The bot is paused, and staff cannot see this room, so the answer stays due."""
+    fix_failed: bool = False  # if the thread reopens, that counts against its fix
+    reminds: bool = False  # staff may not be reading along, so a wait for them needs a reminder
+    waits_for_resume: bool = False  # the bot is paused, and staff cannot see this ticket
+    forward_keys: tuple[str, ...] = ()  # messages to copy to staff, if it is left to them
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +113,7 @@ class AnswerDropped(ThreadEvent):
     turn: int
     reason: str
     rewrites: bool = False  # the responder gets a new turn
+    message_key: str | None = None  # of the answer, if it had been written
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,11 +121,6 @@ class DraftRequired(ThreadEvent):
     """The channel went into draft mode while this answer was being written."""
 
     answer: OutgoingAnswer
-
-
-@dataclass(frozen=True, slots=True)
-class DraftOffered(ThreadEvent):
-    """A draft's card has reached the staff channel."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +133,7 @@ class DraftDecided(ThreadEvent):
 @dataclass(frozen=True, slots=True)
 class BotPosted(ThreadEvent):
     answer: OutgoingAnswer | None = None  # None for a fixed notice
+    message_id: str = ""  # the answer's, in memory
     erased_turn: int | None = None  # set instead of `answer` if that has been erased since
 
 
@@ -189,7 +160,6 @@ class BackupRestored(ThreadEvent):
     has_draft_card: bool = False
 
 
-STALE = "Stale: the thread moved on."
 NOTHING_ASKED = "nothing_asked"  # the detail of COMPOSED when the message needed no answer
 
 
@@ -224,10 +194,14 @@ class SaveAnswer:
 
 @dataclass(frozen=True, slots=True)
 class WithdrawDrafts:
-    """Close the card of each draft that waits for staff, and discard its words."""
+    """Discard each draft that waits for staff."""
 
     outcome: str = "stale"  # for the report
-    verdict: str = STALE  # mrkdwn that takes the draft's place
+
+
+@dataclass(frozen=True, slots=True)
+class SetStaffAccess:
+    access: StaffAccess
 
 
 @dataclass(frozen=True, slots=True)
@@ -235,4 +209,60 @@ class LogSilence:
     reason: str
 
 
-Effect = Enqueue | RecordMilestone | SaveAnswer | WithdrawDrafts | LogSilence
+# The effects below are news for the features. The core does nothing about them.
+
+
+class HandOffWords(BaseModel, frozen=True):
+    """What the model wrote for the customer when it handed off. It is a draft in memory."""
+
+    message_key: str
+    shown: tuple[str, ...]  # keys of the sources to link under it
+    tells_of_hand_off: bool  # otherwise our own notice follows it
+
+
+@dataclass(frozen=True, slots=True)
+class HandedOff:
+    reason: Reason
+    words: HandOffWords | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Forwarded:
+    """Staff should get a copy of this message, as when they cannot open a DM."""
+
+    message_key: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReminderDue:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RatingDue:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class EngineerWrote:
+    """A reply of theirs, or a draft that they sent, is in the thread."""
+
+    message_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class DraftWritten:
+    message_key: str
+
+
+@dataclass(frozen=True, slots=True)
+class DraftClosed:
+    message_key: str
+    outcome: str  # "sent", "edited", "discarded", or "dropped" if it was sent too late
+    by: str = ""
+    sent_as: str | None = None  # the key of the edited copy
+
+
+@dataclass(frozen=True, slots=True)
+class StateChanged:
+    """Something has changed that the ticket's cards may show."""

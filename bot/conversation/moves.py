@@ -5,10 +5,19 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from bot.agent.turn import Reason
-from bot.conversation import job_types
-from bot.conversation.events import Effect, Enqueue, LogSilence, Milestone, RecordMilestone
-from bot.conversation.job_types import HandOffWords
-from bot.conversation.thread import Question, State, Thread, Triage
+from bot.conversation.events import (
+    DraftWritten,
+    Enqueue,
+    HandedOff,
+    HandOffWords,
+    LogSilence,
+    Milestone,
+    RatingDue,
+    RecordMilestone,
+    SaveAnswer,
+)
+from bot.conversation.jobs import Compose, Deliver, SaveResolution
+from bot.conversation.thread import AnswerStage, OutgoingAnswer, Question, State, Thread, Triage
 from bot.jobs.job import TicketJob
 from memory import Closure
 
@@ -21,7 +30,7 @@ class Moves:
 
     thread: Thread
     now: datetime
-    effects: list[Effect] = field(default_factory=list)
+    effects: list[object] = field(default_factory=list)
 
     def set(self, **values: Any) -> None:
         self.thread = replace(self.thread, **values)
@@ -30,13 +39,16 @@ class Moves:
         self.set(history=replace(self.thread.history, **history))
 
     def queue(self, job_type: type[TicketJob], delay: float = 0, **fields: Any) -> None:
-        self.effects.append(Enqueue(job_type(ticket_key=self.thread.ticket_key, **fields), delay))
+        self.emit(Enqueue(job_type(ticket_key=self.thread.ticket_key, **fields), delay))
 
     def record(self, milestone: Milestone, detail: str = "") -> None:
-        self.effects.append(RecordMilestone(milestone, detail))
+        self.emit(RecordMilestone(milestone, detail))
+
+    def emit(self, effect: object) -> None:
+        self.effects.append(effect)
 
     def log_silence(self, reason: str) -> None:
-        self.effects.append(LogSilence(reason))
+        self.emit(LogSilence(reason))
 
     def start_waiting(self, since: datetime | None = None, *, remind: bool = False) -> None:
         """The customer waits for us. Only the start of a wait sets a reminder."""
@@ -66,7 +78,7 @@ class Moves:
     def start_turn(self, delay: float = 0) -> None:
         """Have the responder read the thread afresh. What it was writing is out of date."""
         self.set(turn=self.thread.turn + 1)
-        self.queue(job_types.Compose, delay, turn=self.thread.turn)
+        self.queue(Compose, delay, turn=self.thread.turn)
 
     def cancel_answer(self) -> None:
         """The bot will not answer this turn. The customer may still be waiting for a person."""
@@ -136,8 +148,18 @@ class Moves:
             self.set(needs_person=True, remind_at=self.now + REMIND_AFTER)
             self.remember(went_to_staff=True, has_card=True)
             self.record(Milestone.HANDED_OFF, reason)
-            self.queue(job_types.PostHandOffCard, reason=reason)
-            self.queue(job_types.AnnounceHandOff, reason=reason, words=words)
+            self.emit(HandedOff(reason, words))
+
+    def offer_draft(self, answer: OutgoingAnswer) -> None:
+        self.set(questions=tuple(replace(each, drafted=True) for each in self.thread.questions))
+        self.remember(has_card=True)
+        self.remind_later()
+        self.emit(SaveAnswer(replace(answer, stage=AnswerStage.REVIEW)))
+        self.emit(DraftWritten(answer.message_key))
+
+    def deliver(self, answer: OutgoingAnswer) -> None:
+        self.emit(SaveAnswer(replace(answer, stage=AnswerStage.READY)))
+        self.queue(Deliver, message_key=answer.message_key, turn=answer.turn)
 
     def resolve(self, closure: Closure) -> None:
         """A resolved thread is resolved again only to replace an assumed closure."""
@@ -148,15 +170,15 @@ class Moves:
         self.set(state=State.RESOLVED)
         self.remember(assumed=assumed)
         self.record(Milestone.RESOLVED, closure)
-        self.queue(job_types.SaveResolution, closure=closure)
+        self.queue(SaveResolution, closure=closure)
 
     def ask_for_rating(self) -> None:
         if not self.thread.history.rating_asked:
             self.remember(rating_asked=True)
-            self.queue(job_types.AskForRating)
+            self.emit(RatingDue())
 
     def reopen(self, *, fix_failed: bool = False) -> None:
         if self.thread.resolved:
             self.set(state=State.REOPENED, check_marks=None)
             self.record(Milestone.REOPENED)
-            self.queue(job_types.SaveResolution, closure=None, fix_failed=fix_failed)
+            self.queue(SaveResolution, closure=None, fix_failed=fix_failed)

@@ -10,7 +10,7 @@ from bot.conversation.thread import Thread
 from bot.slack.people import Person
 from bot.store.channels import Channel
 from bot.store.mode import Mode
-from memory import Role
+from memory import Closure, Role
 
 
 class Action(Enum):
@@ -76,3 +76,15 @@ def decide(thread: Thread, message: IncomingMessage, channel: Channel) -> Action
     if thread.is_with_staff or is_for_another or is_uninvited(thread, channel):
         return Action.LISTEN
     return Action.TRIAGE if thread.resolved else Action.ANSWER
+
+
+def may_decide(person: Person, thread: Thread, channel: Channel) -> bool:
+    """The asker, the customer's people and staff may resolve a thread or call for a person."""
+    if person.bot:
+        return False
+    customers_own = channel.account is not None and not (channel.shared and person.member)
+    return person.staff or person.id == thread.asker or customers_own
+
+
+def closure_by(person: Person, thread: Thread) -> Closure:
+    return Closure.STAFF if person.staff and person.id != thread.asker else Closure.CONFIRMED

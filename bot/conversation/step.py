@@ -14,33 +14,63 @@ These hold after every step, and tests/bot/domain/test_step.py checks them in ev
 from dataclasses import replace
 from functools import singledispatch
 
-from bot.agent.turn import Reason
-from bot.conversation import events, job_types, policy
-from bot.conversation.events import NOTHING_ASKED, Effect, Milestone, SaveAnswer, WithdrawDrafts
+from bot.agent.turn import ForStaff, HandOff, Reason, Reply, Silence
+from bot.conversation import events, policy
+from bot.conversation.events import (
+    NOTHING_ASKED,
+    DraftClosed,
+    EngineerWrote,
+    Forwarded,
+    HandOffWords,
+    Milestone,
+    ReminderDue,
+    SaveAnswer,
+    SetStaffAccess,
+    StateChanged,
+    WithdrawDrafts,
+)
+from bot.conversation.jobs import DiscardDraft, Learn
 from bot.conversation.moves import Moves
 from bot.conversation.policy import Action
-from bot.conversation.thread import AnswerStage, CheckMarks, State, Thread
+from bot.conversation.thread import AnswerStage, CheckMarks, OutgoingAnswer, State, Thread
 from bot.slack.ids import moment
-from memory import Closure
+from memory import Closure, StaffAccess
 
 
-def step(thread: Thread, event: events.ThreadEvent) -> tuple[Thread, list[Effect]]:
+def step(thread: Thread, event: events.ThreadEvent) -> tuple[Thread, list[object]]:
+    """Returns the new thread, and the effects from `events.py` that the event has."""
     moves = Moves(thread, event.at)
     _handle(event, moves)
-    if thread.answer_due and moves.thread.turn != thread.turn:
-        moves.effects.append(WithdrawDrafts())
+    outdates_drafts = thread.answer_due and moves.thread.turn != thread.turn
+    if outdates_drafts:
+        moves.emit(WithdrawDrafts())
     if moves.thread.waiting_since and not thread.waiting_since:
         moves.record(Milestone.ASKED)
     if moves.thread.snoozed_until not in (None, moves.thread.remind_at):
         moves.set(snoozed_until=None)
-    changes_words = isinstance(event, events.MessageEdited | events.MessageDeleted)
-    if changes_words and moves.thread.resolved:
-        moves.queue(job_types.Learn)
+    if isinstance(event, events.MessageEdited | events.MessageDeleted) and moves.thread.resolved:
+        moves.queue(Learn)
     if thread.history.has_card and (
-        changes_words or moves.thread.shown_on_cards != thread.shown_on_cards
+        outdates_drafts or moves.thread.shown_on_cards != thread.shown_on_cards
     ):
-        moves.queue(job_types.RefreshCards)
+        moves.emit(StateChanged())
+    if thread.is_private and (access := _new_staff_access(thread, moves.thread, event)):
+        moves.effects.insert(0, SetStaffAccess(access))
     return moves.thread, moves.effects
+
+
+def _new_staff_access(
+    before: Thread, after: Thread, event: events.ThreadEvent
+) -> StaffAccess | None:
+    """The one rule for what staff may see of a private ticket, which starts hidden.
+
+    They may read it once it is handed off, and while a draft for it waits. It is listed if it has
+    an owner or is in an account's channel, since the team answers for those.
+    """
+    is_linked = isinstance(event, events.MessageEvent) and event.channel.linked
+    if is_linked or (before.owner, before.is_quoted) != (after.owner, after.is_quoted):
+        return StaffAccess.READABLE if after.is_quoted else StaffAccess.LISTED
+    return None
 
 
 @singledispatch
@@ -70,9 +100,9 @@ def _message_posted(event: events.MessagePosted, moves: Moves) -> None:
         if message.by.staff:
             moves.own_if_unowned(message.by.id)
         if not event.is_old:
-            moves.queue(job_types.ReadPromises, message_id=message.ts)
+            moves.emit(EngineerWrote(message.ts))
         if moves.thread.resolved:  # the fix is often written down after the check mark
-            moves.queue(job_types.Learn)
+            moves.queue(Learn)
     elif moves.thread.snoozed_until and not (message.by.staff or message.by.bot):
         moves.set(remind_at=None)  # the customer has written again, which ends the snooze
         moves.remind_later()
@@ -186,13 +216,14 @@ def _resolved(event: events.Resolved, moves: Moves) -> None:
     elif earlier := before.check_marks:
         moves.set(check_marks=replace(earlier, marks=(*earlier.marks, event.check_mark)))
     elif resolved_it:
-        wait = (
-            before.oldest_request_at,
-            before.answer_due,
-            before.needs_person,
-            bool(before.remind_at),
+        marks = CheckMarks(
+            marks=(event.check_mark,),
+            waiting_since=before.oldest_request_at,
+            answer_due=before.answer_due,
+            needs_person=before.needs_person,
+            reminds=bool(before.remind_at),
         )
-        moves.set(check_marks=CheckMarks((event.check_mark,), *wait))
+        moves.set(check_marks=marks)
 
 
 @_handle.register
@@ -215,80 +246,87 @@ def _check_mark_removed(event: events.CheckMarkRemoved, moves: Moves) -> None:
 
 @_handle.register
 def _draft_decided(event: events.DraftDecided, moves: Moves) -> None:
-    draft, by = event.draft, f"by <@{event.by}>."
+    draft, key = event.draft, event.draft.message_key
     if not moves.thread.awaits_answer(draft.turn):
         return
     if event.send_key is None:
-        moves.effects.append(WithdrawDrafts("discarded", f"Discarded {by}"))
+        moves.emit(WithdrawDrafts("discarded"))
+        moves.emit(DraftClosed(key, "discarded", event.by))
         moves.log_silence("draft_discarded")
         moves.cancel_answer()
         return
-    if event.send_key == draft.message_key:
+    if event.send_key == key:
         moves.record(Milestone.DRAFT, "sent")
-        moves.queue(
-            job_types.WithdrawDraft, message_key=None, card_ts=draft.card_ts, verdict=f"Sent {by}"
-        )
+        moves.emit(DraftClosed(key, "sent", event.by))
     else:
-        moves.effects.append(WithdrawDrafts("edited", f"Edited and sent {by}"))
-    ready = replace(draft, message_key=event.send_key, stage=AnswerStage.READY, sender=event.by)
-    moves.effects.append(SaveAnswer(ready))
-    moves.queue(job_types.Deliver, message_key=ready.message_key, turn=ready.turn)
+        moves.emit(WithdrawDrafts("edited"))
+        moves.emit(DraftClosed(key, "edited", event.by, sent_as=event.send_key))
+    moves.deliver(replace(draft, message_key=event.send_key, sender=event.by))
 
 
 # What the bot did.
 
 
-def _is_current(event: events.TurnEnded, moves: Moves, detail: str | None = None) -> bool:
-    """Record the turn, and say whether the thread still waits for its decision."""
-    was_due = moves.thread.awaits_answer(event.turn)
-    moves.record(Milestone.COMPOSED, (detail or event.grounding) if was_due else "")
-    return moves.thread.awaits_responder(event.turn)
-
-
 @_handle.register
-def _answer_composed(event: events.AnswerComposed, moves: Moves) -> None:
-    if not _is_current(event, moves):
+def _turn_ended(event: events.TurnEnded, moves: Moves) -> None:
+    outcome = event.outcome
+    if isinstance(outcome, ForStaff) and event.waits_for_resume and not outcome.engineer_has_it:
+        _postpone(event, moves)
         return
+    detail = NOTHING_ASKED if isinstance(outcome, Silence) else event.grounding
+    moves.record(Milestone.COMPOSED, detail if moves.thread.awaits_answer(event.turn) else "")
+    if not moves.thread.awaits_responder(event.turn):
+        return
+    match outcome:
+        case Reply():
+            _reply(event, moves)
+        case HandOff():
+            moves.reopen(fix_failed=event.fix_failed)
+            words = _hand_off_words(outcome, event.words) if event.words else None
+            moves.hand_off(outcome.reason, words)
+        case ForStaff():
+            _leave_to_staff(event, moves, outcome.engineer_has_it)
+        case Silence():
+            _stay_silent(event, moves, outcome.reason)
+
+
+def _reply(event: events.TurnEnded, moves: Moves) -> None:
+    assert event.words is not None
     if triage := moves.thread.triage:
         if not triage.may_answer:
             moves.leave_to_staff(remind=True)
             return
         moves.take_back(triage.since, fix_failed=event.fix_failed)
-    moves.effects.append(SaveAnswer(event.answer))
-    if event.answer.stage is AnswerStage.REVIEW:
-        moves.queue(job_types.OfferDraft, message_key=event.answer.message_key)
+    if event.words.stage is AnswerStage.REVIEW:
+        moves.offer_draft(event.words)
     else:
-        moves.queue(job_types.Deliver, message_key=event.answer.message_key, turn=event.turn)
+        moves.deliver(event.words)
 
 
-@_handle.register
-def _hand_off_chosen(event: events.HandOffChosen, moves: Moves) -> None:
-    if _is_current(event, moves):
-        moves.reopen(fix_failed=event.fix_failed)
-        moves.hand_off(event.reason, event.words)
+def _hand_off_words(outcome: HandOff, words: OutgoingAnswer) -> HandOffWords:
+    return HandOffWords(
+        message_key=words.message_key,
+        shown=words.shown if outcome.answer else (),
+        tells_of_hand_off=bool(outcome.message.strip()),
+    )
 
 
-@_handle.register
-def _left_to_staff(event: events.LeftToStaff, moves: Moves) -> None:
-    if not _is_current(event, moves):
-        return
+def _leave_to_staff(event: events.TurnEnded, moves: Moves, engineer_has_it: bool) -> None:
     moves.log_silence("left_to_staff")
-    for key in event.forward_keys if moves.thread.is_handed_off else ():
-        moves.queue(job_types.Forward, message_key=key)
+    if moves.thread.is_handed_off:
+        for key in event.forward_keys:
+            moves.emit(Forwarded(key))
     was_due = moves.thread.answer_due  # such a wait began with no reminder
     moves.leave_to_staff(remind=event.reminds, fix_failed=event.fix_failed)
-    if event.engineer_has_it:
+    if engineer_has_it:
         moves.set(taken=True, state=State.WITH_STAFF)
-    if event.reminds and (was_due or event.engineer_has_it):
+    if event.reminds and (was_due or engineer_has_it):
         moves.remind_later()
 
 
-@_handle.register
-def _silence_chosen(event: events.SilenceChosen, moves: Moves) -> None:
-    if not _is_current(event, moves, NOTHING_ASKED):
-        return
+def _stay_silent(event: events.TurnEnded, moves: Moves, reason: str) -> None:
     ends_wait = moves.thread.answer_due and not moves.thread.has_earlier_request
-    moves.log_silence(event.reason)
+    moves.log_silence(reason)
     moves.cancel_answer()
     if event.resolves and not (moves.thread.resolved and not moves.thread.history.assumed):
         moves.resolve(Closure.CONFIRMED)
@@ -298,8 +336,7 @@ def _silence_chosen(event: events.SilenceChosen, moves: Moves) -> None:
         moves.finish_answer()
 
 
-@_handle.register
-def _answer_postponed(event: events.AnswerPostponed, moves: Moves) -> None:
+def _postpone(event: events.TurnEnded, moves: Moves) -> None:
     """The answer is left without a job, and the sweep starts it again after the pause."""
     moves.log_silence("paused")
     thread = moves.thread
@@ -314,6 +351,9 @@ def _answer_postponed(event: events.AnswerPostponed, moves: Moves) -> None:
 @_handle.register
 def _answer_dropped(event: events.AnswerDropped, moves: Moves) -> None:
     moves.log_silence(event.reason)
+    if event.message_key:
+        moves.queue(DiscardDraft, message_key=event.message_key)
+        moves.emit(DraftClosed(event.message_key, "dropped"))
     if not moves.thread.awaits_responder(event.turn):
         return
     if event.rewrites:
@@ -324,25 +364,18 @@ def _answer_dropped(event: events.AnswerDropped, moves: Moves) -> None:
 
 @_handle.register
 def _draft_required(event: events.DraftRequired, moves: Moves) -> None:
-    if not moves.thread.awaits_answer(event.answer.turn):
-        return
-    moves.effects.append(SaveAnswer(replace(event.answer, stage=AnswerStage.REVIEW)))
-    moves.queue(job_types.OfferDraft, message_key=event.answer.message_key)
-
-
-@_handle.register
-def _draft_offered(event: events.DraftOffered, moves: Moves) -> None:
-    moves.remember(has_card=True)
-    moves.set(questions=tuple(replace(each, drafted=True) for each in moves.thread.questions))
-    moves.remind_later()
+    if moves.thread.awaits_answer(event.answer.turn):
+        moves.offer_draft(event.answer)
 
 
 @_handle.register
 def _bot_posted(event: events.BotPosted, moves: Moves) -> None:
     moves.remember(spoke=True)
     if answer := event.answer:
-        moves.effects.append(SaveAnswer(replace(answer, stage=AnswerStage.POSTED)))
+        moves.emit(SaveAnswer(replace(answer, stage=AnswerStage.POSTED)))
         moves.record(Milestone.ANSWERED, answer.grounding)
+        if answer.sender:  # a draft that an engineer sends is their word, as a reply would be
+            moves.emit(EngineerWrote(event.message_id))
     if (turn := answer.turn if answer else event.erased_turn) is None:
         return
     if not moves.thread.awaits_answer(turn):
@@ -383,7 +416,7 @@ def _timer_fired(event: events.TimerFired, moves: Moves) -> None:
     elif thread.remind_at and thread.remind_at <= event.at:
         moves.set(remind_at=None)
         moves.remember(has_card=True)
-        moves.queue(job_types.Remind)
+        moves.emit(ReminderDue())
 
 
 @_handle.register

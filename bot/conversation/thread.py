@@ -13,7 +13,7 @@ from typing import Self
 
 from bot.agent.turn import Grounding
 from bot.store.channels import Channel
-from memory import Audience, Customer, Ticket
+from memory import Audience, Circle, Customer, Ticket
 
 
 class State(StrEnum):
@@ -141,6 +141,15 @@ class Thread:
         return was_left or bool(self.remind_at) or any(each.drafted for each in self.questions)
 
     @property
+    def is_private(self) -> bool:
+        return self.audience.circle is Circle.ROOM
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether a card brings its words to staff."""
+        return self.history.went_to_staff or any(each.drafted for each in self.questions)
+
+    @property
     def shown_on_cards(self) -> tuple[object, ...]:
         waits = self.waiting_since is not None
         closure = self.resolved, self.history.assumed, self.history.withdrawn
@@ -175,4 +184,3 @@ class OutgoingAnswer:
     grounding: Grounding
     resolves: bool = False
     sender: str | None = None  # the engineer who sent the draft
-    card_ts: str | None = None  # the draft's card in the staff channel

@@ -1,5 +1,6 @@
 """What a job is, and the ways in which its handler can put it off."""
 
+from datetime import timedelta
 from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
@@ -22,9 +23,6 @@ class Job(BaseModel):
     @property
     def key(self) -> str:
         return f"{self.kind}:{self.ticket_key}"
-
-
-OVER_LIMIT_SECONDS = 3600  # how long learning waits once the day's spending limit is reached
 
 
 class Later(Exception):  # noqa: N818 - it is not an error
@@ -68,3 +66,5 @@ class Routine(SingletonJob):
     """A repeating job. It reschedules its single row, so only one process runs it at a time."""
 
     max_attempts = 1_000_000
+    every: ClassVar[timedelta]
+    runs_at_start: ClassVar[bool] = False  # otherwise a routine that is queued keeps its time

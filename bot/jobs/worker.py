@@ -231,15 +231,16 @@ class Worker:
             if lease.attempts > kind.max_attempts + 2:
                 raise JobError("keeps_stopping_the_process", permanent=True)
             await self._handlers[kind](job, lease)
-            if not lease.finished:
+            if isinstance(job, Routine):
+                await lease.release(job.every.total_seconds(), attempts=0, error=None)
+            elif not lease.finished:
                 async with lease.finishing():
                     pass
         except LeaseLostError:
             raise
         except (Later, StaleError) as put_off:
             seconds = put_off.seconds if isinstance(put_off, Later) else 0.1
-            has_run = isinstance(job, Routine) and isinstance(put_off, Later)
-            await lease.release(seconds, attempts=0 if has_run else lease.attempts - 1, error=None)
+            await lease.release(seconds, attempts=lease.attempts - 1, error=None)
             return "put_off"
         except Exception as error:
             known = error if isinstance(error, JobError) else JobError(describe(error))

@@ -16,9 +16,9 @@ from pathlib import Path
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
+from bot.row_copy import replace_rows
 from bot.settings import Settings
 from bot.store.database import SCHEMAS, open_scratch, scratch_folder
-from bot.store.row_copy import replace_rows
 from memory import InvalidInputError, MemoryManager, StoreError
 from memory.admin import VERSION_TABLE, migrator, tables
 from memory.sql import Database, customers, tickets

@@ -19,13 +19,14 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import delete, func, insert, select
 
-from bot.app.build import Bot
+from bot.app import Bot
+from bot.conversation.threads import UNRESOLVED
 from bot.http_server import AddressError, serving
 from bot.importing.sync.syncer import sources_with_states
 from bot.settings import Settings
-from bot.store import pause, spending
+from bot.store import spending
+from bot.store.markers import is_paused
 from bot.store.tables import jobs, seen, threads
-from bot.store.threads import UNRESOLVED
 from memory import MemoryManager, StoreError
 from memory.sql import new_key
 
@@ -104,7 +105,7 @@ class Health:
 async def _store_answers(bot: Bot) -> bool:
     with suppress(StoreError, TimeoutError):
         async with asyncio.timeout(STORE_SECONDS), bot.memory.database.read() as conn:
-            await pause.is_on(conn)
+            await is_paused(conn)
             return True
     return False
 
@@ -160,7 +161,7 @@ async def _from_store(bot: Bot) -> dict[str, float]:
             async with database.read() as conn:
                 failed = await conn.scalar(count.where(jobs.c.failed_at.is_not(None)))
                 return values | {
-                    "paused": await pause.is_on(conn),
+                    "paused": await is_paused(conn),
                     "jobs_failed": failed or 0,
                     "threads_waiting": await conn.scalar(count.where(waiting)) or 0,
                 }

@@ -13,7 +13,9 @@ from typing import Any
 from sqlalchemy import (
     Connection,
     StaticPool,
+    String,
     Table,
+    cast,
     create_engine,
     delete,
     exists,
@@ -24,20 +26,22 @@ from sqlalchemy import (
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.conversation.cases import Cases
 from bot.conversation.erasure import renew_linked_accounts
 from bot.conversation.events import BackupRestored
-from bot.conversation.job_types import Learn, Propose, SaveResolution
+from bot.conversation.jobs import DiscardDraft, Learn, SaveResolution
 from bot.conversation.thread import AnswerStage
-from bot.conversation.transitions import Transitions
+from bot.features.approvals import ApprovalStage, approvals
 from bot.jobs.queue import Queue
 from bot.operations.backup import unpack
+from bot.row_copy import TABLES, replace_rows
+from bot.runtime.cards import Cards, DrawCard
+from bot.runtime.feature import Registry
 from bot.settings import Settings
 from bot.slack import events as slack_events
 from bot.slack.ids import permalink
-from bot.store.approvals import ApprovalStage
 from bot.store.database import open_scratch, open_store, scratch_folder
-from bot.store.row_copy import TABLES, replace_rows
-from bot.store.tables import answers, approvals, channels, jobs, threads
+from bot.store.tables import answers, cards, channels, jobs, threads
 from memory import Clock, InvalidInputError, MemoryManager, StoreError, utc_now
 from memory.admin import FILE_NAME, INDEX_FOLDER, VECTOR_TABLE, tables
 from memory.sql import Database, tickets
@@ -55,7 +59,10 @@ _IN_USE = (
     "replica, and anything else that is connected, then try again."
 )
 
+_ANY_WORKSPACE = "https://slack.com/"  # Slack sends a link here on to the reader's own
 _POST_NOTHING = (
+    DrawCard,  # once the cards that were never posted are gone
+    DiscardDraft,
     SaveResolution,
     Learn,
     slack_events.Deleted,
@@ -63,8 +70,11 @@ _POST_NOTHING = (
     slack_events.Renumbered,
 )
 _MAY_POST = jobs.c.kind.not_in([each.kind for each in _POST_NOTHING])
+_IS_POSTED = cast(cards.c.places, String) != "[]"
 # A draft whose card was posted is kept: staff can still act on it, or already have.
-_ON_A_CARD = (answers.c.stage == AnswerStage.REVIEW) & answers.c.card_ts.is_not(None)
+_ON_A_CARD = (answers.c.stage == AnswerStage.REVIEW) & answers.c.message_key.in_(
+    select(cards.c.subject).where(_IS_POSTED)
+)
 _UNREAD = threads.c.triage.is_not(None)
 _ANSWER_DUE = _UNREAD | threads.c.owed & ~exists().where(
     answers.c.ticket_key == threads.c.ticket_key, _ON_A_CARD
@@ -267,25 +277,21 @@ async def _drop_pending_work(memory: MemoryManager) -> list[str]:
     """
     async with memory.database.write() as conn:
         links = await _interrupted(conn)
-        proposed = select(jobs.c.payload).where(jobs.c.kind == Propose.kind)
-        procedure_ids = {payload["procedure_id"] for payload in await conn.scalars(proposed)}
-
         await conn.execute(delete(jobs).where(_MAY_POST))
-        transitions = Transitions(Queue(memory.database, memory.clock))
+        await conn.execute(delete(cards).where(~_IS_POSTED))
+        queue = Queue(memory.database, memory.clock)
+        cases = Cases(memory, queue, Cards(queue), Registry(), _ANY_WORKSPACE)
         with_card = {*await conn.scalars(select(answers.c.ticket_key).where(_ON_A_CARD))}
         await conn.execute(
             delete(answers).where(answers.c.stage != AnswerStage.POSTED, ~_ON_A_CARD)
         )
         may_post = _ANSWER_DUE | threads.c.remind_at.is_not(None) | ~threads.c.rating_asked
         for key in (await conn.scalars(select(threads.c.ticket_key).where(may_post))).all():
-            await transitions.apply(conn, key, BackupRestored(memory.clock(), key in with_card))
+            await cases.apply(conn, key, BackupRestored(memory.clock(), key in with_card))
         approved = approvals.c.stage == ApprovalStage.APPROVED
         await conn.execute(update(approvals).where(approved).values(stage=ApprovalStage.STARTED))
         # Catching up would take every question since the backup for a new one.
         await conn.execute(update(channels).values(since=memory.clock()))
-    for procedure in await memory.playbook.due_for_review():
-        if procedure.id in procedure_ids:
-            await memory.playbook.mark_announced(procedure.id)
     return links
 
 
@@ -293,12 +299,15 @@ async def _interrupted(conn: AsyncConnection) -> list[str]:
     busy = (
         select(jobs.c.ticket_key)
         .where(_MAY_POST)
-        .union(select(threads.c.ticket_key).where(_ANSWER_DUE))
+        .union(
+            select(threads.c.ticket_key).where(_ANSWER_DUE),
+            select(cards.c.ticket_key).where(~_IS_POSTED),
+        )
     )
     in_progress = select(tickets.c.url).where(tickets.c.key.in_(busy), tickets.c.url.is_not(None))
     unread = select(jobs.c.payload).where(jobs.c.kind == slack_events.Posted.kind)
     posts = [slack_events.Posted.model_validate(payload) for payload in await conn.scalars(unread)]
     return [
         *await conn.scalars(in_progress.order_by(tickets.c.created_at)),
-        *(permalink("https://slack.com/", each.channel, each.post.ts) for each in posts),
+        *(permalink(_ANY_WORKSPACE, each.channel, each.post.ts) for each in posts),
     ]

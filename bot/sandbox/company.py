@@ -15,14 +15,16 @@ from pathlib import Path
 
 from sqlalchemy import delete
 
+from bot.features.approvals import approvals
+from bot.row_copy import replace_rows
 from bot.sandbox.harness import Harness
 from bot.sandbox.slack.records import SlackChannel, SlackUser
 from bot.settings import Settings
-from bot.store import pause, tables
+from bot.store import tables
 from bot.store.channels import Channel, Channels
 from bot.store.database import SCHEMAS, open_store
+from bot.store.markers import set_paused
 from bot.store.mode import Mode
-from bot.store.row_copy import replace_rows
 from memory import MemoryManager, NotFoundError, StoreError
 from memory.admin import FILE_NAME, INDEX_FOLDER, create_engine, migrator
 from memory.sql import Database
@@ -33,7 +35,8 @@ HOME = "home"  # stands for the Home tab where a channel's id is expected
 _LIVE_TABLES = (
     tables.jobs,
     tables.answers,
-    tables.approvals,
+    approvals,
+    tables.cards,
     tables.posts,
     tables.threads,
     tables.channels,
@@ -120,7 +123,7 @@ class Company:
         async with self._playing:
             await self.harness.settle()
             async with self.harness.memory.database.write() as connection:
-                await pause.switch(connection, on=False)
+                await set_paused(connection, False)
             for account in self.accounts.values():
                 await self._link(account)
             return await suggestion.play()

@@ -15,13 +15,13 @@ from sqlalchemy import func, select
 
 from bot import logs
 from bot.agent.turn import ANSWER_PREFIX
-from bot.app.build import Bot, running
+from bot.app import Bot, routine_kinds, running
+from bot.conversation import threads
 from bot.conversation.cases import Case, Cases
-from bot.jobs.job import Routine
 from bot.sandbox.slack.records import SlackChannel, SlackMessage
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
-from bot.store import answers, links, tables
+from bot.store import links, tables
 from bot.store.database import temporary_store
 from bot.store.mode import Mode
 from memory import (
@@ -39,7 +39,7 @@ from memory import (
 )
 from memory.admin import Embedder, load_outcomes, needs_download
 
-_ROUTINES = [routine.kind for routine in Routine.__subclasses__()]
+_ROUTINES = routine_kinds()
 _MODEL_SETTINGS = (
     "anthropic_api_key",
     "anthropic_base_url",
@@ -228,7 +228,7 @@ async def inspect(cases: Cases, post: SlackMessage) -> Inspection | None:
     ticket = await memory.tickets.get(case.thread.ticket_id)
     written = [m for m in ticket.messages if m.sources or m.id.startswith(ANSWER_PREFIX)]
     async with cases.memory.database.read() as conn:
-        sent = [await answers.get(conn, each.key) for each in written]
+        sent = [await threads.get_answer(conn, each.key) for each in written]
         outcomes = await load_outcomes(conn, case.customer.key)
     supplies = [
         SuppliedAnswer(

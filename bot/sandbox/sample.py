@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import delete, update
 
-from bot.conversation.incident_detector import DETECT_SECONDS
+from bot.features.incidents.handlers import DetectIncidents
+from bot.features.ratings import poor_ratings
 from bot.sandbox.company import HOME, Company, Persona, Position, Suggestion
 from bot.sandbox.harness import Harness, StoryClock, inspect
 from bot.sandbox.slack.records import SlackMessage
 from bot.settings import QUOTING
-from bot.store import poor_ratings
 from bot.store.mode import Mode
 from memory import NotFoundError, Procedure, ProcedureStatus, Section, TicketOutcome, admin
 
@@ -30,7 +30,7 @@ _OUTAGE = {
 @dataclass(frozen=True, slots=True)
 class SampleIssue:
     customer: str
-    code: str  # Quoting mode reuses a fix only if one of the reports calls this an error.
+    code: str
     first: str  # how it was first reported
     again: str
     fix: str
@@ -39,7 +39,7 @@ class SampleIssue:
 BLANK_LABELS = SampleIssue(
     "Acme",
     "LBL-207",
-    "Labels are printing blank on the Zebra in our Leeds warehouse, with error LBL-207 in the log.",
+    "Labels are printing blank on the Zebra in our Leeds warehouse, and the log shows LBL-207.",
     "Our Zebra is printing blank labels this morning, with LBL-207 in the log.",
     "The printer fell back to EPL. Set its language to ZPL under Printers > Advanced, "
     "then print the batch again.",
@@ -47,7 +47,7 @@ BLANK_LABELS = SampleIssue(
 WEBHOOKS = SampleIssue(
     "Acme",
     "WH-410",
-    "Tracking webhooks stopped arriving, and the dashboard shows error WH-410 for our endpoint.",
+    "Tracking webhooks stopped arriving, and the dashboard shows WH-410 for our endpoint.",
     "No tracking webhooks are arriving since last night. The dashboard says WH-410.",
     "We pause an endpoint after 50 failed deliveries. Open Developers > Webhooks, "
     "press Resume on hooks.acme.example, then replay the missed events.",
@@ -55,14 +55,14 @@ WEBHOOKS = SampleIssue(
 CUSTOMS = SampleIssue(
     "Initech",
     "CUS-31",
-    "Parcels to Norway are rejected with error CUS-31, missing commodity code.",
+    "Parcels to Norway are rejected with CUS-31, missing commodity code.",
     "Our parcels to Norway are being rejected with CUS-31 again.",
     "Add an HS code to each item under Catalog > Customs, then resubmit the shipments.",
 )
 SLOW_RATES = SampleIssue(
     "Globex",
     "RQ-504",
-    "Rate quotes time out at checkout with error RQ-504 since we added two carriers.",
+    "Rate quotes time out at checkout with RQ-504 since we added two carriers.",
     "Checkout shows RQ-504 again, and rate quotes are timing out.",
     "Turn on parallel quoting under Carriers > Rates, and set the timeout to 3 seconds.",
 )
@@ -210,7 +210,7 @@ class Tour:
         for customer, report in _OUTAGE.items():
             await self._ask(customer, report)
         await self._harness.settle()
-        self._clock.skip(timedelta(seconds=DETECT_SECONDS) / timedelta(days=1))
+        self._clock.skip(timedelta(seconds=DetectIncidents.every.seconds) / timedelta(days=1))
         await self._harness.settle()
         return self._card("Update all")
 
@@ -236,8 +236,7 @@ class Tour:
     async def _clear_ratings(self) -> None:
         """A fix that a customer rated down is withheld from them until staff have looked."""
         async with self._harness.memory.database.write() as connection:
-            for rating in await poor_ratings.for_home(connection):
-                await poor_ratings.remove(connection, rating.key)
+            await connection.execute(delete(poor_ratings))
 
     async def _ensure_proposed(self, issue: SampleIssue) -> Procedure | None:
         """A fix is proposed for everyone once it has worked twice."""

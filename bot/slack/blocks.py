@@ -5,82 +5,46 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import StrEnum
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Any, Self
 
-from bot.slack.events import Click
-from bot.slack.markup import escape, link, shorten, split
+from bot.slack.markup import defanged_parts, escape, shorten, split
 from bot.slack.message_text import plain
-from memory import TicketHit
-from memory.text import day
 
 SECTION_LIMIT = 3000
+PART_LENGTH = 10_000  # leaves room for the sources and buttons inside a message's 13,000 or so
+MOST_HOME_BLOCKS = 100
 
 Block = dict[str, Any]
-
-
-class ActionId(StrEnum):
-    RESOLVE = "resolve"
-    GET_PERSON = "get_person"
-    WHY = "why"
-    RATE = "rate"
-    SEND = "send_draft"
-    EDIT = "edit_draft"
-    SEND_EDITED = "send_edited_draft"
-    DISCARD = "discard_draft"
-    MORE = "more"
-    FORGET = "forget"
-    ERASE = "erase"
-    KEEP = "keep"
-    APPROVE_TOOL = "approve_tool"
-    APPROVE_TOOL_ANYWAY = "approve_tool_anyway"
-    DECLINE_TOOL = "decline_tool"
-    APPROVE_PROCEDURE = "approve_procedure"
-    RETIRE_PROCEDURE = "retire_procedure"
-    EDIT_PROCEDURE = "edit_procedure"
-    SAVE_PROCEDURE = "save_procedure"
-    TAKE = "take"
-    ASSIGN = "assign"
-    SNOOZE = "snooze"
-    GO_TO = "go_to"
-    GO_BACK = "go_back"  # does what GO_TO does, but two buttons in one row cannot share an id
-    KEEP_PROMISE = "keep_promise"
-    KEEP_FIX = "keep_fix"
-    KEEP_REPLY = "keep_reply"
-    UNDO_REVIEW = "undo_review"
-    EDIT_FIX = "edit_fix"
-    SAVE_FIX = "save_fix"
-    REJECT_FIX = "reject_fix"
-    CLEAR_RATING = "clear_rating"
-    SEARCH = "search"
-    LINK = "link"
-    CHOOSE_CUSTOMER = "choose_customer"
-    DECLARE_INCIDENT = "declare_incident"
-    DECLARE_WITH_WORDING = "declare_with_wording"
-    UPDATE_ALL = "update_all"
-    PREVIEW_UPDATE = "preview_update"
-    POST_UPDATE = "post_update"
-    RESOLVE_ALL = "resolve_all"
-    DISMISS_INCIDENT = "dismiss_incident"
 
 
 @dataclass(frozen=True, slots=True)
 class Content:
     text: str  # what a notification shows
     blocks: list[Block] = field(default_factory=list)
+    records: frozenset[str] = frozenset()  # keys of what it shows from memory
 
     @classmethod
     def of(cls, text: str, *more: Block) -> Self:
         return cls(shorten(text, SECTION_LIMIT), [section(text), *more])
 
+    @classmethod
+    def join(cls, parts: Iterable["Content"]) -> "Content":
+        return sum(parts, cls(""))
+
+    def __add__(self, more: "Content | Sequence[Block]") -> "Content":
+        more = more if isinstance(more, Content) else Content("", list(more))
+        blocks = [*self.blocks, *more.blocks]
+        return Content(self.text or more.text, blocks, self.records | more.records)
+
+    def showing(self, *records: str) -> Self:
+        return replace(self, records=self.records.union(records))
+
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.blocks).encode()).hexdigest()[:16]
-
-    def followed_by(self, blocks: Sequence[Block]) -> Self:
-        return type(self)(self.text, [*self.blocks, *blocks])
 
     def as_sections(self) -> Self:
         """For when Slack rejects the blocks: the same words and buttons in the simplest ones."""
@@ -114,8 +78,19 @@ def context(text: str) -> Block:
     return {"type": "context", "elements": [_mrkdwn(text)]}
 
 
-def actions(*buttons: Block) -> Block:
+def header(text: str) -> Block:
+    return {"type": "header", "text": plain_text(text)}
+
+
+def prose(text: str) -> list[Block]:
+    """Markdown that a model or a person wrote, in as many blocks as it takes."""
+    parts = defanged_parts(text, PART_LENGTH) or ["…"]
+    return [{"type": "markdown", "text": part} for part in parts]
+
+
+def actions(*given: Block | None) -> Block:
     """Slack wants a row's ids to differ, so a repeated one is numbered after a colon."""
+    buttons = [each for each in given if each]
     ids = [each["action_id"] for each in buttons]
     elements = [
         each | {"action_id": f"{id}:{n}"} if id in ids[:n] else each
@@ -124,7 +99,7 @@ def actions(*buttons: Block) -> Block:
     return {"type": "actions", "elements": elements}
 
 
-def button(label: str, action: ActionId, value: str, style: str | None = None) -> Block:
+def button(label: str, action: str, value: str, style: str | None = None) -> Block:
     block = {"type": "button", "text": plain_text(label), "action_id": action, "value": value}
     return block | {"style": style} if style else block
 
@@ -132,7 +107,7 @@ def button(label: str, action: ActionId, value: str, style: str | None = None) -
 def thumbs(ticket_key: str, up: str, down: str) -> Block:
     feedback = {
         "type": "feedback_buttons",
-        "action_id": ActionId.RATE,
+        "action_id": "rate",
         "positive_button": {"text": plain_text(up), "value": f"up {ticket_key}"},
         "negative_button": {"text": plain_text(down), "value": f"down {ticket_key}"},
     }
@@ -143,13 +118,22 @@ def plain_text(text: str) -> Block:
     return {"type": "plain_text", "text": text}
 
 
+def search_box() -> Block:
+    return {
+        "type": "input",
+        "dispatch_action": True,
+        "label": plain_text("Search every customer"),
+        "element": {
+            "type": "plain_text_input",
+            "action_id": "search",
+            "placeholder": plain_text("Has anyone seen this error?"),
+        },
+    }
+
+
 def excerpt(text: str, limit: int) -> str:
     """Someone's words on one line, escaped, in at most `limit` characters."""
     return shorten(escape(" ".join(text[: limit * 2].split())), limit)
-
-
-def ticket_link(hit: TicketHit) -> str:
-    return link(hit.url, f"{hit.id}, {day(hit.created_at)}")
 
 
 def bullets(title: str, lines: list[str], limit: int = SECTION_LIMIT) -> list[Block]:
@@ -167,6 +151,16 @@ def mention(user_or_group: str) -> str:
     return f"<!subteam^{user_or_group}>" if user_or_group[0] == "S" else f"<@{user_or_group}>"
 
 
+def local_time(at: datetime) -> str:
+    """Slack shows this in each reader's time zone."""
+    return f"<!date^{int(at.timestamp())}^{{date_short_pretty}} {{time}}|{at:%d %b %H:%M} UTC>"
+
+
+def duration(span: timedelta) -> str:
+    minutes = int(span.total_seconds() // 60)
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
+
+
 def _mrkdwn(text: str) -> Block:
     # Without `verbatim`, Slack turns a bare @here into a real mention.
     return {"type": "mrkdwn", "text": shorten(text, SECTION_LIMIT), "verbatim": True}
@@ -181,10 +175,11 @@ def _words(block: Block) -> str:
     return ""
 
 
-def modal(
-    click: Click, title: str, submit: str, action: ActionId, value: str, fields: Mapping[str, str]
-) -> Block:
-    """`fields` gives each label its first text. An input is short, so a long text is cut up."""
+def form(title: str, submit: str, action: str, metadata: str, fields: Mapping[str, str]) -> Block:
+    """A modal of text fields. Its submission arrives as a click, with a blank line between them.
+
+    `fields` gives each label its first text. An input is short, so a long text is cut up.
+    """
     inputs: list[Block] = []
     for label, text in fields.items():
         parts = split(text, SECTION_LIMIT - 300) or [""]
@@ -202,9 +197,19 @@ def modal(
     return {
         "type": "modal",
         "callback_id": action,
-        "private_metadata": f"{click.origin} {value}",
+        "private_metadata": metadata,
         "title": plain_text(title),
         "submit": plain_text(submit),
         "close": plain_text("Cancel"),
         "blocks": inputs,
+    }
+
+
+def message_modal(content: Content, metadata: str) -> Block:
+    return {
+        "type": "modal",
+        "private_metadata": metadata,
+        "title": plain_text("Casekeep"),
+        "close": plain_text("Close"),
+        "blocks": content.blocks,
     }

@@ -134,6 +134,7 @@ class Click(Request):
     trigger_id: str | None = None
     text: str = ""  # what was typed, or chosen from a menu
     place: str = ""  # where on Home it was made
+    modal_id: str | None = None  # of a modal over Home that stays open, and shows the reply
 
     @property
     def on_home(self) -> bool:

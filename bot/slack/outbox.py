@@ -17,7 +17,7 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 from bot.jobs.job import Later, LeaseLostError
 from bot.jobs.queue import Lease
 from bot.slack.api import Slack, SlackError, slack_errors
-from bot.slack.blocks import Block, Content
+from bot.slack.blocks import MOST_HOME_BLOCKS, Block, Content
 from bot.slack.events import Click, Request
 from memory.sql import new_key
 
@@ -26,6 +26,9 @@ _MOST_SEARCHED = 600
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "block_mismatch"}
 
 log = structlog.get_logger()
+
+
+Place = tuple[str, str]  # a message's channel and `ts`
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,9 @@ class Outbox:
         if unsure := lease.progress.get("unsure"):
             found = await self._find(**unsure)
             sent = [*lease.progress["sent"], *found[:1]]
+            lease.progress.setdefault("channels", {}).update(
+                dict.fromkeys(found, unsure["channel"])
+            )
             await lease.save_progress(sent=sent, unsure=None, doubted=unsure["tag"])
             for twin in found[1:]:
                 await self._delete(unsure["channel"], twin)
@@ -63,6 +69,11 @@ class Outbox:
     def is_all_posted(self, lease: Lease) -> bool:
         """Whether `posted_before` found every part of what the job was posting."""
         return len(lease.progress.get("sent", ())) >= int(lease.progress.get("parts", 1))
+
+    def places(self, lease: Lease) -> list[Place]:
+        """Where the job's posts are. A DM is posted to a user's id, but lands in a channel."""
+        channels = lease.progress.get("channels", {})
+        return [(channels.get(ts, ""), ts) for ts in lease.progress.get("sent", ())]
 
     async def send(self, lease: Lease, messages: Sequence[Outgoing]) -> list[str]:
         sent = await self.posted_before(lease)
@@ -78,13 +89,14 @@ class Outbox:
             if lease.has_expired:
                 raise LeaseLostError
             try:
-                ts = await self._post(message, tag)
+                channel, ts = await self._post(message, tag)
             except Later:
                 lease.progress |= {"unsure": None}
                 raise
             if lease.progress.get("doubted") == tag:
                 ts = await self._keep_first(message, tag) or ts
             sent = [*sent, ts]
+            lease.progress.setdefault("channels", {})[ts] = channel
             lease.progress |= {"sent": sent, "unsure": None}
             if lease.has_expired:  # we stalled in mid-post, so another worker may have posted too
                 await self._keep_first(message, tag)
@@ -136,7 +148,13 @@ class Outbox:
         with slack_errors():
             await self._slack.client.views_open(trigger_id=click.trigger_id, view=view)
 
-    async def publish_home(self, user: str, view: Block) -> None:
+    async def update_modal(self, view_id: str, view: Block) -> None:
+        with slack_errors():
+            await self._slack.client.views_update(view_id=view_id, view=view)
+
+    async def publish_home(self, user: str, content: Content, place: str) -> None:
+        blocks = content.blocks[:MOST_HOME_BLOCKS]
+        view = {"type": "home", "private_metadata": place, "blocks": blocks}
         try:
             with slack_errors():
                 await self._slack.client.views_publish(user_id=user, view=view)
@@ -152,7 +170,7 @@ class Outbox:
                 channel_id=channel, thread_ts=thread_ts, status=status
             )
 
-    async def _post(self, message: Outgoing, tag: str) -> str:
+    async def _post(self, message: Outgoing, tag: str) -> Place:
         post = partial(self._call, message, tag)
         posted = await _first_accepted(
             post, message.content, Content.as_sections, Content.as_plain_text
@@ -162,7 +180,7 @@ class Outbox:
         if message.thread_ts and strayed and not await self._thread_exists(message):
             # The root was deleted a moment ago, and Slack put our reply in the channel itself.
             await self._delete(message.channel, ts)
-        return ts
+        return posted["channel"], ts
 
     async def _call(self, message: Outgoing, tag: str, content: Content) -> Any:
         with slack_errors():

@@ -145,16 +145,19 @@ def _click(body: Payload) -> slack_events.Click:
     action, container = body["actions"][0], body.get("container") or {}
     message = body.get("message") or {}
     value, text = _value_and_text(action)
+    view, ts = body.get("view") or {}, container.get("message_ts")
+    thread_ts = container.get("thread_ts") or message.get("thread_ts")
     return slack_events.Click(
         channel=(body.get("channel") or {}).get("id") or container.get("channel_id", ""),
         user=body["user"]["id"],
         action=action["action_id"].partition(":")[0],
         value=value,
         text=text,
-        place=(body.get("view") or {}).get("private_metadata") or "",
+        place=(view.get("private_metadata") or "").removeprefix(slack_events.HOME_PREFIX),
+        modal_id=view["id"] if view.get("type") == "modal" else None,
         request=f"{body['user']['id']}:{action.get('action_ts')}:{body.get('trigger_id')}",
-        message_ts=container.get("message_ts"),
-        thread_ts=container.get("thread_ts") or message.get("thread_ts"),
+        message_ts=ts,
+        thread_ts=None if thread_ts == ts else thread_ts,  # a message with replies is in no thread
         # Only a response URL can replace an ephemeral message. Anywhere else we post a new one.
         response_url=body.get("response_url") if container.get("is_ephemeral") else None,
         trigger_id=body.get("trigger_id"),
@@ -181,6 +184,7 @@ def _submission(body: Payload) -> slack_events.Click:
         user=body["user"]["id"],
         action=view["callback_id"],
         place=place,
+        modal_id=None if channel else view["id"],
         value=value,
         request=view.get("id", ""),
         text=mask("\n\n".join(filter(None, typed))),

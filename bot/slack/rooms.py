@@ -17,7 +17,7 @@ FRESH_FOR = timedelta(minutes=10)
 log = structlog.get_logger()
 
 
-class ChannelInfo:
+class Rooms:
     def __init__(self, slack: Slack, channels: Channels, clock: Clock) -> None:
         self._slack = slack
         self._channels = channels

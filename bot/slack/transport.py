@@ -22,11 +22,12 @@ from bot.jobs.queue import Queue
 from bot.slack import events as slack_events
 from bot.slack import payloads
 from bot.slack.api import TIMEOUT_SECONDS, Slack, checking
+from bot.slack.blocks import Content, message_modal
 from bot.slack.events import Post
 from bot.slack.manifest import EVENTS_PATH
 from bot.slack.payloads import InboundJob
-from bot.store import seen
 from bot.store.channels import named
+from bot.store.markers import MARK_SEEN, first_time, seen_row
 from bot.store.tables import channels, posts
 from memory.sql import customers, tickets
 
@@ -50,7 +51,7 @@ _OWNERS = (
         .scalar_subquery(),
     ).label("customer_key"),
 )
-_MARK_SEEN = {dialect: insert.returning(*_OWNERS) for dialect, insert in seen.MARK_SEEN.items()}
+_MARK_SEEN = {dialect: insert.returning(*_OWNERS) for dialect, insert in MARK_SEEN.items()}
 
 
 async def _owners_if_first_seen(
@@ -58,7 +59,7 @@ async def _owners_if_first_seen(
 ) -> dict[str, Any] | None:
     """Mark `name` as seen, and give the owner columns for its job. None if it was seen before."""
     where = {"channel": channel, "ts": post.parent or post.ts, "author": post.user}
-    row = (await conn.execute(_MARK_SEEN[conn.dialect.name], seen.row(name, now) | where)).first()
+    row = (await conn.execute(_MARK_SEEN[conn.dialect.name], seen_row(name, now) | where)).first()
     return None if row is None else row._asdict() | {"author": post.user}
 
 
@@ -83,9 +84,10 @@ class Inbox:
                 await self._queue.lock(conn, key)
             for delivery in wanted:
                 if delivery.cancels:
-                    await seen.first_time(conn, delivery.cancels, now)
+                    await first_time(conn, delivery.cancels, now)
                 if (owners := await _owners_if_new(conn, delivery, now)) is not None:
-                    await self._queue.put(conn, delivery.job, **owners)
+                    delay = _ACK_SECONDS if _keeps_its_modal(delivery) else 0
+                    await self._queue.put(conn, delivery.job, delay=delay, **owners)
 
     def _is_ignored(self, job: object) -> bool:
         """True for the bot's own posts, and for anyone else's arrival in a channel."""
@@ -102,9 +104,10 @@ async def _owners_if_new(
     job = delivery.job
     if isinstance(job, slack_events.Posted | slack_events.Edited):
         return await _owners_if_first_seen(conn, delivery.name, job.channel, job.post, now)
-    return {} if not delivery.name or await seen.first_time(conn, delivery.name, now) else None
+    return {} if not delivery.name or await first_time(conn, delivery.name, now) else None
 
 
+_ACK_SECONDS = 0.5  # the reply in a modal waits, so that it lands after the ack's own update
 DOWN_SECONDS = 90  # how long the SDK may try to reconnect before we start again
 
 
@@ -206,6 +209,9 @@ def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
             log.error("event_not_stored", event_id=body.get("event_id"), error=error)
             inbox.missed_events.set()  # in case the trouble outlasts Slack's retries
             return BoltResponse(status=503, body="")  # no ack, so Slack sends it again
+        if any(map(_keeps_its_modal, deliveries)):
+            waiting = message_modal(Content.of("One moment…"), "")
+            return BoltResponse(status=200, body={"response_action": "update", "view": waiting})
         return BoltResponse(status=200, body="")
 
     # A listener would run after the ack, and after an `auth.test` whose failure loses the event.
@@ -215,3 +221,9 @@ def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
         signing_secret=signing_secret or "",
         before_authorize=commit_first,
     )
+
+
+def _keeps_its_modal(delivery: InboundJob) -> bool:
+    """Whether it is a submission from Home, which has no channel for the reply."""
+    job = delivery.job
+    return isinstance(job, slack_events.Click) and job.request == job.modal_id

@@ -45,6 +45,11 @@ class Channel:
         return self.link_mode in (Mode.AUTO, Mode.DRAFT)
 
     @property
+    def is_fit_for_staff(self) -> bool:
+        """Every customer's details go to staff, so no customer may be there."""
+        return not (self.shared or self.linked)
+
+    @property
     def audience(self) -> Audience:
         if self.direct or self.private:
             return Audience(Circle.ROOM, self.room)

@@ -8,9 +8,9 @@ from difflib import SequenceMatcher, get_close_matches
 from sqlalchemy import select
 
 from bot.settings import Settings
-from bot.store import threads
 from bot.store.channels import Channel, Channels
 from bot.store.mode import Mode
+from bot.store.tables import threads
 from bot.text.characters import keyword
 from memory import Customer, InvalidInputError, MemoryManager
 from memory.sql import customers
@@ -76,7 +76,8 @@ async def _left_behind(memory: MemoryManager, channel: Channel, customer: Custom
     """
     held = defaultdict(list)
     async with memory.database.read() as conn:
-        for thread in await threads.in_channel(conn, channel.key):
+        query = select(threads).where(threads.c.channel_key == channel.key)
+        for thread in await conn.execute(query.order_by(threads.c.root_ts)):
             held[thread.customer_key].append(thread.ticket_id)
     its_own = await Channels(memory.database).earlier_accounts(customer.id)
     remarks = []
@@ -84,7 +85,9 @@ async def _left_behind(memory: MemoryManager, channel: Channel, customer: Custom
         holder = await memory.customer_by_key(key)
         if holder is None or holder.is_person or key == customer.key:
             continue
-        listed = ", ".join(ids[-_MOST_LISTED:]) + ", and older ones" * (len(ids) > _MOST_LISTED)
+        listed = ", ".join(ids[-_MOST_LISTED:])
+        if len(ids) > _MOST_LISTED:
+            listed += ", and older ones"
         remarks.append(
             f"This channel's earlier tickets stay under {holder.id}: {listed}. "
             + (
@@ -103,21 +106,7 @@ async def _left_behind(memory: MemoryManager, channel: Channel, customer: Custom
 
 
 # What a company's name or domain may end in, and a channel's name leaves out.
-_LEGAL_FORMS = {
-    "ab",
-    "ag",
-    "bv",
-    "co",
-    "com",
-    "corp",
-    "gmbh",
-    "inc",
-    "io",
-    "llc",
-    "ltd",
-    "plc",
-    "sa",
-}
+_LEGAL_FORM = re.compile("ab|ag|bv|co|com|corp|gmbh|inc|io|llc|ltd|plc|sa")
 _LEAST_RESEMBLANCE = 0.88
 
 Names = dict[str, set[str]]  # the spellings of each account, by its id
@@ -151,12 +140,12 @@ def _fit(name: str, runs: set[str]) -> float:
         return len(name)
     alike = (run for run in runs if abs(len(run) - len(name)) < 2 and run[0] == name[0])
     is_near = any(SequenceMatcher(None, name, run).ratio() >= _LEAST_RESEMBLANCE for run in alike)
-    return len(name) / 2 * is_near
+    return len(name) / 2 if is_near else 0
 
 
 def _spellings(name: str) -> set[str]:
     words = _words(name)
-    short = words[:-1] if len(words) > 1 and words[-1] in _LEGAL_FORMS else words
+    short = words[:-1] if len(words) > 1 and _LEGAL_FORM.fullmatch(words[-1]) else words
     return {"".join(words), "".join(short)} - {""}
 
 

@@ -12,7 +12,7 @@ class Circle(StrEnum):
 
 
 class StaffAccess(IntEnum):
-    """What staff may see of a ticket. It only ever rises.
+    """What staff may see of a ticket.
 
     A ticket from a DM or a private channel starts hidden, and any other starts readable.
     """

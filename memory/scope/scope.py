@@ -18,6 +18,7 @@ from memory.core.records import Customer, Ticket
 from memory.scope.tombstones import TombstoneCache, Tombstones
 from memory.search.engine import Search
 from memory.search.index import Index
+from memory.store.changes import note_changes
 from memory.store.columns import customer_of
 from memory.store.customer_filter import IS_CUSTOMER, which_customer
 from memory.store.database import Database
@@ -217,10 +218,13 @@ def no_ticket(ticket_id: str) -> NotFoundError:
     return NotFoundError(f"There is no ticket {ticket_id[:80]!r} here. Search to find its id.")
 
 
-async def open_to_staff(connection: AsyncConnection, ticket_key: str, access: StaffAccess) -> None:
-    """Raises what staff may see of a ticket, in the caller's transaction."""
-    is_below = (tickets.c.key == ticket_key) & (tickets.c.staff_access < access)
-    if customer_key := await connection.scalar(select(tickets.c.customer_key).where(is_below)):
+async def set_staff_access(
+    connection: AsyncConnection, ticket_key: str, access: StaffAccess
+) -> None:
+    """Sets what staff may see of a ticket, in the caller's transaction."""
+    differs = (tickets.c.key == ticket_key) & (tickets.c.staff_access != access)
+    if customer_key := await connection.scalar(select(tickets.c.customer_key).where(differs)):
         customer = (await connection.execute(_LOCK, which_customer(key=customer_key))).one()
         values = {"staff_access": access, "revision": customer.version}
-        await connection.execute(update(tickets).where(is_below).values(values))
+        await connection.execute(update(tickets).where(differs).values(values))
+        await note_changes(connection, [ticket_key])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.conversation.job_types import CatchUp
-from bot.intake.parse_message import MessageParser
+from bot.conversation.catch_up import CatchUp
+from bot.conversation.parser import MessageParser
 from bot.slack.events import Edited
 from memory import MemoryManager
 from tests.support.claude import DEFAULT_ANSWER

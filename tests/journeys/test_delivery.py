@@ -6,7 +6,7 @@ import pytest
 from slack_sdk.signature import SignatureVerifier
 from structlog.testing import capture_logs
 
-from bot.app.build import running
+from bot.app import running
 from memory import Message, Role, Ticket
 from tests.support.claude_replies import Gate, say, structured
 from tests.support.stores import one_store
@@ -143,7 +143,7 @@ async def test_over_http_only_signed_requests_are_taken(world):
 
 
 async def test_work_in_hand_at_shutdown_is_released_and_done_after_the_restart(world, monkeypatch):
-    monkeypatch.setattr("bot.app.build.DRAIN_SECONDS", 0.05)
+    monkeypatch.setattr("bot.app.DRAIN_SECONDS", 0.05)
     await world.start()
     world.claude.answers.add(say("Never sent.").behind(gate := Gate()), "After the restart.")
     root = await world.slack.post(world.dana, world.acme, SSO)

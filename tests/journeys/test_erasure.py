@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from bot import logs
-from bot.intake.parse_message import MessageParser
+from bot.conversation.parser import MessageParser
 from bot.jobs.job import JobError
 from bot.operations.backup import back_up
 from bot.operations.restore import restore_backup

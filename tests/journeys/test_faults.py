@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import event, select
 
-from bot.conversation import composer
-from bot.intake.parse_message import MessageParser
+from bot.conversation import compose
+from bot.conversation.parser import MessageParser
 from bot.store.tables import jobs
 from tests.support import claude
 from tests.support.damage import another_model, damage_index
@@ -318,7 +318,7 @@ async def test_a_poisonous_message_holds_up_nobody_and_staff_are_told(world, mon
 
 @one_store
 async def test_past_the_hourly_limit_one_customer_waits_and_staff_are_told(world, monkeypatch):
-    monkeypatch.setattr(composer, "ANSWERS_PER_HOUR", 2)
+    monkeypatch.setattr(compose, "ANSWERS_PER_HOUR", 2)
     await world.wait(minutes=61 - world.clock().minute)  # the alert is given once in each hour
     for _ in range(2):
         await world.say(world.dana, world.acme, SSO)

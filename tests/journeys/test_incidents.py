@@ -1,6 +1,6 @@
 """Several customers report one fault, and none of them learns of another."""
 
-from bot.app.build import running
+from bot.app import running
 from bot.conversation.erasure import erase
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import call, structured

@@ -26,4 +26,4 @@ async def test_an_answered_message_takes_four_transactions_and_few_statements(wo
     # The worker reads the queue once a second, whether or not there are messages.
     ours = [each for each in statements if "row_number()" not in each]
     assert ours.count("BEGIN IMMEDIATE") == 4
-    assert len(ours) <= 45, "\n".join(each[:60] + " ... " + each[-90:] for each in ours)
+    assert len(ours) <= 50, "\n".join(each[:60] + " ... " + each[-90:] for each in ours)

@@ -7,7 +7,7 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import select
 
-from bot.app.build import running
+from bot.app import running
 from bot.store.tables import jobs
 from tests.support.claude_replies import Gate, say
 from tests.support.world import SSO

@@ -119,11 +119,11 @@ async def test_commands_by_mention_and_the_offer_to_link(world):
 
 async def test_a_slow_search_does_not_hold_back_a_hand_off(world, monkeypatch):
     await world.solve(world.gus, world.globex)
-    monkeypatch.setattr("bot.conversation.cases.SEARCH_SECONDS", 0)
+    monkeypatch.setattr("bot.conversation.ticket_cards.SEARCH_SECONDS", 0)
     await world.say(world.dana, world.acme, f"{SSO_AGAIN}. Get me a human")
     assert "SAML-4012" in world.cards[-1].visible_text
     assert "Also seen at" not in world.cards[-1].visible_text
 
-    monkeypatch.setattr("bot.conversation.cases.SEARCH_SECONDS", 60)
+    monkeypatch.setattr("bot.conversation.ticket_cards.SEARCH_SECONDS", 60)
     await world.click(world.sam, world.cards[-1], "Take")
     assert "Also seen at" in world.cards[-1].visible_text

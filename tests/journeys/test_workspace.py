@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from bot.conversation.erasure import erase
-from bot.slack.views import home as home_views
+from bot.runtime import listings
 from memory import Closure, Message, Role, Ticket
 from tests.support.claude_replies import call, structured
 from tests.support.stores import one_store
@@ -44,7 +44,7 @@ async def test_the_queue_is_owned_from_home_and_from_cards(world, monkeypatch):
     assert "Mine* (1)" in home.visible_text and "Unassigned* (1)" in home.visible_text
     assert f"Owner: {sam.mention}" in export_card.visible_text
     await choose(world, sam, home, "Assign", world.mo.id, after="Invoices")
-    assert "Mo is not support staff" in home.visible_text
+    assert "Mo is not support staff" in world.slack.modals(sam)[-1].visible_text
     await choose(world, sam, invoice_card, "Assign", ada.id)
     assert "assigned you" in world.replies(world.slack.dm(ada))[-1]
 
@@ -59,7 +59,7 @@ async def test_the_queue_is_owned_from_home_and_from_cards(world, monkeypatch):
     assert sam.mention in world.cards[3].visible_text and "Snoozed" not in export_card.visible_text
 
     # A long list comes in pages, and a click leaves you on yours.
-    monkeypatch.setattr(home_views, "PAGE_LENGTH", 1)
+    monkeypatch.setattr(listings, "PAGE_LENGTH", 1)
     await world.click(sam, await home_of(world, sam), "Show all")
     await world.click(sam, home, "Overview")
     await world.click(sam, home, home.button("Take", after="Invoices"))

@@ -22,13 +22,13 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from bot.domain import job_types, slack_jobs
-from bot.domain.job import Job
-from bot.slack.views.blocks import ActionId
 from shop import Shop
 from story import Story, run
 
+from bot.domain import job_types, slack_jobs
+from bot.domain.job import Job
 from bot.jobs.worker import Worker
+from bot.slack.views.blocks import ActionId
 from bot.store import database
 from bot.store.cards import CardKind
 from memory import ItemKind, Section, utc_now

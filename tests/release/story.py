@@ -18,7 +18,7 @@ from pathlib import Path
 
 import workspace
 
-from tests.support.claude_replies import call
+from tests.support.claude import call
 from tests.support.memory_commands import casekeep
 from tests.support.world import SSO, SSO_AGAIN
 

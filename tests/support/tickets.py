@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from memory import Audience, Circle, Closure, Message, Role, StaffAccess, View
-from memory.sql import open_to_staff
+from memory.sql import set_staff_access
 
 DM = Audience(Circle.ROOM, "D1")
 IN_DM = View(frozenset({Circle.CUSTOMER}), "D1")
@@ -102,4 +102,4 @@ async def share_with_staff(manager, customer, ticket_id):
     """What the bot does when it hands a private ticket off."""
     ticket = await manager.for_customer(customer).tickets.get(ticket_id)
     async with manager.database.write() as conn:
-        await open_to_staff(conn, ticket.key, StaffAccess.READABLE)
+        await set_staff_access(conn, ticket.key, StaffAccess.READABLE)

@@ -18,7 +18,6 @@ from bot.agent.mcp.config import read_config
 from bot.agent.mcp.offers import McpResult, McpTool, tool_name
 from bot.agent.tools.tool import Json, Result, Tool, call_id
 from bot.agent.turn import Grounding, Turn, question_of
-from bot.store.approvals import Approval
 from bot.text.notices import notices_for
 from memory import InvalidInputError, NotFoundError, Role, ToolResult
 from memory.text import mask_json
@@ -135,7 +134,7 @@ async def _request(servers: McpServers, tool: McpTool, turn: Turn, given: Json) 
         )
         logged = await turn.memory.tool_log.add(turn.ticket_id, entry)
     if not logged.text:
-        turn.approvals.append(Approval(logged.key, turn.context.ticket.key, logged.id))
+        turn.approvals.append(logged)
         shared = (await notices_for(question_of(turn.context.messages))).shared_request
         if turn.personal and shared not in turn.caveats:
             turn.caveats.append(shared)

@@ -10,7 +10,7 @@ from bot.agent.trim.excerpts import grep, page
 from bot.agent.turn import Grounding, Turn
 from bot.slack.ids import is_slack_ticket
 from bot.text.dates import read_as_of, read_date
-from memory import NotFoundError, Recall, Ticket, TicketKind, TicketOutcome
+from memory import Message, NotFoundError, Recall, Ticket, TicketKind, TicketOutcome
 
 NOTHING_FOUND = "Nothing relevant is remembered for this customer."
 
@@ -140,10 +140,16 @@ def ticket_text(ticket: Ticket) -> str:
         "Resolution": ticket.resolution,
     }
     messages = (
-        f"{each.author_name or each.author} ({each.role}, {_when(each.at)}):\n{each.text}"
+        f"{each.author_name or each.author} ({_part(each)}, {_when(each.at)}):\n{each.text}"
         for each in ticket.messages
     )
     return "\n\n".join(["\n".join(f"{k}: {v}" for k, v in heading.items() if v), *messages])
+
+
+def _part(message: Message) -> str:
+    return (
+        "private staff note, which the customer has not seen" if message.private else message.role
+    )
 
 
 def _when(moment: datetime) -> str:

@@ -18,14 +18,10 @@ import structlog
 from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
-from bot.conversation.job_types import Notify, Sync
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
-from bot.jobs.job import Later
-from bot.jobs.queue import Lease, Queue
 from bot.logs import describe
 from bot.settings import Settings
-from bot.slack.markup import escape
 from bot.store import sync_states
 from bot.store.sync_states import SyncState
 from memory import CasekeepError, MemoryManager
@@ -39,8 +35,6 @@ USER_AGENT = "Casekeep"
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=20)
 _LOCK_POLL_SECONDS = 0.5
 
-CHECK_SECONDS = 60
-TELL_STAFF_AFTER = timedelta(days=1)
 
 log = structlog.get_logger()
 
@@ -213,33 +207,3 @@ async def try_lock(database: Database, folder: Path, name: str) -> AsyncIterator
         yield True
     finally:
         lock.release()
-
-
-@dataclass(frozen=True, slots=True)
-class SyncRoutine:
-    """The running bot's repeating job. It syncs what is due, and tells staff of a long failure."""
-
-    settings: Settings
-    memory: MemoryManager
-    queue: Queue
-
-    async def run(self, job: Sync, lease: Lease) -> None:
-        await Syncer(self.settings, self.memory).sync_due()
-        await self._tell_staff(lease)
-        raise Later(CHECK_SECONDS)
-
-    async def _tell_staff(self, lease: Lease) -> None:
-        long_ago = self.memory.clock() - TELL_STAFF_AFTER
-        failing = [
-            state
-            for _, state in await sources_with_states(self.settings, self.memory.database)
-            if state.failing_since and state.failing_since <= long_ago and not state.staff_told
-        ]
-        if not failing:
-            return
-        lines = [escape(f"{state.name}: {state.error}") for state in failing]
-        text = "\n".join(["Syncing has failed for a day, so my memory is falling behind.", *lines])
-        async with lease.holding() as conn:
-            await self.queue.put(conn, Notify(text=text))
-            for state in failing:
-                await sync_states.mark_staff_told(conn, state.name)

@@ -7,6 +7,7 @@ from typing import Any
 
 import aiohttp
 
+from bot.conversation.ticket_cards import controls
 from bot.jobs.job import Later
 from bot.operations.doctor.results import CheckResult, failure, fix_for, ok, skipped, warning
 from bot.settings import Settings
@@ -14,8 +15,6 @@ from bot.slack import blocks
 from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError, checking, is_shared, slack_errors
 from bot.slack.blocks import section
 from bot.slack.manifest import SCOPES
-from bot.slack.views import home, search
-from bot.slack.views.ticket_state import controls
 from bot.store.channels import Channel
 from bot.store.mode import Mode
 
@@ -29,12 +28,12 @@ _CARD_TEXT = "Casekeep's doctor is trying this channel. This card goes in a mome
 _CARD_METADATA = {"event_type": "casekeep_doctor", "event_payload": {"tag": "round-trip"}}
 _BUTTON = {"type": "button", "text": blocks.plain_text("Button"), "action_id": "doctor"}
 CARD = [
-    home.header("Casekeep's doctor"),
+    blocks.header("Casekeep's doctor"),
     controls("doctor", "doctor", is_waiting=True),
     blocks.section(_CARD_TEXT, _BUTTON),
     {"type": "markdown", "text": "**Markdown**, with `code` and a list:\n\n1. One\n2. Two"},
     {"type": "divider"},
-    search.SEARCH_BOX,
+    blocks.search_box(),
     blocks.context("Small print"),
     blocks.actions(_BUTTON),
     blocks.thumbs("doctor", "Helpful", "Not helpful"),

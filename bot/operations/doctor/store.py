@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
+from bot.app import routine_kinds
 from bot.importing.sync.syncer import DOCS_EVERY, sources_with_states
-from bot.jobs.job import Routine
 from bot.operations.doctor.results import (
     CheckResult,
     failure,
@@ -113,7 +113,7 @@ async def failed_jobs(memory: MemoryManager) -> AsyncIterator[CheckResult]:
     late = select(func.count()).where(
         ~has_failed,
         jobs.c.run_at < memory.clock() - _OVERDUE,
-        jobs.c.kind.not_in([each.kind for each in Routine.__subclasses__()]),
+        jobs.c.kind.not_in(routine_kinds()),
     )
     async with memory.database.read() as conn:
         found, overdue = (

@@ -1,13 +1,25 @@
 """Walks every state that a thread can reach, and checks each event against the invariants."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from datetime import timedelta
 from functools import cache
-from itertools import product
+from itertools import islice, product
+from random import Random
 
-from bot.agent.turn import Grounding, Reason
-from bot.conversation import events, job_types
-from bot.conversation.events import Enqueue, WithdrawDrafts
+import pytest
+
+from bot.agent.turn import ForStaff, Grounding, HandOff, Reason, Reply, Silence
+from bot.conversation import events
+from bot.conversation.events import (
+    DraftWritten,
+    Enqueue,
+    HandedOff,
+    RatingDue,
+    SetStaffAccess,
+    StateChanged,
+    WithdrawDrafts,
+)
+from bot.conversation.jobs import Compose, Deliver
 from bot.conversation.moves import REMIND_AFTER
 from bot.conversation.policy import IncomingMessage
 from bot.conversation.step import step
@@ -16,11 +28,12 @@ from bot.slack.ids import moment
 from bot.slack.people import Person
 from bot.store.channels import Channel
 from bot.store.mode import Mode
-from memory import Audience, Closure
+from memory import Audience, Circle, Closure, StaffAccess
 
 ROOT, REPLY, TURN = "1000.000000", "1001.000000", 5
 NOW = moment(REPLY)
 LATER = NOW + timedelta(days=1)
+SNOOZED_UNTIL = NOW + timedelta(hours=4)
 FRESH = Thread("k", "T", "c", "ch", Audience(), "dana", ROOT, ROOT, ROOT, NOW)
 DANA, SAM = Person("dana", "Dana"), Person("sam", "Sam", member=True, staff=True)
 AUTO = Channel("ch", "C1", "room", NOW, "acme", Mode.AUTO, shared=True)
@@ -54,7 +67,7 @@ EVENTS = [
     events.EngineerFound(NOW),
     events.StaffNoted(NOW, "sam"),
     events.Assigned(NOW, "ada"),
-    events.Snoozed(NOW, "sam", NOW + REMIND_AFTER),
+    events.Snoozed(NOW, "sam", SNOOZED_UNTIL),
     events.PersonRequested(NOW),
     events.Resolved(NOW, Closure.STAFF),
     events.Resolved(NOW, Closure.CONFIRMED, "mark"),
@@ -63,14 +76,14 @@ EVENTS = [
         event
         for turn in (TURN, TURN - 1)
         for event in (
-            events.AnswerComposed(NOW, turn, answer=answer(turn)),
-            events.AnswerComposed(NOW, turn, answer=answer(turn, AnswerStage.REVIEW)),
-            events.HandOffChosen(NOW, turn, reason=Reason.NOTHING_NEW),
-            events.LeftToStaff(NOW, turn, reminds=True),
-            events.LeftToStaff(NOW, turn, engineer_has_it=True),
-            events.SilenceChosen(NOW, turn, reason="chosen"),
-            events.SilenceChosen(NOW, turn, reason="chosen", resolves=True),
-            events.AnswerPostponed(NOW, turn),
+            events.TurnEnded(NOW, turn, Reply(""), answer(turn)),
+            events.TurnEnded(NOW, turn, Reply(""), answer(turn, AnswerStage.REVIEW)),
+            events.TurnEnded(NOW, turn, HandOff(Reason.NOTHING_NEW)),
+            events.TurnEnded(NOW, turn, ForStaff(), reminds=True),
+            events.TurnEnded(NOW, turn, ForStaff(engineer_has_it=True)),
+            events.TurnEnded(NOW, turn, ForStaff(), waits_for_resume=True),
+            events.TurnEnded(NOW, turn, Silence("chosen")),
+            events.TurnEnded(NOW, turn, Silence("chosen"), resolves=True),
             events.AnswerDropped(NOW, turn, "paused"),
             events.AnswerDropped(NOW, turn, "engineer_posted", rewrites=True),
             events.DraftRequired(NOW, answer(turn)),
@@ -79,7 +92,6 @@ EVENTS = [
             events.BotPosted(NOW, answer(turn, resolves=True)),
         )
     ),
-    events.DraftOffered(NOW),
     events.BotPosted(NOW),
     *(events.ApprovalEnded(NOW, erased) for erased in (False, True)),
     *(events.JobGaveUp(NOW, answering) for answering in (False, True)),
@@ -89,90 +101,111 @@ EVENTS = [
 
 
 def canonical(thread):
-    """Drops what only counts, tells the time or shows on a card, so that the states are few."""
+    """Drops only what counts, tells the time or is never read by `step`, so that the walk ends.
+
+    Turns are counted back from the present one. Questions that `step` cannot tell apart are one.
+    """
     marks = thread.check_marks and replace(thread.check_marks, marks=("mark",))
     history = replace(
         thread.history, spoke=False, went_to_staff=False, has_card=True, withdrawn=False
     )
-    thread = replace(thread, owner=None, snoozed_until=None)
-    thread = replace(thread, questions=())
-    return replace(thread, turn=TURN, active_at=NOW, check_marks=marks, history=history)
+    questions = {
+        replace(each, turn=TURN if each.turn == thread.turn else TURN - 1)
+        for each in thread.questions
+    }
+    return replace(
+        thread,
+        turn=TURN,
+        active_at=NOW,
+        check_marks=marks,
+        history=history,
+        questions=tuple(sorted(questions, key=astuple)),
+        owner=thread.owner and "mo",
+    )
 
 
 @cache
-def transitions():
-    """Every (state, event, next state, effects) that can be reached from a new thread."""
-    found, known = [], {canonical(FRESH)}
-    unexplored = [*known]
-    while unexplored:
-        before = unexplored.pop()
+def walk(most_states):
+    """Every (state, event, next state, effects) from the states that are nearest a new thread."""
+    found, states = [], [canonical(FRESH)]
+    known = set(states)
+    for before in islice(states, most_states):  # the list grows as it is walked
         for event in EVENTS:
             after, effects = step(before, event)
             found.append((before, event, after, effects))
             if (state := canonical(after)) not in known:
                 known.add(state)
-                unexplored.append(state)
+                states.append(state)
     return found
 
 
-def queued(effects, *kinds):
-    return [e.job for e in effects if isinstance(e, Enqueue) and isinstance(e.job, kinds)]
+@pytest.fixture(params=[600, pytest.param(None, marks=pytest.mark.slow)], ids=["nearest", "all"])
+def transitions(request):
+    return walk(request.param)
 
 
-def test_the_walk_tries_every_event_and_reaches_every_state():
+def queued(effects, kind):
+    return [e.job for e in effects if isinstance(e, Enqueue) and isinstance(e.job, kind)]
+
+
+def emitted(effects, kind):
+    return [effect for effect in effects if isinstance(effect, kind)]
+
+
+def test_the_walk_tries_every_event_and_reaches_every_state(transitions):
     defined = {each for each in vars(events).values() if isinstance(each, type)}
     leaves = {c for c in defined if issubclass(c, events.ThreadEvent) and not c.__subclasses__()}
-    assert {each.__name__ for each in leaves} - {"ThreadEvent", "MessageEvent", "TurnEnded"} == {
+    assert {each.__name__ for each in leaves} - {"ThreadEvent", "MessageEvent"} == {
         type(event).__name__ for event in EVENTS
     }
-    assert {after.state for _, _, after, _ in transitions()} == set(State)
+    assert {after.state for _, _, after, _ in transitions} == set(State)
 
 
-def test_an_answer_is_due_only_in_an_open_thread_that_no_engineer_has():
-    for _, event, after, _ in transitions():
+def test_an_answer_is_due_only_in_an_open_thread_that_no_engineer_has(transitions):
+    for _, event, after, _ in transitions:
         if after.answer_due:
             assert after.state in (State.OPEN, State.REOPENED) and not after.taken, event
 
 
-def test_whoever_is_owed_something_is_waiting_and_nobody_waits_in_a_resolved_thread():
-    for _, event, after, _ in transitions():
+def test_whoever_is_owed_something_is_waiting_and_nobody_waits_in_a_resolved_thread(transitions):
+    for _, event, after, _ in transitions:
         if after.answer_due or after.needs_person or after.remind_at:
             assert after.waiting_since, event
         assert not (after.resolved and after.waiting_since), event
 
 
-def test_the_turn_never_falls_and_an_old_turns_answer_never_goes_out():
-    for before, event, after, effects in transitions():
+def test_the_turn_never_falls_and_an_old_turns_answer_never_goes_out(transitions):
+    for before, event, after, effects in transitions:
         assert after.turn >= before.turn
         if before.answer_due and after.turn > before.turn:
             assert any(isinstance(effect, WithdrawDrafts) for effect in effects), event
-        if queued(effects, job_types.Deliver, job_types.OfferDraft):
+        if queued(effects, Deliver) or emitted(effects, DraftWritten):
             turn = getattr(event, "turn", None) or getattr(event, "draft", None) or event.answer
             assert after.awaits_answer(getattr(turn, "turn", turn)), event
 
 
-def test_a_newly_due_answer_has_a_job():
-    for before, event, after, effects in transitions():
+def test_a_newly_due_answer_has_a_job(transitions):
+    for before, event, after, effects in transitions:
         assert not (after.answer_due and after.triage), event
         if after.awaits_responder(after.turn) and not before.awaits_responder(after.turn):
-            assert after.turn in [job.turn for job in queued(effects, job_types.Compose)], event
+            assert after.turn in [job.turn for job in queued(effects, Compose)], event
 
 
-def test_staff_are_called_once_for_each_wait_and_a_rating_is_asked_for_once():
-    for before, event, after, effects in transitions():
-        cards = queued(effects, job_types.PostHandOffCard)
+def test_staff_are_called_once_for_each_wait_and_a_rating_is_asked_for_once(transitions):
+    for before, event, after, effects in transitions:
+        cards = emitted(effects, HandedOff)
         assert len(cards) <= (not before.needs_person), event
         if after.needs_person and not before.needs_person:
             assert cards or isinstance(event, events.CheckMarkRemoved), event
-        if queued(effects, job_types.AskForRating):
+        if emitted(effects, RatingDue):
             assert after.history.rating_asked and not before.history.rating_asked
         assert after.history.rating_asked >= before.history.rating_asked
 
 
-def test_after_a_take_over_only_a_mention_brings_the_bot_back():
-    for before, event, after, _ in transitions():
+def test_after_a_take_over_only_a_mention_brings_the_bot_back(transitions):
+    for before, event, after, _ in transitions:
         if before.taken and not after.taken:
-            assert isinstance(event, events.AnswerComposed) and before.triage.may_answer
+            assert isinstance(event.outcome, Reply) and before.triage.may_answer
         if (
             after.taken
             and after.triage
@@ -182,13 +215,13 @@ def test_after_a_take_over_only_a_mention_brings_the_bot_back():
             assert event.message.mentions_bot
 
 
-def test_a_wait_ends_only_by_an_answer_a_person_a_resolve_or_a_deletion():
-    for before, event, after, _ in transitions():
+def test_a_wait_ends_only_by_an_answer_a_person_a_resolve_or_a_deletion(transitions):
+    for before, event, after, _ in transitions:
         if before.waiting_since and not after.waiting_since:
             match event:
                 case events.BotPosted(answer=OutgoingAnswer(turn=turn)):
-                    assert turn == before.turn
-                case events.SilenceChosen():
+                    assert all(each.turn <= turn for each in before.questions)
+                case events.TurnEnded(outcome=Silence()):
                     assert event.turn == before.turn and (event.resolves or before.answer_due)
                 case events.MessagePosted():
                     assert event.message.by.staff
@@ -199,38 +232,68 @@ def test_a_wait_ends_only_by_an_answer_a_person_a_resolve_or_a_deletion():
                     assert isinstance(event, by_people), event
 
 
-def test_the_responder_reads_every_message_of_the_customers():
-    for _, event, after, _ in transitions():
+def test_the_responder_reads_every_message_of_the_customers(transitions):
+    for _, event, after, _ in transitions:
         if isinstance(event, events.MessagePosted) and event.message.by is DANA:
             assert after.answer_due or after.triage, event
 
 
-def test_a_message_leaves_triage_only_if_someone_then_knows_of_it_or_it_needs_nothing():
-    settled = events.SilenceChosen | events.Resolved | events.MessageDeleted | events.EngineerFound
-    for before, event, after, _ in transitions():
-        if before.triage and not (
-            after.triage or after.waiting_since or isinstance(event, settled)
-        ):
-            assert isinstance(event, events.BackupRestored) or event.message.by is SAM, event
+def test_a_message_leaves_triage_only_if_someone_then_knows_of_it_or_it_needs_nothing(transitions):
+    settled = events.Resolved | events.MessageDeleted | events.EngineerFound | events.BackupRestored
+    for before, event, after, _ in transitions:
+        if before.triage and not (after.triage or after.waiting_since):
+            is_silence = isinstance(getattr(event, "outcome", None), Silence)
+            assert is_silence or isinstance(event, settled) or event.message.by is SAM, event
 
 
-def test_cards_are_redrawn_when_they_would_be_wrong_and_only_if_there_are_any():
-    for before, event, after, effects in transitions():
-        waits = bool(before.waiting_since) != bool(after.waiting_since)
-        if waits or after.owner or before.resolved != after.resolved:
-            assert queued(effects, job_types.RefreshCards), event
+def test_cards_are_redrawn_when_they_would_be_wrong_and_only_if_there_are_any(transitions):
+    def shown(thread):
+        return bool(thread.waiting_since), thread.owner, thread.snoozed_until, thread.resolved
+
+    for before, event, after, effects in transitions:
+        if shown(before) != shown(after) or emitted(effects, WithdrawDrafts):
+            assert emitted(effects, StateChanged) or isinstance(event, events.DraftDecided), event
     for event in EVENTS:
-        assert not queued(step(FRESH, event)[1], job_types.RefreshCards), event
+        assert not emitted(step(FRESH, event)[1], StateChanged), event
 
 
-def test_only_an_assignment_changes_an_owner_and_a_snooze_ends_with_its_reminder():
+def test_questions_are_kept_exactly_while_an_answer_is_due(transitions):
+    for _, event, after, _ in transitions:
+        assert after.answer_due or not after.questions, event
+    assert any(len(after.questions) > 1 for _, _, after, _ in transitions)
+
+
+def test_staff_can_read_a_private_ticket_only_after_a_hand_off_or_while_a_draft_waits():
+    random, seen = Random(0), set()
+    for _ in range(300):
+        thread = replace(FRESH, audience=Audience(Circle.ROOM, "room"))
+        access, handed_off = StaffAccess.HIDDEN, False
+        for event in random.choices(EVENTS, k=8):
+            thread, effects = step(replace(thread, turn=TURN), event)
+            access = next((each.access for each in emitted(effects, SetStaffAccess)), access)
+            handed_off = handed_off or bool(emitted(effects, HandedOff))
+            if handed_off or emitted(effects, DraftWritten):
+                assert access is StaffAccess.READABLE, event
+            elif not thread.answer_due:
+                assert access is not StaffAccess.READABLE, event
+            assert access is not StaffAccess.HIDDEN or not thread.owner
+            seen.add(access)
+    assert seen == set(StaffAccess)
+
+
+def test_only_an_assignment_changes_an_owner_and_a_snooze_ends_with_its_reminder(transitions):
+    for before, event, after, _ in transitions:
+        if before.owner and not isinstance(event, events.Assigned):
+            assert after.owner == before.owner, event
+        assert after.snoozed_until in (None, after.remind_at), event
+        assert after.owner or not after.snoozed_until, event
+    assert any(before.snoozed_until for before, *_ in transitions)
+
+
+def test_a_customer_ends_a_snooze_and_an_engineer_owns_what_they_answer():
     waiting, _ = step(FRESH, events.PersonRequested(NOW))
     snoozed, _ = step(waiting, events.Snoozed(NOW, "mo", LATER))
     assert (snoozed.owner, snoozed.remind_at) == ("mo", LATER)
-    for event in EVENTS:
-        after, _ = step(snoozed, event)
-        assert after.owner == ("ada" if isinstance(event, events.Assigned) else "mo"), event
-        assert after.snoozed_until in (None, after.remind_at), event
     written_again, _ = step(snoozed, events.MessagePosted(NOW, message(DANA), AUTO))
     assert (written_again.snoozed_until, written_again.remind_at) == (None, NOW + REMIND_AFTER)
     assert step(waiting, events.MessagePosted(NOW, message(SAM), AUTO))[0].owner == "sam"

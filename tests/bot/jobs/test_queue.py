@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import func, select, text
 
-from bot.conversation.job_types import Reindex
+from bot.conversation.upkeep import Reindex
 from bot.jobs import worker as working
 from bot.jobs.job import Job, JobError, Later, LeaseLostError
 from bot.jobs.postgres import limit_stalls, listen
 from bot.jobs.queue import LEASE, Queue
-from bot.store import pause
 from bot.store.database import MIGRATIONS, VERSION_TABLE
+from bot.store.markers import set_paused
 from bot.store.tables import jobs
 from memory import MemoryManager, StoreError
 from tests.support.world import Clock
@@ -251,7 +251,7 @@ async def test_the_loser_of_a_deadlock_is_tried_again_in_its_place(bench):
     async def handle(job, lease):
         """One takes a line's lock and then a row's, and the other the reverse."""
         async with lease.finishing() as conn:
-            locks = [lambda: bench.queue.lock(conn, "x"), lambda: pause.switch(conn, True)]
+            locks = [lambda: bench.queue.lock(conn, "x"), lambda: set_paused(conn, True)]
             if job.number == 0:
                 await locks.pop(job.line == "b")()
                 if lease.attempts == 1:

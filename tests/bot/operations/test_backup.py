@@ -10,12 +10,12 @@ from pydantic import SecretStr
 from sqlalchemy import select
 
 from bot.cli.runner import opened_memory
-from bot.conversation.job_types import RunApproved
+from bot.features.approvals import RunApproved
 from bot.operations.backup import back_up
 from bot.operations.restore import restore_backup
+from bot.row_copy import TABLES, replace_rows
 from bot.settings import Settings
 from bot.store.database import open_store
-from bot.store.row_copy import TABLES, replace_rows
 from bot.store.tables import metadata
 from memory import InvalidInputError, StoreError
 from tests.support.claude_replies import Gate, call, say

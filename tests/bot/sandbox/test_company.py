@@ -3,12 +3,13 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
-from bot.conversation import job_types
+from bot.runtime.staff import Notify
 from bot.sandbox.company import copied_company
 from bot.sandbox.harness import Harness
 from bot.sandbox.web.page import MOST_LISTED, PageQuery, describe
 from bot.settings import Settings
-from bot.store import pause, tables
+from bot.store import tables
+from bot.store.markers import set_paused
 from memory import NotFoundError, StoreError
 from memory.store import tables as remembered
 from tests.support.world import SSO_AGAIN, World
@@ -29,8 +30,8 @@ async def test_a_running_bots_store_is_copied_without_its_work_and_left_as_it_wa
         await world.solve(world.mo, private)
         await world.say(world.ada, world.slack.dm(world.ada), "How do I export a report?")
         async with world.memory.database.write() as conn:
-            await world.harness.bot.queue.put(conn, job_types.Notify(text="Pending"), delay=3600)
-            await pause.switch(conn, True)
+            await world.harness.bot.queue.put(conn, Notify(text="Pending"), delay=3600)
+            await set_paused(conn, True)
         before = await contents(world.memory)
 
         async with Harness.open(tmp_path / "copy", {}) as harness:

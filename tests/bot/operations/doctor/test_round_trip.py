@@ -6,8 +6,8 @@ from bot.agent.tools.tool import Tool
 from bot.agent.tools.toolbox import BUILT_IN
 from bot.operations.doctor import examine, models
 from bot.operations.doctor import slack as slack_checks
+from bot.row_copy import TABLES
 from bot.store.database import open_store
-from bot.store.row_copy import TABLES
 from tests.support.claude_replies import call, http_error
 from tests.support.world import SSO
 

@@ -1,1 +1,0 @@
-"""Builds the bot from its parts."""

@@ -1,0 +1,153 @@
+"""Takes in changes to what is already there: edits, deletions, check marks and channels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.conversation import threads
+from bot.conversation.cases import Case, Cases
+from bot.conversation.erasure import retract_queued
+from bot.conversation.events import CheckMarkRemoved, MessageDeleted, MessageEdited, Resolved
+from bot.conversation.parser import MessageParser
+from bot.conversation.policy import closure_by, may_decide
+from bot.jobs.queue import Lease, Queue
+from bot.runtime import feature
+from bot.runtime.cards import Cards
+from bot.slack import events as slack_events
+from bot.slack.ids import moment
+from bot.slack.people import People
+from bot.slack.rooms import Rooms
+from bot.store.channels import Channels
+from bot.store.tables import PostKind
+from memory import Message, Role
+from memory.sql import CustomerWrite
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeIntake:
+    queue: Queue
+    cases: Cases
+    cards: Cards
+    channels: Channels
+    rooms: Rooms
+    people: People
+    parser: MessageParser
+
+    @feature.job(slack_events.Edited)
+    async def take_edit(self, job: slack_events.Edited, lease: Lease) -> None:
+        if (found := await self.cases.locate(job.channel, job.post.ts)) is None:
+            if self.parser.mentions_bot(job.post):  # the edit may have added the mention
+                async with lease.finishing() as conn:
+                    await self.queue.put(
+                        conn, slack_events.Posted(channel=job.channel, post=job.post)
+                    )
+            return
+        case, located = found
+        if located.message_id is None:
+            return
+        memory, thread = case.unfiltered_memory, case.thread
+        parsed = await self.parser.parse(job.post)
+        text = await memory.mask(parsed.text)
+        spoken = await case.public_messages()
+        # The text is already known if it was read from Slack before this event came.
+        is_known = any(each.id == located.message_id and each.text == text for each in spoken)
+        had_reply = _had_reply(job, case, spoken) or (is_known and not parsed.message.mentions_bot)
+        event = MessageEdited(self.queue.clock(), parsed.message, case.channel, had_reply)
+        edited_at = moment(job.edited_ts) if job.edited_ts else None
+        async with case.finishing(lease) as tx:
+            is_changed = await memory.tickets.edit(
+                thread.ticket_id, located.message_id, text, at=edited_at, tx=tx
+            )
+            if (is_changed or is_known) and located.kind is not PostKind.NOTE:
+                await self._retract(tx, case, event)
+        await self.cards.follow_memory()
+
+    @feature.job(slack_events.Deleted)
+    async def take_deletion(self, job: slack_events.Deleted, lease: Lease) -> None:
+        if (found := await self.cases.locate(job.channel, job.ts)) is None:
+            async with lease.finishing() as conn:
+                await retract_queued(conn, job.channel, job.ts)
+            return
+        case, located = found
+        thread = case.thread
+        remaining = [each for each in await case.public_messages() if each.id != located.message_id]
+        async with case.finishing(lease) as tx:
+            conn = tx.connection
+            await retract_queued(conn, job.channel, job.ts)
+            await threads.drop_post(conn, thread.ticket_key, job.ts)
+            if located.kind in (PostKind.TOP, PostKind.REPLY):
+                tops = await threads.posted(conn, thread.ticket_key, PostKind.TOP)
+                event = self._deletion(case, job.ts, remaining, tops)
+                await self._retract(tx, case, event)
+            if located.message_id is not None:
+                await case.unfiltered_memory.tickets.delete(
+                    thread.ticket_id, located.message_id, tx=tx
+                )
+        await self.cards.follow_memory()
+
+    @feature.job(slack_events.Checked)
+    async def take_check_mark(self, job: slack_events.Checked, lease: Lease) -> None:
+        if (found := await self.cases.locate(job.channel, job.ts)) is None:
+            return
+        case, located = found
+        if located.kind is PostKind.TOP or (case.channel.direct and located.kind is PostKind.REPLY):
+            person = await self.people.get(job.user)
+            if may_decide(person, case.thread, case.channel):
+                event = Resolved(self.queue.clock(), closure_by(person, case.thread), job.mark)
+                await self.cases.finish(lease, case, event)
+
+    @feature.job(slack_events.Unchecked)
+    async def take_check_removal(self, job: slack_events.Unchecked, lease: Lease) -> None:
+        if found := await self.cases.locate(job.channel, job.ts):
+            event = CheckMarkRemoved(self.queue.clock(), job.mark)
+            await self.cases.finish(lease, found[0], event)
+
+    @feature.job(slack_events.SharingChanged)
+    async def take_sharing(self, job: slack_events.SharingChanged, lease: Lease) -> None:
+        await self.rooms.describe(job.channel, shared=job.shared, fresh=not job.shared)
+
+    @feature.job(slack_events.Renumbered)
+    async def take_new_id(self, job: slack_events.Renumbered, lease: Lease) -> None:
+        await self.channels.rename(job.former_id, job.channel)
+        # An id changes when sharing begins or ends.
+        await self.rooms.describe(job.channel, fresh=True)
+
+    async def _retract(
+        self, tx: CustomerWrite, case: Case, event: MessageEdited | MessageDeleted
+    ) -> None:
+        """A turn that is under way has read the old words, so it may store nothing more."""
+        before = (await self.cases.apply(tx.connection, case.thread.ticket_key, event)).before
+        if before.awaits_responder(before.turn):
+            await tx.make_handles_stale()
+
+    def _deletion(
+        self, case: Case, ts: str, remaining: Sequence[Message], tops: Sequence[str]
+    ) -> MessageDeleted:
+        later = (
+            each.at for each in remaining if each.role is not Role.BOT and each.at > moment(ts)
+        )
+        went_to_staff = case.thread.history.went_to_staff
+        # An engineer's only reply may have been meant for another thread.
+        has_engineer = any(each.role is Role.AGENT for each in remaining)
+        asked = [each for each in remaining if each.role is Role.CUSTOMER]
+        waits = asked and not has_engineer and (went_to_staff or remaining[-1] is asked[-1])
+        return MessageDeleted(
+            self.queue.clock(),
+            ts,
+            next_request_at=next(later, None),
+            tops=tuple(tops),
+            unanswered_since=asked[-1].at if waits else None,
+            reminds=went_to_staff or case.channel.answers_unasked,
+        )
+
+
+def _had_reply(job: slack_events.Edited, case: Case, spoken: Sequence[Message]) -> bool:
+    later = [each for each in spoken if each.at > moment(job.post.ts)]
+    if any(each.role is Role.AGENT for each in later):
+        return True
+    if case.thread.resolved and job.post.ts != case.thread.root_ts:
+        return False  # the bot's goodbye to "that worked" does not answer what it was edited into
+    # An answer that landed after the edit was written without it.
+    return any(
+        each.role is Role.BOT and (job.edited_ts is None or each.at < moment(job.edited_ts))
+        for each in later
+    )

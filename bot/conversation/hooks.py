@@ -1,0 +1,50 @@
+"""The questions that the core puts to the features. Each is answered by all that care."""
+
+from sqlalchemy import ColumnElement
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.agent.turn import Outcome, Turn
+from bot.conversation.cases import Case
+from bot.runtime.customers import Subject
+from bot.runtime.feature import Hook
+from bot.runtime.listings import HomePlace, Listing
+from bot.slack.blocks import Block, Content
+from bot.slack.people import Person
+from bot.text.notices import Notices
+from memory import Item
+
+# Keys of the sources that this customer must not be given.
+withheld_sources = Hook[[Case], frozenset[str]]()
+
+# An outcome that takes the place of the responder's, or None.
+fixed_outcome = Hook[[Case, Turn], Outcome | None]()
+
+# A turn is being saved, in this transaction.
+turn_saved = Hook[[AsyncConnection, Case, Turn], None]()
+
+# More blocks for the end of an answer, in the customer's language.
+under_answer = Hook[[Case, Notices], list[Block]]()
+
+# A condition on `threads` under which we still owe something, so that a quiet one stays open.
+still_owed = Hook[[], ColumnElement[bool]]()
+
+# A resolved ticket is about to be learned from.
+before_learning = Hook[[Case], None]()
+
+# A ticket has been learned from.
+learned = Hook[[], None]()
+
+# The end of a resolved ticket's main card.
+resolved_card = Hook[[Case], Content]()
+
+# Buttons with which staff can correct a source that misled a customer.
+source_corrections = Hook[[Item], list[Block]]()
+
+# What staff are also shown, after all that is remembered about a customer.
+after_recall = Hook[[Subject], list[Content]]()
+
+# How many of each thing wait for staff, by its name in the plural.
+waiting_counts = Hook[[], dict[str, int]]()
+
+# A part of staff's Home: lists, or blocks for the top of the overview.
+home_parts = Hook[[Person, HomePlace], list[Listing | Content]]()

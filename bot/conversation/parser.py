@@ -1,0 +1,195 @@
+"""Reads a Slack post: who said what, to whom, and whether it is a command by mention.
+
+Most commands have a fixed shape. `recall`, `forget` and `remember that` take free text, so they
+are weighed further, and in doubt the message counts as a request.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from enum import Flag, auto
+
+from bot.conversation.policy import IncomingMessage
+from bot.runtime.feature import Registry
+from bot.slack.events import Post
+from bot.slack.ids import moment
+from bot.slack.message_text import MENTION, mentioned_users, readable
+from bot.slack.people import People, Person
+from bot.store.channels import Channel
+from memory import Intent, MemoryManager, Message, Role, ToolResult
+
+_MODE = r"(?:auto|draft|mention)"
+_BARE = rf"mode {_MODE}|link \S+ {_MODE}"
+_COMMANDS = {
+    "recall": re.compile(r"recall(?: (?P<text>[^\n]{1,200}))?", re.IGNORECASE),
+    "forget": re.compile(r"forget(?: (?P<text>[^\n]{1,200}))?", re.IGNORECASE),
+    "memory": re.compile(
+        rf"memory|(?:memory )?(?P<text>{_BARE}|remember [^\n=]{{1,100}}=[^\n]+)"
+        rf"|memory (?P<more>unlink|mode|link \S+|stats \S+)",
+        re.IGNORECASE,
+    ),
+    "resolve": re.compile(r"(?:resolved?|close)(?: this)?[.!]?", re.IGNORECASE),
+}
+_FREE_TEXT = ("recall", "forget")
+_REMEMBER_THAT = re.compile(r"remember that (?P<text>[^\n]{1,200})", re.IGNORECASE)
+_ONE_TERM = re.compile(r"\S*|`[^`]+`|[\"“][^\"”]+[\"”]")
+_SEVERAL_CLAUSES = re.compile(r"\?|[,.!;:] ")
+_FEW_WORDS = 3
+_ASKS_FOR_HELP = (Intent.FAILED, Intent.RELAPSE, Intent.PERSON)
+
+
+class Reading(Flag):
+    """What to do with a message. It can be both."""
+
+    COMMAND = auto()
+    REQUEST = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class TypedCommand:
+    name: str
+    text: str
+    free_text: str = ""  # the words that could just as well be a request for help
+    staff_only: bool = False  # from anyone else, it is a request
+
+
+def as_command(
+    text: str, mention: re.Pattern[str], registry: Registry, *, direct: bool = False
+) -> TypedCommand | None:
+    """In a DM, recall and forget need no mention."""
+    text = text.strip()
+    opening = mention.match(text)
+    typed = text[opening.end() if opening else 0 :]
+    rest = typed.removeprefix("/")
+    for name in _COMMANDS if opening else _FREE_TEXT if direct else ():
+        if found := _COMMANDS[name].fullmatch(rest):
+            words = next(filter(None, found.groups()), "")
+            if name not in _FREE_TEXT or typed != rest or _ONE_TERM.fullmatch(words):
+                return TypedCommand(name, words.strip('"“”') if name in _FREE_TEXT else words)
+            return None if _SEVERAL_CLAUSES.search(words) else TypedCommand(name, words, words)
+    if opening and (found := _REMEMBER_THAT.fullmatch(rest)):
+        words = found["text"]
+        return None if _SEVERAL_CLAUSES.search(words) else TypedCommand("memory", "remember", words)
+    return _as_subcommand(rest, registry) if opening else None
+
+
+def _as_subcommand(text: str, registry: Registry) -> TypedCommand | None:
+    """Staff's `memory ask …` is private wherever they type it. A customer may mean their RAM."""
+    words = text.lower().split()
+    after_memory = words[1:] if words[:1] == ["memory"] else words
+    handler = registry.find("command", " ".join(["memory", *after_memory[:1]]))
+    if not (after_memory and handler):
+        return None
+    if handler.bare and len(after_memory) == 1:
+        return TypedCommand("memory", after_memory[0])
+    if after_memory != words:
+        return TypedCommand("memory", text[len("memory") :].strip(), staff_only=True)
+    return None
+
+
+async def reading_of(
+    typed: TypedCommand, by: Person, channel: Channel, memory: MemoryManager, *, in_ticket: bool
+) -> Reading:
+    """Free text is a command for certain only if it names something that is remembered."""
+    if typed.staff_only:
+        return Reading.COMMAND if by.staff else Reading.REQUEST
+    words = typed.free_text.casefold()
+    if not words or (by.staff and typed.name in _FREE_TEXT and not channel.direct):
+        return Reading.COMMAND
+    [intent] = await memory.classify([typed.free_text])
+    if intent in _ASKS_FOR_HELP:
+        return Reading.REQUEST
+    if typed.name not in _FREE_TEXT:
+        return Reading.REQUEST if in_ticket else Reading.COMMAND
+    found = await memory.for_customer(channel.account or by.id, channel.view).find(words, 5)
+    # An item that holds the verb too is an earlier request in these very words.
+    if any(words in (text := item.text.casefold()) and typed.name not in text for item in found):
+        return Reading.COMMAND
+    is_short = len(words.split()) <= _FEW_WORDS
+    return Reading.COMMAND | Reading.REQUEST if is_short else Reading.REQUEST
+
+
+LONGEST_MESSAGE = 40_000  # Slack's own limit for text; attachments can go past it
+FILE_TOOL = "shared_file"
+
+_SOMEONE = r"<(?:@|!subteam\^)(\w+)[^>]*>"
+_OPENS_WITH_NAME = re.compile(rf"^\W*?(?:\w+[ ,]+)?{_SOMEONE}")  # perhaps after a greeting
+_STOP = re.compile(r"(?i)\s*stop\s*(?:[.,!;:-]|$)")
+_CLOSES_WITH_NAME = re.compile(rf"[,?] *{_SOMEONE}\W*$")
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedPost:
+    post: Post
+    message: IncomingMessage
+    text: str  # readable, without a mention that only calls the bot
+
+    def to_memory(self, role: Role, *, private: bool = False) -> Message:
+        by, text = self.message.by, self.text or "(mentions the assistant)"
+        at = moment(self.post.ts)
+        return Message(self.post.ts, by.id, role, text, at, by.name, private=private)
+
+    def file_entries(self) -> list[ToolResult]:
+        """Files are only listed in the tool log. They are fetched if an answer needs them."""
+        ts = self.post.ts
+        return [
+            ToolResult(f"file-{f['id']}", FILE_TOOL, json.dumps(f), "", moment(ts), message_id=ts)
+            for f in self.post.files or ()
+        ]
+
+
+class MessageParser:
+    def __init__(self, people: People, registry: Registry, bot_user: str) -> None:
+        self._people = people
+        self._registry = registry
+        self._bot_user = bot_user
+        self._mention = re.compile(rf"<@{bot_user}(?:\|[^>]*)?>(?P<gap>[ ,:]*)")
+
+    def mentions_bot(self, post: Post) -> bool:
+        return self._mention.search(post.text or "") is not None
+
+    def command_in(self, post: Post, channel: Channel) -> TypedCommand | None:
+        """What looks like a command that was typed as a mention."""
+        if post.user is None:
+            return None
+        return as_command(post.text or "", self._mention, self._registry, direct=channel.direct)
+
+    async def parse(self, post: Post) -> ParsedPost:
+        text, mentions = self._mention.subn("", post.text or "")
+        if self._is_in_passing(post.text or ""):
+            text = self._mention.sub(rf"{MENTION}\g<gap>", post.text or "")
+        fields = post.model_dump(exclude_none=True) | {"text": text}
+        names = await self._people.names(set(mentioned_users(fields)) - {post.user, self._bot_user})
+        by = await self._author(post)
+        addressed = _OPENS_WITH_NAME.match(text) or _CLOSES_WITH_NAME.search(text[-200:])
+        message = IncomingMessage(
+            ts=post.ts,
+            parent_ts=post.parent,
+            by=by,
+            mentions_bot=mentions > 0,
+            says_stop=mentions > 0 and _STOP.match(text) is not None,
+            addressee=await self._addressee(addressed[1]) if addressed else None,
+        )
+        return ParsedPost(post, message, _cut(readable(fields, names | {by.id: by.name})))
+
+    def _is_in_passing(self, text: str) -> bool:
+        """Whether the mention has words on both sides, so that it is part of a sentence."""
+        before, *between = self._mention.split(text)
+        return bool(between) and all(any(map(str.isalnum, s)) for s in (before, between[-1]))
+
+    async def _addressee(self, id: str) -> Person:
+        """A user group always belongs to our own workspace."""
+        return Person(id, id, member=True) if id.startswith("S") else await self._people.get(id)
+
+    async def _author(self, post: Post) -> Person:
+        if post.user is None:
+            return Person(post.bot_id or "unknown", post.username or "an app", bot=True)
+        return await self._people.get(post.user)  # a person's post through an app has a bot_id too
+
+
+def _cut(text: str) -> str:
+    if len(text) <= LONGEST_MESSAGE:
+        return text
+    return (
+        f"{text[:LONGEST_MESSAGE]}\n[{len(text) - LONGEST_MESSAGE} more characters were not kept]"
+    )

@@ -1,0 +1,1 @@
+"""Incidents: several customers report one fault, and staff tell them all at once."""

@@ -1,0 +1,1 @@
+"""Looking into memory from Slack, and stating facts."""

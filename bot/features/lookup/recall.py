@@ -1,0 +1,202 @@
+"""`/recall`, `/memory search`, `/memory remember` and Why?. Only the caller sees a reply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from pydantic import BaseModel
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.agent.turn import Turn
+from bot.conversation import hooks, threads
+from bot.conversation.cases import Case, Cases
+from bot.jobs.queue import Queue
+from bot.runtime import feature
+from bot.runtime.customers import CustomerLookup, Subject, Target, access_of, search_words
+from bot.runtime.feature import Registry
+from bot.runtime.listings import HomePlace, Listing
+from bot.runtime.requests import Caller, NotAllowedError
+from bot.runtime.staff import Notify, Staff
+from bot.slack.blocks import Block, Content, actions, button, context, excerpt, search_box, section
+from bot.slack.markup import link
+from bot.slack.memory_views import answer_link, brief, hit_line, item_line, relied_on
+from bot.slack.message_text import plain
+from bot.slack.people import People, Person
+from memory import (
+    Audience,
+    Customer,
+    CustomerHit,
+    InvalidInputError,
+    Item,
+    MemoryManager,
+    NotFoundError,
+    Role,
+    StaffAccess,
+)
+
+MOST_HITS = 8
+PAGE_LENGTH = 8
+
+
+class RecallPage(BaseModel):
+    """What the More button carries."""
+
+    customer_key: str
+    words: str
+    start: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class RecallCommands:
+    memory: MemoryManager
+    queue: Queue
+    cases: Cases
+    lookup: CustomerLookup
+    people: People
+    staff: Staff
+    registry: Registry
+
+    @feature.command("recall", "`{recall} [customer] [words]` shows what I remember.")
+    async def recall(self, caller: Caller, text: str) -> None:
+        """In the staff channel, words alone search every customer."""
+        if text and caller.person.staff and caller.channel.slack_id == self.staff.channel_id:
+            named, _ = await self.lookup.split_name(caller, text)
+            if named is None:
+                await self.search(caller, text)
+                return
+        subject, words = await self.lookup.subject_in(caller, text)
+        search = RecallPage(customer_key=subject.customer.key, words=search_words(words))
+        await _show(caller, subject, search)
+        if caller.person.staff and not words:
+            for content in chain(*await self.registry.ask(hooks.after_recall, subject)):
+                await caller.tell(content)
+
+    @feature.button("more")
+    async def more(self, caller: Caller, value: str) -> None:
+        search = RecallPage.model_validate_json(value)
+        await _show(caller, await self.lookup.subject_by_key(caller, search.customer_key), search)
+
+    @feature.command(
+        "memory search",
+        "`{memory} search <words>` looks through every customer's tickets.",
+        staff=True,
+    )
+    async def search(self, caller: Caller, text: str) -> None:
+        await self._search(caller, plain(text, {}))
+
+    @feature.button("search", staff=True)
+    async def search_from_home(self, caller: Caller, _: str) -> None:
+        await self._search(caller, caller.click.text)
+
+    @hooks.home_parts
+    async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:
+        return [Content("", [search_box()])]
+
+    @feature.button("why", staff=True)
+    async def why(self, caller: Caller, message_key: str) -> None:
+        async with self.memory.database.read() as conn:
+            answer = await threads.get_answer(conn, message_key)
+        if answer is None:
+            raise NotFoundError("That answer is no longer in memory.")
+        case = await self.cases.for_caller(caller, answer.ticket_key)
+        message = await case.unfiltered_memory.tickets.message(message_key)
+        memory = case.for_thread if caller.channel.key == case.channel.key else case.for_staff
+        if not (items := await memory.describe(message.sources if message else ())):
+            await caller.tell("That answer used no memories and no tools: only the thread itself.")
+        for some in (items[start : start + 25] for start in range(0, len(items), 25)):
+            lines = (context(item_line(each, 220)) for each in some)
+            content = Content.of("That answer was given:", *lines)
+            await caller.tell(content.showing(*(each.key for each in some)))
+
+    @feature.command(
+        "memory remember",
+        "`{memory} remember [customer] <key> = <value>` states or corrects a fact.",
+    )
+    async def remember(self, caller: Caller, text: str) -> None:
+        person, channel, memory = caller.person, caller.channel, self.memory
+        about, _, value = (part.strip() for part in text.partition("=" if "=" in text else ":"))
+        named, key = await self.lookup.split_name(caller, about)
+        if not key or not value:
+            raise InvalidInputError(
+                "Nothing is remembered yet. Write it as `remember plan = Enterprise`. "
+                "If you need help instead, ask again without the word remember."
+            )
+        access = access_of(person, channel, named)
+        if not access.may_erase_items:
+            raise NotAllowedError(
+                "Only the customer or support staff can state a fact for an account."
+            )
+
+        is_own = access.customer_id == person.id
+        is_person = is_own or about.startswith("<@")
+        name = (await self.people.get(access.customer_id)).name if is_person else None
+        customer = await memory.add_customer(access.customer_id, name=name, is_person=is_person)
+        remembered = await memory.for_customer(customer, access.view).facts.remember(
+            plain(key, {}),
+            plain(value, {}),
+            speaker=person.id,
+            role=Role.AGENT if person.staff else Role.CUSTOMER,
+            audience=channel.audience if is_own or customer.id == channel.account else Audience(),
+        )
+        fact = excerpt(f"{remembered.fact.key}: {remembered.fact.value}", 500)
+        how = ", as a claim that staff have not confirmed" if remembered.fact.is_claim else ""
+        lead = f"Remembered about *{excerpt(customer.name, 100)}*{how}: {fact}"
+        if person.staff and is_own:
+            lead += "\nThat is you. To name a customer, start with their exact id."
+        elif person.staff and (channel.shared or customer.id != channel.account):
+            lead += f"\n*They can see this.* To undo it, forget `{remembered.fact.id}`."
+        await caller.tell(Content.of(lead, *relied_on(remembered.answers)))
+
+    @hooks.turn_saved
+    async def report_corrections(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
+        if turn.misled and case.staff_access >= StaffAccess.LISTED:
+            latest = "; ".join(answer_link(each) for each in turn.misled[-10:])
+            where = link(case.url, "this thread")
+            text = f"A fact changed in {where}. Answers that had the old one: {latest}"
+            await self.queue.put(conn, Notify(text=text, ticket_key=case.key))
+
+    async def _search(self, caller: Caller, text: str) -> None:
+        if not (words := text.strip("` \n")):
+            raise InvalidInputError("Say what to search for, such as an error message.")
+        await caller.tell(_results(words, await self.memory.search(words, limit=MOST_HITS)))
+
+
+async def _show(caller: Caller, subject: Subject, search: RecallPage) -> None:
+    items = await subject.memory.find(search.words, search.start + PAGE_LENGTH + 1)
+    lead: list[Block] = []
+    if not search.words and not search.start:
+        lead = brief((await subject.memory.recall()).brief, 1000)
+    await caller.tell(_page(subject.customer, search, items, lead), replace=search.start > 0)
+
+
+def _page(
+    customer: Customer, search: RecallPage, items: Sequence[Item], lead: Sequence[Block] = ()
+) -> Content:
+    """One page of results. `items` holds one more than the page if another follows."""
+    name, end = excerpt(customer.name, 100), search.start + PAGE_LENGTH
+    about = f" about “{excerpt(search.words, 100)}”" if search.words else ""
+    if not items and not lead:
+        return Content.of(f"I remember nothing for *{name}*{about}.")
+    rows = [
+        section(item_line(item), button("Forget", "forget", Target.of(customer, item).value))
+        for item in items[search.start : end]
+    ]
+    if len(items) > end:
+        following = search.model_copy(update={"start": end}).model_dump_json()
+        rows.append(actions(button("More", "more", following)))
+    return Content.of(f"What I remember for *{name}*{about}:", *lead, *rows)
+
+
+def _results(words: str, hits: Sequence[CustomerHit]) -> Content:
+    about = f"“{excerpt(words, 100)}”"
+    if not hits:
+        return Content.of(f"No customer's ticket matches {about}.")
+    content = Content.of(f"Tickets of every customer that match {about}:")
+    for hit in hits:
+        likely = "\n_Likely the same problem_" if hit.ticket.strong else ""
+        content += Content.of(hit_line(hit, "\n") + likely).showing(hit.ticket.key)
+    footnote = (
+        "Only you see this. A private ticket is searched only once it has been shown to staff."
+    )
+    content += [context(footnote)]
+    return content

@@ -1,0 +1,232 @@
+"""Promises: read from engineers' messages, listed, and recalled to their owners when due."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import structlog
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, exists
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.agent.models import Models
+from bot.conversation import hooks
+from bot.conversation.cases import Cases
+from bot.conversation.events import EngineerWrote
+from bot.conversation.thread import Thread
+from bot.jobs.job import Routine, TicketJob
+from bot.jobs.queue import Lease, Queue
+from bot.runtime import feature
+from bot.runtime.cards import Card, Cards
+from bot.runtime.customers import CustomerLookup
+from bot.runtime.listings import HomePlace, Listing
+from bot.runtime.requests import Caller
+from bot.slack.blocks import Content, button, context, excerpt, mention, section
+from bot.slack.ids import is_user_id
+from bot.slack.markup import link
+from bot.slack.people import People, Person
+from bot.store.markers import first_time
+from bot.store.tables import threads
+from memory import ErasedError, InvalidInputError, MemoryManager, NotFoundError, Promise, StaleError
+from memory.admin import ticket_text
+from memory.sql import promises as promise_rows
+from memory.text import one_line
+from prompts.promises import promise_input, promise_instructions
+
+CARD = "promise"  # its subject is the promise's id
+MOST_EARLIER = 4  # messages that the model reads with a new one
+MOST_PROMISES = 20
+LONGEST_MESSAGE = 6000
+MOST_OVERDUE = timedelta(days=3)  # it must stay below the store's `REMEMBERED_FOR`
+LEAST_AGE = timedelta(hours=2)  # so that "I'll do it today" brings no reminder at once
+STAYS_ON_HOME = timedelta(days=30)  # after its date, so that imported history stays off Home
+
+log = structlog.get_logger()
+
+
+class ReadPromises(TicketJob):
+    kind = "ReadPromises"
+    uses_model = True
+
+    message_id: str  # an engineer's
+
+
+class RemindOfPromises(Routine):
+    kind = "RemindOfPromises"
+    every = timedelta(seconds=30)
+
+
+class MadePromise(BaseModel):
+    quote: str
+    text: str
+    due: date | None
+
+
+class FulfilledPromise(BaseModel):
+    quote: str
+    promise_id: str
+
+
+class PromiseReading(BaseModel):
+    made: list[MadePromise]
+    kept: list[FulfilledPromise]
+
+
+@dataclass(frozen=True, slots=True)
+class Promises:
+    memory: MemoryManager
+    queue: Queue
+    cases: Cases
+    cards: Cards
+    models: Models
+    people: People
+    lookup: CustomerLookup
+
+    @feature.effect(EngineerWrote)
+    async def read_later(self, conn: AsyncConnection, thread: Thread, wrote: EngineerWrote) -> None:
+        job = ReadPromises(ticket_key=thread.ticket_key, message_id=wrote.message_id)
+        await self.queue.put(conn, job, customer_key=thread.customer_key)
+
+    @feature.job(ReadPromises)
+    async def read(self, job: ReadPromises, lease: Lease) -> None:
+        """The summary model reads the message. Nothing is posted."""
+        if (extractor := await self.models.extractor_within_limit(job.ticket_key)) is None:
+            return
+        case = await self.cases.get(job.ticket_key)
+        if not case.thread.belongs_in(case.channel):
+            return
+        memory = case.for_thread
+        ticket = await memory.tickets.get(case.thread.ticket_id)
+        said = ticket_text.public(ticket.messages)
+        if (message := next((each for each in said if each.id == job.message_id), None)) is None:
+            return
+        earlier = said[: said.index(message)][-MOST_EARLIER:]
+        newest = sorted(await memory.promises.list(), key=lambda each: each.made_at)
+        text = promise_input(
+            message.text[:LONGEST_MESSAGE],
+            message.at,
+            earlier=[f"{each.role}: {one_line(each.text, 400)}" for each in earlier],
+            promises=[f"{each.id}: {each.sentence}" for each in newest[-MOST_PROMISES:]],
+        )
+        reading = await extractor.extract(promise_instructions(), text, PromiseReading)
+        for made in reading.made:
+            with _skipping_if_refused():
+                await memory.promises.add(
+                    made.text,
+                    due=made.due,
+                    ticket_id=ticket.id,
+                    message_id=message.id,
+                    quote=made.quote,
+                )
+        for kept in reading.kept:
+            with _skipping_if_refused():
+                await memory.promises.done(
+                    kept.promise_id, ticket_id=ticket.id, message_id=message.id, quote=kept.quote
+                )
+        await self.cards.follow_memory()
+
+    @hooks.still_owed
+    async def has_open_promise(self) -> ColumnElement[bool]:
+        is_open = promise_rows.c.ours & promise_rows.c.done_at.is_(None)
+        return exists().where(promise_rows.c.ticket_key == threads.c.ticket_key, is_open)
+
+    @feature.job(RemindOfPromises)
+    async def remind(self, job: RemindOfPromises, lease: Lease) -> None:
+        """Each promise gets one card, when it falls due."""
+        now = self.queue.clock()
+        due = await self.memory.promises.list(
+            ours=True, due_by=now.date(), since=now.date() - MOST_OVERDUE, private=True
+        )
+        if old_enough := [each for each in due if now - each.made_at >= LEAST_AGE]:
+            async with lease.holding() as conn:
+                for promise in old_enough:
+                    if await first_time(conn, f"promise:{promise.id}", now):
+                        await self.cards.add(conn, Card(CARD, promise.id, owner=_owner(promise)))
+
+    @feature.card(CARD)
+    async def reminder(self, card: Card) -> Content | None:
+        try:
+            promise = await self.memory.promises.get(card.subject, private=True)
+        except NotFoundError:
+            return None
+        if promise.done_at:
+            return Content.of("A promise was due, and it is done.") if card.places else None
+        call = map(mention, await self.people.responsible(_owner(promise)))
+        return Content.of(" ".join([*call, "A promise is due."])) + self._row(promise)
+
+    @feature.command(
+        "memory promises",
+        "`{memory} promises [customer]` lists what is promised; `promises done <id>` closes one.",
+        staff=True,
+        bare=True,
+    )
+    async def show(self, caller: Caller, text: str) -> None:
+        verb, _, promise_id = text.partition(" ")
+        if verb.lower() == "done":
+            await self.done(caller, promise_id.strip("` "))
+            return
+        named, _ = await self.lookup.split_name(caller, text)
+        if text and not named:
+            raise NotFoundError("I know no such customer. Give a customer, or `done` and an id.")
+        today = self.memory.clock().date()
+        promises = [
+            each
+            for each in await self.memory.promises.list(private=True)
+            if named in (None, each.customer)
+        ]
+        # Nearest to today first, since an import brings promises that are years overdue.
+        promises.sort(key=lambda each: abs((each.due or each.made_at.date()) - today))
+        listing = Content.of(
+            f"Open promises: {len(promises)}" if promises else "No promise is open."
+        )
+        listing += Content.join(map(self._row, promises[:MOST_PROMISES]))
+        if (rest := len(promises) - MOST_PROMISES) > 0:
+            listing += [context(f"…and {rest} more. Name a customer to see theirs.")]
+        await caller.tell(listing)
+
+    @feature.button("keep_promise", staff=True)
+    async def done(self, caller: Caller, promise_id: str) -> None:
+        promise = await self.memory.promises.done(promise_id, private=True)
+        await caller.tell(Content.of(f"Done: {excerpt(promise.text, 500)}").showing(promise.id))
+
+    @hooks.home_parts
+    async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:
+        since = self.memory.clock().date() - STAYS_ON_HOME
+        promises = await self.memory.promises.list(ours=True, since=since, private=True)
+        promises.sort(key=lambda each: each.owner != person.id)
+        return [Listing("promises", "Promises due", promises, self._row, preview_length=5)]
+
+    def _row(self, promise: Promise) -> Content:
+        today = self.memory.clock().date()
+        details = [f"*{excerpt(promise.customer, 100)}*", _due(promise.due, today)]
+        if not promise.ours:
+            details.append("the customer's")
+        if owner := promise.owner:
+            details.append(mention(owner) if is_user_id(owner) else excerpt(owner, 100))
+        details.append(link(promise.url, promise.id))
+        text = f"{excerpt(promise.text, 500)}\n{' · '.join(details)}"
+        row = section(text, button("Done", "keep_promise", promise.id))
+        return Content("", [row]).showing(promise.id)
+
+
+def _owner(promise: Promise) -> str | None:
+    """An imported promise's owner is a name, whom Slack cannot reach."""
+    return promise.owner if promise.owner and is_user_id(promise.owner) else None
+
+
+def _due(due: date | None, today: date) -> str:
+    if due is None:
+        return "no date"
+    return f"*overdue since {due}*" if due < today else f"due {due}"
+
+
+@contextmanager
+def _skipping_if_refused() -> Iterator[None]:
+    """Memory checks each quote against the message. What it refuses is dropped."""
+    try:
+        yield
+    except StaleError:
+        raise
+    except (InvalidInputError, NotFoundError, ErasedError) as error:
+        log.info("promise_refused", cause=type(error).__name__)

@@ -1,1 +1,0 @@
-"""Handles Slack's events: new messages, edits, deletions and check marks."""

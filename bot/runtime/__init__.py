@@ -1,0 +1,1 @@
+"""What every feature plugs into: the registry, requests, cards and posts to staff."""

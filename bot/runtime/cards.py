@@ -1,0 +1,243 @@
+"""Cards: posts to staff, and Home tabs, that always show their subject as it is now.
+
+A feature adds a card's row, and says how to render it. One job posts the card, updates it or
+blanks it. Rendering names the records that the card shows, and a change to one of those, in
+whichever process, has the card drawn again. A row holds nobody's words, so it can outlive its
+subject until the card has been blanked.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, case, delete, insert, literal, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.jobs.job import Job, JobError
+from bot.jobs.queue import Lease, Queue
+from bot.runtime import feature
+from bot.runtime.feature import Registry
+from bot.runtime.staff import Staff
+from bot.slack.blocks import Content
+from bot.slack.outbox import Outbox, Place
+from bot.slack.rooms import Rooms
+from bot.store.channels import Channel
+from bot.store.tables import PostKind, card_records, cards, posts
+from memory.sql import has_changes, new_key, take_changes, tickets
+
+HOME = "home"  # the kind of a Home tab. Its subject is the user, and its detail their place
+THREAD_STATE = "state"  # stands among a card's records for the state of its own thread
+_CHANGES_AT_ONCE = 1000
+_ERASED = Content.of("What this card showed has been erased.")
+_HIDDEN = Content.of("This card is hidden, because the channel is no longer for staff alone.")
+
+
+class Freshness(StrEnum):
+    CURRENT = "current"
+    DIRTY = "dirty"  # a job will draw it, and has read nothing yet
+    DRAWING = "drawing"  # what it will show is not known yet, so any change may concern it
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    kind: str  # stored, so it never changes
+    subject: str  # the key or id of what it is about
+    ticket_key: str | None = None  # replies under the card are private notes on this ticket
+    detail: str = ""  # what the subject does not say, such as who decided
+    owner: str | None = None  # who gets it by DM, if there is no staff channel
+    under: str | None = None  # the key of a card in whose thread it is posted
+    key: str = field(default_factory=new_key)
+    places: Sequence[Place] = ()  # empty until posted. By DM there may be several
+    digest: str = ""  # of what it shows, so that an unchanged card is not sent again
+
+    @property
+    def line(self) -> str:
+        """The queue key of its job. A ticket's cards share one, so they are posted in order."""
+        return f"staff:{self.ticket_key}" if self.ticket_key else f"{self.kind}:{self.subject}"
+
+
+class DrawCard(Job):
+    """It is not erased with the card's ticket, since it must then blank the card."""
+
+    kind = "DrawCard"
+
+    card_key: str
+    line: str
+
+    @property
+    def key(self) -> str:
+        return self.line
+
+
+_CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
+_IS_DRAWING = cards.c.freshness == Freshness.DRAWING
+
+
+@dataclass(frozen=True, slots=True)
+class Cards:
+    """Adds cards, and marks those that must be drawn again."""
+
+    queue: Queue
+
+    async def add(self, conn: AsyncConnection, card: Card) -> None:
+        await self.insert(conn, card, Freshness.DIRTY)
+        await self.queue.put(conn, DrawCard(card_key=card.key, line=card.line))
+
+    async def insert(self, conn: AsyncConnection, card: Card, freshness: Freshness) -> None:
+        row = asdict(card) | {"freshness": freshness, "added_at": self.queue.clock()}
+        await conn.execute(insert(cards), row)
+
+    async def find(self, conn: AsyncConnection, *where: ColumnElement[bool]) -> list[Card]:
+        """Oldest first."""
+        return [Card(*row) for row in await conn.execute(_CARDS.where(*where))]
+
+    async def of_ticket(self, ticket_key: str, *kinds: str) -> list[Card]:
+        async with self.queue.database.read() as conn:
+            return await self.find(conn, cards.c.ticket_key == ticket_key, cards.c.kind.in_(kinds))
+
+    async def redraw(self, conn: AsyncConnection, kind: str, about: str, **changes: str) -> None:
+        """Has the cards of one subject drawn again, with these changes to their rows."""
+        these = (cards.c.kind == kind) & (cards.c.subject == about)
+        await self._mark(conn, these)
+        if changes:
+            await conn.execute(update(cards).where(these).values(changes))
+
+    async def follow_thread(self, conn: AsyncConnection, ticket_key: str) -> None:
+        shows_state = _IS_DRAWING | _shows([THREAD_STATE])
+        await self._mark(conn, (cards.c.ticket_key == ticket_key) & shows_state)
+
+    async def follow_memory(self) -> None:
+        """Marks the cards that show a record which has changed or gone since the last call."""
+        database = self.queue.database
+        while True:
+            async with database.read() as conn:
+                if not await has_changes(conn):
+                    return
+            async with database.write() as conn:
+                if not (keys := await take_changes(conn, _CHANGES_AT_ONCE)):
+                    return  # another replica has taken them
+                await self._mark(conn, _IS_DRAWING | _shows(keys))
+
+    async def _mark(self, conn: AsyncConnection, condition: ColumnElement[bool]) -> None:
+        """Dirty cards are locked too, so that their jobs cannot read before this commits."""
+        query = _CARDS.add_columns(cards.c.freshness).where(condition).with_for_update(of=cards)
+        for *values, freshness in (await conn.execute(query)).all():
+            if freshness != Freshness.DIRTY:
+                card = Card(*values)
+                await _change(conn, card.key, freshness=Freshness.DIRTY)
+                await self.queue.put(conn, DrawCard(card_key=card.key, line=card.line))
+
+
+@dataclass(frozen=True, slots=True)
+class CardDrawer:
+    """Makes Slack show what a card's feature renders."""
+
+    cards: Cards
+    registry: Registry
+    staff: Staff
+    rooms: Rooms
+    outbox: Outbox
+
+    @feature.job(DrawCard)
+    async def draw(self, job: DrawCard, lease: Lease) -> None:
+        async with lease.holding() as conn:
+            await _change(conn, job.card_key, freshness=Freshness.DRAWING)
+            found = await self.cards.find(conn, cards.c.key == job.card_key)
+        if not found or (renderer := self.registry.find("card", found[0].kind)) is None:
+            return
+        [card] = found
+        if not card.places:
+            await self.outbox.posted_before(lease)  # by a run of this job that was cut short
+        earlier = card.places or self.outbox.places(lease)
+        content = await renderer.run(replace(card, places=earlier))
+        if content and not card.places:
+            await self.staff.send(lease, content, under=await self._parent(card), owner=card.owner)
+        digest = await self._update(card, earlier, content or _ERASED)
+        new = [] if card.places else self.outbox.places(lease)
+        rooms = [await self._room(channel) for channel, _ in new]
+        async with lease.finishing() as conn:
+            if content is None:
+                await conn.execute(delete(cards).where(cards.c.key == card.key))
+                return
+            await _save(conn, card, content, digest=digest, places=card.places or new)
+            for room, (_, ts) in zip(rooms, new, strict=True):
+                await _accept_notes(conn, card, room, ts)
+
+    async def draw_home(
+        self, user: str, place: str, render: Callable[[], Awaitable[Content]]
+    ) -> None:
+        """Draws a Home tab at once. The caller's job must have that card's queue key."""
+        card = Card(HOME, user, detail=place, key=f"{HOME}:{user}", places=[(user, "")])
+        async with self.cards.queue.database.write() as conn:
+            if not await _change(conn, card.key, detail=place, freshness=Freshness.DRAWING):
+                await self.cards.insert(conn, card, Freshness.DRAWING)
+        content = await render()
+        await self.outbox.publish_home(user, content, place)
+        async with self.cards.queue.database.write() as conn:
+            await _save(conn, card, content, digest=content.digest)
+
+    @feature.failure(DrawCard)
+    async def give_up(self, conn: AsyncConnection, job: DrawCard, cause: str) -> None:
+        """A posted card may show erased words, so the next change of any kind tries it again."""
+        for card in await self.cards.find(conn, cards.c.key == job.card_key):
+            freshness = Freshness.DRAWING if card.places else Freshness.CURRENT
+            await _change(conn, card.key, freshness=freshness)
+
+    async def _update(self, card: Card, places: Sequence[Place], content: Content) -> str:
+        """Returns the digest of what the card now shows."""
+        if card.kind == HOME:
+            await self.outbox.publish_home(card.subject, content, card.detail)
+            return content.digest
+        for channel, ts in places:
+            room = await self._room(channel)
+            content = content if room.is_fit_for_staff else _HIDDEN
+            if content.digest != card.digest:
+                await self.outbox.replace(room.slack_id, ts, content)
+        return content.digest
+
+    async def _room(self, channel: str) -> Channel:
+        """A card from a release that stored no channel for it is in the staff channel."""
+        if not (slack_id := channel or self.staff.channel_id):
+            raise JobError("no_staff_channel", permanent=True)
+        return await self.rooms.describe(slack_id)
+
+    async def _parent(self, card: Card) -> str | None:
+        if card.under is None:
+            return None
+        async with self.cards.queue.database.read() as conn:
+            parents = await self.cards.find(conn, cards.c.key == card.under)
+        return next((ts for each in parents for _, ts in each.places), None)
+
+
+def _shows(records: Sequence[str]) -> ColumnElement[bool]:
+    showing = select(card_records.c.card_key).where(card_records.c.record.in_(records))
+    return cards.c.key.in_(showing)
+
+
+async def _change(conn: AsyncConnection, key: str, **values: Any) -> bool:
+    return bool(
+        (await conn.execute(update(cards).where(cards.c.key == key).values(values))).rowcount
+    )
+
+
+async def _save(conn: AsyncConnection, card: Card, content: Content, **values: Any) -> None:
+    """A card that was marked while it was being drawn stays dirty."""
+    if card.kind == HOME and not content.records:  # nothing to follow, so their id need not be kept
+        await conn.execute(delete(cards).where(cards.c.key == card.key))
+        return
+    freshness = case((_IS_DRAWING, Freshness.CURRENT), else_=cards.c.freshness)
+    await _change(conn, card.key, freshness=freshness, **values)
+    await conn.execute(delete(card_records).where(card_records.c.card_key == card.key))
+    if rows := [{"card_key": card.key, "record": record} for record in content.records]:
+        await conn.execute(insert(card_records), rows)
+
+
+async def _accept_notes(conn: AsyncConnection, card: Card, room: Channel, ts: str) -> None:
+    """From now on, a reply under the card is a private note on its ticket."""
+    if card.ticket_key and not card.under:
+        values = literal(room.key), literal(ts), literal(PostKind.CARD.value), tickets.c.key
+        row = select(*values).where(tickets.c.key == card.ticket_key)  # it may have been erased
+        await conn.execute(
+            insert(posts).from_select(["channel_key", "ts", "kind", "ticket_key"], row)
+        )

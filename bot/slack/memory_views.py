@@ -1,0 +1,70 @@
+"""How remembered things read in Slack, wherever they are shown."""
+
+from collections.abc import Sequence
+
+from bot.slack.blocks import Block, bullets, context, excerpt
+from bot.slack.markup import link, shorten
+from memory import Answer, Brief, CustomerHit, Fact, Item, ItemKind, Remark, TicketHit
+from memory.text import day
+
+MOST_SOURCES = 5
+
+
+def item_line(item: Item, length: int = 500) -> str:
+    title = f"*{item.kind.capitalize()}* {link(item.url, item.id)}, {day(item.at)}"
+    return f"{title}\n{excerpt(item.text, length)}"
+
+
+def ticket_link(hit: TicketHit) -> str:
+    return link(hit.url, f"{hit.id}, {day(hit.created_at)}")
+
+
+def cited(sources: Sequence[Item], label: str = "From:") -> list[Block]:
+    lines = [source(item) for item in sources[:MOST_SOURCES]]
+    return [context(shorten(f"{label} " + " · ".join(lines), 1800))] if lines else []
+
+
+def source(item: Item) -> str:
+    title = shorten(item.text.partition("\n")[0], 80)
+    if item.kind is ItemKind.TICKET:
+        return f"{link(item.url, f'{item.id}, {day(item.at)}')} {excerpt(title, 90)}"
+    return link(item.url, title)
+
+
+def brief(of: Brief, limit: int) -> list[Block]:
+    """The customer's brief, with at most `limit` characters for each part."""
+    return [
+        *bullets("Open tickets", [_remark(each) for each in of.open_tickets], limit),
+        *bullets("Open promises", [_remark(each) for each in of.action_items], limit),
+        *bullets("Environment", [fact_line(each) for each in of.environment], limit),
+        *bullets("Decisions", [_remark(each) for each in of.decisions], limit),
+        *bullets("Insights", [_remark(each) for each in of.insights], limit),
+    ]
+
+
+def relied_on(answers: Sequence[Answer]) -> list[Block]:
+    return bullets("Answers that relied on it", [answer_link(each) for each in answers])
+
+
+def answer_link(answer: Answer) -> str:
+    return f"{link(answer.url, answer.ticket_id)}, {day(answer.at)}"
+
+
+def _remark(remark: Remark) -> str:
+    return f"{excerpt(remark.text, 200)} ({day(remark.at)})"
+
+
+def fact_line(fact: Fact) -> str:
+    claimed = "their claim, " if fact.is_claim else ""
+    text = excerpt(f"{fact.key}: {fact.value}", 200)
+    return f"{text} ({claimed}since {day(fact.valid_from)})"
+
+
+def hit_line(hit: CustomerHit, gap: str) -> str:
+    """Another customer's ticket. Only staff may be shown it."""
+    ticket = hit.ticket
+    ending = excerpt(ticket.conclusion, 400) or (
+        "No fix is recorded." if ticket.resolved else "Still open."
+    )
+    name, subject = excerpt(hit.customer.name, 100), excerpt(ticket.subject, 150)
+    return f"*{name}* · {ticket_link(ticket)}: {subject}{gap}{ending}"

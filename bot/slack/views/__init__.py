@@ -1,1 +1,0 @@
-"""Block Kit for everything that we post. Pure."""

@@ -1,1 +1,0 @@
-"""Handles slash commands and buttons."""

@@ -1,1 +1,0 @@
-"""Buttons. Anyone who sees one can press it, so each handler authorizes its click."""

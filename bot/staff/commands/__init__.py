@@ -1,1 +1,0 @@
-"""Slash commands, which also work as mentions."""
