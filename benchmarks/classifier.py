@@ -13,8 +13,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from memory import Intent, MemoryManager, Message, Role, Ticket
+from memory.search.classifier import examples
 from memory.search.embedding import DEFAULT_MODEL
-from memory.search.regression import examples
 
 TROUBLE = {Intent.FAILED, Intent.RELAPSE}
 START = datetime(2026, 1, 1, tzinfo=UTC)

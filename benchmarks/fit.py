@@ -1,4 +1,4 @@
-"""Fits the weights in memory/search/weights.py, and scores them on data that they did not see.
+"""Fits the weights in memory/search/ranking.py, and scores them on data that they did not see.
 
     python -m benchmarks.fit DATA [--keep FOLDER] [--embedding-model NAME]
 
@@ -22,16 +22,24 @@ from benchmarks.recall import Row, by_customer, read
 from benchmarks.regression import fit_choice, fit_logistic
 from benchmarks.speed.history import ticket_corpus
 from memory import MemoryManager
-from memory.search import confidence, procedures, recency
-from memory.search.chunks import pieces
-from memory.search.corpus import Corpus, Entry
-from memory.search.documents import Document, Kind, Passage
+from memory.search import procedures
+from memory.search.corpus import Corpus, Entry, Mask, Scores
+from memory.search.documents import Document, Kind, Passage, pieces
 from memory.search.embedding import Model
-from memory.search.evidence import Evidence, gather
-from memory.search.keywords import Mask, Scores
 from memory.search.query import Query
-from memory.search.weights import PROCEDURE, RANKING, STRONG, weighted
-from memory.store.types import child_key
+from memory.search.ranking import (
+    PROCEDURE,
+    RANKING,
+    STRONG,
+    Evidence,
+    gather,
+    nearness_to_named_time,
+    plausible_matches,
+    recency,
+    strength_signals,
+    weighted,
+)
+from memory.store.tables import child_key
 
 FALSE_STRONG = 0.16  # of the searches in a whole history that holds no match
 SHORT_HISTORIES = (1, 2, 4, 8, 16)
@@ -98,8 +106,10 @@ class Examples:
     ) -> None:
         def search(shown: Mask, is_whole: bool) -> TicketSearch:
             evidence = gather(corpus, query, shown, private=False)
-            evidence.signals["recent"] = recency.recent(corpus.times, query)
-            named, _ = recency.named(corpus.times, query, shown, confidence.plausible(evidence))
+            evidence.signals["recent"] = recency(corpus.times, query)
+            named, _ = nearness_to_named_time(
+                corpus.times, query, shown, plausible_matches(evidence)
+            )
             return TicketSearch(customer, corpus, evidence, named, relevant, is_whole)
 
         earlier = corpus.times < query.now.timestamp()
@@ -205,7 +215,7 @@ def fit_strong(searches: Sequence[TicketSearch]) -> Weights:
     rows, labels = [], []
     for each in searches:
         best = weighted(RANKING, each.evidence.signals).argmax()
-        signals = confidence.signals(each.corpus, each.evidence)
+        signals = strength_signals(each.corpus, each.evidence)
         rows.append({name: values[best] for name, values in signals.items()})
         labels.append(each.relevant[best])
     weights, sums = fit_logistic(rows, labels)

@@ -23,11 +23,10 @@ from typing import Any
 import numpy as np
 import structlog
 
-from memory import MemoryManager
-from memory.core.records import Closure, Message, Procedure, Role, Ticket
+from memory import Closure, MemoryManager, Message, Procedure, Role, Ticket
+from memory.search.corpus import Keywords, Mask, Scores, hashed
 from memory.search.embedding import DEFAULT_MODEL, Embedder, Model
-from memory.search.keywords import Keywords, Mask, Scores, hashed
-from memory.text.terms import terms
+from memory.text.words import terms
 
 Row = dict[str, Any]
 Around = Callable[[Row], AbstractContextManager[object]]  # is entered while a query is asked

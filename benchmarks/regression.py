@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from memory.search.keywords import Mask, Scores
+from memory.search.corpus import Mask, Scores
 
 _PENALTY = 0.02
 _STEPS = 12

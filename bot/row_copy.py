@@ -5,7 +5,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot import features
 from bot.store import tables as bot_tables
-from memory.admin import tables as memory_tables
+from memory.store import tables as memory_tables
 
 features.load()  # for their tables
 

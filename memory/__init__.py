@@ -3,7 +3,67 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from memory.core.audience import (
+from memory.errors import (
+    CasekeepError,
+    ErasedError,
+    InvalidInputError,
+    NotFoundError,
+    StaleError,
+    StoreError,
+)
+from memory.records import (
+    Clock,
+    Closure,
+    Customer,
+    EntityKind,
+    Message,
+    Review,
+    Role,
+    Scratchpad,
+    StatedEntity,
+    StatedTie,
+    Summary,
+    Ticket,
+    TicketKind,
+    TicketOutcome,
+    ToolResult,
+    Verdict,
+    utc_now,
+)
+from memory.records.lessons import (
+    Entity,
+    Fact,
+    Hop,
+    Page,
+    Procedure,
+    ProcedureStatus,
+    Promise,
+    Section,
+    Tie,
+)
+from memory.records.results import (
+    Answer,
+    Brief,
+    Context,
+    CustomerHit,
+    CustomerOverview,
+    DocChanges,
+    DocOverview,
+    Erasure,
+    Intent,
+    Item,
+    ItemKind,
+    Maintenance,
+    ProcedureHit,
+    Recall,
+    Receipt,
+    Remark,
+    Remembered,
+    SectionHit,
+    Stored,
+    TicketHit,
+)
+from memory.visibility import (
     CUSTOMER_VIEW,
     EVERYTHING,
     STAFF_VIEW,
@@ -12,63 +72,10 @@ from memory.core.audience import (
     StaffAccess,
     View,
 )
-from memory.core.clock import Clock, utc_now
-from memory.core.entities import Entity, EntityKind, Hop, StatedEntity, StatedTie, Tie
-from memory.core.errors import (
-    CasekeepError,
-    ErasedError,
-    InvalidInputError,
-    NotFoundError,
-    StaleError,
-    StoreError,
-)
-from memory.core.intent import Intent
-from memory.core.records import (
-    Brief,
-    Closure,
-    Customer,
-    Fact,
-    Message,
-    Page,
-    Procedure,
-    ProcedureHit,
-    ProcedureStatus,
-    Promise,
-    Recall,
-    Remark,
-    Review,
-    Role,
-    Scratchpad,
-    Section,
-    SectionHit,
-    Summary,
-    Ticket,
-    TicketHit,
-    TicketKind,
-    TicketOutcome,
-    ToolResult,
-    Verdict,
-)
-from memory.core.results import (
-    Answer,
-    Context,
-    CustomerHit,
-    CustomerOverview,
-    DocChanges,
-    DocOverview,
-    Erasure,
-    Item,
-    ItemKind,
-    Maintenance,
-    Receipt,
-    Remembered,
-    Stored,
-)
 
 if TYPE_CHECKING:
-    from memory.customer import CustomerMemory
-    from memory.learning.extractor import Extractor
-    from memory.manager import MemoryManager
+    from memory.manager import CustomerMemory, MemoryManager
+    from memory.tickets.proposals import Extractor
 
 __all__ = [
     "CUSTOMER_VIEW",
@@ -137,8 +144,8 @@ __all__ = [
 
 # These bring SQLAlchemy and NumPy with them, which `casekeep --help` should not wait for.
 _LAZY = {
-    "CustomerMemory": "memory.customer",
-    "Extractor": "memory.learning.extractor",
+    "CustomerMemory": "memory.manager",
+    "Extractor": "memory.tickets.proposals",
     "MemoryManager": "memory.manager",
 }
 

@@ -12,12 +12,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.entities import Entity, Hop, StatedEntity, StatedTie, Tie
-from memory.core.records import Ticket
-from memory.scope.scope import CustomerWrite
-from memory.store.key_queries import delete_in, insert_all
+from memory.records import StatedEntity, StatedTie, Ticket
+from memory.records.lessons import Entity, Hop, Tie
+from memory.scope import CustomerWrite
+from memory.store.rows import delete_in, insert_all
 from memory.store.tables import mentions, tickets
-from memory.store.ticket_rows import Conditions, load_tickets
+from memory.store.tickets import Conditions, load_tickets
 from memory.text.words import one_line, words
 
 LONGEST_NAME = 80

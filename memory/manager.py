@@ -1,46 +1,165 @@
-"""Opens the store, and hands out each customer's memory."""
+"""The two entry points: the manager that opens the store, and one customer's handle."""
 
 import os
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from datetime import datetime
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from memory.core import limits
-from memory.core.audience import EVERYTHING, View
-from memory.core.clock import Clock, utc_now
-from memory.core.intent import Intent
-from memory.core.records import Customer, Message, Ticket
-from memory.core.results import CustomerHit, CustomerOverview, Erasure, Maintenance, Receipt
-from memory.cross_customer.likeness import likeness
-from memory.cross_customer.staff_search import search_everyone
-from memory.customer import CustomerMemory
-from memory.erasure import eraser, ledger, origins
+from memory import limits
+from memory.docs import Docs
+from memory.entities import LONGEST_NAME, Graph
+from memory.erasure import erase, finish_erasures, ledger, plan
+from memory.export import export, restorer
+from memory.facts import Facts, load_claims
+from memory.facts.reconcile import present, reconcile, true_at
+from memory.maintenance import Indexer, check_language, expire, maintain
+from memory.notebook import Notebook
+from memory.procedures import Playbook, Procedures
+from memory.procedures.reviews import TeamLessons
+from memory.promises import Promises, TeamPromises
+from memory.recall import items, recall
+from memory.recall.everyone import likeness, search_everyone
 from memory.recall.shelves import TeamShelf
-from memory.scope import directory
-from memory.scope.scope import Scope, Services
+from memory.records import Clock, Customer, Message, Ticket, in_utc, utc_now
+from memory.records.lessons import Entity, ProcedureStatus
+from memory.records.results import (
+    CustomerHit,
+    CustomerOverview,
+    Erasure,
+    Intent,
+    Item,
+    Maintenance,
+    Recall,
+    Receipt,
+    Stored,
+)
+from memory.scope import (
+    CustomerWrite,
+    Scope,
+    Services,
+    add_customer,
+    customer_ids,
+    find_customer,
+    named_customer,
+)
+from memory.search import Search
 from memory.search.embedding import DEFAULT_MODEL, Embedder
-from memory.search.engine import Search
-from memory.search.index import Index
-from memory.search.index_sync import Progress
+from memory.search.index import Index, Progress
 from memory.search.lance import LanceIndex
 from memory.search.pgvector import PgIndex
-from memory.store.columns import customer_of
-from memory.store.database import Database
-from memory.store.tables import customers, tickets
-from memory.store.ticket_rows import Learning, ticket_filter
-from memory.tiers.docs import Docs
-from memory.tiers.playbook import Playbook
-from memory.tiers.promises import TeamPromises
-from memory.tiers.reviews import TeamLessons
-from memory.upkeep import language_check, maintenance
-from memory.upkeep.indexer import Indexer
+from memory.store import Database
+from memory.store.rows import customer_of
+from memory.store.tables import claims, customers, procedures, tickets
+from memory.store.tickets import Learning, shown_by, ticket_filter
+from memory.store.tombstones import Tombstones
+from memory.tickets import Tickets, sanitizer
+from memory.tickets.tool_log import ToolLog
+from memory.visibility import EVERYTHING, View
 
 INDEX_FOLDER = "index"
+
+
+class CustomerMemory:
+    """The handle for one customer and one view. It filters every read and masks every write."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.tickets = Tickets(scope)
+        self.tool_log = ToolLog(scope)
+        self.facts = Facts(scope)
+        self.promises = Promises(scope)
+        self.procedures = Procedures(scope)
+        self.notebook = Notebook(scope)
+
+    @property
+    def view(self) -> View:
+        return self._scope.view
+
+    def transaction(self) -> AbstractAsyncContextManager[CustomerWrite]:
+        """One write transaction that holds this customer's lock. Pass it to writes as `tx=`."""
+        return self._scope.write()
+
+    async def mask(self, text: str) -> str:
+        """Masks a text before a transaction begins, so that the write inside it is quicker."""
+        return await sanitizer.premask(text, limits.TOOL_RESULT_LENGTH, "A text")
+
+    async def recall(
+        self,
+        query: str = "",
+        *,
+        as_of: datetime | None = None,
+        ticket: str | Ticket | None = None,
+        limit: int = 3,
+        kind: str | None = None,
+        outcome: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        without: Collection[str] = (),
+    ) -> Recall:
+        """Returns what memory knows that bears on the query. With no query, returns only the brief.
+
+        `ticket` is the one being answered, or its id. It is left out of the results, and its topic
+        is added to the query. `kind`, `outcome`, `since` and `until` narrow the tickets before they
+        are ranked, and with no query they list the newest. `without` holds the keys of tickets,
+        procedures and doc sections to leave out, along with any other that gives the same steps.
+        """
+        wanted = ticket_filter(kind, outcome, since, until)
+        as_of = as_of and in_utc(as_of)
+        return await recall(self._scope, query, as_of, ticket, limit, wanted, without)
+
+    async def entities(self, name: str = "", *, without: Collection[str] = ()) -> list[Entity]:
+        """The entity with this name or alias, or with no name the 50 that most tickets name.
+
+        `without` holds the keys of tickets to leave out.
+        """
+        limits.check_length(name, LONGEST_NAME, "An entity's name")
+        shown = [shown_by(self.view), tickets.c.key.not_in(without)]
+        async with self._scope.services.database.read() as connection:
+            graph = Graph(connection, await self._scope.key(connection), shown)
+            if not name.strip():
+                return await graph.most_named()
+            return [entity] if (entity := await graph.entity(name)) else []
+
+    async def classify(self, texts: Sequence[str]) -> list[Intent]:
+        """What each message is for. All are unsure while the embedding model cannot be had."""
+        return await self._scope.services.search.classifier.intents(texts)
+
+    async def find(self, words: str = "", limit: int = 20) -> list[Item]:
+        """Lists the items that match the words, or that have them as an id. No words lists all."""
+        return await items.find(self._scope, words, limit)
+
+    async def describe(self, keys: Sequence[str]) -> list[Item]:
+        """The records behind an answer's `sources`, less those that are gone or hidden."""
+        return await items.describe(self._scope, keys)
+
+    async def author_called(self, name: str) -> str:
+        """Returns the id of the one person whom `erase` would take this name to mean."""
+        async with self._scope.services.database.read() as connection:
+            return await plan.author_called(connection, await self._scope.key(connection), name)
+
+    async def has_erasures(self) -> bool:
+        """Whether anything was erased under this id, even if the customer no longer exists."""
+        services = self._scope.services
+        async with services.database.read() as connection:
+            return bool(await Tombstones.load(connection, services.salts, self._scope.customer_id))
+
+    async def forecast(self, given: Sequence[Ticket | Mapping[str, Any]]) -> list[Stored]:
+        """Returns what `tickets.store` or `restore` would report for each, and writes nothing."""
+        return await restorer.forecast(self._scope, given)
+
+    def export(self) -> AsyncIterator[dict[str, Any]]:
+        return export(self._scope)
+
+    async def restore(
+        self, records: Sequence[Mapping[str, Any]], *, timezone: tzinfo = UTC
+    ) -> list[Stored]:
+        """Imports exported records, all or none. `timezone` is for times that name no zone."""
+        return await restorer.restore(self._scope, records, timezone)
 
 
 class MemoryManager:
@@ -87,19 +206,19 @@ class MemoryManager:
         Raises `ErasedError` if they were erased after `seen_at`, so that a late event cannot create
         them again.
         """
-        return await directory.add(self._services, id, name, is_person, seen_at)
+        return await add_customer(self._services, id, name, is_person, seen_at)
 
     async def customer(self, id: str) -> Customer:
-        return await directory.named(self._services, id)
+        return await named_customer(self._services, id)
 
     async def customer_by_key(self, key: str) -> Customer | None:
-        return await directory.find(self._services, key=key)
+        return await find_customer(self._services, key=key)
 
     async def customer_ids(self) -> list[str]:
-        return await directory.ids(self._services)
+        return await customer_ids(self._services)
 
     async def customers(self) -> list[CustomerOverview]:
-        return await directory.overviews(self._services)
+        return await customer_overviews(self._services)
 
     def for_customer(self, customer: str | Customer, view: View = EVERYTHING) -> CustomerMemory:
         """Returns a customer's handle. Given an id, its first write creates the customer.
@@ -147,19 +266,19 @@ class MemoryManager:
         may safely be retried.
         """
         scope = Scope(self._services, limits.check_id(customer_id, "A customer's id"), view)
-        return await eraser.erase(scope, item, person, fact_key, requested_by, request)
+        return await erase(scope, item, person, fact_key, requested_by, request)
 
     async def finish_erasures(self) -> int:
         """Completes the erasures that a crash cut short or a restore undid, and counts them."""
-        return await eraser.finish(self._services)
+        return await finish_erasures(self._services)
 
-    async def locate(self, tickets: Sequence[Ticket]) -> list[origins.TicketLocation]:
+    async def locate(self, tickets: Sequence[Ticket]) -> list[ledger.TicketLocation]:
         """Says, for each ticket, which customers have it already and whether it was erased."""
-        return await origins.locate(self._services, tickets)
+        return await ledger.locate(self._services, tickets)
 
     async def erased_among(self, messages: Sequence[Message]) -> set[str]:
         """Returns the ids of the messages that were erased, so that no other ticket takes them."""
-        return await origins.erased_among(self._services, messages)
+        return await ledger.erased_among(self._services, messages)
 
     async def ledger(self) -> list[Erasure]:
         return await ledger.entries(self._services)
@@ -167,11 +286,11 @@ class MemoryManager:
     async def maintain(
         self, *, retention_days: int | None = None, dry_run: bool = False
     ) -> Maintenance:
-        return await maintenance.maintain(self._services, self._indexer, retention_days, dry_run)
+        return await maintain(self._services, self._indexer, retention_days, dry_run)
 
     async def expire(self, retention_days: int) -> int:
         """Removes the tickets that are past the retention period, and counts them."""
-        return await maintenance.expire(self._services, retention_days)
+        return await expire(self._services, retention_days)
 
     async def reindex(self, progress: Progress | None = None) -> None:
         """Throws the index away and builds it again."""
@@ -187,7 +306,7 @@ class MemoryManager:
 
     async def check_language(self) -> tuple[str, str] | None:
         """A problem and its fix, if the embedding model cannot read much of the history."""
-        return await language_check.check_language(self._services)
+        return await check_language(self._services)
 
     async def classify(self, texts: Sequence[str]) -> list[Intent]:
         """What each message is for. All are unsure while the embedding model cannot be had."""
@@ -211,3 +330,32 @@ class MemoryManager:
         )
         async with self.database.read() as connection:
             return [(customer_of(row), row.ticket_id) for row in await connection.execute(query)]
+
+
+async def customer_overviews(services: Services) -> list[CustomerOverview]:
+    def count(table: Any, *where: Any) -> Any:
+        ours = table.c.customer_key == customers.c.key
+        return select(func.count()).select_from(table).where(ours, *where).scalar_subquery()
+
+    latest = select(func.max(tickets.c.updated_at)).where(tickets.c.customer_key == customers.c.key)
+    query = select(
+        customers,
+        count(tickets).label("tickets"),
+        count(tickets, tickets.c.resolved_at.is_(None)).label("open"),
+        count(claims).label("claims"),
+        count(procedures, procedures.c.status == ProcedureStatus.LEARNED).label("procedures"),
+        latest.scalar_subquery().label("latest"),
+    ).order_by(customers.c.id)
+    found = []
+    async with services.database.read() as connection:
+        for row in (await connection.execute(query)).all():
+            stated = await load_claims(connection, row.key) if row.claims else []
+            moments = [claim.stated_at for claim in stated]
+            facts = len(true_at(reconcile(stated), present(stated, services.now())))
+            last = max(filter(None, [row.latest, *moments]), default=None)
+            found.append(
+                CustomerOverview(
+                    customer_of(row), row.tickets, row.open, facts, row.procedures, last
+                )
+            )
+    return found

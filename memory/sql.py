@@ -3,12 +3,19 @@
 Its tables may cascade from these, and it may select from them. Only memory writes to them.
 """
 
-from memory.erasure.scrubber import request_scrub
-from memory.scope.scope import CustomerWrite, set_staff_access
-from memory.store.changes import has_changes, take_changes
-from memory.store.database import Database
-from memory.store.tables import customers, messages, procedures, promises, tickets
-from memory.store.types import UtcDateTime, new_key
+from memory.erasure.ledger import request_scrub
+from memory.scope import CustomerWrite, set_staff_access
+from memory.store import Database
+from memory.store.rows import has_changes, take_changes
+from memory.store.tables import (
+    UtcDateTime,
+    customers,
+    messages,
+    new_key,
+    procedures,
+    promises,
+    tickets,
+)
 
 __all__ = [
     "CustomerWrite",

@@ -9,14 +9,14 @@ from unittest.mock import patch
 
 import numpy as np
 
-from memory import Closure, MemoryManager, Message, Role, Summary, Ticket, TicketKind
-from memory.core.batches import batches
-from memory.core.clock import utc_now
+from memory import Closure, MemoryManager, Message, Role, Summary, Ticket, TicketKind, utc_now
+from memory.limits import batches
 from memory.recall.shelves import CustomerShelf
-from memory.search import index_sync
-from memory.search.corpus import Corpus, unit
+from memory.search import index
+from memory.search.corpus import Corpus
 from memory.search.documents import Kind
-from memory.search.embedding import Embedder, Model, Vectors
+from memory.search.embedding import Embedder, Model, Vectors, unit
+from memory.search.index import sync_index
 
 _AREAS = (
     *("SSO login", "CSV export", "webhook delivery", "nightly sync", "invoice run", "audit log"),
@@ -121,8 +121,8 @@ class QuickVectors:
         for batch in batches(tickets(customer, count), 2000):
             await memory.for_customer(customer).tickets.store(batch)
         source = CustomerShelf(memory._services, (await memory.customer(customer)).key)
-        with patch.object(index_sync, "_BATCH", 2000):  # these vectors cost next to nothing
-            await index_sync.sync(source.services.index, source, self)
+        with patch.object(index, "_BATCH", 2000):  # these vectors cost next to nothing
+            await sync_index(source.services.index, source, self)
 
 
 async def ticket_corpus(memory: MemoryManager, customer: str) -> Corpus:

@@ -10,11 +10,10 @@ from random import Random
 from benchmarks.speed import history, peers
 from benchmarks.speed.figures import Row, ms, ratio, timed
 from benchmarks.speed.peers import PEERS, Peer
-from memory import CUSTOMER_VIEW, MemoryManager
-from memory.core.clock import utc_now
+from memory import CUSTOMER_VIEW, MemoryManager, utc_now
 from memory.recall import candidates
-from memory.recall.visible_memory import VisibleMemory, load_visible
-from memory.scope.scope import Scope
+from memory.recall.visible import VisibleMemory, load_visible
+from memory.scope import Scope
 from memory.search.embedding import Vectors
 from memory.search.query import Query
 

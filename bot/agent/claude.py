@@ -19,8 +19,8 @@ from bot.settings import QUOTING, Settings
 from bot.store import spending
 from bot.store.spending import Usage
 from memory import InvalidInputError, MemoryManager
-from memory.admin import ProposedSummary
 from memory.text import mask, one_line
+from memory.tickets.proposals import ProposedSummary
 
 CALL_SECONDS = 120
 MAX_TOKENS = 8192  # thinking spends these too

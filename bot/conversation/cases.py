@@ -52,7 +52,7 @@ from memory import (
     Role,
     StaffAccess,
 )
-from memory.admin import ticket_text
+from memory.records import ticket_text
 from memory.sql import CustomerWrite, customers, set_staff_access, tickets
 
 TICKET_GONE = "That ticket is no longer in memory."

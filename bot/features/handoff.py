@@ -50,7 +50,7 @@ from bot.store.tables import cards as card_rows
 from bot.store.tables import threads as thread_rows
 from bot.text.notices import Notices
 from memory import Message, Recall, Role, Ticket, TicketHit
-from memory.admin import ticket_text
+from memory.records import ticket_text
 from memory.sql import tickets as ticket_rows
 
 FORWARD = "forward"  # a copy of a message, under the hand-off's card

@@ -21,7 +21,7 @@ from memory import (
     Ticket,
     Verdict,
 )
-from memory.admin import ticket_text
+from memory.records import ticket_text
 
 _VERDICTS = {
     Verdict.KEPT: "Staff kept this fix",

@@ -29,7 +29,7 @@ from bot.slack.people import People, Person
 from bot.store.markers import first_time
 from bot.store.tables import threads
 from memory import ErasedError, InvalidInputError, MemoryManager, NotFoundError, Promise, StaleError
-from memory.admin import ticket_text
+from memory.records import ticket_text
 from memory.sql import promises as promise_rows
 from memory.text import one_line
 from prompts.promises import promise_input, promise_instructions

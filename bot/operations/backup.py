@@ -20,8 +20,8 @@ from bot.row_copy import replace_rows
 from bot.settings import Settings
 from bot.store.database import SCHEMAS, open_scratch, scratch_folder
 from memory import InvalidInputError, MemoryManager, StoreError
-from memory.admin import VERSION_TABLE, migrator, tables
 from memory.sql import Database, customers, tickets
+from memory.store import VERSION_TABLE, migrator, tables
 
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100

@@ -43,8 +43,10 @@ from bot.slack.ids import permalink
 from bot.store.database import open_scratch, open_store, scratch_folder
 from bot.store.tables import answers, cards, channels, jobs, threads
 from memory import Clock, InvalidInputError, MemoryManager, StoreError, utc_now
-from memory.admin import FILE_NAME, INDEX_FOLDER, VECTOR_TABLE, tables
+from memory.manager import INDEX_FOLDER
+from memory.search.pgvector import VECTOR_TABLE
 from memory.sql import Database, tickets
+from memory.store import FILE_NAME, tables
 
 Ledger = dict[Table, list[dict[str, Any]]]
 

@@ -27,7 +27,7 @@ from bot.reports.figures import (
 )
 from bot.store.tables import milestones, threads, usage
 from memory import Circle, Customer, MemoryManager, Role
-from memory.admin import RECURRING
+from memory.recall.brief import RECURRING
 from memory.sql import customers, messages, tickets
 from memory.text import one_line
 

@@ -26,8 +26,10 @@ from bot.store.database import SCHEMAS, open_store
 from bot.store.markers import set_paused
 from bot.store.mode import Mode
 from memory import MemoryManager, NotFoundError, StoreError
-from memory.admin import FILE_NAME, INDEX_FOLDER, create_engine, migrator
+from memory.manager import INDEX_FOLDER
 from memory.sql import Database
+from memory.store import FILE_NAME, migrator
+from memory.store.engines import create_engine
 
 HOME = "home"  # stands for the Home tab where a channel's id is expected
 

@@ -37,7 +37,8 @@ from memory import (
     Ticket,
     utc_now,
 )
-from memory.admin import Embedder, load_outcomes, needs_download
+from memory.procedures.rows import load_outcomes
+from memory.search.embedding import Embedder, needs_download
 
 _ROUTINES = routine_kinds()
 _MODEL_SETTINGS = (

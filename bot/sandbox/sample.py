@@ -13,7 +13,8 @@ from bot.sandbox.harness import Harness, StoryClock, inspect
 from bot.sandbox.slack.records import SlackMessage
 from bot.settings import QUOTING
 from bot.store.mode import Mode
-from memory import NotFoundError, Procedure, ProcedureStatus, Section, TicketOutcome, admin
+from memory import NotFoundError, Procedure, ProcedureStatus, Section, TicketOutcome
+from memory.store import tables
 
 DAYS = 35  # how far back the history reaches
 
@@ -158,7 +159,7 @@ class Tour:
 
     async def _propose_again(self, issue: SampleIssue) -> None:
         """Undo staff's verdict on a fix, which only the sandbox has a reason to do."""
-        memory, procedures = self._harness.memory, admin.tables.procedures
+        memory, procedures = self._harness.memory, tables.procedures
         if procedure := await self._shared_fix(issue):
             await memory.playbook.retire(procedure.id)  # this also drops it from the caches
             async with memory.database.write() as connection:

@@ -8,12 +8,12 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from bot.settings import Settings
-from memory import Clock, MemoryManager, admin, utc_now
+from memory import Clock, MemoryManager, store, utc_now
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 VERSION_TABLE = "bot_version"
 # Each schema's migrations, by the table that records its version.
-SCHEMAS = {admin.VERSION_TABLE: admin.MIGRATIONS, VERSION_TABLE: MIGRATIONS}
+SCHEMAS = {store.VERSION_TABLE: store.MIGRATIONS, VERSION_TABLE: MIGRATIONS}
 
 
 @asynccontextmanager

@@ -10,17 +10,16 @@ from datetime import datetime
 
 from sqlalchemy import update
 
-from memory.core.records import Ticket
 from memory.erasure import ledger
 from memory.erasure.removal import Removal, Targets
-from memory.rules import grounding
-from memory.rules.reconcile import Claim
-from memory.scope.scope import CustomerWrite, Scope
-from memory.scope.tombstones import FOREVER, Cutoffs, Gone
+from memory.facts import load_claims
+from memory.records import Ticket, grounding
+from memory.records.lessons import Claim
+from memory.scope import CustomerWrite, Scope
 from memory.store import citations
-from memory.store.changes import note_changes
-from memory.store.lesson_rows import load_claims
+from memory.store.rows import note_changes
 from memory.store.tables import claims, messages
+from memory.store.tombstones import FOREVER, Cutoffs, Gone
 from memory.text.masking import BLANK
 from memory.text.words import holds_any, lost_words
 

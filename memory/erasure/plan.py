@@ -1,33 +1,47 @@
-"""Turns a request to erase into the tombstones that cover it."""
+"""Turns a request to erase into tombstones, and finds whatever tombstones cover.
 
+An erasure is written as tombstones and then swept. So a first attempt, a retry after a crash, a
+restored backup and the final check all run the same code.
+"""
+
+import asyncio
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import CompoundSelect, literal, select, union
+from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.audience import View
-from memory.core.errors import NotFoundError
-from memory.core.records import Message
-from memory.core.results import Item, ItemKind
-from memory.rules.reconcile import Claim, normal_key
-from memory.scope.scope import CustomerWrite
-from memory.scope.tombstones import (
+from memory.erasure.removal import Targets, is_answer
+from memory.errors import InvalidInputError, NotFoundError
+from memory.facts import load_claims
+from memory.facts.reconcile import normal_key
+from memory.limits import batches
+from memory.notebook import load_pages
+from memory.promises import load_promises
+from memory.records import Message, Ticket
+from memory.records.lessons import Claim
+from memory.records.results import Item, ItemKind
+from memory.scope import CustomerWrite
+from memory.store.tables import claims, messages, procedures, promises, tickets, tool_results
+from memory.store.tickets import load_tickets
+from memory.store.tombstones import (
     FOREVER,
     Cutoffs,
     Gone,
+    Tombstones,
     just_after,
     mention_name,
     passage_names,
     promised_name,
 )
-from memory.store.lesson_rows import load_claims
-from memory.store.page_rows import load_pages
-from memory.store.promise_rows import load_promises
-from memory.store.tables import claims, messages, procedures, promises, tickets
-from memory.store.ticket_rows import load_tickets
 from memory.text.masking import BLANK
 from memory.text.words import words
+from memory.visibility import View
 
 _DISTINCTIVE = 4  # a shorter value, such as "yes", says nothing without its key
+
+_MOST_NAMESAKES = 10
 
 
 @dataclass(slots=True)
@@ -157,3 +171,94 @@ def _passage(ticket_id: str, message: Message, claim: Claim) -> list[tuple[str, 
         return names
     names += passage_names(ticket_id, message, claim.quote)
     return names or [(Gone.TEXT, ticket_id, message.id)]
+
+
+async def author_called(connection: AsyncConnection, customer_key: str, name: str) -> str:
+    """Returns an author's id, given that id or a display name that only one author has."""
+    ours = tickets.c.customer_key == customer_key
+    query: CompoundSelect[Any] = union(
+        select(*messages.c["author", "author_name"]).join_from(messages, tickets).where(ours),
+        select(tickets.c.author, literal("")).where(ours, tickets.c.author.is_not(None)),
+        select(claims.c.speaker, literal("")).where(claims.c.customer_key == customer_key),
+    )
+    rows = (await connection.execute(query)).all()
+    if any(row.author == name for row in rows):
+        return name
+    found = {
+        row.author.casefold(): str(row.author)
+        for row in rows
+        if name.casefold() in (row.author.casefold(), row.author_name.casefold())
+    }
+    if not found:
+        raise NotFoundError(
+            f"Nothing here was written by {name[:80]!r}. Give their Slack user id, or the author "
+            "as an export shows it."
+        )
+    if len(found) > 1:
+        ids = ", ".join(sorted(found.values())[:_MOST_NAMESAKES])
+        raise InvalidInputError(
+            f"{len(found)} people here are called {name[:80]!r}. Name one by id: {ids}."
+        )
+    return found.popitem()[1]
+
+
+async def covered(change: CustomerWrite) -> Targets:
+    connection, tombstones, customer_key = change.connection, change.tombstones, change.customer.key
+    ours = tickets.c.customer_key == customer_key
+    targets = Targets()
+    for keys in batches(list(await connection.scalars(select(tickets.c.key).where(ours)))):
+        loaded = await load_tickets(connection, keys)
+        await asyncio.to_thread(_in_tickets, tombstones, loaded.values(), targets)
+
+    query = select(*tool_results.c["key", "id", "at"], tickets.c.id.label("ticket_id"))
+    for row in await connection.execute(query.join_from(tool_results, tickets).where(ours)):
+        if tombstones.covers(Gone.TOOL_RESULT, row.ticket_id, row.id, at=row.at):
+            targets.tool_results.add(row.key)
+    stated = await load_claims(connection, customer_key)
+    targets.claims = await asyncio.to_thread(
+        lambda: {c.id for c in stated if tombstones.covers_claim(c)}
+    )
+    for row in await connection.execute(
+        select(procedures).where(procedures.c.customer_key == customer_key)
+    ):
+        if tombstones.covers(Gone.PROCEDURE, row.id, at=row.created_at):
+            targets.procedures.add(row.key)
+    for page in await load_pages(connection, customer_key):
+        if tombstones.covers(Gone.PAGE, page.path, *page.audience.reach, at=page.updated_at):
+            targets.pages.add(page.key)
+    promised = await load_promises(connection, promises.c.customer_key == customer_key)
+    targets.promises = await asyncio.to_thread(
+        lambda: {each.id for each in promised if tombstones.covers_promise(each)}
+    )
+    return targets
+
+
+async def clear_insights(change: CustomerWrite) -> int:
+    query = select(*tickets.c["key", "id", "created_at", "insight"]).where(
+        tickets.c.customer_key == change.customer.key, tickets.c.insight.is_not(None)
+    )
+    cleared = set()
+    for row in await change.connection.execute(query):
+        if change.tombstones.covers(Gone.INSIGHT, row.id, at=row.created_at):
+            await change.update_ticket(row.key, insight=None)
+            cleared.add(row.insight)
+    return len(cleared)
+
+
+def _in_tickets(tombstones: Tombstones, found: Iterable[Ticket], targets: Targets) -> None:
+    for ticket in found:
+        if tombstones.covers_ticket(ticket):
+            targets.tickets.add(ticket.key)
+            continue
+        if tombstones.heading_of(ticket) != (ticket.subject, ticket.resolution):
+            targets.redacted.add(ticket.key)
+        for message in ticket.messages:
+            remains = tombstones.what_remains(ticket.id, message)
+            if remains is None or (message.draft and remains != message):
+                targets.messages.add(message.key)
+            elif remains.text == message.text:
+                continue
+            elif remains.text == BLANK and is_answer(message):
+                targets.answers.add(message.key)
+            else:
+                targets.redacted.add(ticket.key)

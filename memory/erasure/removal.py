@@ -13,18 +13,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, delete, select, update
 
-from memory.core.records import Message, Role, Scratchpad, Ticket
-from memory.erasure import scrubber
-from memory.learning.remake import remake
-from memory.rules import grounding, quoted_summary, ticket_text
-from memory.scope.scope import CustomerWrite
-from memory.scope.tombstones import FOREVER, Cutoffs, Gone, just_after
+from memory.erasure.ledger import request_scrub
+from memory.erasure.remake import remake
+from memory.facts import claim_columns, load_claims
+from memory.notebook import load_pages
+from memory.records import Message, Role, Scratchpad, Ticket, grounding, quoted_summary, ticket_text
+from memory.scope import CustomerWrite
 from memory.store import citations
-from memory.store.changes import note_changes
-from memory.store.columns import AnyRow, audience_of
-from memory.store.key_queries import delete_in, insert_all, select_in
-from memory.store.lesson_rows import claim_columns, load_claims
-from memory.store.page_rows import load_pages
+from memory.store.rows import AnyRow, audience_of, delete_in, insert_all, note_changes, select_in
 from memory.store.tables import (
     claims,
     messages,
@@ -35,7 +31,8 @@ from memory.store.tables import (
     tickets,
     tool_results,
 )
-from memory.store.ticket_rows import IS_COMPANY_TOOL, load_tickets
+from memory.store.tickets import IS_COMPANY_TOOL, load_tickets
+from memory.store.tombstones import FOREVER, Cutoffs, Gone, just_after
 from memory.text.masking import BLANK
 
 
@@ -126,7 +123,7 @@ class Removal:
         self.counts = +self.counts
         if self.counts or self.cutoffs:
             await self._change.lessons_changed()
-            await scrubber.request_scrub(self._connection, self._change.customer.key)
+            await request_scrub(self._connection, self._change.customer.key)
 
     # Each of the methods below returns the keys of what it removed, which others may cite.
 

@@ -7,18 +7,10 @@ from datetime import datetime
 from functools import cache
 from typing import get_args
 
-from memory.core.records import (
-    Fact,
-    ProcedureHit,
-    Recall,
-    Remark,
-    Role,
-    SectionHit,
-    TicketHit,
-    TicketOutcome,
-)
-from memory.text.tokens import estimate_tokens
-from memory.text.words import one_line, words
+from memory.records import Role, TicketOutcome
+from memory.records.lessons import Fact
+from memory.records.results import ProcedureHit, Recall, Remark, SectionHit, TicketHit
+from memory.text.words import estimate_tokens, one_line, words
 from prompts.recall import Part, recall_block
 
 BUDGET = 2000

@@ -21,15 +21,15 @@ from sqlalchemy import (
     union_all,
 )
 
-from memory.core.audience import Circle, View
-from memory.core.records import Brief, Promise, Remark
-from memory.recall.visible_memory import VisibleMemory
-from memory.store.columns import AnyRow
-from memory.store.promise_rows import open_promises
-from memory.store.tables import tickets
-from memory.store.ticket_rows import shown_by
-from memory.store.types import UtcDateTime
+from memory.promises import open_promises
+from memory.recall.visible import VisibleMemory
+from memory.records.lessons import Promise
+from memory.records.results import Brief, Remark
+from memory.store.rows import AnyRow
+from memory.store.tables import UtcDateTime, tickets
+from memory.store.tickets import shown_by
 from memory.text.words import one_line
+from memory.visibility import Circle, View
 
 RECURRING = 3  # tickets that make an insight
 _MOST_LINES = 5
@@ -39,7 +39,7 @@ _MOST_REMARKED = 50  # tickets that are read for decisions, and for preferences,
 _MOST_FACTS = 60  # about what fills a block that holds nothing else
 
 
-async def brief(visible: VisibleMemory, current_ticket: str | None = None) -> Brief:
+async def read_brief(visible: VisibleMemory, current_ticket: str | None = None) -> Brief:
     view, as_of = visible.view, visible.as_of
     values = {"customer": visible.key, "reader_room": view.room, "as_of": as_of}
     async with visible.services.database.read() as connection:

@@ -12,18 +12,18 @@ from heapq import nlargest
 from sqlalchemy import ColumnElement, Select, and_, bindparam, select, type_coerce
 from sqlalchemy.types import NullType
 
-from memory.core.audience import Circle, View
 from memory.recall.shelves import CustomerShelf
-from memory.recall.visible_memory import VisibleMemory
-from memory.scope.scope import Services
+from memory.recall.visible import VisibleMemory
+from memory.scope import Services
+from memory.search.corpus import Scores, score_packed
 from memory.search.documents import Match, Source
-from memory.search.keywords import Scores, score_packed
 from memory.search.query import Query
+from memory.search.ranking import leaders
 from memory.search.shelf import Shelf
-from memory.search.weights import leaders
-from memory.store.columns import AnyRow
+from memory.store.rows import AnyRow
 from memory.store.tables import tickets
-from memory.store.ticket_rows import Conditions, shown_by
+from memory.store.tickets import Conditions, shown_by
+from memory.visibility import Circle, View
 
 MOST_CACHED = 1500  # tickets; of a customer who has more, each search reads its own few
 _BY_MEANING = 20  # candidates beyond the limit

@@ -5,19 +5,18 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import exists, func, select
 
-from memory.core.records import Fact, Page, Promise
-from memory.core.results import Item, ItemKind
+from memory.notebook import load_pages
+from memory.procedures.rows import Learned
 from memory.recall import candidates
 from memory.recall.brief import recurrence, recurring
 from memory.recall.shelves import StoredSection
-from memory.recall.visible_memory import VisibleMemory, load_visible
-from memory.scope.scope import Scope
-from memory.store.columns import AnyRow
-from memory.store.key_queries import select_in
-from memory.store.lesson_rows import Learned
-from memory.store.page_rows import load_pages
+from memory.recall.visible import VisibleMemory, load_visible
+from memory.records.lessons import Fact, Page, Promise
+from memory.records.results import Item, ItemKind
+from memory.scope import Scope
+from memory.store.rows import AnyRow, select_in
 from memory.store.tables import messages, tickets, tool_results
-from memory.store.ticket_rows import shown_by
+from memory.store.tickets import shown_by
 from memory.text.masking import mask
 from memory.text.words import keywords, one_line
 

@@ -11,11 +11,13 @@ from operator import attrgetter
 
 from sqlalchemy import ColumnElement, exists, select
 
-from memory.core.audience import STAFF_VIEW, Audience, View
-from memory.core.offload import offload
-from memory.core.records import Fact, ProcedureStatus, Section, SectionHit
-from memory.rules.reconcile import Claim, reconcile
-from memory.scope.scope import Services
+from memory.facts import load_claims
+from memory.facts.reconcile import reconcile
+from memory.limits import offload
+from memory.procedures.rows import Learned, Outcome, load_learned, load_outcomes, taught_by
+from memory.records.lessons import Claim, Fact, ProcedureStatus, Section
+from memory.records.results import SectionHit
+from memory.scope import Services
 from memory.search.documents import (
     EVERYONE,
     STEP,
@@ -26,19 +28,19 @@ from memory.search.documents import (
     Passage,
     ticket_document,
 )
-from memory.store.columns import AnyRow
-from memory.store.key_queries import select_in
-from memory.store.lesson_rows import (
-    Learned,
-    Outcome,
-    load_claims,
-    load_learned,
-    load_outcomes,
-    taught_by,
+from memory.store.rows import AnyRow, select_in
+from memory.store.tables import (
+    child_key,
+    customers,
+    flags,
+    mentions,
+    procedures,
+    sections,
+    team,
+    tickets,
 )
-from memory.store.tables import customers, flags, mentions, procedures, sections, team, tickets
-from memory.store.ticket_rows import load_tickets_with_revisions, shown_by
-from memory.store.types import child_key
+from memory.store.tickets import load_tickets_with_revisions, shown_by
+from memory.visibility import STAFF_VIEW, Audience, View
 
 _MOST_TRIGGERS = 20
 _RECORD_BYTES = 2000  # for a claim, a procedure or an outcome, with all that is derived from it

@@ -1,14 +1,36 @@
-"""Tells what a message is for, with no language model."""
+"""Tells what a message is for, and whether a claim is about us, with no language model."""
 
 import asyncio
+import hashlib
 import re
-from collections.abc import Sequence
+import tomllib
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+from uuid import uuid4
 
-from memory.core.batches import batches
-from memory.core.intent import Chances, Intent, Label
-from memory.core.records import TicketKind
-from memory.search.embedding import Embedder
-from memory.search.regression import Regression, fitted
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.limits import batches
+from memory.records import TicketKind
+from memory.records.results import Intent
+from memory.search.embedding import Embedder, Model, Vectors, cache_folder
+
+_EXAMPLES = Path(__file__).with_name("examples.toml")
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_BUCKETS = 2**16
+_THREADS = 4
+_EPOCHS = 8
+_STEP = 0.9
+_SPELLING_WEIGHT = 1.5  # beside the embedding, which says more of the topic than of the purpose
 
 _CLAUSE_END = re.compile(r"[.,;!?]\s+|[\n。、！？，]")  # noqa: RUF001
 _MOST_CHARACTERS = 400  # people lead with their point, and what follows is often a pasted log
@@ -18,6 +40,152 @@ _AT_ONCE = 4
 _SURE = 0.3
 _SURE_OF_SILENCE = 0.75
 _OBJECTION = 0.6  # the chance at which a last clause that asks for something prevents silence
+
+_POLICY_EXAMPLES = Path(__file__).with_name("policy_examples.toml")
+_CLEARLY = 0.1  # how much closer to a claim about us a statement must be to overrule a model
+
+
+class Label(StrEnum):
+    """The classifier's finer classes. Its file of examples says what each means."""
+
+    THANKS = auto()
+    WORKED = auto()
+    FAILED = auto()
+    RELAPSE = auto()
+    PERSON = auto()
+    ADVICE = auto()
+    QUESTION_BACK = auto()
+    BOILERPLATE = auto()
+    DETAIL = auto()
+    PROBLEM = auto()
+    QUESTION = auto()
+    REQUEST = auto()
+    BILLING = auto()
+    ACCESS = auto()
+
+
+KINDS = (Label.PROBLEM, Label.QUESTION, Label.REQUEST, Label.BILLING, Label.ACCESS)
+
+_LABELS = {
+    Intent.THANKS: (Label.THANKS,),
+    Intent.WORKED: (Label.WORKED,),
+    Intent.FAILED: (Label.FAILED,),
+    Intent.RELAPSE: (Label.RELAPSE,),
+    Intent.PERSON: (Label.PERSON,),
+    Intent.ADVICE: (Label.ADVICE,),
+    Intent.QUESTION_BACK: (Label.QUESTION_BACK,),
+    Intent.BOILERPLATE: (Label.BOILERPLATE,),
+    Intent.OTHER: (Label.DETAIL, *KINDS),
+    Intent.UNSURE: (),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Chances:
+    """How likely each label is for one text. Together they make 1, or 0 if it was not read."""
+
+    by_label: Mapping[Label, float]
+
+    def of(self, *labels: Label) -> float:
+        return sum(self.by_label.get(label, 0) for label in labels)
+
+    def of_intent(self, intent: Intent) -> float:
+        return self.of(*_LABELS[intent])
+
+    @property
+    def of_pleasantry(self) -> float:
+        return self.of_intent(Intent.THANKS) + self.of_intent(Intent.WORKED)
+
+    @property
+    def of_request(self) -> float:
+        return self.of(Label.FAILED, Label.RELAPSE, Label.PERSON, Label.QUESTION_BACK, *KINDS)
+
+    @property
+    def kind(self) -> TicketKind | None:
+        if not self.by_label:
+            return None
+        chances = {TicketKind(label): self.of(label) for label in KINDS}
+        chances[TicketKind.PROBLEM] += self.of(Label.FAILED, Label.RELAPSE)
+        return max(chances, key=chances.__getitem__)
+
+
+@dataclass(frozen=True, slots=True)
+class Regression:
+    centre: Vectors  # the examples' average meaning; each model's vectors crowd around their own
+    weights: Vectors  # a row for each feature, and a column for each label
+
+    @classmethod
+    def fit(cls, model: Model, labelled: Mapping[str, Label]) -> Self:
+        """By stochastic gradient descent, with a step that shrinks to nothing."""
+        with ThreadPoolExecutor(_THREADS) as pool:
+            meanings = np.array(list(pool.map(partial(_meaning, model), labelled)))
+        centre = meanings.mean(axis=0)
+        rows = [_features(*each) for each in zip(labelled, meanings - centre, strict=True)]
+        targets = np.array([[label is each for each in Label] for label in labelled.values()])
+        weights = np.zeros((_BUCKETS + centre.size, len(Label)), np.float32)
+        order = np.random.default_rng(0).permutation(_EPOCHS * len(rows)) % len(rows)
+        for row, step in zip(order, np.linspace(_STEP, 0, len(order)).tolist(), strict=True):
+            places, values = rows[row]
+            used = weights[places]
+            error = _softmax(values @ used) - targets[row]
+            weights[places] = used - np.outer(values, step * error)
+        return cls(centre, weights)
+
+    def predict(self, model: Model, text: str) -> Vectors:
+        places, values = _features(text, _meaning(model, text) - self.centre)
+        return _softmax(values @ self.weights[places])
+
+
+@cache
+def fitted(model: Model) -> Regression:
+    """The regression for this model, from the cache or else fitted now. It blocks."""
+    recipe = hashlib.sha256(_EXAMPLES.read_bytes() + Path(__file__).read_bytes()).hexdigest()[:16]
+    path = cache_folder().with_name("classifiers") / f"{model.fingerprint}-{recipe}.npy"
+    with suppress(OSError, ValueError, EOFError), path.open("rb") as file:
+        return Regression(centre=np.load(file), weights=np.load(file))
+    regression = Regression.fit(model, examples())
+    with suppress(OSError):  # with a read-only cache, each process fits its own
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(uuid4().hex)
+        with draft.open("wb") as file:
+            np.save(file, regression.centre)
+            np.save(file, regression.weights)
+        draft.replace(path)
+    return regression
+
+
+def examples() -> dict[str, Label]:
+    sections = tomllib.loads(_EXAMPLES.read_text(encoding="utf-8"))
+    return {text: label for label in Label for text in sections[label].splitlines()}
+
+
+def _meaning(model: Model, text: str) -> Vectors:
+    """The mean of the tokens says the topic. How the two ends differ from it says the tone."""
+    tokens = model.token_vectors(text)
+    mean = tokens.mean(axis=0)
+    return np.array([mean, tokens[0] - mean, tokens[-1] - mean])
+
+
+def _features(text: str, meaning: Vectors) -> tuple[NDArray[np.intp], Vectors]:
+    """The rows of the weights that a text uses, and its value for each."""
+    tokens = ["", *_TOKEN.findall(text.casefold()), ""]
+    line = " ".join(tokens)
+    words = _hashed("|".join(pair) for pair in [*zip(tokens), *pairwise(tokens)])
+    letters = _hashed(line[at : at + size] for size in (2, 3, 4) for at in range(len(line)))
+    places = np.concatenate([words, letters, _BUCKETS + np.arange(meaning.size)])
+    parts = [np.ones(len(words)), np.ones(len(letters)), meaning[0], meaning[1:].ravel()]
+    values = [part / (np.linalg.norm(part) or 1) for part in parts]
+    values[:2] = [_SPELLING_WEIGHT * each for each in values[:2]]
+    return places, np.concatenate(values, dtype=np.float32)
+
+
+def _hashed(runs: Iterable[str]) -> list[int]:
+    return list({zlib.crc32(run.encode(errors="replace")) % _BUCKETS for run in runs})
+
+
+def _softmax(scores: Vectors) -> Vectors:
+    odds: Vectors = np.exp(scores - scores.max())
+    return odds / np.float32(odds.sum())
 
 
 class Classifier:
@@ -59,3 +227,21 @@ class Classifier:
             if len(rest.split()) > 1 and (await self.chances(rest)).of_request >= _OBJECTION:
                 return Intent.UNSURE
         return intent
+
+
+class PolicyDetector:
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._examples: dict[str, Vectors] = {}
+
+    async def about_us(self, statements: Sequence[str], *, judged: bool) -> list[bool]:
+        """Whether each "key: value" is about us. In doubt it is, unless a model has `judged` it."""
+        model = await self._embedder.load() if statements else None
+        if model is None:
+            return [not judged] * len(statements)
+        if not self._examples:
+            kinds = tomllib.loads(await asyncio.to_thread(_POLICY_EXAMPLES.read_text, "utf-8"))
+            self._examples = {k: await model.embed(v.splitlines()) for k, v in kinds.items()}
+        vectors = await model.embed(statements)
+        us, them = ((vectors @ self._examples[kind].T).max(axis=1) for kind in ("us", "them"))
+        return [bool(lead > (_CLEARLY if judged else 0)) for lead in us - them]

@@ -1,22 +1,38 @@
-"""The local embedding model, loaded once per process and only when it is first needed."""
+"""Finds and loads the local embedding model, once for each process and only when it is needed."""
 
 import asyncio
 import hashlib
+import json
 import os
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import platformdirs
 import structlog
 from numpy.typing import NDArray
 
-from memory.core.cache import Cache
-from memory.search.calibration import CALIBRATION_VERSION, shared_direction
-from memory.search.model_files import ModelFiles, find_model
+from memory.errors import InvalidInputError
+from memory.limits import Cache
+
+log = structlog.get_logger()
+
+_SHORT_NAMES = {"multilingual": "ibm-granite/granite-embedding-97m-multilingual-r2"}
+# The quantized weights are a quarter of the size, faster, and rank about as well.
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
+_POOLING = "1_Pooling/config.json"
+
+CALIBRATION_VERSION = 1  # raise it when the sentences change, and such indexes are rebuilt
+_SENTENCES = Path(__file__).with_name("calibration.txt")
+_FIRST_LOOK = 5  # sentences, which are enough to see that a model needs no correction
+_MOST_UNRELATED = 0.25  # the highest mean cosine between them that is left as it is
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MOST_TOKENS = 256  # what such models are trained on; more is slower and no better
@@ -29,7 +45,84 @@ _MOST_RECENT = 2048  # vectors, which with their texts take at most 12 MB
 
 Vectors: TypeAlias = NDArray[np.float32]
 
-log = structlog.get_logger()
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFiles:
+    folder: Path
+    weights: str
+
+    def pools_first_token(self) -> bool:
+        settings = self.folder / _POOLING
+        return settings.exists() and bool(
+            json.loads(settings.read_bytes()).get("pooling_mode_cls_token")
+        )
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("casekeep") / "models"
+
+
+def find_model(model: str) -> ModelFiles:
+    """Finds the files, and downloads them if they are not cached. This call blocks."""
+    name = _hub_name(model)
+    files = _cached(name) or _download(name) if name else _files_in(Path(model).expanduser())
+    if files is None:
+        raise InvalidInputError(
+            f"No ONNX weights were found for {name or model}. Name a Hugging Face model or a "
+            f"folder that holds model.onnx, {' and '.join(_TOKENIZER)}."
+        )
+    return files
+
+
+def needs_download(model: str) -> bool:
+    name = _hub_name(model)
+    return name is not None and _cached(name) is None
+
+
+def _hub_name(model: str) -> str | None:
+    """Returns the model's name on Hugging Face, or None if it is a folder."""
+    folder = Path(model).expanduser()
+    is_local = folder.is_dir() or folder.is_absolute() or model.startswith(".")
+    return None if is_local else _SHORT_NAMES.get(model.lower(), model)
+
+
+def _files_in(folder: Path) -> ModelFiles | None:
+    if not all((folder / name).is_file() for name in _TOKENIZER):
+        return None
+    return next((ModelFiles(folder, name) for name in _WEIGHTS if (folder / name).is_file()), None)
+
+
+def _cached(model: str) -> ModelFiles | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(model, _TOKENIZER[0], cache_dir=cache_folder())
+    return _files_in(Path(path).parent) if isinstance(path, str) else None
+
+
+def _download(model: str) -> ModelFiles | None:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    disable_progress_bars()
+    small = [*_TOKENIZER, _POOLING, "config.json", "special_tokens_map.json"]
+    for weights in _WEIGHTS:
+        path = snapshot_download(model, cache_dir=cache_folder(), allow_patterns=[*small, weights])
+        if files := _files_in(Path(path)):
+            return files
+    return None
+
+
+def shared_direction(
+    encode: Callable[[Sequence[str]], NDArray[np.float32]],
+) -> NDArray[np.float32] | None:
+    """Returns what to subtract from this model's vectors, or None if they are on the scale."""
+    sentences = _SENTENCES.read_text(encoding="utf-8").splitlines()
+    first = encode(sentences[:_FIRST_LOOK])
+    if (first @ first.T)[np.triu_indices(_FIRST_LOOK, 1)].mean() <= _MOST_UNRELATED:
+        return None
+    return np.asarray(encode(sentences).mean(axis=0))
 
 
 class Model:
@@ -126,9 +219,6 @@ class Model:
         return np.array(list(self._encoder.embed(readable, batch_size=1)), dtype=np.float32)
 
 
-_loading = threading.Lock()
-
-
 @cache
 def _model(files: ModelFiles) -> Model:
     return Model(files)
@@ -170,3 +260,8 @@ class Embedder:
             if self.problem is not None:
                 log.info("the embedding model is back")
             self.problem = None
+
+
+def unit(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-9), dtype=np.float32)

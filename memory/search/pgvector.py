@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from memory.search.embedding import Vectors
 from memory.search.index import PARTITION_FROM, PARTITIONS, PROBES, Embedded, Listing, check_name
 
-TABLE = "search_vectors"
+VECTOR_TABLE = "search_vectors"
 _HEADER = struct.Struct(">HH")  # pgvector's binary form: dimensions, a spare field, then floats
 
 
@@ -105,7 +105,9 @@ class _Writer:
     def __init__(self, connection: AsyncConnection, shelf: str) -> None:
         self._connection = connection
         self._shelf = shelf
-        self._index_name = f"{TABLE}_{hashlib.blake2b(shelf.encode(), digest_size=12).hexdigest()}"
+        self._index_name = (
+            f"{VECTOR_TABLE}_{hashlib.blake2b(shelf.encode(), digest_size=12).hexdigest()}"
+        )
 
     async def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
         # All of a shelf's rows have the same stamp, so one of them speaks for the rest.

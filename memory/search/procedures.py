@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.search.codes import agreement
-from memory.search.corpus import Corpus, Entry, cosines_of, widened
+from memory.search.corpus import Corpus, Entry, Scores, cosines_of, widened
 from memory.search.documents import Kind, Match
 from memory.search.embedding import Vectors
-from memory.search.keywords import Scores
 from memory.search.query import Query
+from memory.search.ranking import PROCEDURE, leaders, weighted
 from memory.search.shelf import Shelf
-from memory.search.weights import PROCEDURE, leaders, weighted
+from memory.text.words import agreement
 
 _MOST_CANDIDATES = 8  # from one shelf
 _MOST_TRIGGERS = 10  # of one candidate; those closest to the request are compared

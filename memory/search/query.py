@@ -1,17 +1,119 @@
-"""A parsed question, shared by the searches for tickets, facts, docs and procedures."""
+"""A parsed question, with the time that it refers to, such as "last Tuesday" or "in March"."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
-from memory.search.codes import Codes, find_codes
-from memory.search.corpus import unit
-from memory.search.embedding import Vectors
-from memory.search.periods import Period, asks_for_latest, find_period, without_relative_times
-from memory.text.terms import terms
+from memory.search.embedding import Vectors, unit
+from memory.text.words import Codes, find_codes, terms
 
-_LONGEST = 4000  # characters; the middle of a longer question is dropped
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_COUNTS = {"a": 1, "one": 1, "two": 2, "a couple of": 2, "three": 3, "a few": 3, "four": 4}
+_COUNTS |= {"five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10}
+_UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
+
+_MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r"|sept)\b\.?"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
+_LATEST = r"\b(?:last|previous|latest|most recent) (?:time|ticket|issue|thread|problem|incident)\b"
+_RELATIVE = rf"{_LATEST}|\byesterday\b|\blast (?:night|week|month|year|{'|'.join(_WEEKDAYS)})\b"
+
+_LONGEST_QUESTION = 4000  # characters; the middle of a longer question is dropped
 _LONGEST_HEADLINE = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    start: datetime
+    end: datetime
+
+
+def find_period(text: str, now: datetime) -> Period | None:
+    """Returns the most exact past period that the text names, in the time zone of `now`."""
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    lowered = " ".join(text.lower().split())
+    for pattern, read in _RULES:
+        if found := re.search(pattern, lowered):
+            try:
+                return read(found.groupdict(), today)
+            except (ValueError, OverflowError):  # no such date, like 31 February
+                continue
+    return None
+
+
+def asks_for_latest(text: str) -> bool:
+    return re.search(_LATEST, text, re.IGNORECASE) is not None
+
+
+def without_relative_times(text: str) -> str:
+    """Removes phrases like "last Tuesday", which meant another day in an old ticket."""
+    return re.sub(_RELATIVE, " ", text, flags=re.IGNORECASE)
+
+
+def _days(start: datetime, count: float) -> Period:
+    return Period(start, start + timedelta(days=count))
+
+
+def _month_of(day: datetime) -> Period:
+    start = day.replace(day=1)
+    return Period(start, (start + timedelta(days=31)).replace(day=1))
+
+
+def _year(number: int, today: datetime) -> Period:
+    start = today.replace(year=number, month=1, day=1)
+    return Period(start, start.replace(year=number + 1))
+
+
+def _date(found: dict[str, str], today: datetime) -> Period:
+    """Reads a day or a whole month. Without a year, it is the latest one that has begun."""
+    name, day = found["month"], found.get("day")
+    month = int(name) if name.isdigit() else [m[:3] for m in _MONTHS].index(name[:3]) + 1
+    start = today.replace(year=int(found.get("year") or today.year), month=month, day=int(day or 1))
+    if start > today and not found.get("year"):
+        start = start.replace(year=start.year - 1)
+    return _days(start, 1) if day else _month_of(start)
+
+
+def _weekday(found: dict[str, str], today: datetime) -> Period:
+    back = (today.weekday() - _WEEKDAYS.index(found["name"])) % 7 or 7
+    return _days(today - timedelta(days=back), 1)
+
+
+def _ago(found: dict[str, str], today: datetime) -> Period:
+    unit = _UNITS[found["unit"]]
+    back = unit * (_COUNTS.get(found["count"]) or int(found["count"]))
+    return _days(today - timedelta(days=back + unit // 2), unit)
+
+
+def _last(found: dict[str, str], today: datetime) -> Period:
+    monday = today - timedelta(days=today.weekday() + 7)
+    return {
+        "week": _days(monday, 7),
+        "weekend": _days(monday + timedelta(days=5), 2),
+        "month": _month_of(today.replace(day=1) - timedelta(days=1)),
+        "year": _year(today.year - 1, today),
+    }[found["unit"]]
+
+
+_RULES: tuple[tuple[str, Callable[[dict[str, str], datetime], Period]], ...] = (
+    # A date with a time after it comes from a pasted log, so it is skipped.
+    (rf"\b{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)\b(?! \d\d:)", _date),
+    (rf"\b{_DAY} (?:of )?{_MONTH},? ?(?:{_YEAR})?(?! ?\d)", _date),
+    (rf"\b{_MONTH} {_DAY},? ?(?:{_YEAR})?(?! ?\d)", _date),
+    (rf"\b(?:last|on|since|from|past) (?P<name>{'|'.join(_WEEKDAYS)})\b", _weekday),
+    (r"\b(?:yesterday|last night)\b", lambda _, today: _days(today - timedelta(days=1), 1)),
+    (rf"\b(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?P<unit>{'|'.join(_UNITS)})s? ago\b", _ago),
+    (rf"\b{_MONTH},? (?:of )?{_YEAR}", _date),
+    (rf"\b(?:in|last|since|during|from) {_MONTH}", _date),
+    (r"\blast (?P<unit>weekend|week|month|year)\b", _last),
+    (rf"\b(?:in|during) {_YEAR}", lambda found, today: _year(int(found["year"]), today)),
+)
 
 
 @dataclass(frozen=True)
@@ -27,8 +129,8 @@ class Query:
 
     @classmethod
     def parse(cls, text: str, now: datetime) -> "Query":
-        if len(text) > _LONGEST:  # the question is usually before or after a pasted log
-            text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
+        if len(text) > _LONGEST_QUESTION:  # the question is usually before or after a pasted log
+            text = f"{text[: _LONGEST_QUESTION // 2]}\n{text[-_LONGEST_QUESTION // 2 :]}"
         text = text.strip()
         headline = _headline(text)
         return cls(

@@ -1,25 +1,108 @@
-"""Turns the evidence for a query into a short list of matches. docs/recall.md gives the reasons."""
+"""Measures how documents resemble a query, and ranks them. docs/recall.md gives the reasons."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from textwrap import indent
 from typing import NamedTuple
 
 import numpy as np
 
-from memory.search import confidence, recency
-from memory.search.chunks import Part
-from memory.search.codes import agreement
-from memory.search.corpus import Corpus
-from memory.search.documents import Match
-from memory.search.evidence import Evidence, gather
-from memory.search.groups import copies, same_problem
-from memory.search.keywords import Integers, Scores
+from memory.search.corpus import Corpus, Integers, Mask, Scores, cosines_of
+from memory.search.documents import Match, Part
 from memory.search.query import Query
-from memory.search.weights import RANKING, leaders, weighted
+from memory.text.words import agreement, overlap
+
+# A document's score. The weights are scaled so that a score reads like a cosine.
+RANKING = {"passage": 1.0, "centre": 0.28, "wording": 1.47, "recent": 0.36, "named_time": 0.25}
+# A match is strong if this sum is above 0.
+STRONG = {"lead": 6.04, "meaning": 1.75, "constant": -3.26}
+# A procedure is offered if this sum is above 0.
+PROCEDURE = {"share": 7.78, "closest": 2.48, "missing_rivals": -2.31, "constant": -4.21}
+
+_COVERAGE_AS_COSINE = 0.5  # what holding all of the query's terms is worth, beside a cosine
+_SAME_FIELD = 0.3  # the usual cosine between two different problems with one product
 
 _CODE_WEIGHT = 0.6  # not fitted, because the labelled suites have few error codes
 _SPARE = 100  # candidates beyond the limit, which error codes and copies may bring forward
 _TOP = 3
+
+_RELATED_MEANING = 0.25
+_RELATED_COVERAGE = 0.2
+_PLAUSIBLE_MEANING = 0.4
+_PLAUSIBLE_COVERAGE = 0.5
+_STRONG_WORDING = 0.14  # these two decide only where there are no vectors
+_STRONG_COVERAGE = 0.3
+_RIVALS = 5
+_SAME_TOPIC = 0.6  # a low score for a ticket that shares only its topic with the query
+_MOST_COMPARED = 50
+
+_DAY = 86_400
+_RECENT_HALF_LIFE = 90 * _DAY
+_QUESTION_SHARE = 0.1  # of a report's preference for recent tickets; enough to break a tie
+_NAMED_HALF_LIFE = 2 * _DAY  # people misremember the day, and report things a little later
+_NAMED_ALONE = 2  # how much more a named time counts when the words match no ticket
+
+
+def weighted(weights: Mapping[str, float], signals: Mapping[str, Scores]) -> Scores:
+    """Adds up the signals by their weights. A signal that is not given counts as 0."""
+    terms = [weights[name] * values for name, values in signals.items()]
+    return np.asarray(sum(terms) + weights.get("constant", 0.0))
+
+
+def leaders(scores: Scores, among: Mask, count: int) -> Integers:
+    """Returns the positions of the highest scores, best first. Ties keep their order."""
+    positions = np.flatnonzero(among)
+    return positions[np.argsort(-scores[positions], kind="stable")[:count]]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """One value for each document, unless it says otherwise."""
+
+    shown: Mask
+    compared: Mask  # whether both it and the query have vectors
+    meaning: Scores  # the cosine of its closest piece
+    wording: Scores  # the TF-IDF cosine of its terms
+    coverage: Scores  # the share of the query's terms that it holds, weighted by rarity
+    shared: Integers  # how many of the query's terms it holds
+    signals: dict[str, Scores]  # what it is ranked by, named as in `weights.RANKING`
+    piece_scores: Scores  # one for each piece; -inf if the reader may not see it
+
+
+def gather(
+    corpus: Corpus, query: Query, shown: Mask, private: bool, rarity: Scores | None = None
+) -> Evidence:
+    """Pass the `rarity` of the query's terms if the corpus holds only some of the documents."""
+    readable = corpus.readable(shown, private)
+    in_pieces = corpus.keywords.find(query.terms, readable)
+    hits = in_pieces.by(corpus.owners)
+    piece_rarity = in_pieces.rarity(int(readable.sum())) if rarity is None else rarity
+    rarity = hits.rarity(int(shown.sum())) if rarity is None else rarity
+    weights = hits.weights(rarity)
+    # Rarity counts twice, because the documents' side of the cosine leaves it out.
+    wording = hits.cosine(corpus.norms(private), weights * rarity)
+    coverage = hits.coverage(len(shown), weights)
+
+    # Coverage stands in for a missing vector, so a new document can rank beside the others.
+    compared = corpus.embedded & (query.vector is not None)
+    centre = np.where(compared, 0, _COVERAGE_AS_COSINE * coverage)
+    cosines = np.where(readable, centre[corpus.owners], -np.inf)
+    if query.vector is not None and compared.any():
+        centre += cosines_of(corpus.centres, query.vector)
+        cosines += cosines_of(corpus.matrix, query.vector)
+    piece_coverage = in_pieces.coverage(len(readable), in_pieces.weights(piece_rarity))
+    piece_scores = cosines + _COVERAGE_AS_COSINE * piece_coverage
+
+    # A document in another language can share no words, so there its meaning stands in for them.
+    meaning, shared = corpus.best(cosines), np.bincount(hits.units, minlength=len(shown))
+    translated = np.maximum(meaning - _SAME_FIELD, 0)
+    signals = {
+        "passage": corpus.best(piece_scores),
+        "centre": centre,
+        "wording": np.where(shared, wording, translated),
+    }
+    return Evidence(shown, compared, meaning, wording, coverage, shared, signals, piece_scores)
 
 
 class _Candidate(NamedTuple):
@@ -34,7 +117,7 @@ def rank(corpus: Corpus, query: Query, among: Collection[str], limit: int) -> li
     if not shown.any():
         return []
     evidence = gather(corpus, query, shown, private=False)
-    scores, wanted = weighted(RANKING, evidence.signals), confidence.related(evidence)
+    scores, wanted = weighted(RANKING, evidence.signals), related_matches(evidence)
     best = leaders(scores, wanted, limit + _SPARE)
     candidates = _candidates(corpus, query, evidence, scores, best, private=False)
     return [_match(corpus, evidence, candidate) for candidate in candidates[:limit]]
@@ -54,11 +137,11 @@ def rank_tickets(
     if not shown.any():
         return []
     evidence = gather(corpus, query, shown, private, rarity)
-    evidence.signals["recent"] = recency.recent(corpus.times, query)
+    evidence.signals["recent"] = recency(corpus.times, query)
     # A named time orders the list, but does not make a ticket the same problem.
-    named, dated = recency.named(corpus.times, query, shown, confidence.plausible(evidence))
+    named, dated = nearness_to_named_time(corpus.times, query, shown, plausible_matches(evidence))
     scores = weighted(RANKING, evidence.signals | {"named_time": named})
-    best = leaders(scores, confidence.related(evidence) | dated, limit + _SPARE)
+    best = leaders(scores, related_matches(evidence) | dated, limit + _SPARE)
     candidates = _candidates(corpus, query, evidence, scores, best, private)
 
     repeated = copies(corpus, [candidate.position for candidate in candidates], limit)
@@ -93,7 +176,7 @@ def _candidates(
     private: bool,
 ) -> list[_Candidate]:
     """Adds what error codes say to the scores of these documents, and sorts them again."""
-    strong = confidence.strong(corpus, query, evidence)[positions]
+    strong = strong_matches(corpus, query, evidence)[positions]
     scores = scores[positions]
     if query.codes:
         theirs = (corpus.entries[position].codes(private) for position in positions.tolist())
@@ -109,3 +192,136 @@ def _match(corpus: Corpus, evidence: Evidence, candidate: _Candidate) -> Match:
     piece = entry.pieces[int(np.argmax(scores))]  # the title, if nothing else is readable
     excerpt = indent(piece.text, "(staff note) ") if piece.private else piece.text
     return Match(entry.key, candidate.score, candidate.strong, excerpt)
+
+
+def related_matches(evidence: Evidence) -> Mask:
+    """Marks the documents that have anything to do with the query."""
+    by_meaning = (evidence.meaning >= _RELATED_MEANING) | (evidence.coverage >= _RELATED_COVERAGE)
+    return np.where(evidence.compared, by_meaning, evidence.shared > 0)
+
+
+def plausible_matches(evidence: Evidence) -> Mask:
+    """Marks the documents on the query's topic, even if they are not the same problem."""
+    return (evidence.meaning >= _PLAUSIBLE_MEANING) | (evidence.coverage >= _PLAUSIBLE_COVERAGE)
+
+
+def strong_matches(corpus: Corpus, query: Query, evidence: Evidence) -> Mask:
+    """Marks the documents that are very likely the same problem as the query."""
+    same_words = (
+        (evidence.wording >= _STRONG_WORDING)
+        & (evidence.coverage >= _STRONG_COVERAGE)
+        & (evidence.shared >= min(2, len(set(query.terms))))
+    )
+    return np.where(
+        evidence.compared, weighted(STRONG, strength_signals(corpus, evidence)) > 0, same_words
+    )
+
+
+def strength_signals(corpus: Corpus, evidence: Evidence) -> dict[str, Scores]:
+    """Measures each document against the best match's rivals, the next few by score.
+
+    Tickets on one topic all score well, while a true repeat scores well above the rest of its
+    topic. Other reports of the best match's own problem are not rivals, or a problem that keeps
+    coming back could never be strong. A rival that is missing or unrelated counts as one on the
+    same topic, or the only ticket about exports would be strong for every question about them.
+    """
+    scores = weighted(RANKING, evidence.signals)
+    best = leaders(scores, evidence.shown, _MOST_COMPARED)
+    gists = corpus.gists(best)
+    rivals = best[1:][gists[1:] @ gists[0] < SAME_PROBLEM.cosine][:_RIVALS]
+    usual = _SAME_TOPIC + np.maximum(scores[rivals] - _SAME_TOPIC, 0).sum() / _RIVALS
+    return {"lead": scores - usual, "meaning": evidence.meaning}
+
+
+def recency(times: Scores, query: Query) -> Scores:
+    """Is 1 for a new ticket, and halves with every 90 days of age.
+
+    A report with details tends to repeat a recent ticket. A one-line question is as likely to be
+    about an old one, so age counts for little there.
+    """
+    freshness = np.exp2(-np.maximum(query.now.timestamp() - times, 0) / _RECENT_HALF_LIFE)
+    return freshness if query.headline else _QUESTION_SHARE * freshness
+
+
+def nearness_to_named_time(
+    times: Scores, query: Query, shown: Mask, plausible: Mask
+) -> tuple[Scores, Mask]:
+    """Returns how near each ticket is to the time that the query names, and which to return for it.
+
+    "The export bug from last Tuesday" chooses among the export bugs. In "what did we do last
+    Tuesday?" the words match no ticket, so that day's tickets are returned for their date alone.
+    """
+    candidates = plausible if plausible.any() else shown
+    if query.period:
+        start, end = query.period.start.timestamp(), query.period.end.timestamp()
+        distance = np.maximum(np.maximum(start - times, times - end), 0)
+        closeness = np.exp2(-distance / _NAMED_HALF_LIFE)
+    elif query.latest:
+        closeness = (times == times[candidates].max()).astype(np.float64)
+    else:
+        closeness = np.zeros(len(times))
+    if plausible.any():
+        return closeness, np.zeros_like(shown)
+    return _NAMED_ALONE * closeness, shown & (closeness == 1)
+
+
+class Likeness(NamedTuple):
+    """How alike two documents must be."""
+
+    cosine: float
+    overlap: float  # of their terms, where either has no vector
+
+
+_COPY = Likeness(0.9, 0.8)
+SAME_PROBLEM = Likeness(0.7, 0.5)
+
+
+def copies(corpus: Corpus, ranked: Sequence[int], enough: int) -> set[int]:
+    """Returns the positions that are copies of one of the list's first `enough` originals."""
+    found: set[int] = set()
+    for originals, group in enumerate(_clusters(corpus, np.array(ranked, dtype=np.int64), _COPY)):
+        found.update(group[1:])
+        if originals + 1 >= enough:
+            break
+    return found
+
+
+def same_problem(corpus: Corpus, positions: Sequence[int]) -> set[int]:
+    """Returns the positions that report the same problem as the first of them."""
+    return set(next(_clusters(corpus, np.array(positions, dtype=np.int64), SAME_PROBLEM)))
+
+
+def recurring_groups(corpus: Corpus, among: Collection[str]) -> list[list[str]]:
+    """Returns the keys of each set of two or more tickets that report one problem."""
+    positions = np.flatnonzero(corpus.shown(among))
+    return [
+        [corpus.entries[position].key for position in group]
+        for group in _clusters(corpus, positions, SAME_PROBLEM)
+        if len(group) > 1
+    ]
+
+
+def _clusters(corpus: Corpus, positions: Integers, least: Likeness) -> Iterator[list[int]]:
+    """Groups each document that has no group yet with the later ones that resemble it.
+
+    Members are compared with the group's first document, and not with each other, so that a
+    chain of small differences cannot join two problems.
+    """
+    entries = [corpus.entries[position] for position in positions.tolist()]
+    gists, embedded = corpus.gists(positions), corpus.embedded[positions]
+    vocabulary = cache(lambda member: entries[member].vocabulary())
+    free = np.ones(len(entries), dtype=bool)
+    for leader, entry in enumerate(entries):
+        if not free[leader]:
+            continue
+        free[leader] = False
+        alike = free & (gists @ gists[leader] >= least.cosine)
+        for other in np.flatnonzero(free & ~(embedded & embedded[leader])).tolist():
+            alike[other] = overlap(vocabulary(leader), vocabulary(other)) >= least.overlap
+        members = [
+            member
+            for member in np.flatnonzero(alike).tolist()
+            if agreement(entry.codes(False), entries[member].codes(False)) >= 0
+        ]
+        free[members] = False
+        yield positions[[leader, *members]].tolist()

@@ -10,12 +10,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, Label, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.core.audience import View
-from memory.core.results import Answer
-from memory.store.columns import AnyRow, audience_of
-from memory.store.key_queries import among_keys, delete_in, insert_all, select_for, select_in
-from memory.store.tables import citations, messages, tickets
-from memory.store.types import JsonObject
+from memory.records.results import Answer
+from memory.store.rows import (
+    AnyRow,
+    among_keys,
+    audience_of,
+    delete_in,
+    insert_all,
+    select_for,
+    select_in,
+)
+from memory.store.tables import JsonObject, citations, messages, tickets
+from memory.visibility import View
 
 _CITED = select(citations).where(among_keys(citations.c.citer)).order_by(citations.c.position)
 

@@ -10,7 +10,7 @@ from sqlalchemy import URL, event
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from memory.core.errors import InvalidInputError, StoreError
+from memory.errors import InvalidInputError, StoreError
 from memory.store.eager_cursor import EagerConnection, EagerCursor
 
 BUSY_SECONDS = 30

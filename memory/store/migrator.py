@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import Connection, column, inspect, select, table
 
-from memory.core.errors import StoreError
+from memory.errors import StoreError
 from memory.store import engines
 
 _REVISION = re.compile(r"^revision\b[^=]*= *[\"'](\w+)", re.MULTILINE)

@@ -1,11 +1,8 @@
 """Pure functions on strings. The bot may import the names that are listed here."""
 
-from memory.core.formatting import counted, day
-from memory.core.limits import ID_LENGTH, check_id, is_id
+from memory.limits import ID_LENGTH, check_id, is_id
 from memory.text.masking import BLANK, MASK, mask, mask_json
-from memory.text.terms import packed_terms
-from memory.text.tokens import estimate_tokens
-from memory.text.words import clip, one_line
+from memory.text.words import clip, counted, day, estimate_tokens, one_line, packed_terms
 
 __all__ = [
     "BLANK",

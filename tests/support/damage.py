@@ -2,8 +2,7 @@
 
 import shutil
 
-from memory.search.embedding import DEFAULT_MODEL
-from memory.search.model_files import find_model
+from memory.search.embedding import DEFAULT_MODEL, find_model
 
 
 def damage_index(data_folder):

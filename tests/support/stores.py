@@ -7,7 +7,8 @@ import pytest
 from sqlalchemy import Engine, event
 
 from bot.store import database as opening
-from memory.store import database, migrator
+from memory import store
+from memory.store import migrator
 
 # For a test that runs no query that others do not run on both stores.
 one_store = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
@@ -32,7 +33,7 @@ def share_statements(connection):
 
 
 def migrate(path, url):
-    for history in (database, opening):
+    for history in (store, opening):
         with ThreadPoolExecutor() as apart:  # it runs an event loop of its own
             arguments = path, url, history.MIGRATIONS, history.VERSION_TABLE
             apart.submit(migrator.upgrade, *arguments).result()
@@ -46,7 +47,7 @@ def database_url(request):
 
 @pytest.fixture(scope="session")
 def migrated_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("migrated") / database.FILE_NAME
+    path = tmp_path_factory.mktemp("migrated") / store.FILE_NAME
     migrate(path, None)
     return path
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pydantic import SecretStr
 
 from bot.store.mode import Mode
-from memory.core.clock import utc_now
+from memory import utc_now
 from tests.support.claude import DEFAULT_ANSWER, FakeClaude
 from tests.support.claude_replies import call, structured
 from tests.support.slack import FakeHarness

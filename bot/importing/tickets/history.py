@@ -41,7 +41,7 @@ from bot.importing.tickets.spreadsheets import read_tables
 from bot.text.characters import UnknownEncodingError, keyword, respell, tidy
 from bot.text.dates import DateError, DateParser
 from memory import InvalidInputError
-from memory.admin import TicketLine, parse_record, to_ticket
+from memory.export.lines import TicketLine, parse_record, to_ticket
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _READABLE = (*_JSON, ".csv", ".tsv", ".xlsx")

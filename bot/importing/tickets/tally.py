@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.importing.read_results import ImportEntry, Omission
 from memory import Ticket
-from memory.admin import ticket_text
+from memory.records import ticket_text
 from memory.text import counted, estimate_tokens
 
 _MOST_NAMED = 20  # customers or people listed before "and N more"

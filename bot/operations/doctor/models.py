@@ -23,7 +23,7 @@ from bot.settings import Settings
 from bot.slack.files import Files
 from bot.store.database import temporary_store
 from memory import Closure, CustomerMemory, MemoryManager, Message, Role
-from memory.admin import Embedder
+from memory.search.embedding import Embedder
 
 _CUSTOMER, _TICKET = "casekeep-doctor", "round-trip"
 _QUESTION = "Our CSV export times out. Search your memory for that, and tell me what you find."

@@ -26,8 +26,9 @@ from bot.operations.health import write_problem
 from bot.settings import Settings
 from bot.store.tables import jobs
 from memory import MemoryManager
-from memory.admin import FILE_NAME, INDEX_FOLDER
+from memory.manager import INDEX_FOLDER
 from memory.sql import Database
+from memory.store import FILE_NAME
 
 _OVERDUE = timedelta(minutes=20)  # longer than a job can wait behind one that is being retried
 

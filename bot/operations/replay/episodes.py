@@ -18,8 +18,9 @@ from bot.importing.read_results import (
 from bot.importing.tickets.history import read_history
 from bot.importing.tickets.reading import ImportOptions
 from memory import Closure, InvalidInputError, Message, Role, Scratchpad, Ticket
-from memory.admin import clean_ticket, ticket_text
+from memory.records import ticket_text
 from memory.text import check_id, one_line
+from memory.tickets.sanitizer import clean_ticket
 
 _SUBJECT_AS_QUESTION = "casekeep-subject"
 _STATUS_WORDS = 2

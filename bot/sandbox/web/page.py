@@ -24,7 +24,8 @@ from bot.slack.ids import moment
 from bot.slack.message_text import plain
 from bot.store import tables
 from bot.store.channels import key_of
-from memory import NotFoundError, admin
+from memory import NotFoundError
+from memory.store.tables import customers, team
 from memory.text import one_line
 
 MOST_LISTED = 50
@@ -32,8 +33,8 @@ FILTER_FROM = 9  # customers
 _HOME_ENTRY = {"id": HOME, "name": "Home", "kind": "home", "messages": 0}
 
 _COUNTERS = select(
-    select(func.sum(admin.tables.customers.c.version)).scalar_subquery(),
-    select(admin.tables.team.c.version).scalar_subquery(),
+    select(func.sum(customers.c.version)).scalar_subquery(),
+    select(team.c.version).scalar_subquery(),
     select(func.max(tables.milestones.c.id)).scalar_subquery(),
 )
 

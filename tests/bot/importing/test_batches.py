@@ -1,7 +1,7 @@
 import pytest
 
 from bot.importing.batches import LinkRow, read_links
-from memory.core.errors import InvalidInputError
+from memory import InvalidInputError
 from tests.support.exports import write
 
 

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.importing.runbooks import read_runbooks, to_json_lines, to_markdown
-from memory.core.errors import InvalidInputError
-from memory.core.records import Procedure
+from memory import InvalidInputError, Procedure
 from tests.support.exports import write
 
 PIECES = ["a", "é", " ", "\n", "\n\n", "# ", "- ", "1. ", "```", "> ", "<!--", "*", "    ", "---"]

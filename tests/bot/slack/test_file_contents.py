@@ -8,7 +8,7 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from bot.slack.files import MAX_IMAGE_BYTES, FileContents, read_contents
-from memory.core.errors import InvalidInputError
+from memory import InvalidInputError
 
 NOISE = random.Random(1).randbytes
 

@@ -16,8 +16,8 @@ from memory import (
     Stored,
     StoreError,
     ToolResult,
+    erasure,
 )
-from memory.erasure import eraser
 from memory.store import engines
 from memory.store.tables import LEDGER
 from tests.support.scan import files_holding, stored_vectors, tables_holding, vectors_on_disk
@@ -301,7 +301,7 @@ async def test_an_erasure_cut_short_is_finished_later(manager, acme, traces, mon
 
     await acme.open("T1", ("dana", CANARY))
     with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr(eraser, "finish", crash)
+        patch.setattr(erasure, "finish_erasures", crash)
         await manager.erase("acme", item="T1", requested_by="eve")
     assert await traces()
     assert [await manager.finish_erasures() for _ in range(2)] == [1, 0]

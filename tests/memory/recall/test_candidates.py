@@ -4,7 +4,7 @@ import pytest
 
 from memory import CUSTOMER_VIEW, Audience, Circle, Closure, MemoryManager, Message, Role, Ticket
 from memory.recall import candidates
-from memory.search import shelf_loader
+from memory.search import shelf
 from tests.support.tickets import Desk
 
 OLD = {
@@ -88,7 +88,7 @@ async def test_without_the_model_words_find_a_ticket_and_only_staff_find_a_note(
 
 
 async def test_a_narrow_filter_is_searched_by_meaning_among_closer_tickets(memory, monkeypatch):
-    monkeypatch.setattr(shelf_loader, "_NEAREST_PIECES", 2)
+    monkeypatch.setattr(shelf, "_NEAREST_PIECES", 2)
     monkeypatch.setattr(candidates, "_BY_DATE", 0)
     until = (await memory.tickets.get("webhook")).created_at
     assert (await ids(memory, "you billed us double", until=until))[0] == "dm"

@@ -1,7 +1,7 @@
 import pytest
 
+from memory.search import Search
 from memory.search.embedding import Embedder
-from memory.search.engine import Search
 from memory.search.lance import LanceIndex
 from tests.support.shelves import NOW, whole_shelf
 

@@ -1,7 +1,7 @@
 import pytest
 
 from memory import Intent, MemoryManager
-from memory.search import regression
+from memory.search import classifier
 from memory.search.embedding import Embedder
 from tests.support.stores import one_store
 
@@ -44,14 +44,14 @@ async def test_it_is_unsure_with_no_embedding_model(tmp_path):
 async def test_the_weights_are_fitted_once_and_again_if_their_file_is_damaged(
     tmp_path, monkeypatch
 ):
-    model, few = await Embedder().load(), dict(list(regression.examples().items())[::100])
-    monkeypatch.setattr(regression, "cache_folder", lambda: tmp_path / "models")
-    monkeypatch.setattr(regression, "examples", lambda: few)
-    load = regression.fitted.__wrapped__
+    model, few = await Embedder().load(), dict(list(classifier.examples().items())[::100])
+    monkeypatch.setattr(classifier, "cache_folder", lambda: tmp_path / "models")
+    monkeypatch.setattr(classifier, "examples", lambda: few)
+    load = classifier.fitted.__wrapped__
     first = load(model)
     [file] = (tmp_path / "classifiers").iterdir()
     file.write_bytes(file.read_bytes()[:1000])
     assert (load(model).weights == first.weights).all()
 
-    monkeypatch.setattr(regression, "examples", lambda: pytest.fail("It was fitted again."))
+    monkeypatch.setattr(classifier, "examples", lambda: pytest.fail("It was fitted again."))
     assert (load(model).weights == first.weights).all()

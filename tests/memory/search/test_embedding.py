@@ -8,12 +8,9 @@ import huggingface_hub
 import numpy as np
 from structlog.testing import capture_logs
 
-from memory.search import model_files
-from memory.search.corpus import unit
-from memory.search.embedding import DEFAULT_MODEL, Embedder, Model
-from memory.search.engine import Search
+from memory.search import Search, embedding
+from memory.search.embedding import DEFAULT_MODEL, Embedder, Model, find_model, unit
 from memory.search.lance import LanceIndex
-from memory.search.model_files import find_model
 from tests.support.shelves import keys, support_history
 
 
@@ -70,11 +67,11 @@ async def test_a_model_whose_vectors_all_look_alike_is_put_on_the_default_scale(
 
 def test_multilingual_names_the_recommended_model(monkeypatch, tmp_path):
     folder, asked = find_model(DEFAULT_MODEL).folder, []
-    monkeypatch.setattr(model_files, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(embedding, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(
         huggingface_hub, "snapshot_download", lambda name, **_: asked.append(name) or folder
     )
-    assert model_files.needs_download("multilingual")
+    assert embedding.needs_download("multilingual")
     assert find_model("multilingual").folder == folder
     assert asked == ["ibm-granite/granite-embedding-97m-multilingual-r2"]
 
@@ -90,7 +87,7 @@ async def test_damaged_weights_mean_keyword_search(tmp_path):
 
 def test_importing_search_loads_no_heavy_library():
     code = (
-        "import sys, memory.search.engine, memory.search.lance;"
+        "import sys, memory.search, memory.search.lance;"
         "sys.exit(bool({'lancedb', 'fastembed', 'pyarrow'} & set(sys.modules)))"
     )
     assert (

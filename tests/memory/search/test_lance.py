@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from blockbuster import blockbuster_ctx
 
-from memory.core.errors import InvalidInputError, StoreError
+from memory import InvalidInputError, StoreError
+from memory.search import Search
 from memory.search.embedding import Embedder
-from memory.search.engine import Search
 from memory.search.index import Embedded
-from memory.search.lance import LanceIndex
-from memory.search.lance_table import LanceTable
+from memory.search.lance import LanceIndex, LanceTable
 from tests.support.shelves import keys, support_history, whole_shelf
 
 HOLD_THE_LOCK = """

@@ -8,9 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import insert, select, text
 
-from memory.core.errors import InvalidInputError, StoreError
-from memory.store import tables
-from memory.store.database import Database
+from memory import InvalidInputError, StoreError
+from memory.store import Database, tables
 
 
 @pytest.fixture

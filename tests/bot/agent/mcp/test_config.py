@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bot.agent.mcp.config import read_config
-from memory.core.errors import InvalidInputError
+from memory import InvalidInputError
 
 
 def one(**entry):

@@ -12,7 +12,7 @@ from bot.agent.mcp import supervisor
 from bot.agent.mcp.servers import McpServers
 from bot.agent.trim import trim
 from bot.agent.trim.excerpts import page
-from memory.core.errors import NotFoundError
+from memory import NotFoundError
 
 ROOT = Path(__file__).parents[4]
 AWKWARD = str(ROOT / "tests/support/awkward_mcp_server.py")

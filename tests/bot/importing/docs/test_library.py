@@ -9,7 +9,7 @@ from bot.importing.docs.library import read_docs
 from bot.importing.docs.markup import read_markdown, read_restructured_text
 from bot.importing.docs.sections import SECTION_CHARACTERS, pieces, sections
 from bot.text.html_text import page_blocks
-from memory.core.errors import InvalidInputError
+from memory import InvalidInputError
 from tests.support.pdfs import pdf
 
 

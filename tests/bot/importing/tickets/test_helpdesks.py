@@ -1,8 +1,7 @@
 import pytest
 
 from bot.importing.read_results import Omission
-from memory.core.audience import Circle
-from memory.core.errors import InvalidInputError
+from memory import Circle, InvalidInputError
 from tests.support.exports import read, said, write, write_lines, write_zip
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bot.importing import input_files
 from bot.importing.read_results import Omission
-from memory.core.errors import InvalidInputError
+from memory import InvalidInputError
 from tests.support.exports import native, read, write, write_lines, write_zip
 
 TICKETS = [native("T-1", text="Café login loops"), native("T-2", "globex")]

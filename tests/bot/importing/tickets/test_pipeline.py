@@ -11,8 +11,7 @@ from bot.slack.ids import moment, ticket_id
 from bot.store.channels import Channels
 from bot.store.database import open_store
 from bot.store.mode import Mode
-from memory import CUSTOMER_VIEW, Message, Role
-from memory.core.errors import InvalidInputError
+from memory import CUSTOMER_VIEW, InvalidInputError, Message, Role
 from tests.support.claude import FakeClaude
 from tests.support.claude_replies import refusal, structured
 from tests.support.exports import native, post, slack_files, ts, write, write_lines, write_zip

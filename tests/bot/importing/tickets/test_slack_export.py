@@ -3,8 +3,7 @@ import pytest
 from bot.importing.read_results import Omission
 from bot.importing.tickets.reading import LinkedChannel
 from bot.slack.ids import ticket_id
-from memory.core.audience import Audience, Circle
-from memory.core.errors import InvalidInputError
+from memory import Audience, Circle, InvalidInputError
 from tests.support.exports import post, read, said, slack_files, ts, write, write_zip
 
 HOUR = 3600

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.importing.tickets.columns import parse_map
-from memory.core.audience import Circle
-from memory.core.errors import InvalidInputError
+from memory import Circle, InvalidInputError
 from tests.support.exports import read, said, write
 
 ROWS = [

@@ -8,7 +8,7 @@ import pytest
 from bot.operations.doctor import examine
 from bot.operations.doctor.results import CheckStatus
 from bot.operations.doctor.store import has_wal_race
-from memory.erasure import scrubber
+from memory import erasure
 from tests.support.claude_replies import http_error, rate_limited, say
 from tests.support.memory_commands import casekeep, reported, store_history
 from tests.support.world import SSO
@@ -145,7 +145,7 @@ def test_an_erasure_that_was_cut_short_is_a_failure_until_it_is_finished(monkeyp
         raise OSError("no space left")
 
     with monkeypatch.context() as patch:
-        patch.setattr(scrubber, "scrub", crash)
+        patch.setattr(erasure, "scrub", crash)
         casekeep("forget", "--customer", "acme", "--yes", code=1)
     assert "casekeep maintain" in casekeep("doctor", code=1).stdout
     casekeep("maintain")

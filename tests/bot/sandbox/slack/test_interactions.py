@@ -5,7 +5,7 @@ import pytest
 from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from memory.core.errors import InvalidInputError, NotFoundError
+from memory import InvalidInputError, NotFoundError
 
 
 def plain(text):

@@ -1,1 +1,0 @@
-"""The records, errors and other types that every part of memory uses."""

@@ -1,1 +1,0 @@
-"""The staff's search of every customer. Nothing from it may reach a customer."""

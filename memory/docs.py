@@ -1,0 +1,120 @@
+"""Product docs, split by heading and shared by all customers."""
+
+import asyncio
+import builtins
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from sqlalchemy import delete, func, select
+
+from memory.errors import NotFoundError
+from memory.recall.shelves import TeamShelf
+from memory.records.lessons import Section
+from memory.records.results import DocChanges, DocOverview, SectionHit
+from memory.scope import Services, team_changed
+from memory.search.documents import TEAM
+from memory.store.rows import delete_in, insert_all
+from memory.store.tables import child_key, sections
+from memory.text.masking import mask
+from memory.visibility import EVERYTHING, View
+
+_CONTENT = ("key", "origin", "document", "position", "heading", "text", "url", "staff_only")
+
+
+class Docs:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._database = services.database
+        self._shelf = TeamShelf(services)
+
+    async def replace(
+        self, origin: str, documents: Mapping[str, Sequence[Section]], *, staff_only: bool = False
+    ) -> DocChanges:
+        """Makes these the only documents from `origin`, such as a folder, and indexes them."""
+        origin = mask(origin)
+        new = await asyncio.to_thread(
+            lambda: {
+                mask(name): _rows(origin, mask(name), parts, staff_only)
+                for name, parts in documents.items()
+                if parts
+            }
+        )
+        async with self._database.write() as connection:
+            stamp = {"revision": await team_changed(connection), "updated_at": self._services.now()}
+            old: dict[str, list[dict[str, Any]]] = {}
+            query = select(*sections.c[_CONTENT]).where(sections.c.origin == origin)
+            for row in await connection.execute(query.order_by(sections.c.position)):
+                old.setdefault(row.document, []).append(row._asdict())
+            stale = [name for name in old if old[name] != new.get(name)]
+            fresh = [name for name in new if new[name] != old.get(name)]
+            await delete_in(connection, sections.c.document, stale, sections.c.origin == origin)
+            await insert_all(
+                connection, sections, [row | stamp for name in fresh for row in new[name]]
+            )
+        await self._services.search.sync(self._shelf)
+        added, removed = len(new.keys() - old.keys()), len(old.keys() - new.keys())
+        return DocChanges(added, len(fresh) - added, len(new) - len(fresh), removed)
+
+    async def list(self) -> builtins.list[DocOverview]:
+        each = sections.c.document, sections.c.origin, sections.c.staff_only
+        query = select(*each, func.count(), func.max(sections.c.updated_at)).group_by(*each)
+        async with self._database.read() as connection:
+            rows = await connection.execute(query.order_by(*each))
+        return [
+            DocOverview(name, origin, count, staff, at) for name, origin, staff, count, at in rows
+        ]
+
+    async def sections(self, origin: str) -> dict[str, builtins.list[Section]]:
+        """The documents from `origin`, as `replace` takes them."""
+        query = select(*sections.c["document", "heading", "text", "url"])
+        query = query.where(sections.c.origin == origin).order_by(sections.c.position)
+        documents: dict[str, list[Section]] = {}
+        async with self._database.read() as connection:
+            for row in await connection.execute(query):
+                documents.setdefault(row.document, []).append(Section(*row))
+        return documents
+
+    async def remove(self, name: str) -> int:
+        """Removes a document, or all from one origin, and says how many went."""
+        known = await self.list()
+        going = [doc for doc in known if name in (doc.name, doc.origin)]
+        if not going:
+            near = get_close_matches(name, [doc.name for doc in known])
+            hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else "List them first."
+            raise NotFoundError(f"There is no document {name!r}. {hint}")
+        async with self._database.write() as connection:
+            await team_changed(connection)
+            named = (sections.c.document == name) | (sections.c.origin == name)
+            await connection.execute(delete(sections).where(named))
+        await self._services.search.sync(self._shelf)
+        return len(going)
+
+    async def search(
+        self, query: str, view: View = EVERYTHING, limit: int = 5
+    ) -> builtins.list[SectionHit]:
+        team = await self._shelf.lessons()
+        among = team.readable_sections(view)
+        if not among or not query.strip():
+            return []
+        search = self._services.search
+        asked = await search.query(query, self._services.now())
+        shelf = await search.shelf(self._shelf, team.revisions)
+        return team.section_hits(await asyncio.to_thread(shelf.sections, asked, among, limit))
+
+
+def _rows(
+    origin: str, name: str, parts: Sequence[Section], staff_only: bool
+) -> list[dict[str, Any]]:
+    """Makes a document's rows. Keys come from headings, so citations survive other edits."""
+    seen: Counter[str] = Counter()
+    rows = []
+    for position, part in enumerate(parts):
+        heading = mask(part.heading)
+        seen[heading] += 1
+        key = child_key(TEAM, "section", origin, name, heading, str(seen[heading]))
+        url = part.url and mask(part.url)
+        values = (key, origin, name, position, heading, mask(part.text), url, staff_only)
+        rows.append(dict(zip(_CONTENT, values, strict=True)))
+    return rows

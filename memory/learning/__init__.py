@@ -1,1 +1,0 @@
-"""Turns tickets into summaries, facts and procedures. Code checks what a model proposes."""

@@ -1,0 +1,246 @@
+"""The daily job, and the upkeep of the search index between its runs."""
+
+import asyncio
+import ctypes
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import partial
+
+from sqlalchemy import exists, func, select
+
+from memory.erasure import finish_erasures, is_scrub_due, scrub
+from memory.erasure.removal import Removal, Targets
+from memory.errors import InvalidInputError, StaleError
+from memory.recall.brief import RECURRING
+from memory.recall.shelves import CustomerShelf, EveryoneShelf, TeamShelf
+from memory.records import Customer, Role
+from memory.records.results import Maintenance
+from memory.scope import Scope, Services, customer_ids
+from memory.search.documents import EVERYONE, TEAM, Source
+from memory.search.index import Progress
+from memory.search.shelf import Shelf
+from memory.store.rows import AnyRow, audience_of, customer_of
+from memory.store.tables import (
+    child_key,
+    customers,
+    messages,
+    promises,
+    tickets,
+)
+from memory.store.tombstones import Gone, Tombstones
+from memory.tickets.learning import add_kinds
+
+_NEWEST = select(func.max(tickets.c.revision)).where(tickets.c.customer_key == customers.c.key)
+
+_VERSIONS = select(customers, _NEWEST.scalar_subquery().label("newest"))
+
+_MOST_COMPARED = 1500  # of a customer's newest tickets; every one is compared with every other
+
+_LANGUAGE_SAMPLE = (
+    select(func.substr(messages.c.text, 1, 600))
+    .where(messages.c.role != Role.BOT)
+    .order_by(messages.c.key)  # keys are hashes, so the first ones are a fair sample
+    .limit(500)
+)
+_FOREIGN_SHARE = 0.15  # of the sample
+_FEWEST_FOREIGN = 3
+
+
+class Indexer:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._search = services.search
+        self._everyone = EveryoneShelf(services)
+        self._synced: dict[str, int] = {}
+
+    async def catch_up(self) -> None:
+        """Syncs each shelf whose version has changed since this process last synced it."""
+        versions = await self._versions()
+        if versions == self._synced:
+            return
+        for shelf, version in versions.items():
+            if self._synced.get(shelf) != version:
+                await self._search.sync(self._source(shelf))
+        await self._search.pool(self._everyone)
+        if not self._search.keyword_only:
+            self._synced = versions
+        await asyncio.to_thread(trim_heap)
+
+    async def repair(self) -> None:
+        """Syncs every shelf, even those that seem current, and drops those of erased customers."""
+        await self._drop_orphans()
+        self._synced.clear()
+        await self.catch_up()
+
+    async def rebuild(self, progress: Progress | None) -> None:
+        await self._drop_orphans()
+        sources = [self._source(shelf) for shelf in await self._versions()]
+        sizes = [len(await source.revisions()) for source in sources]
+        before = 0
+
+        def report(before: int, done: int, _: int) -> None:
+            if progress:
+                progress(before + done, sum(sizes))
+
+        for source, size in zip(sources, sizes, strict=True):
+            await self._search.drop(source.shelf)
+            await self._search.sync(source, partial(report, before))
+            before += size
+        await self._search.drop(EVERYONE)
+        await self._search.pool(self._everyone)
+
+    async def check(self) -> list[str]:
+        problems: Counter[str] = Counter()
+        for shelf in await self._versions():
+            problems.update(await self._search.check(self._source(shelf)))
+        # Whatever a customer's shelf lacks, the copy for staff lacks too.
+        problems = problems or Counter(await self._search.check(self._everyone))
+        return [text if n == 1 else f"{text} ({n} customers)" for text, n in problems.items()]
+
+    async def _drop_orphans(self) -> None:
+        # Listed first, so that a customer created meanwhile is not taken for an erased one.
+        held = await self._search.shelves()
+        for shelf in held - {EVERYONE, *await self._versions()}:
+            await self._search.drop(shelf)
+
+    async def _versions(self) -> dict[str, int]:
+        customers = await shelf_versions(self._services)
+        team = (await TeamShelf(self._services).lessons()).version
+        return {TEAM: team} | {customer.key: version for customer, version in customers.items()}
+
+    def _source(self, shelf: str) -> Source:
+        return TeamShelf(self._services) if shelf == TEAM else CustomerShelf(self._services, shelf)
+
+
+async def shelf_versions(services: Services) -> dict[Customer, int]:
+    """Every customer, with a number that rises whenever anything on their shelf changes."""
+    async with services.database.read() as connection:
+        rows = await connection.execute(_VERSIONS)
+    return {customer_of(row): max(row.lessons_version, row.newest or 0) for row in rows}
+
+
+async def maintain(
+    services: Services, indexer: Indexer, retention_days: int | None, dry_run: bool
+) -> Maintenance:
+    before = None if retention_days is None else _cutoff(services, retention_days)
+    if not dry_run:
+        await finish_erasures(services)
+        await indexer.repair()
+    async with services.database.read() as connection:
+        everyone = [customer_of(row) for row in await connection.execute(select(customers))]
+    expired = insights = 0
+    for customer in everyone:
+        scope = Scope(services, customer)
+        try:
+            if before:
+                expired += await _expire(scope, before, dry_run)
+            if not dry_run:
+                await add_kinds(scope)
+            insights += await _consolidate(scope, dry_run)
+        except StaleError:
+            continue  # an erasure got there first, and the next run will see to what is left
+    if dry_run:
+        return Maintenance(expired, insights, expired > 0 or await is_scrub_due(services), True)
+    scrubbed = await scrub(services)
+    await indexer.catch_up()
+    return Maintenance(expired, insights, scrubbed, False)
+
+
+async def expire(services: Services, retention_days: int) -> int:
+    """Only expires and scrubs, for tickets that have just come in."""
+    before = _cutoff(services, retention_days)
+    ids = await customer_ids(services)
+    expired = [await _expire(Scope(services, id), before, dry_run=False) for id in ids]
+    await scrub(services)
+    return sum(expired)
+
+
+def _cutoff(services: Services, retention_days: int) -> datetime:
+    if not 1 <= retention_days <= 100_000:
+        raise InvalidInputError("Retention must be 1 to 100,000 days. Leave it unset to keep all.")
+    return services.now() - timedelta(retention_days)
+
+
+async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
+    is_owed = exists().where(promises.c.ticket_key == tickets.c.key, promises.c.done_at.is_(None))
+    old = (
+        select(tickets.c.key)
+        .join_from(tickets, customers)
+        .where(scope.is_ours, tickets.c.resolved_at.is_not(None), tickets.c.updated_at < before)
+        .where(~is_owed)
+    )
+    # A ticket's promises go with it. The others expire once they are done.
+    long_done = (
+        select(promises.c.id)
+        .join_from(promises, customers)
+        .where(scope.is_ours, promises.c.ticket_key.is_(None), promises.c.done_at < before)
+    )
+    async with scope.services.database.read() as connection:
+        keys = set(await connection.scalars(old))
+        done = set(await connection.scalars(long_done))
+    if (keys or done) and not dry_run:
+        async with scope.write() as change:
+            keys = set(await change.connection.scalars(old))  # one may have been reopened
+            await Removal(change).expire(Targets(tickets=keys, promises=done))
+    return len(keys)
+
+
+async def _consolidate(scope: Scope, dry_run: bool) -> int:
+    """Labels the tickets of each recurring problem. A label holds no text to outlive them."""
+    services = scope.services
+    query = select(
+        *tickets.c["key", "id", "created_at", "circle", "room", "significant", "insight"]
+    )
+    async with services.database.read() as connection:
+        key = await scope.key(connection)
+        query = query.where(tickets.c.customer_key == key).order_by(tickets.c.created_at.desc())
+        rows = (await connection.execute(query)).all()
+        tombstones = await Tombstones.load(connection, services.salts, scope.customer_id)
+    if len(rows) < RECURRING:
+        return 0
+    newest = [row for row in rows if row.significant][:_MOST_COMPARED]
+    loader = await services.search.loader(CustomerShelf(services, key))
+    entries = await loader.entries([row.key for row in newest])
+    labels = await asyncio.to_thread(lambda: _labels(newest, Shelf(entries), tombstones))
+    changed = {row.key: labels.get(row.key) for row in rows if row.insight != labels.get(row.key)}
+    if changed and not dry_run:
+        async with scope.write() as change:
+            for ticket_key, label in changed.items():
+                await change.update_ticket(ticket_key, insight=label)
+    return len({label for label in changed.values() if label})
+
+
+def _labels(rows: Sequence[AnyRow], shelf: Shelf, tombstones: Tombstones) -> dict[str, str]:
+    by_audience: dict[tuple[str, str], set[str]] = {}
+    for row in rows:
+        if not tombstones.covers(Gone.INSIGHT, row.id, at=row.created_at):
+            by_audience.setdefault(audience_of(row).reach, set()).add(row.key)
+    groups = [group for keys in by_audience.values() for group in shelf.groups(keys)]
+    return {
+        key: f"I-{child_key(group[-1], 'insight')[:10]}"
+        for group in groups
+        if len(group) >= RECURRING
+        for key in group
+    }
+
+
+async def check_language(services: Services) -> tuple[str, str] | None:
+    """Returns a problem and its fix, if much of the history is foreign to the model."""
+    async with services.database.read() as connection:
+        texts = (await connection.scalars(_LANGUAGE_SAMPLE)).all()
+    foreign = await services.search.count_foreign(texts)
+    if foreign < max(_FEWEST_FOREIGN, _FOREIGN_SHARE * len(texts)):
+        return None
+    return (
+        f"About {foreign / len(texts):.0%} of the stored messages are not in English, and the "
+        "embedding model reads only English.",
+        "Set CASEKEEP_EMBEDDING_MODEL=multilingual to find them by meaning.",
+    )
+
+
+def trim_heap() -> None:
+    """Call it in a thread after work with large buffers, whose pages glibc would keep."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -1,1 +1,0 @@
-"""Memory as JSON records that another store can read back whole."""

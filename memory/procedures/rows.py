@@ -1,0 +1,141 @@
+"""Procedures and their outcomes, to and from their rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.records.lessons import Procedure, ProcedureStatus
+from memory.store.rows import AnyRow, audience_columns, audience_of, select_in
+from memory.store.tables import outcomes, procedures, tickets
+from memory.visibility import Audience
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a procedure fared on one ticket."""
+
+    procedure_key: str
+    ticket_key: str
+    ticket_id: str
+    worked: bool
+    at: datetime
+    request: str | None
+    audience: Audience
+
+
+@dataclass(frozen=True, slots=True)
+class Learned:
+    """A stored procedure, with its audience and its date."""
+
+    procedure: Procedure
+    audience: Audience
+    created_at: datetime
+    ticket_key: str | None = None  # the ticket that taught it
+
+
+async def load_outcomes(connection: AsyncConnection, customer_key: str) -> list[Outcome]:
+    """Returns how each procedure fared on the customer's tickets, oldest first."""
+    rows = await connection.execute(
+        select(outcomes, *tickets.c["id", "circle", "room"])
+        .join_from(outcomes, tickets)
+        .where(tickets.c.customer_key == customer_key)
+        .order_by(outcomes.c.at, outcomes.c.worked.desc(), tickets.c.id, outcomes.c.procedure_key)
+    )
+    return [
+        Outcome(
+            row.procedure_key,
+            row.ticket_key,
+            row.id,
+            row.worked,
+            row.at,
+            row.request,
+            audience_of(row),
+        )
+        for row in rows
+    ]
+
+
+def procedure_of(row: AnyRow) -> Procedure:
+    """Converts a row, leaving the track record empty."""
+    status = ProcedureStatus(row.status)
+    return Procedure(
+        row.id, row.name, tuple(row.steps), tuple(row.triggers), status, flag=row.flag, key=row.key
+    )
+
+
+def procedure_columns(
+    procedure: Procedure, created_at: datetime, audience: Audience
+) -> dict[str, Any]:
+    return {
+        "key": procedure.key,
+        "id": procedure.id,
+        "name": procedure.name,
+        "steps": list(procedure.steps),
+        "triggers": list(procedure.triggers),
+        "status": procedure.status,
+        "flag": procedure.flag,
+        "announced": False,
+        "created_at": created_at,
+        **audience_columns(audience),
+    }
+
+
+async def load_procedures(connection: AsyncConnection, *where: Any) -> list[Procedure]:
+    """Returns the matching procedures, with their track records over all customers."""
+    rows = await connection.execute(select(procedures).where(*where).order_by(procedures.c.id))
+    return await with_track_records(connection, [procedure_of(row) for row in rows])
+
+
+async def with_track_records(
+    connection: AsyncConnection, found: Sequence[Procedure], before: datetime | None = None
+) -> list[Procedure]:
+    query = select(
+        outcomes.c.procedure_key,
+        func.count().filter(outcomes.c.worked),
+        func.count().filter(~outcomes.c.worked),
+        func.max(outcomes.c.at).filter(~outcomes.c.worked),
+    ).group_by(outcomes.c.procedure_key)
+    if before:
+        query = query.where(outcomes.c.at < before)
+    rows = await select_in(connection, query, outcomes.c.procedure_key, [p.key for p in found])
+    records = {
+        key: {"worked": worked, "failed": failed, "last_failed": last}
+        for key, worked, failed, last in rows
+    }
+    return [replace(procedure, **records.get(procedure.key, {})) for procedure in found]
+
+
+async def load_learned(
+    connection: AsyncConnection, which: ColumnElement[bool]
+) -> dict[str, Learned]:
+    rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
+    return {
+        row.key: Learned(
+            procedure_of(row).without_placeholders(),
+            audience_of(row),
+            row.created_at,
+            row.ticket_key,
+        )
+        for row in rows
+    }
+
+
+def taught_by(customer_key: str) -> ColumnElement[bool]:
+    """Selects a customer's own procedures, without the general copies that wait for staff."""
+    return (procedures.c.customer_key == customer_key) & procedures.c.copy_of.is_(None)
+
+
+def with_outcomes(procedure: Procedure, tries: Sequence[Outcome]) -> Procedure:
+    """A customer's own procedure, with the triggers and the track record that these tries give."""
+    failures = [outcome.at for outcome in tries if not outcome.worked]
+    return replace(
+        procedure,
+        triggers=tuple(dict.fromkeys(each.request for each in tries if each.request)),
+        worked=len(tries) - len(failures),
+        failed=len(failures),
+        last_failed=max(failures, default=None),
+    )

@@ -1,0 +1,250 @@
+"""Promises: what we or a customer said would be done. Each stays in the brief until it is."""
+
+import builtins
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory import limits
+from memory.errors import ErasedError, InvalidInputError, NotFoundError
+from memory.records import Customer, grounding
+from memory.records.lessons import Promise
+from memory.scope import CustomerWrite, Scope, Services
+from memory.store.rows import AnyRow, audience_columns, audience_of, note_changes
+from memory.store.tables import child_key, customers, promises, tickets
+from memory.store.tickets import shown_by
+from memory.text.masking import mask
+from memory.visibility import EVERYTHING, STAFF_VIEW, Audience, StaffAccess, View
+
+_STAFF_MAY_SEE = promises.c.circle.in_(STAFF_VIEW.circles) | shown_by(STAFF_VIEW)
+_STAFF_MADE = promises.c.ours & promises.c.message_id.is_not(None) & ~customers.c.is_person
+
+_PLAIN_COLUMNS = ("id", "text", "made_at", "owner", "due", "ours", "message_id", "done_at")
+_PROMISES = (
+    select(
+        promises,
+        tickets.c.id.label("ticket_id"),
+        tickets.c.url,
+        tickets.c.staff_access,
+        customers.c.id.label("customer"),
+    )
+    .join(customers, customers.c.key == promises.c.customer_key)
+    .outerjoin(tickets, tickets.c.key == promises.c.ticket_key)
+    .order_by(promises.c.due.nulls_last(), promises.c.made_at, promises.c.id)
+)
+
+_IS_OPEN = promises.c.done_at.is_(None)
+_OPEN = _PROMISES.where(promises.c.customer_key == bindparam("customer"), _IS_OPEN)
+
+
+class Promises:
+    """One customer's promises."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    async def add(
+        self,
+        text: str,
+        *,
+        due: date | None = None,
+        owner: str | None = None,
+        audience: Audience = Audience(),  # noqa: B008 (frozen)
+        ticket_id: str | None = None,
+        message_id: str | None = None,
+        quote: str = "",
+    ) -> Promise:
+        """Records a promise, or returns it if it is recorded already.
+
+        A ticket decides the audience. A message must hold `quote`, and its author is the owner.
+        """
+        text = " ".join(mask(limits.check_length(text, limits.PROMISE_LENGTH, "A promise")).split())
+        if not text:
+            raise InvalidInputError("A promise needs a text, such as 'Send the credit note'.")
+        owner = owner and mask(limits.check_id(owner, "A promise's owner"))
+        async with self._scope.write() as change:
+            promise = Promise("", text, change.now, owner, due, audience=audience)
+            if ticket_id is not None:
+                ticket = await change.ticket(ticket_id)
+                promise = replace(promise, audience=ticket.audience, ticket_id=ticket_id)
+                if message_id is not None:
+                    context = "\n".join(each.text for each in ticket.messages)
+                    cited = ticket.message(message_id)
+                    source = grounding.check(cited, quote or text, text, context=context)
+                    promise = Promise.made_in(ticket, source, text, due)
+            return await _store(change, with_id(promise, change.customer))
+
+    async def list(self, *, done: bool = False) -> builtins.list[Promise]:
+        """The open ones, soonest due first. With `done`, the others too."""
+        async with self._scope.services.database.read() as connection:
+            key = await self._scope.key(connection)
+            found = await visible_promises(connection, key, self._scope.view)
+        return [each for each in found if done or each.done_at is None]
+
+    async def done(
+        self,
+        id: str,
+        *,
+        ticket_id: str | None = None,
+        message_id: str | None = None,
+        quote: str = "",
+    ) -> Promise:
+        """Closes a promise. With a ticket, a person's later message there must hold `quote`."""
+        limits.check_id(id, "A promise's id")
+        async with self._scope.write() as change:
+            theirs = promises.c.customer_key == change.customer.key
+            found = await load_promises(change.connection, theirs, promises.c.id == id)
+            if not found or not self._scope.view.shows(found[0].audience, found[0].staff_access):
+                raise _no_promise(id)
+            if ticket_id is not None:
+                cited = (await change.ticket(ticket_id)).message(message_id)
+                if not found[0].could_be_kept_by(grounding.check(cited, quote)):
+                    raise InvalidInputError("Cite a message that came after the promise was made.")
+            await close_promises(change, [id])
+            return replace(found[0], done_at=found[0].done_at or change.now)
+
+
+class TeamPromises:
+    """Every customer's promises that staff may see, which leaves out those of private tickets.
+
+    With `private`, those that staff made in an account's private channel are there too, without
+    their words, so that their owners can be reminded.
+    """
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def list(
+        self,
+        *,
+        due_by: date | None = None,
+        ours: bool | None = None,
+        since: date | None = None,
+        private: bool = False,
+    ) -> builtins.list[Promise]:
+        """The open ones, soonest due first.
+
+        `since` leaves out those that were due before it or, having no date, made before it.
+        """
+        where: builtins.list[ColumnElement[bool]] = [promises.c.done_at.is_(None)]
+        where += [promises.c.due <= due_by] if due_by else []
+        if since:
+            is_new = promises.c.made_at >= datetime.combine(since, time(), UTC)
+            where.append((promises.c.due >= since) | (promises.c.due.is_(None) & is_new))
+        where += [] if ours is None else [promises.c.ours == ours]
+        return await self._load(private, *where)
+
+    async def get(self, id: str, *, private: bool = False) -> Promise:
+        limits.check_id(id, "A promise's id")
+        if not (found := await self._load(private, promises.c.id == id)):
+            raise _no_promise(id)
+        return found[0]
+
+    async def done(self, id: str, *, private: bool = False) -> Promise:
+        customer_id = (await self.get(id, private=private)).customer
+        await Promises(Scope(self._services, customer_id, EVERYTHING)).done(id)
+        return await self.get(id, private=private)
+
+    async def _load(self, private: bool, *where: ColumnElement[bool]) -> builtins.list[Promise]:
+        visible = _STAFF_MAY_SEE | _STAFF_MADE if private else _STAFF_MAY_SEE
+        async with self._services.database.read() as connection:
+            return [_for_staff(each) for each in await load_promises(connection, visible, *where)]
+
+
+def _for_staff(promise: Promise) -> Promise:
+    if STAFF_VIEW.shows(promise.audience, promise.staff_access):
+        return promise
+    return replace(promise, text="Something promised in a private channel")
+
+
+async def _store(change: CustomerWrite, promise: Promise) -> Promise:
+    alike = await load_promises(
+        change.connection,
+        promises.c.customer_key == change.customer.key,
+        promises.c.text == promise.text,
+    )
+    for other in alike:
+        if promise == replace(other, id=promise.id, made_at=promise.made_at):
+            return other
+    if change.tombstones.refuses_promise(promise):
+        raise ErasedError("That promise was forgotten on request, so it is not kept.")
+    await add_promises(change, [promise])
+    return (await load_promises(change.connection, promises.c.id == promise.id))[0]
+
+
+def _no_promise(id: str) -> NotFoundError:
+    return NotFoundError(f"There is no promise {id!r}. List the open ones to see their ids.")
+
+
+async def add_promises(change: CustomerWrite, given: Iterable[Promise]) -> None:
+    """Stores those that are neither erased nor stored already."""
+    named = (with_id(each, change.customer) for each in given)
+    rows = [
+        promise_columns(each, change.customer.key)
+        for each in named
+        if not change.tombstones.refuses_promise(each)
+    ]
+    if rows:
+        await change.create_customer()
+        await change.connection.execute(change.database.insert_new(promises), rows)
+
+
+async def close_promises(change: CustomerWrite, ids: Collection[str]) -> None:
+    if ids:
+        still_open = promises.c.id.in_(ids) & promises.c.done_at.is_(None)
+        await change.connection.execute(
+            update(promises).where(still_open).values(done_at=change.now)
+        )
+        await note_changes(change.connection, ids)
+
+
+async def load_promises(connection: AsyncConnection, *where: Any) -> list[Promise]:
+    """Soonest due first."""
+    return [_promise_of(row) for row in await connection.execute(_PROMISES.where(*where))]
+
+
+async def visible_promises(
+    connection: AsyncConnection, customer_key: str, view: View
+) -> list[Promise]:
+    """Open and done, soonest due first."""
+    found = await load_promises(connection, promises.c.customer_key == customer_key)
+    return [each for each in found if view.shows(each.audience, each.staff_access)]
+
+
+async def open_promises(
+    connection: AsyncConnection, customer_key: str, as_of: datetime | None
+) -> list[Promise]:
+    """The customer's promises that are open now, or that were at `as_of`."""
+    if as_of is None:
+        return [_promise_of(r) for r in await connection.execute(_OPEN, {"customer": customer_key})]
+    was_open = (promises.c.made_at < as_of) & (_IS_OPEN | (promises.c.done_at >= as_of))
+    return await load_promises(connection, promises.c.customer_key == customer_key, was_open)
+
+
+def _promise_of(row: AnyRow) -> Promise:
+    names = (*_PLAIN_COLUMNS, "ticket_id", "url", "customer")
+    return Promise(
+        **{name: getattr(row, name) for name in names},
+        audience=audience_of(row),
+        staff_access=StaffAccess(row.staff_access or StaffAccess.HIDDEN),
+    )
+
+
+def with_id(promise: Promise, customer: Customer) -> Promise:
+    """The id follows from the content, so a promise that arrives twice is stored once."""
+    origin = promise.ticket_id or promise.made_at.isoformat()
+    digest = child_key(customer.id, origin, promise.text, str(promise.due or ""))
+    return replace(promise, id=f"PR-{digest[:12]}", customer=customer.id)
+
+
+def promise_columns(promise: Promise, customer_key: str) -> dict[str, Any]:
+    return {
+        **{name: getattr(promise, name) for name in _PLAIN_COLUMNS},
+        **audience_columns(promise.audience),
+        "customer_key": customer_key,
+        "ticket_key": promise.ticket_id and child_key(customer_key, "ticket", promise.ticket_id),
+    }

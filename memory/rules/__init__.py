@@ -1,1 +1,0 @@
-"""Pure judgments about tickets and facts."""

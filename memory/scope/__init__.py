@@ -1,1 +1,0 @@
-"""One customer's data, as one view sees it."""

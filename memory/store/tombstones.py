@@ -1,0 +1,278 @@
+"""Remembers that something was erased without remembering what it was.
+
+A tombstone is the salted hash of a name, with a cut-off. It covers what bears that name and is
+older than the cut-off, so an old file cannot bring a record back while new ones are welcome.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from functools import partial
+from typing import Self, TypeAlias
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.limits import Cache, batches
+from memory.records import Message, Ticket
+from memory.records.lessons import Claim, Promise
+from memory.store.rows import among_keys
+from memory.store.tables import tombstones
+from memory.text.masking import BLANK
+from memory.text.words import WORD, keywords, words
+
+FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
+_LONGEST_PASSAGE = 30  # words; a longer passage is named in parts
+_AFTER_AT_SIGN = re.compile(r"(?<!\w)@(?=([^\n@]{1,200}))")
+_HANDLE_GOES_ON = re.compile(r"[._-]\w")  # @dana.wolf is not @dana
+_VALUE_LENGTHS = range(8, 0, -1)  # words
+_LONGEST_NAME = 5  # words
+_MOST_CACHED = 100_000  # tombstones over all customers, which is about 20 MB
+_CUTOFFS = (
+    select(tombstones.c.digest, tombstones.c.cutoff)
+    .where(among_keys(tombstones.c.customer_digest))
+    .order_by(tombstones.c.cutoff)
+)
+
+
+class Gone(StrEnum):
+    """What a tombstone covers. The values are stored. Comments say what else is in its name."""
+
+    CUSTOMER = "customer"
+    CUSTOMER_ROW = "customer row"  # its key
+    PERSON = "person"  # an author
+    MENTION = "mention"  # the words of a person's name
+    TICKET = "ticket"  # its id
+    MESSAGE = "message"  # the ticket's id and its own
+    TEXT = "answer"  # the same two ids. The message stays, and its text is blank
+    PASSAGE = "passage"  # the same two ids, and the words that are blank in that message
+    TOOL_RESULT = "tool result"  # the ticket's id and its own
+    VERSION = "derived"  # the id of a ticket that has changed here, so that an older copy is stale
+    CLAIM = "claim"  # its id
+    STATEMENT = "statement"  # a fact's key and value
+    FACT_KEY = "fact key"  # a key whose older values must not come back
+    VALUE = "value"  # the words of a forgotten fact, which is not learned from older threads
+    PROCEDURE = "procedure"  # its id
+    TAUGHT = "taught"  # the id of a ticket whose procedure was forgotten
+    PROMISE = "promise"  # its id
+    PROMISED = "promised"  # a forgotten promise's ticket, message and due date
+    PAGE = "page"  # its path and reach
+    INSIGHT = "insight"  # the id of a ticket that was part of it
+    # Releases up to 0.2.0 forgot a fact one word at a time. Hashes cannot be converted, so these
+    # are still read, and no longer written.
+    OLD_VALUE = "phrase"  # the words of a forgotten fact
+    OLD_REDACTED = "redacted"  # the id of a ticket that has the next kind
+    OLD_WORD = "word"  # a ticket's id, and a word that is blank there
+    OLD_KEY_WORD = "key word"  # a fact's key, and one word of its value
+
+
+# Tombstones that are yet to be hashed: each name, with its cut-off.
+Cutoffs: TypeAlias = dict[tuple[str, ...], datetime]
+
+
+def just_after(*moments: datetime) -> datetime:
+    """Returns the earliest cut-off that covers all these moments."""
+    return max(moments) + timedelta(microseconds=1)
+
+
+def promised_name(promise: Promise) -> tuple[str, ...]:
+    """Names a promise by where it was made, since a model words it differently each time."""
+    return Gone.PROMISED, promise.ticket_id or "", promise.message_id or "", str(promise.due)
+
+
+def passage_names(ticket_id: str, message: Message, passage: str) -> list[tuple[str, ...]]:
+    """Names a passage of a message. There are no names if the message does not have it.
+
+    A hash cannot be searched for, so the first name says that the message has such a passage, and
+    others say how many words to try at a time.
+    """
+    wanted, said = words(passage), words(message.text)
+    if not wanted or f" {' '.join(wanted)} " not in f" {' '.join(said)} ":
+        return []
+    names: list[tuple[str, ...]] = [(Gone.PASSAGE, ticket_id, message.id)]
+    for part in batches(wanted, _LONGEST_PASSAGE):
+        names += [(*names[0], f"{len(part)} words"), (*names[0], *part)]
+    return names
+
+
+def mention_name(name: str) -> tuple[str, ...]:
+    return Gone.MENTION, *words(name)
+
+
+def digest(salt: str, customer_id: str, *name: str) -> str:
+    text = json.dumps([customer_id, *name]).encode()
+    return hashlib.blake2b(text, key=salt.encode(), digest_size=16).hexdigest()
+
+
+class Tombstones:
+    """One customer's tombstones. A store has several salts once a restore has merged ledgers."""
+
+    def __init__(
+        self, salts: Sequence[str], customer_id: str, cutoffs: Mapping[str, datetime]
+    ) -> None:
+        self._salts = salts
+        self._customer_id = customer_id
+        self._cutoffs = cutoffs
+
+    @classmethod
+    async def load(
+        cls, connection: AsyncConnection, salts: Sequence[str], customer_id: str
+    ) -> Self:
+        ours = [digest(salt, customer_id) for salt in salts]
+        rows = await connection.execute(_CUTOFFS, {"keys": ours})
+        return cls(salts, customer_id, {row.digest: row.cutoff for row in rows})
+
+    def __len__(self) -> int:
+        return len(self._cutoffs)
+
+    def covers(self, *name: str, at: datetime) -> bool:
+        """Whether a record with this name and date has been erased."""
+        if not self._cutoffs:
+            return False
+        found = (self._cutoffs.get(digest(salt, self._customer_id, *name)) for salt in self._salts)
+        return any(cutoff and at < cutoff for cutoff in found)
+
+    def covers_within(self, ticket_id: str | None, at: datetime) -> bool:
+        """Whether the customer, or this ticket, was erased after `at`."""
+        return self.covers(Gone.CUSTOMER, at=at) or (
+            ticket_id is not None and self.covers(Gone.TICKET, ticket_id, at=at)
+        )
+
+    def covers_ticket(self, ticket: Ticket) -> bool:
+        at = ticket.created_at
+        return self.covers_within(ticket.id, at) or self._covers_person(ticket.author, at)
+
+    def covers_message(self, ticket_id: str, message: Message) -> bool:
+        return (
+            self.covers_within(ticket_id, message.at)
+            or self.covers(Gone.MESSAGE, ticket_id, message.id, at=message.at)
+            or self._covers_person(message.author, message.at)
+        )
+
+    def covers_claim(self, claim: Claim) -> bool:
+        at = claim.stated_at
+        return (
+            self.covers_within(claim.ticket_id, at)
+            or self.covers(Gone.CLAIM, claim.id, at=at)
+            or self.covers(Gone.STATEMENT, *claim.statement, at=at)
+            or self.covers(Gone.MESSAGE, claim.ticket_id or "", claim.message_id or "", at=at)
+            or self._covers_person(claim.speaker, at)
+        )
+
+    def refuses_claim(self, claim: Claim) -> bool:
+        """Whether a claim that is not stored must stay out. A forgotten fact ends its key."""
+        at, said = claim.stated_at, keywords(claim.value)
+        is_old_part = all(self.covers(Gone.OLD_KEY_WORD, claim.key, each, at=at) for each in said)
+        return (
+            self.covers_claim(claim)
+            or bool(said and is_old_part)
+            or self.covers(Gone.FACT_KEY, claim.key, at=at)
+            or self.without_facts(claim.value, at) != claim.value
+        )
+
+    def covers_promise(self, promise: Promise) -> bool:
+        at, ticket_id, text = promise.made_at, promise.ticket_id or "", promise.text
+        return (
+            self.covers_within(promise.ticket_id, at)
+            or self.covers(Gone.PROMISE, promise.id, at=at)
+            or self.covers(Gone.MESSAGE, ticket_id, promise.message_id or "", at=at)
+            or self._covers_person(promise.owner, at)
+            or self._without_runs(text, (Gone.OLD_VALUE,), _VALUE_LENGTHS, at) != text
+            or self._without_old_words(ticket_id, text, at) != text
+        )
+
+    def refuses_promise(self, promise: Promise) -> bool:
+        """Whether a promise that is not stored must stay out, however a model has worded it."""
+        is_reworded = self.covers(*promised_name(promise), at=promise.made_at)
+        return is_reworded or self.covers_promise(promise)
+
+    def without_erased(self, ticket_id: str, message_id: str, text: str, at: datetime) -> str:
+        """A message's text, or words that come from it, with all that was erased left blank."""
+        if not self._cutoffs:
+            return text
+        text = self._without_old_words(ticket_id, text, at)
+        text = self._without_mentions(text, at) if "@" in text else text
+        place = (Gone.PASSAGE, ticket_id, message_id)
+        if not self.covers(*place, at=at):
+            return text
+        possible = range(_LONGEST_PASSAGE, 0, -1)
+        lengths = [each for each in possible if self.covers(*place, f"{each} words", at=at)]
+        return self._without_runs(text, place, lengths, at)
+
+    def without_facts(self, text: str, at: datetime) -> str:
+        """What a model has made of an older thread, without the values forgotten since."""
+        for kind in (Gone.VALUE, Gone.OLD_VALUE):
+            text = self._without_runs(text, (kind,), _VALUE_LENGTHS, at)
+        return text
+
+    def heading_of(self, ticket: Ticket) -> tuple[str, str | None]:
+        """The ticket's subject and resolution, without anything that was erased."""
+        blanked = partial(self.without_erased, ticket.id, "", at=ticket.created_at)
+        return blanked(ticket.subject), ticket.resolution and blanked(ticket.resolution)
+
+    def what_remains(self, ticket_id: str, message: Message) -> Message | None:
+        """Returns the message without its erased words, or None if all of it was erased."""
+        if self.covers_message(ticket_id, message):
+            return None
+        if self.covers(Gone.TEXT, ticket_id, message.id, at=message.at):
+            return replace(message, text=BLANK, sources=())
+        text = self.without_erased(ticket_id, message.id, message.text, message.at)
+        return message if text == message.text else replace(message, text=text)
+
+    def _without_runs(
+        self, text: str, name: tuple[str, ...], lengths: Sequence[int], at: datetime
+    ) -> str:
+        """Blanks each run of words that a tombstone names after `name`."""
+        for length in lengths if self else ():
+            text = BLANK.join(self._blanked(part, name, length, at) for part in text.split(BLANK))
+        return text
+
+    def _without_old_words(self, ticket_id: str, text: str, at: datetime) -> str:
+        if not self.covers(Gone.OLD_REDACTED, ticket_id, at=at):
+            return text
+        return self._without_runs(text, (Gone.OLD_WORD, ticket_id), [1], at)
+
+    def _blanked(self, text: str, name: tuple[str, ...], length: int, at: datetime) -> str:
+        found, said = list(WORD.finditer(text)), words(text)
+        end = len(said)
+        while end >= length:  # backwards, so that the earlier positions stay true
+            if self.covers(*name, *said[end - length : end], at=at):
+                text = text[: found[end - length].start()] + BLANK + text[found[end - 1].end() :]
+                end -= length
+            else:
+                end -= 1
+        return text
+
+    def _without_mentions(self, text: str, at: datetime) -> str:
+        for sign in reversed(list(_AFTER_AT_SIGN.finditer(text))):
+            for word in reversed(list(WORD.finditer(sign[1]))[:_LONGEST_NAME]):
+                is_whole = not _HANDLE_GOES_ON.match(sign[1], word.end())
+                if is_whole and self.covers(*mention_name(sign[1][: word.end()]), at=at):
+                    text = text[: sign.end()] + BLANK + text[sign.end() + word.end() :]
+                    break
+        return text
+
+    def _covers_person(self, person: str | None, at: datetime) -> bool:
+        return bool(person and self.covers(Gone.PERSON, person.casefold(), at=at))
+
+
+class TombstoneCache:
+    """Saves each write a statement. Whatever adds a tombstone also changes the customer's stamp."""
+
+    def __init__(self) -> None:
+        self._cache: Cache[Hashable, Tombstones] = Cache(_MOST_CACHED, lambda held: 10 + len(held))
+
+    async def load(
+        self, connection: AsyncConnection, salts: Sequence[str], customer_id: str, stamp: Hashable
+    ) -> Tombstones:
+        """`stamp` is read under the customer's lock, and is None if they do not exist yet."""
+        found = self._cache.get((stamp, *salts))
+        if found is None:
+            found = await Tombstones.load(connection, salts, customer_id)
+            if stamp is not None:
+                self._cache[stamp, *salts] = found
+        return found

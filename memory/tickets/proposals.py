@@ -1,0 +1,126 @@
+"""The shapes that a model fills in. They are proposals: code checks the evidence for each.
+
+Structured output allows no bounds and few optional fields, so an empty string means "none".
+"""
+
+from typing import Any, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from memory.records import EntityKind, TicketKind
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _require_every_field(schema: dict[str, Any]) -> None:
+    """A model must decide each field. The defaults are for extractors that are not models."""
+    schema["required"] = list(schema["properties"])
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class Citation(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_require_every_field)
+
+    message: int = Field(0, description="The number of the message that shows it.")
+    quote: str = Field("", description="One unbroken passage of that message, copied exactly.")
+
+
+class CitedText(Citation):
+    text: str
+    about_us: bool = Field(False, description="It concerns our prices, refunds or policy.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_text(cls, given: Any) -> Any:
+        """Extractors written for 0.1.0 give a bare string, which must then be a quote itself."""
+        return {"text": given} if isinstance(given, str) else given
+
+
+class ProposedFact(Citation):
+    key: str = Field(description="What it is about, in English, such as 'database'.")
+    value: str = Field(description="Short, and in the speaker's own words where they are clear.")
+    since: str = Field("", description="YYYY-MM-DD, if the thread says when it began or ended.")
+    replaces: bool = Field(True, description="False if the key's other values stay true too.")
+    ended: bool = Field(False, description="This value has stopped being true.")
+    constraint: bool = Field(False, description="A lasting rule or limit that advice must respect.")
+    about_us: bool = Field(False, description="It concerns our prices, refunds or policy.")
+
+
+class ProposedPromise(Citation):
+    text: str
+    ours: bool = Field(description="True if support promised it, false if the customer will do it.")
+    due: str = Field("", description="YYYY-MM-DD, if a day was named.")
+
+
+class ProposedEntity(Citation):
+    name: str = Field(description="As the thread writes it.")
+    kind: EntityKind
+    aliases: list[str] = Field([], description="Its other names in this thread.")
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _in_lower_case(cls, given: Any) -> Any:
+        return given.lower() if isinstance(given, str) else given
+
+
+class ProposedTie(Citation):
+    source: str = Field(description="An entity's name.")
+    relation: str = Field(description="A few words, such as 'runs on' or 'is owned by'.")
+    target: str = Field(description="Another entity's name.")
+
+
+class KeptPromise(Citation):
+    number: int = Field(description="Its number among the open promises.")
+
+
+class TriedProcedure(Citation):
+    number: int = Field(description="Its number among the known procedures.")
+    worked: bool
+
+
+class ProposedSummary(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_require_every_field)
+
+    summary: str = Field(description="The problem and its cause, in one to three sentences.")
+    kind: TicketKind | None = None
+    result: Literal["unknown", "solved", "unsolved"]
+    outcome: str = Field("", description="How it ended, in a few words.")
+    failed_attempts: list[CitedText] = []
+    fix: list[CitedText] = Field([], description="Every step that solved it, in order.")
+    fix_name: str = Field("", description="A short, general name for the fix.")
+    one_off: bool = Field(False, description="The fix was an action of ours, and is no advice.")
+    confirmation: Citation | None = Field(None, description="Where a person says that it worked.")
+    procedures_tried: list[TriedProcedure] = []
+    topics: list[str] = []
+    decisions: list[CitedText] = []
+    preferences: list[CitedText] = []
+    action_items: list[ProposedPromise] = []
+    promises_kept: list[KeptPromise] = []
+    facts: list[ProposedFact] = []
+    entities: list[ProposedEntity] = []
+    ties: list[ProposedTie] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_solved(cls, given: Any) -> Any:
+        """Extractors written for 0.1.0 give `solved`, or just a fix, and no `result`."""
+        if not isinstance(given, dict) or "result" in given:
+            return given
+        solved = "solved" if given.get("fix") else "unknown"
+        return {**given, "result": solved if given.get("solved", True) else "unsolved"}
+
+    @field_validator("kind", "result", mode="before")
+    @classmethod
+    def _in_lower_case(cls, given: Any) -> Any:
+        """Structured output does not guarantee the case of an enum's value."""
+        return given.lower() if isinstance(given, str) else given
+
+
+class RollingSummary(BaseModel):
+    summary: str = Field(description="Everything so far, in at most 250 words.")
+
+
+class Extractor(Protocol):
+    async def extract(self, instructions: str, text: str, schema: type[M]) -> M:
+        """Fill in `schema` from `text`, or raise."""

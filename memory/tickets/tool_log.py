@@ -1,0 +1,83 @@
+"""Keeps the whole result of every tool call and shared file. A model sees only a part."""
+
+import builtins
+from dataclasses import replace
+
+from sqlalchemy import Executable, bindparam, select
+
+from memory.errors import ErasedError
+from memory.records import ToolResult
+from memory.scope import CustomerWrite, Scope, no_ticket
+from memory.store import citations
+from memory.store.rows import audience_of
+from memory.store.tables import child_key, tickets, tool_results
+from memory.store.tickets import TOOL_RESULTS, tool_result_of
+from memory.store.tombstones import Gone
+from memory.tickets import sanitizer
+
+_WITH_AUDIENCE = TOOL_RESULTS.add_columns(*tickets.c["circle", "room", "staff_access"]).join_from(
+    tool_results, tickets
+)
+_ONE = _WITH_AUDIENCE.where(tool_results.c.key == bindparam("key"))
+_OF_TICKET = _WITH_AUDIENCE.where(tickets.c.key == bindparam("key"))
+_TICKET = select(tickets.c.key).where(tickets.c.key == bindparam("key"))
+
+
+class ToolLog:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    async def add(
+        self, ticket_id: str, result: ToolResult, *, tx: CustomerWrite | None = None
+    ) -> ToolResult:
+        """Stores the result, in place of any earlier one with the same id."""
+        result = await sanitizer.prepare_tool_result(result)
+        async with self._scope.write(tx) as change:
+            if is_erased(change, ticket_id, result):
+                raise ErasedError("That result was erased, so it is not stored again.")
+            key = change.key("ticket", ticket_id)
+            if not await change.connection.scalar(_TICKET, {"key": key}):
+                raise no_ticket(ticket_id)
+            return await put(change, ticket_id, result)
+
+    async def get(self, ticket_id: str, id: str) -> ToolResult | None:
+        return next(iter(await self._select(_ONE, "tool", ticket_id, id)), None)
+
+    async def list(self, ticket_id: str) -> list[ToolResult]:
+        """The ticket's results, in the order in which they were first added."""
+        return await self._select(_OF_TICKET, "ticket", ticket_id)
+
+    async def _select(self, query: Executable, *name: str) -> builtins.list[ToolResult]:
+        async with self._scope.services.database.read() as connection:
+            key = child_key(await self._scope.key(connection), *name)
+            rows = await connection.execute(query, {"key": key})
+        view = self._scope.view
+        return [tool_result_of(r) for r in rows if view.shows(audience_of(r), r.staff_access)]
+
+
+def is_erased(change: CustomerWrite, ticket_id: str, result: ToolResult) -> bool:
+    tombstones, at = change.tombstones, result.at
+    return (
+        tombstones.covers_within(ticket_id, at)
+        or tombstones.covers(Gone.TOOL_RESULT, ticket_id, result.id, at=at)
+        or tombstones.covers(Gone.MESSAGE, ticket_id, result.message_id or "", at=at)
+    )
+
+
+async def put(change: CustomerWrite, ticket_id: str, result: ToolResult) -> ToolResult:
+    result = replace(result, key=change.key("tool", ticket_id, result.id))
+    names = ("tool", "arguments", "text", "at", "failed", "message_id")
+    values = {name: getattr(result, name) for name in names}
+    statement = change.database.insert(tool_results).values(
+        key=result.key,
+        id=result.id,
+        ticket_key=change.key("ticket", ticket_id),
+        position=change.next_position(),
+        **values,
+    )
+    changes = {name: statement.excluded[name] for name in names}
+    await change.connection.execute(
+        statement.on_conflict_do_update(index_elements=["key"], set_=changes)
+    )
+    await citations.cite(change.connection, change.customer.key, {result.key: result.sources})
+    return result

@@ -1,1 +1,0 @@
-"""Working, episodic, semantic and procedural memory, and what sits beside them."""

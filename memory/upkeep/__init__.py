@@ -1,1 +1,0 @@
-"""Scheduled work: expiry, recurring problems and reindexing."""
