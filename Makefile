@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versi
 # Many tests start the command afresh, and each would compile all of it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test pytest lint format reference
+.PHONY: demo sandbox test test-slow pytest lint format reference
 
 demo: .venv/.runs
 	@$(BIN)/casekeep demo
@@ -17,7 +17,10 @@ test: .venv/.tests
 	@$(MAKE) --no-print-directory -j2 lint pytest
 
 pytest: .venv/.tests
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not slow"
+
+test-slow: .venv/.tests
+	$(BIN)/pytest -q -n 3 --dist worksteal -m slow --timeout 900
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

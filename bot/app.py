@@ -63,22 +63,6 @@ _WITH_THE_MODEL = (
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
-class Bot:
-    """A running bot, as the health checks, the sandbox and the tests see it."""
-
-    settings: Settings
-    memory: MemoryManager
-    queue: Queue
-    channels: Channels
-    cases: Cases
-    slack: Slack
-    outbox: Outbox
-    servers: McpServers
-    worker: Worker
-    transport: Transport
-
-
 class Parts:
     """What the handlers share, by class. A handler is given those that its fields name."""
 
@@ -99,6 +83,18 @@ class Parts:
     def build(self, *kinds: type) -> None:
         for kind in kinds:
             self.add(kind(*(self[field] for field in get_type_hints(kind).values())))
+
+
+@dataclass(frozen=True, slots=True)
+class Bot:
+    """A running bot, as the health checks, the sandbox and the tests see it."""
+
+    settings: Settings
+    memory: MemoryManager
+    queue: Queue
+    worker: Worker
+    transport: Transport
+    parts: Parts
 
 
 @asynccontextmanager
@@ -157,18 +153,7 @@ async def running(
         if is_postgres:
             _in_background(work, partial(listen, queue))
         log.info("started", url=transport.url, model=settings.casekeep_model)
-        yield Bot(
-            settings,
-            memory,
-            queue,
-            parts[Channels],
-            parts[Cases],
-            slack,
-            parts[Outbox],
-            servers,
-            worker,
-            transport,
-        )
+        yield Bot(settings, memory, queue, worker, transport, parts)
     log.info("stopped")
 
 

@@ -1,6 +1,6 @@
 """Measures this checkout beside release 0.2.0, and prints a Markdown table. Linux only.
 
-python -m benchmarks.speed.comparison [cost] [sql] [rate] [recall] [memory] [start] [command]
+python -m benchmarks.speed.comparison [ROW ...]
 """
 
 import argparse
@@ -20,7 +20,7 @@ from benchmarks.speed.bot_process import BotProcess
 from benchmarks.speed.checkout import ROOT, Checkout
 
 RELEASE = "df35822"
-ROWS = ("cost", "sql", "rate", "recall", "memory", "start", "command")
+ROWS = ("cost", "sql", "files", "rate", "recall", "memory", "start", "command")
 _QUESTIONS_A_ROUND, _QUESTIONS_A_SECOND = 40, 5
 _QUIET_SECONDS = 0.3
 
@@ -63,6 +63,19 @@ async def sql(checkouts: Sequence[Checkout], rounds: int) -> Table:
             bot = await stack.enter_async_context(_warm_bot(checkout, ("trace", trace)))
             questions.append(partial(one_question, bot, trace))
         return await medians(questions, 3 * rounds, places=0)
+
+
+async def files(checkout: Checkout) -> str:
+    """The fewest of three questions, since a routine may run beside one."""
+    listing, counts = checkout.scratch / "files.txt", []
+    async with _warm_bot(checkout, ("files", listing)) as bot:
+        bot.traffic.model_seconds = 0
+        for _ in range(3):
+            await asyncio.sleep(_QUIET_SECONDS)
+            listing.unlink()
+            await bot.traffic.ask_and_wait()
+            counts.append(len(set(await _once_quiet(listing))))
+    return str(min(counts))
 
 
 async def rate(checkout: Checkout, rates: Sequence[float], seconds: float) -> str:
@@ -156,6 +169,7 @@ async def compare(checkouts: Sequence[Checkout], options: argparse.Namespace) ->
     rows = {
         "cost": partial(cost, checkouts, rounds),
         "sql": partial(sql, checkouts, rounds),
+        "files": partial(each, "Source files that one question runs", files),
         "rate": partial(
             each, f"Messages a second kept up with for {seconds} s", rate, options.rates, seconds
         ),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -9,13 +10,15 @@ from sqlalchemy import insert, select, update
 
 from benchmarks.speed import history
 from benchmarks.speed.figures import Row, in_turn, ms, ratio
+from bot.conversation import threads
 from bot.conversation.thread import State, Thread
-from bot.settings import Settings
+from bot.features.home import Home
+from bot.runtime.listings import HomePlace
+from bot.sandbox.harness import Harness
+from bot.slack.blocks import Content
 from bot.slack.people import Person
 from bot.store import tables
 from bot.store.channels import Channels
-from bot.store.database import open_store
-from bot.store.tables import threads
 from memory import MemoryManager, utc_now
 from memory.sql import tickets
 
@@ -28,8 +31,10 @@ _STAFF = [f"U000000{number}" for number in range(5)]
 async def measure(folder: Path, vectors: history.QuickVectors, customers: int) -> list[Row]:
     """Home reads no vectors, so only the customer who is recalled is indexed."""
     random, today = Random(0), utc_now().date()
-    settings = Settings(casekeep_data_dir=folder, casekeep_database_url=None)
-    async with open_store(settings) as memory:
+    async with Harness.open(folder, {}) as harness:
+        await harness.start()
+        await harness.bot.worker.drain(0)  # no routine may run beside the timing
+        memory = harness.memory
         await vectors.fill(memory, "customer-0", _TICKETS_EACH)
         for name in (f"customer-{number}" for number in range(1, customers)):
             theirs = memory.for_customer(name)
@@ -37,15 +42,16 @@ async def measure(folder: Path, vectors: history.QuickVectors, customers: int) -
             await theirs.promises.add("Send the report", due=today, owner=random.choice(_STAFF))
         waiting = await _add_threads(memory, random)
 
-        home, viewer = StaffHome(memory, str), Person(_STAFF[0], "Sam", member=True, staff=True)
-        shown = str(await home.blocks(viewer, Place(), ()))
+        viewer = Person(_STAFF[0], "Sam", member=True, staff=True)
+        home = partial(harness.bot.parts[Home].render, viewer, HomePlace(), Content(""))
+        shown = str(await home())
         assert "Overdue" in shown and "I learned this" in shown and "Send the report" in shown
         recall = memory.for_customer("customer-0").recall
         await recall(history.question(random))
         source = await history.shelf_of(memory, "customer-0")
         shelf = await source.services.search.shelf(source)
         calls = history.with_new_questions({"recall": recall}, random)
-        calls["home"] = lambda _: home.blocks(viewer, Place(), ())
+        calls["home"] = lambda _: home()
         seconds = await in_turn(calls, range(_ROUNDS))
         assert await source.services.search.shelf(source) is shelf, "a shelf was evicted"
     times = ratio(seconds["home"], seconds["recall"])

@@ -2,6 +2,7 @@
 
 python -P probe.py casekeep ARGUMENTS        the command line
 python -P probe.py trace FILE ARGUMENTS      the same, noting each SQL statement in FILE
+python -P probe.py files FILE ARGUMENTS      the same, noting the file of each function that runs
 python -P probe.py fill FOLDER TICKETS IDS   gives each customer a history
 python -P probe.py recall FOLDER             times a recall just after a write
 """
@@ -28,6 +29,30 @@ def trace(file: str, *arguments: str) -> None:
             print(*statement.split(), file=lines)
 
         casekeep(*arguments)
+
+
+def files(file: str, *arguments: str) -> None:
+    """Deleting the file starts the list afresh."""
+    import threading
+    from pathlib import Path
+
+    import bot
+
+    root, listing, noted = str(Path(bot.__file__).parents[1]), Path(file), set()
+    ours = (f"{root}/bot/", f"{root}/memory/")
+
+    def note(frame, event: str, _: object) -> None:
+        if event == "call" and (name := frame.f_code.co_filename).startswith(ours):
+            if not listing.exists():
+                noted.clear()
+            if name not in noted:
+                noted.add(name)
+                with listing.open("a") as lines:
+                    print(name.removeprefix(root), file=lines)
+
+    threading.setprofile(note)
+    sys.setprofile(note)
+    casekeep(*arguments)
 
 
 async def fill(folder: str, tickets: str, *customers: str) -> None:

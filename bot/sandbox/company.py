@@ -156,7 +156,7 @@ class Company:
 
     async def _link(self, account: SandboxAccount) -> None:
         await self.harness.link(account.channel, account.customer_id, account.mode)
-        channels, original = self.harness.bot.channels, account.original
+        channels, original = self.harness.bot.parts[Channels], account.original
         if original and (linked := await channels.find(account.channel.id)):
             # With the real channel's readers, it recalls just what that channel would.
             await channels.change(linked, room=original.room, has_guests=original.has_guests)

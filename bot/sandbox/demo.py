@@ -13,6 +13,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
+from bot.conversation.cases import Cases
 from bot.sandbox.harness import Harness, Inspection, StoryClock, inspect
 from bot.sandbox.markup_tree import Element, Node, mrkdwn, parse
 from bot.sandbox.slack.records import SlackChannel, SlackMessage, SlackUser
@@ -255,7 +256,7 @@ class Story:
         return shown[0]
 
     async def _inspect(self, root: SlackMessage) -> Inspection:
-        if seen := await inspect(self._harness.bot.cases, root):
+        if seen := await inspect(self._harness.bot.parts[Cases], root):
             return seen
         raise _missed("the question did not become a ticket")
 

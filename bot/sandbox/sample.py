@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete, update
 
+from bot.conversation.cases import Cases
 from bot.features.incidents.handlers import DetectIncidents
 from bot.features.ratings import poor_ratings
 from bot.sandbox.company import HOME, Company, Persona, Position, Suggestion
@@ -196,7 +197,7 @@ class Tour:
         await self._harness.settle()
         reply = await self._slack.post(self._company.engineer, question, _DEPOT_PROMISE)
         await self._harness.settle()
-        if (seen := await inspect(self._harness.bot.cases, reply)) and not seen.promises:
+        if (seen := await inspect(self._harness.bot.parts[Cases], reply)) and not seen.promises:
             [message] = [each for each in seen.ticket.messages if each.text == _DEPOT_PROMISE]
             await seen.case.for_thread.promises.add(
                 "Send the list of depots with Saturday pickup",

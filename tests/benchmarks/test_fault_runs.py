@@ -62,6 +62,7 @@ def test_the_checker_sees_two_customers_in_one_prompt():
 
 
 @on_linux
+@pytest.mark.slow
 async def test_a_short_run_with_kills_is_clean_until_it_is_tampered_with(tmp_path):
     async with Rig.open(tmp_path, None, seed=1, lease=3) as rig:
         report = await faults.one_bot(rig, requests=40, customers=5, kills=2, outage=1)
@@ -78,6 +79,7 @@ async def test_a_short_run_with_kills_is_clean_until_it_is_tampered_with(tmp_pat
 
 
 @on_linux
+@pytest.mark.slow
 async def test_a_short_run_with_three_replicas_is_clean(tmp_path, postgres, postgres_url):
     async with Rig.open(tmp_path, postgres_url, seed=1, lease=2) as rig:
         report = await faults.replicas(rig, requests=40, customers=5, server=postgres, outage=1)

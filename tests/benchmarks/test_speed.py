@@ -8,6 +8,7 @@ from benchmarks.speed import bot_process, comparison, history, load, prompting
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the bot's memory use on Linux only")
+@pytest.mark.slow
 async def test_a_real_bot_answers_every_question_of_a_small_load(tmp_path, monkeypatch):
     monkeypatch.setattr(bot_process, "CUSTOMERS", 2)
     monkeypatch.setattr(bot_process, "TICKETS", 3)

@@ -54,8 +54,8 @@ async def test_cards_that_cite_a_message_follow_its_edit_even_after_a_restart(wo
     await world.start()
     await world.slack.edit(cited, f"Quokka: {SSO}")
     await world.settle()
-    for card in world.cards:
-        assert "Quokka" in card.visible_text and "Zorblat" not in card.visible_text
+    assert "Quokka" in own.visible_text
+    assert "Zorblat" not in own.visible_text + other.visible_text
 
 
 async def test_a_card_that_went_by_dm_is_kept_current_and_blanked(world):

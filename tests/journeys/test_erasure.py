@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from bot import logs
+from bot.agent.mcp.servers import McpServers
 from bot.conversation.parser import MessageParser
 from bot.jobs.job import JobError
 from bot.operations.backup import back_up
@@ -81,7 +82,7 @@ async def test_an_account_is_erased_with_all_that_is_in_play_and_stays_erased(wo
     await world.memory.catch_up_index()
     theirs = vectors(world)
 
-    [get_order] = [tool.name for tool in world.harness.bot.servers.tools()]
+    [get_order] = [tool.name for tool in world.harness.bot.parts[McpServers].tools()]
     world.claude.answers.add(
         call(get_order, order_id="A-1002")
         + call("memory", command="create", path="/memories/index.md", file_text="pageword")

@@ -8,6 +8,7 @@ from sqlalchemy import event, select
 
 from bot.conversation import compose
 from bot.conversation.parser import MessageParser
+from bot.slack.api import Slack
 from bot.store.tables import jobs
 from tests.support import claude
 from tests.support.damage import another_model, damage_index
@@ -185,7 +186,7 @@ async def test_a_post_that_lands_after_we_gave_up_on_it_is_not_left_twice(world)
     root = await world.slack.post(world.dana, world.acme, SSO)
     await world.hurry(until=lambda: len(world.slack.called(POST)) == 2)
     slow = world.slack.called(POST)[0].arguments
-    late = await world.harness.bot.slack.client.chat_postMessage(**slow)
+    late = await world.harness.bot.parts[Slack].client.chat_postMessage(**slow)
     await world.hurry()
     assert [answer.ts for answer in world.slack.answers(root)] == [late["ts"]]
 

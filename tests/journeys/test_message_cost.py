@@ -3,11 +3,11 @@
 from sqlalchemy import delete, event
 
 from bot.store.tables import jobs
-from tests.support.stores import one_store
+from tests.support.stores import sqlite_only
 from tests.support.world import SSO, SSO_AGAIN
 
 
-@one_store
+@sqlite_only
 async def test_an_answered_message_takes_four_transactions_and_few_statements(world):
     await world.solve(world.dana, world.acme)
     await world.say(world.dana, world.acme, SSO)

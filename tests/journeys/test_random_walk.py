@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from bot.conversation.cases import Cases
 from tests.support.claude_replies import call, say
 
 ACTIONS = 70
@@ -29,7 +30,6 @@ class Walk:
         self.root_of = {}  # each customer's message that still exists, and its thread
         self.checked = set()
         self.with_a_person = set()  # threads in which someone replied, or pressed Resolved
-        self.changed = set()  # threads with an edit or a deletion, which can renew an answer
         self.count = 0
 
     def text(self):
@@ -65,13 +65,13 @@ class Walk:
 
     async def edit(self):
         message = self.pick(self.root_of)
-        await self.slack.edit(message, f"{message.text} today")
-        self.changed.add(self.root_of[message])
+        self.count += 1  # so that an answer to the new words differs from one to the old
+        await self.slack.edit(message, f"{message.text} and req-{self.count}")
 
     async def delete(self):
         message = self.pick(self.root_of)
         await self.slack.delete(message)
-        self.changed.add(self.root_of.pop(message))
+        del self.root_of[message]
 
     async def toggle_check_mark(self):
         root = self.pick(self.roots)
@@ -109,7 +109,12 @@ class Walk:
 
 @pytest.mark.parametrize(
     ("database_url", "seed"),
-    [("sqlite", 1), ("sqlite", 2), ("postgres", 3)],
+    [
+        ("sqlite", 1),
+        ("postgres", 2),
+        *(pytest.param("sqlite", seed, marks=pytest.mark.slow) for seed in range(3, 7)),
+        *(pytest.param("postgres", seed, marks=pytest.mark.slow) for seed in range(7, 9)),
+    ],
     indirect=["database_url"],
 )
 async def test_no_request_is_lost_or_doubled(world, seed):
@@ -118,9 +123,9 @@ async def test_no_request_is_lost_or_doubled(world, seed):
     await walk.run()
 
     for message, root in walk.root_of.items():
-        [request] = REQUEST.findall(message.text)
+        request, *_ = REQUEST.findall(message.text)  # an edit after the reply needs no answer
         covers = Counter(each for text in world.replies(root) for each in REQUEST.findall(text))
-        case, _ = await world.harness.bot.cases.locate(root.channel.id, message.ts)
+        case, _ = await world.harness.bot.parts[Cases].locate(root.channel.id, message.ts)
         thread = case.thread
         staff_know = thread.waiting_since and (thread.needs_person or thread.taken)
         closed_by_people = root in walk.with_a_person or (thread.resolved and root in walk.checked)
@@ -130,7 +135,7 @@ async def test_no_request_is_lost_or_doubled(world, seed):
         # An answer may repeat part of one that was still on its way, but never the whole of it.
         answers = [frozenset(REQUEST.findall(text)) for text in world.replies(root)]
         twice = [each for each, count in Counter(answers).items() if each and count > 1]
-        assert not twice or root in walk.changed, twice
+        assert not twice
     tagged = [post for post in world.slack.posts if post.metadata]
     tags = Counter(str(post.metadata) for post in tagged)
     assert [post.text for post in tagged if tags[str(post.metadata)] > 1] == []

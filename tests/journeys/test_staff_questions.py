@@ -1,8 +1,10 @@
 """Staff look across customers and ask in private. Commands swallow no request for help."""
 
+from bot.conversation.cases import Cases
 from bot.conversation.erasure import erase
 from bot.reports.report import load_report
 from bot.sandbox.harness import inspect
+from bot.store.channels import Channels
 from tests.support.memory_commands import ticket
 from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
@@ -71,7 +73,7 @@ async def test_search_also_seen_at_and_private_questions(world):
     # A strong match counts even when it has no fix to quote.
     await world.link(world.acme, "acme")
     seen = await inspect(
-        world.harness.bot.cases, await world.say(world.dana, world.acme, SSO_AGAIN)
+        world.harness.bot.parts[Cases], await world.say(world.dana, world.acme, SSO_AGAIN)
     )
     assert before.key in [item.key for item in seen.supplied]
     report = await load_report(world.memory, 1, None, quote_private=True)
@@ -112,7 +114,7 @@ async def test_commands_by_mention_and_the_offer_to_link(world):
     [card] = world.cards
     assert "Only support" in (await world.click(world.mo, card, "Link to Initech")).text
     await world.click(world.sam, card, "Link to Initech")
-    linked = await world.harness.bot.channels.find(channel.id)
+    linked = await world.harness.bot.parts[Channels].find(channel.id)
     assert (linked.account, linked.mode) == ("Initech", "draft")
     assert all("has joined" in each for each in world.replies(channel))
 

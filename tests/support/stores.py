@@ -10,8 +10,11 @@ from bot.store import database as opening
 from memory import store
 from memory.store import migrator
 
-# For a test that runs no query that others do not run on both stores.
-one_store = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
+# For a test that runs no query that others do not. `make test-slow` runs it on PostgreSQL too.
+one_store = pytest.mark.parametrize(
+    "database_url", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
+sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 class SharedStatements(dict):

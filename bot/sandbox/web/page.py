@@ -23,7 +23,7 @@ from bot.sandbox.slack.screen import Button, Control, Json, buttons, controls, t
 from bot.slack.ids import moment
 from bot.slack.message_text import plain
 from bot.store import tables
-from bot.store.channels import key_of
+from bot.store.channels import Channels, key_of
 from memory import NotFoundError
 from memory.store.tables import customers, team
 from memory.text import one_line
@@ -148,7 +148,7 @@ async def describe(company: Company, looking: PageQuery) -> Json:
     is_known = is_home or looking.channel in harness.slack.channels
     channel = await company.enter(looking.channel if is_known else next(iter(company.accounts)))
     user = company.actor(channel, looking.part)
-    linked = await harness.bot.channels.find(channel.id)
+    linked = await harness.bot.parts[Channels].find(channel.id)
     customer_id = linked.account if linked else None
     cast = company.cast(channel)
     modals, home = harness.slack.modals(user), harness.slack.home(user)
@@ -167,7 +167,7 @@ async def describe(company: Company, looking: PageQuery) -> Json:
         "thread": (opened and opened.thread_ts) or looking.thread,  # a link may name a reply
         "home": blocks.home(home) if is_home and home else None,
         "modal": blocks.modal(modals[-1]) if modals else None,
-        "panel": await _panel(harness.bot.cases, opened, customer_id),
+        "panel": await _panel(harness.bot.parts[Cases], opened, customer_id),
     }
 
 

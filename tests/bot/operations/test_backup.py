@@ -9,6 +9,7 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import select
 
+from bot.agent.mcp.servers import McpServers
 from bot.cli.runner import opened_memory
 from bot.features.approvals import RunApproved
 from bot.operations.backup import back_up
@@ -229,7 +230,7 @@ async def test_nothing_is_posted_or_called_again_after_a_restore(world, tmp_path
     }
     (config := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
     await world.start(casekeep_mcp_config=config)
-    [tool] = world.harness.bot.servers.tools()
+    [tool] = world.harness.bot.parts[McpServers].tools()
     world.claude.answers.add(call(tool.name, title="Sync", details="Fails"), "I asked staff.")
     approved = await world.say(world.dana, world.acme, "Please file a bug about sync")
 

@@ -1,5 +1,6 @@
 import asyncio
 
+from bot.store.channels import Channels
 from tests.support.memory_commands import casekeep
 
 
@@ -16,5 +17,5 @@ async def test_what_suggest_prints_can_be_linked_as_it_is(world, point_at, tmp_p
     ]
     (table := tmp_path / "channels.csv").write_text(printed.stdout)
     await asyncio.to_thread(casekeep, "channels", "link", table)
-    linked = await world.harness.bot.channels.linked()
+    linked = await world.harness.bot.parts[Channels].linked()
     assert {each.account for each in linked} == {"acme", "globex", "Initech, Inc."}

@@ -32,6 +32,7 @@ def request(weeks_ago, closure):
     return AskedTicket(ReportAccount("acme", NAME), topic, result, False)
 
 
+@pytest.mark.slow
 async def test_the_page_in_a_browser(tmp_path):
     period = ReportPeriod.last(12, NOW)
     requests = [request(1, "assumed"), *(request(0, "confirmed") for _ in range(3))]

@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory import find_codes
 from memory.search.documents import CHUNK_LENGTH, Document, Kind, Part, Passage, pieces
 from memory.search.query import Query, find_period
-from memory.text.words import agreement, terms
+from memory.text.words import agreement, find_codes, terms
 from tests.support.shelves import NOW
 
 TIME_WORDS = "last on in ago May feb Tuesday 0 00 31 999 2024 2024-13-45 days years week of ,"

@@ -70,6 +70,7 @@ class Player:
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 async def test_the_sample_company_as_a_new_user_would_play_it(tmp_path):
     async with sandbox(tmp_path) as me:
         await expect(me.page.locator("nav")).to_contain_text("Casekeep is a Slack support bot")
@@ -225,6 +226,7 @@ async def by_keyboard_on_a_phone(me):
     assert await page.locator("html").evaluate("html => html.scrollWidth") == 375
 
 
+@pytest.mark.slow
 async def test_claude_answers_from_a_copy_of_my_store(tmp_path):
     await asyncio.to_thread(store_history)
     original = (tmp_path / "data/casekeep.db").read_bytes()
