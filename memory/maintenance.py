@@ -21,7 +21,7 @@ from memory.scope import Scope, Services, customer_ids
 from memory.search.documents import EVERYONE, TEAM, Source
 from memory.search.index import Progress
 from memory.search.shelf import Shelf
-from memory.store.rows import AnyRow, audience_of, customer_of
+from memory.store.rows import AnyRow, audience_of, record_of
 from memory.store.tables import (
     child_key,
     customers,
@@ -118,7 +118,7 @@ async def shelf_versions(services: Services) -> dict[Customer, int]:
     """Every customer, with a number that rises whenever anything on their shelf changes."""
     async with services.database.read() as connection:
         rows = await connection.execute(_VERSIONS)
-    return {customer_of(row): max(row.lessons_version, row.newest or 0) for row in rows}
+    return {record_of(Customer, row): max(row.lessons_version, row.newest or 0) for row in rows}
 
 
 async def maintain(
@@ -129,7 +129,7 @@ async def maintain(
         await finish_erasures(services)
         await indexer.repair()
     async with services.database.read() as connection:
-        everyone = [customer_of(row) for row in await connection.execute(select(customers))]
+        everyone = [record_of(Customer, row) for row in await connection.execute(select(customers))]
     expired = insights = 0
     for customer in everyone:
         scope = Scope(services, customer)

@@ -53,7 +53,7 @@ from memory.search.index import Index, Progress
 from memory.search.lance import LanceIndex
 from memory.search.pgvector import PgIndex
 from memory.store import Database
-from memory.store.rows import customer_of
+from memory.store.rows import record_of
 from memory.store.tables import claims, customers, procedures, tickets
 from memory.store.tickets import Learning, shown_by, ticket_filter
 from memory.store.tombstones import Tombstones
@@ -329,7 +329,9 @@ class MemoryManager:
             .order_by(tickets.c.resolved_at)
         )
         async with self.database.read() as connection:
-            return [(customer_of(row), row.ticket_id) for row in await connection.execute(query)]
+            return [
+                (record_of(Customer, row), row.ticket_id) for row in await connection.execute(query)
+            ]
 
 
 async def customer_overviews(services: Services) -> list[CustomerOverview]:
@@ -355,7 +357,7 @@ async def customer_overviews(services: Services) -> list[CustomerOverview]:
             last = max(filter(None, [row.latest, *moments]), default=None)
             found.append(
                 CustomerOverview(
-                    customer_of(row), row.tickets, row.open, facts, row.procedures, last
+                    record_of(Customer, row), row.tickets, row.open, facts, row.procedures, last
                 )
             )
     return found

@@ -16,7 +16,7 @@ from memory.errors import InvalidInputError, NotFoundError
 from memory.records.lessons import Page
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
-from memory.store.rows import audience_columns, audience_of
+from memory.store.rows import columns_of, record_of
 from memory.store.tables import pages
 from memory.text.masking import mask
 
@@ -89,17 +89,8 @@ def check_path(path: str) -> str:
 
 
 async def put(change: CustomerWrite, page: Page, sources: Sequence[str]) -> None:
-    values = {"text": page.text, "updated_at": page.updated_at, "tickets": list(page.tickets)}
-    statement = change.database.insert(pages).values(
-        key=page.key,
-        customer_key=change.customer.key,
-        path=page.path,
-        **audience_columns(page.audience),
-        **values,
-    )
-    await change.connection.execute(
-        statement.on_conflict_do_update(index_elements=["key"], set_=values)
-    )
+    row = columns_of(page, pages, customer_key=change.customer.key)
+    await change.upsert(pages, row, "text", "updated_at", "tickets")
     cited = [*(change.key("ticket", each) for each in page.tickets), *sources]
     await citations.cite(
         change.connection,
@@ -111,7 +102,4 @@ async def put(change: CustomerWrite, page: Page, sources: Sequence[str]) -> None
 async def load_pages(connection: AsyncConnection, customer_key: str) -> list[Page]:
     query = select(pages).where(pages.c.customer_key == customer_key)
     rows = await connection.execute(query.order_by(*pages.c["path", "circle", "room"]))
-    return [
-        Page(row.path, row.text, audience_of(row), row.updated_at, tuple(row.tickets), row.key)
-        for row in rows
-    ]
+    return [record_of(Page, row) for row in rows]

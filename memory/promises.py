@@ -14,16 +14,15 @@ from memory.errors import ErasedError, InvalidInputError, NotFoundError
 from memory.records import Customer, grounding
 from memory.records.lessons import Promise
 from memory.scope import CustomerWrite, Scope, Services
-from memory.store.rows import AnyRow, audience_columns, audience_of, note_changes
+from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import child_key, customers, promises, tickets
 from memory.store.tickets import shown_by
 from memory.text.masking import mask
-from memory.visibility import EVERYTHING, STAFF_VIEW, Audience, StaffAccess, View
+from memory.visibility import EVERYTHING, STAFF_VIEW, Audience, View
 
 _STAFF_MAY_SEE = promises.c.circle.in_(STAFF_VIEW.circles) | shown_by(STAFF_VIEW)
 _STAFF_MADE = promises.c.ours & promises.c.message_id.is_not(None) & ~customers.c.is_person
 
-_PLAIN_COLUMNS = ("id", "text", "made_at", "owner", "due", "ours", "message_id", "done_at")
 _PROMISES = (
     select(
         promises,
@@ -204,7 +203,7 @@ async def close_promises(change: CustomerWrite, ids: Collection[str]) -> None:
 
 async def load_promises(connection: AsyncConnection, *where: Any) -> list[Promise]:
     """Soonest due first."""
-    return [_promise_of(row) for row in await connection.execute(_PROMISES.where(*where))]
+    return [record_of(Promise, row) for row in await connection.execute(_PROMISES.where(*where))]
 
 
 async def visible_promises(
@@ -220,18 +219,12 @@ async def open_promises(
 ) -> list[Promise]:
     """The customer's promises that are open now, or that were at `as_of`."""
     if as_of is None:
-        return [_promise_of(r) for r in await connection.execute(_OPEN, {"customer": customer_key})]
+        return [
+            record_of(Promise, r)
+            for r in await connection.execute(_OPEN, {"customer": customer_key})
+        ]
     was_open = (promises.c.made_at < as_of) & (_IS_OPEN | (promises.c.done_at >= as_of))
     return await load_promises(connection, promises.c.customer_key == customer_key, was_open)
-
-
-def _promise_of(row: AnyRow) -> Promise:
-    names = (*_PLAIN_COLUMNS, "ticket_id", "url", "customer")
-    return Promise(
-        **{name: getattr(row, name) for name in names},
-        audience=audience_of(row),
-        staff_access=StaffAccess(row.staff_access or StaffAccess.HIDDEN),
-    )
 
 
 def with_id(promise: Promise, customer: Customer) -> Promise:
@@ -242,9 +235,5 @@ def with_id(promise: Promise, customer: Customer) -> Promise:
 
 
 def promise_columns(promise: Promise, customer_key: str) -> dict[str, Any]:
-    return {
-        **{name: getattr(promise, name) for name in _PLAIN_COLUMNS},
-        **audience_columns(promise.audience),
-        "customer_key": customer_key,
-        "ticket_key": promise.ticket_id and child_key(customer_key, "ticket", promise.ticket_id),
-    }
+    ticket_key = promise.ticket_id and child_key(customer_key, "ticket", promise.ticket_id)
+    return columns_of(promise, promises, customer_key=customer_key, ticket_key=ticket_key)

@@ -1,6 +1,6 @@
 """Binds a customer and a view to the shared services, and opens that customer's transactions."""
 
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from itertools import count
 from typing import Any
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import Table, bindparam, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
@@ -18,7 +18,7 @@ from memory.records import Clock, Customer, Ticket, in_utc
 from memory.search import Search
 from memory.search.index import Index
 from memory.store import Database
-from memory.store.rows import IS_CUSTOMER, customer_of, note_changes, which_customer
+from memory.store.rows import IS_CUSTOMER, columns_of, note_changes, record_of, which_customer
 from memory.store.tables import child_key, customers, new_key, team, tickets
 from memory.store.tickets import Learning, load_ticket, ticket_columns_off_loop
 from memory.store.tombstones import TombstoneCache, Tombstones
@@ -83,19 +83,18 @@ class CustomerWrite:
         create an erased customer again.
         """
         if not self.exists:
-            await self.connection.execute(
-                insert(customers).values(
-                    key=self.customer.key,
-                    id=self.customer.id,
-                    name=self.customer.name,
-                    is_person=self.customer.is_person,
-                    created_at=self.now,
-                    generation=0,
-                    version=self.version,
-                    lessons_version=self.version,
-                )
-            )
+            versions = {"version": self.version, "lessons_version": self.version}
+            row = columns_of(self.customer, customers, created_at=self.now, **versions)
+            await self.connection.execute(insert(customers), row)
             self.exists = True
+
+    async def upsert(self, table: Table, row: Mapping[str, Any], *replaced: str) -> None:
+        """Inserts the row. If its key is taken, it sets only the columns that `replaced` names."""
+        statement = self.database.insert(table).values(row)
+        changes = {name: statement.excluded[name] for name in replaced}
+        await self.connection.execute(
+            statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
+        )
 
     async def find_ticket(self, ticket_id: str) -> Ticket | None:
         return await load_ticket(self.connection, self.key("ticket", ticket_id))
@@ -107,7 +106,7 @@ class CustomerWrite:
 
     async def save(self, ticket: Ticket, **columns: Any) -> None:
         """Writes the ticket's own row, without its messages, and gives it a new revision."""
-        await self.update_ticket(ticket.key, **await ticket_columns_off_loop(ticket), **columns)
+        await self.update_ticket(**await ticket_columns_off_loop(ticket), **columns)
 
     async def update_ticket(self, key: str, **columns: Any) -> bool:
         """Sets these columns and the revision. False if the ticket is gone."""
@@ -137,7 +136,7 @@ class CustomerWrite:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """A customer and a view. Every tier reads and writes through one."""
+    """A customer and a view. Each part of a customer's memory reads and writes through one."""
 
     services: Services
     customer: str | Customer  # an id, or a record that makes writes fail after an erasure
@@ -188,7 +187,7 @@ class Scope:
             # With no row to lock, two replicas could each create the customer.
             await connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(id))))
             row = (await connection.execute(_LOCK, self.which_customer)).first()
-        customer = customer_of(row) if row else Customer(id, new_key(), id, False, 0)
+        customer = record_of(Customer, row) if row else Customer(id, new_key(), id, False, 0)
         self._check_current(customer)
         stamp = (row.key, row.generation, row.lessons_version) if row else None
         return CustomerWrite(
@@ -237,7 +236,7 @@ async def find_customer(
 ) -> Customer | None:
     async with services.database.read() as connection:
         row = (await connection.execute(_FIND, which_customer(key=key, id=id))).first()
-    return customer_of(row) if row else None
+    return record_of(Customer, row) if row else None
 
 
 async def add_customer(

@@ -20,11 +20,12 @@ from memory.limits import batches
 from memory.recall import items
 from memory.recall.shelves import CustomerShelf, EveryoneShelf
 from memory.recall.visible import load_visible
+from memory.records import Ticket
 from memory.records.results import Answer, Item, Receipt
 from memory.scope import CustomerWrite, Scope, Services, customer_ids, named_customer
 from memory.search.documents import Source
 from memory.store import citations
-from memory.store.rows import AnyRow, delete_in, note_changes
+from memory.store.rows import AnyRow, delete_in, note_changes, record_of
 from memory.store.tables import (
     applied_erasures,
     claims,
@@ -38,7 +39,7 @@ from memory.store.tables import (
     tickets,
     tool_results,
 )
-from memory.store.tickets import ticket_of, ticket_rows
+from memory.store.tickets import ticket_rows
 from memory.store.tombstones import Gone, digest
 from memory.text.words import strings_in
 
@@ -172,7 +173,7 @@ async def _still_mentioned_in(scope: Scope, phrases: Collection[str]) -> tuple[s
 
 def _summaries_mentioning(rows: Iterable[AnyRow], phrases: Collection[str]) -> set[str]:
     found = set()
-    for ticket in map(ticket_of, rows):
+    for ticket in (record_of(Ticket, row) for row in rows):
         written = tuple(astuple(each) for each in (ticket.summary, ticket.review) if each)
         text = strings_in(written).casefold()
         if any(phrase.casefold() in text for phrase in phrases):

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.export import lines
-from memory.export.lines import Line, Reference
+from memory.export.lines import Line, Reference, to_line
 from memory.limits import batches
 from memory.notebook import load_pages
 from memory.recall.visible import VisibleMemory, load_visible
@@ -17,7 +17,7 @@ from memory.scope import Scope
 from memory.store import citations
 from memory.store.rows import AnyRow, audience_of
 from memory.store.tables import customers, flags, procedures, tickets, tool_results
-from memory.store.tickets import Learning, load_tickets, load_tool_results
+from memory.store.tickets import load_tickets, load_tool_results
 
 _BATCH = 100
 
@@ -48,9 +48,7 @@ async def export(scope: Scope) -> AsyncIterator[dict[str, Any]]:
         rest = await asyncio.to_thread(_facts, visible)
         rest += await _procedures(connection, visible, shown)
         rest += await _pages(connection, visible, references)
-    rest += [
-        lines.PromiseLine.model_validate(p, from_attributes=True) for p in await visible.promises()
-    ]
+    rest += [to_line(lines.PromiseLine, each) for each in await visible.promises()]
     for line in rest:
         yield lines.dump(line, customer.id)
 
@@ -89,17 +87,20 @@ async def _tickets(
     found: list[Line] = []
     for key in (key for key in keys if key in loaded and key in state):
         ticket = ticket_text.seen_by(loaded[key], visible.view)
-        line = lines.to_line(ticket, logs.get(key, ()), references)
-        line.learning, line.insight = Learning(state[key].learning), state[key].insight
-        found.append(line)
+        said = [
+            to_line(lines.MessageLine, m, ts=m.at, sources=references(m.sources))
+            for m in ticket.messages
+        ]
+        log = [to_line(lines.ToolLine, r, sources=references(r.sources)) for r in logs.get(key, ())]
+        status = "resolved" if ticket.resolved_at else "open"
+        others = {"shared": ticket.shared, "status": status, **state[key]._asdict()}
+        found.append(to_line(lines.TicketLine, ticket, messages=said, tool_log=log, **others))
     return found
 
 
 def _facts(visible: VisibleMemory) -> list[Line]:
     return [
-        lines.FactLine.model_validate(claim, from_attributes=True).model_copy(
-            update={"ticket": claim.ticket_id, "message": claim.message_id}
-        )
+        to_line(lines.FactLine, claim, ticket=claim.ticket_id, message=claim.message_id)
         for claim in visible.lessons.claims
         if visible.view.shows(claim.audience)
     ]
@@ -124,13 +125,10 @@ async def _procedures(
         if row.key in ids and row.ticket_key in shown
     ]
     outcomes = [
-        lines.OutcomeLine(
-            procedure=ids[o.procedure_key], ticket=shown[o.ticket_key].id, worked=o.worked,
-            at=o.at, request=o.request,
-        )
+        to_line(lines.OutcomeLine, o, procedure=ids[o.procedure_key], ticket=o.ticket_id)
         for o in visible.lessons.outcomes
         if o.procedure_key in ids and o.ticket_key in shown
-    ]  # fmt: skip
+    ]
     found += sorted(outcomes, key=lambda line: (line.procedure, line.ticket))
     raised = [
         lines.FlagLine(
@@ -150,9 +148,7 @@ async def _pages(
     held = await load_pages(connection, visible.key)
     sources = await citations.sources_of(connection, [page.key for page in held])
     return [
-        lines.PageLine.model_validate(page, from_attributes=True).model_copy(
-            update={"sources": references(sources[page.key])}
-        )
+        to_line(lines.PageLine, page, sources=references(sources[page.key]))
         for page in held
         if visible.view.shows(page.audience)
     ]

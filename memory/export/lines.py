@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from datetime import UTC, date, datetime, tzinfo
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -27,10 +26,10 @@ from memory.records import (
     Summary,
     Ticket,
     TicketKind,
-    ToolResult,
     Verdict,
 )
 from memory.records.lessons import ProcedureStatus
+from memory.store.rows import fields_of, from_json
 from memory.store.tables import child_key
 from memory.store.tickets import Learning
 from memory.visibility import Audience, StaffAccess
@@ -253,57 +252,34 @@ def dump(line: Line, customer_id: str) -> dict[str, Any]:
     return {"type": kind, "customer": customer_id, **whole}
 
 
+T = TypeVar("T")
+L = TypeVar("L", bound=BaseModel)
 Keys = Callable[[Sequence[Reference]], tuple[str, ...]]
 References = Callable[[Sequence[str]], list[Reference]]
 
 
+def to_record(kind: type[T], line: BaseModel, **others: Any) -> T:
+    """Fills each field from the line's field with its name. A None leaves the field's default."""
+    return from_json(kind, {name: value for name, value in line if value is not None} | others)
+
+
 def to_ticket(line: TicketLine, keys: Keys) -> Ticket:
     is_open = line.status.casefold() in _OPEN
-    return Ticket(
-        id=line.id,
+    return to_record(
+        Ticket,
+        line,
         subject=line.subject or "",
-        created_at=line.created_at,
-        audience=line.audience,
         messages=_messages(line, keys),
-        url=line.url,
         resolved_at=None if is_open else line.resolved_at,
         closure=None if is_open else line.closure or Closure.IMPORTED,
-        resolution=line.resolution,
-        summary=line.summary,
         review=_review(line),
-        kind=line.kind,
-        scratchpad=line.scratchpad,
-        author=line.author,
         staff_access=StaffAccess.READABLE if line.shared else StaffAccess.HIDDEN,
-        reopened_at=line.reopened_at,
     )
 
 
-def to_tool_result(line: ToolLine, keys: Keys) -> ToolResult:
-    return ToolResult(**line.model_dump(exclude={"sources"}), sources=keys(line.sources))
-
-
-def to_line(ticket: Ticket, tool_log: Sequence[ToolResult], references: References) -> TicketLine:
-    names = TicketLine.model_fields.keys() & {field.name for field in fields(Ticket)}
-    return TicketLine(
-        **{name: getattr(ticket, name) for name in names - {"messages"}},
-        shared=ticket.shared,
-        status="resolved" if ticket.resolved_at else "open",
-        messages=[
-            MessageLine(
-                id=m.id, author=m.author, author_name=m.author_name, role=m.role, text=m.text,
-                ts=m.at, private=m.private, draft=m.draft, sources=references(m.sources),
-            )
-            for m in ticket.messages
-        ],
-        tool_log=[
-            ToolLine(
-                id=r.id, tool=r.tool, arguments=r.arguments, text=r.text, at=r.at, failed=r.failed,
-                message_id=r.message_id, sources=references(r.sources),
-            )
-            for r in tool_log
-        ],
-    )  # fmt: skip
+def to_line(kind: type[L], record: object, **others: Any) -> L:
+    """The reverse of `to_record`."""
+    return kind.model_validate(fields_of(record) | others)
 
 
 def _messages(line: TicketLine, keys: Keys) -> tuple[Message, ...]:
@@ -315,11 +291,8 @@ def _messages(line: TicketLine, keys: Keys) -> tuple[Message, ...]:
         seen[author, at] += 1
         id = each.id or child_key(author, at.isoformat(), str(seen[author, at]))[:12]
         found.append(
-            Message(
-                id, author, each.role, each.text, at, each.author_name, each.private, each.draft,
-                keys(each.sources),
-            )
-        )  # fmt: skip
+            to_record(Message, each, id=id, author=author, at=at, sources=keys(each.sources))
+        )
     return tuple(found)
 
 

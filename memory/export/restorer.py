@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
@@ -18,7 +17,7 @@ from memory.procedures import clean_procedure, general_copy, track_record
 from memory.procedures.rows import procedure_columns
 from memory.procedures.track_record import usable_by
 from memory.promises import load_promises, promise_columns, with_id
-from memory.records import Customer, Ticket
+from memory.records import Customer, Ticket, ToolResult
 from memory.records.lessons import Claim, Page, Procedure, Promise
 from memory.records.results import Stored
 from memory.scope import CustomerWrite, Scope, find_customer
@@ -129,7 +128,7 @@ class Restorer:
     async def _tool_log(self, line: lines.TicketLine) -> bool:
         added = False
         for each in line.tool_log:
-            result = lines.to_tool_result(each, self._keys)
+            result = lines.to_record(ToolResult, each, sources=self._keys(each.sources))
             erased = tool_log.is_erased(self._change, line.id, result)
             if not erased and not await self._is_stored(tool_results, "tool", line.id, result.id):
                 if self._dry_run:
@@ -154,13 +153,16 @@ class Restorer:
 
     async def _fact(self, line: lines.FactLine) -> Stored:
         key, value = clean_fact(line.key, line.value)
-        claim = Claim(
-            key, value, line.since, line.stated_at or line.since, mask(line.speaker), line.role,
-            line.audience, line.ticket, line.message, line.replaces, line.about_us,
-            line.from_summary, ended=line.ended, is_constraint=line.is_constraint,
-            quote=mask(line.quote),
-        )  # fmt: skip
-        claim = replace(claim, id=line.id or claim.id)
+        cleaned = {
+            "key": key,
+            "value": value,
+            "speaker": mask(line.speaker),
+            "quote": mask(line.quote),
+        }
+        renamed = {"ticket_id": line.ticket, "message_id": line.message}
+        claim = lines.to_record(
+            Claim, line, stated_at=line.stated_at or line.since, **cleaned, **renamed
+        )
         if self._tombstones.covers_claim(claim):
             return Stored.ERASED
         customer_key = self._change.customer.key
@@ -181,8 +183,10 @@ class Restorer:
         return Stored.IMPORTED
 
     async def _promise(self, line: lines.PromiseLine) -> Stored:
-        change, given = self._change, {**dict(line), "text": mask(line.text)}
-        promise = with_id(Promise("", **given), change.customer)
+        change = self._change
+        promise = with_id(
+            lines.to_record(Promise, line, id="", text=mask(line.text)), change.customer
+        )
         held = next(iter(await load_promises(self._connection, promises.c.id == promise.id)), None)
         if held and (held.done_at or not line.done_at):
             return Stored.UNCHANGED
@@ -193,14 +197,7 @@ class Restorer:
             return Stored.ERASED
         if not self._dry_run:
             await change.create_customer()
-            statement = change.database.insert(promises).values(
-                promise_columns(promise, change.customer.key)
-            )
-            await self._connection.execute(
-                statement.on_conflict_do_update(
-                    index_elements=["id"], set_={"done_at": line.done_at}
-                )
-            )
+            await change.upsert(promises, promise_columns(promise, change.customer.key), "done_at")
         return Stored.IMPORTED
 
     async def _procedure(self, line: lines.ProcedureLine) -> Stored:
@@ -214,10 +211,8 @@ class Restorer:
             return Stored.ERASED
         if self._dry_run:
             return Stored.IMPORTED
-        procedure = Procedure(
-            line.id, line.name, tuple(line.steps), tuple(line.triggers), line.status,
-            flag=line.flag and mask(line.flag), key=change.key("procedure", line.id),
-        )  # fmt: skip
+        key, flag = change.key("procedure", line.id), line.flag and mask(line.flag)
+        procedure = lines.to_record(Procedure, line, key=key, flag=flag)
         columns = procedure_columns(clean_procedure(procedure), line.created_at, line.audience)
         await self._connection.execute(
             insert(procedures).values(
@@ -269,7 +264,7 @@ class Restorer:
         if self._dry_run:
             return Stored.IMPORTED
         await self._change.create_customer()
-        page = Page(line.path, mask(line.text), line.audience, at, tuple(line.tickets), key)
+        page = lines.to_record(Page, line, text=mask(line.text), key=key)
         await notebook.put(self._change, page, self._keys(line.sources))
         return Stored.IMPORTED
 

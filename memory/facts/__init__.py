@@ -16,7 +16,7 @@ from memory.records.lessons import OPERATOR, Claim, Fact
 from memory.records.results import Remembered
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
-from memory.store.rows import audience_columns, audience_of
+from memory.store.rows import columns_of, record_of
 from memory.store.tables import child_key, claims, tickets
 from memory.store.tombstones import just_after
 from memory.text.masking import mask
@@ -172,22 +172,9 @@ async def load_claims(connection: AsyncConnection, customer_key: str, *where: An
         .where(claims.c.customer_key == customer_key, *where)
         .order_by(claims.c.stated_at, claims.c.id)
     )
-    return [
-        Claim(
-            row.key, row.value, row.since, row.stated_at, row.speaker, Role(row.role),
-            audience_of(row), row.ticket_id, row.message_id, row.replaces, row.about_us,
-            row.from_summary, row.id, row.url, row.ended, row.is_constraint, row.quote,
-        )
-        for row in rows
-    ]  # fmt: skip
+    return [record_of(Claim, row) for row in rows]
 
 
 def claim_columns(claim: Claim, customer_key: str) -> dict[str, Any]:
-    names = ("id", "key", "value", "since", "stated_at", "speaker", "role", "message_id", "quote")
-    flags = ("replaces", "about_us", "from_summary", "ended", "is_constraint")
-    return {
-        **{name: getattr(claim, name) for name in names + flags},
-        **audience_columns(claim.audience),
-        "customer_key": customer_key,
-        "ticket_key": claim.ticket_id and child_key(customer_key, "ticket", claim.ticket_id),
-    }
+    ticket_key = claim.ticket_id and child_key(customer_key, "ticket", claim.ticket_id)
+    return columns_of(claim, claims, customer_key=customer_key, ticket_key=ticket_key)

@@ -11,7 +11,7 @@ from memory.procedures import track_record
 from memory.records import Customer, Message, Review, Ticket, Verdict, ticket_text
 from memory.records.quoted_summary import as_step, summarize
 from memory.scope import CustomerWrite, Scope, Services, no_ticket
-from memory.store.rows import customer_of, note_changes, to_json
+from memory.store.rows import note_changes, record_of, to_json
 from memory.store.tables import customers, outcomes, tickets
 from memory.store.tickets import load_tickets, shown_by
 from memory.text.words import holds_any
@@ -172,7 +172,7 @@ class TeamLessons:
             rows = (await connection.execute(query)).all()
             found = await load_tickets(connection, [row.ticket_key for row in rows])
         return [
-            (customer_of(row), ticket)
+            (record_of(Customer, row), ticket)
             for row in rows
             if (ticket := found.get(row.ticket_key))
             and (ticket.fix or ticket_text.staff_replies(ticket))

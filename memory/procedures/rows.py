@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.records.lessons import Procedure, ProcedureStatus
-from memory.store.rows import AnyRow, audience_columns, audience_of, select_in
+from memory.records.lessons import Procedure
+from memory.store.rows import columns_of, record_of, select_in
 from memory.store.tables import outcomes, procedures, tickets
 from memory.visibility import Audience
 
@@ -23,8 +23,8 @@ class Outcome:
     ticket_id: str
     worked: bool
     at: datetime
-    request: str | None
     audience: Audience
+    request: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,54 +40,25 @@ class Learned:
 async def load_outcomes(connection: AsyncConnection, customer_key: str) -> list[Outcome]:
     """Returns how each procedure fared on the customer's tickets, oldest first."""
     rows = await connection.execute(
-        select(outcomes, *tickets.c["id", "circle", "room"])
+        select(outcomes, tickets.c.id.label("ticket_id"), *tickets.c["circle", "room"])
         .join_from(outcomes, tickets)
         .where(tickets.c.customer_key == customer_key)
         .order_by(outcomes.c.at, outcomes.c.worked.desc(), tickets.c.id, outcomes.c.procedure_key)
     )
-    return [
-        Outcome(
-            row.procedure_key,
-            row.ticket_key,
-            row.id,
-            row.worked,
-            row.at,
-            row.request,
-            audience_of(row),
-        )
-        for row in rows
-    ]
-
-
-def procedure_of(row: AnyRow) -> Procedure:
-    """Converts a row, leaving the track record empty."""
-    status = ProcedureStatus(row.status)
-    return Procedure(
-        row.id, row.name, tuple(row.steps), tuple(row.triggers), status, flag=row.flag, key=row.key
-    )
+    return [record_of(Outcome, row) for row in rows]
 
 
 def procedure_columns(
     procedure: Procedure, created_at: datetime, audience: Audience
 ) -> dict[str, Any]:
-    return {
-        "key": procedure.key,
-        "id": procedure.id,
-        "name": procedure.name,
-        "steps": list(procedure.steps),
-        "triggers": list(procedure.triggers),
-        "status": procedure.status,
-        "flag": procedure.flag,
-        "announced": False,
-        "created_at": created_at,
-        **audience_columns(audience),
-    }
+    place = {"circle": audience.circle.value, "room": audience.room}
+    return columns_of(procedure, procedures, announced=False, created_at=created_at, **place)
 
 
 async def load_procedures(connection: AsyncConnection, *where: Any) -> list[Procedure]:
     """Returns the matching procedures, with their track records over all customers."""
     rows = await connection.execute(select(procedures).where(*where).order_by(procedures.c.id))
-    return await with_track_records(connection, [procedure_of(row) for row in rows])
+    return await with_track_records(connection, [record_of(Procedure, row) for row in rows])
 
 
 async def with_track_records(
@@ -114,12 +85,7 @@ async def load_learned(
 ) -> dict[str, Learned]:
     rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
     return {
-        row.key: Learned(
-            procedure_of(row).without_placeholders(),
-            audience_of(row),
-            row.created_at,
-            row.ticket_key,
-        )
+        row.key: record_of(Learned, row, procedure=record_of(Procedure, row).without_placeholders())
         for row in rows
     }
 

@@ -25,8 +25,9 @@ from memory.search.documents import Match
 from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
+from memory.store.rows import record_of
 from memory.store.tables import child_key, tickets
-from memory.store.tickets import Conditions, load_ticket, shown_by, ticket_of, ticket_rows
+from memory.store.tickets import Conditions, load_ticket, shown_by, ticket_rows
 from memory.text.words import keywords, one_line
 
 _MOST_FACTS = 5
@@ -118,7 +119,7 @@ async def _leave_out(scope: Scope, found: Recall, keys: Collection[str]) -> Reca
     """Drops these records, whatever gives the same steps, and tickets reached through them."""
     procedure = found.procedure.procedure if found.procedure else None
     async with scope.services.database.read() as connection:
-        summaries = [ticket_of(row).summary for row in await ticket_rows(connection, keys)]
+        summaries = [record_of(Ticket, row).summary for row in await ticket_rows(connection, keys)]
     steps = {each.fix for each in summaries if each and each.fix}
     if procedure and procedure.key in keys:
         steps.add(procedure.steps)
@@ -137,7 +138,8 @@ async def _leave_out(scope: Scope, found: Recall, keys: Collection[str]) -> Reca
 
 async def _ticket(scope: Scope, key: str) -> Ticket | None:
     async with scope.services.database.read() as connection:
-        return next(map(ticket_of, await ticket_rows(connection, [key])), None)
+        rows = await ticket_rows(connection, [key])
+    return record_of(Ticket, rows[0]) if rows else None
 
 
 def _with_topic(ticket: Ticket, text: str) -> str:
@@ -220,7 +222,7 @@ async def _matched(
         if (row := rows.get(match.key)) is None:
             continue
         if as_of is None or row.updated_at < as_of:
-            found.append((ticket_of(row), match))
+            found.append((record_of(Ticket, row), match))
         elif (whole := await load_ticket(connection, match.key)) and (
             earlier := _as_it_was(whole, match, text, as_of)
         ):

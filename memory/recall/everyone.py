@@ -12,13 +12,14 @@ from sqlalchemy import select
 from memory.errors import InvalidInputError
 from memory.recall import candidates, hit_of
 from memory.recall.shelves import STAFF_SEARCHABLE, EveryoneShelf
+from memory.records import Customer, Ticket
 from memory.records.results import CustomerHit
 from memory.scope import Services, find_customer, named_customer
 from memory.search.documents import Match
 from memory.search.query import Query
-from memory.store.rows import customer_of, select_in
+from memory.store.rows import record_of, select_in
 from memory.store.tables import customers, tickets
-from memory.store.tickets import Conditions, ticket_of, ticket_rows
+from memory.store.tickets import Conditions, ticket_rows
 from memory.text.masking import mask
 from memory.text.words import agreement
 from memory.visibility import STAFF_VIEW
@@ -59,9 +60,9 @@ async def search_everyone(
         rows = {row.key: row for row in await ticket_rows(connection, [m.key for m in matches])}
         keys = {row.customer_key for row in rows.values()}
         found = await select_in(connection, select(customers), customers.c.key, keys)
-    owners = {row.key: customer_of(row) for row in found}
+    owners = {row.key: record_of(Customer, row) for row in found}
     return [
-        CustomerHit(owners[row.customer_key], hit_of(ticket_of(row), match))
+        CustomerHit(owners[row.customer_key], hit_of(record_of(Ticket, row), match))
         for match in matches
         if (row := rows.get(match.key)) and row.customer_key in owners
     ]

@@ -28,7 +28,7 @@ from memory.search.documents import (
     Passage,
     ticket_document,
 )
-from memory.store.rows import AnyRow, select_in
+from memory.store.rows import record_of, select_in
 from memory.store.tables import (
     child_key,
     customers,
@@ -190,7 +190,9 @@ class TeamShelf:
                 connection, procedures.c.status == ProcedureStatus.APPROVED
             )
             rows = await connection.execute(select(sections))
-        stored = {row.key: _stored_section(row) for row in rows}
+        stored = {
+            row.key: record_of(StoredSection, row, section=record_of(Section, row)) for row in rows
+        }
         return await _with_revisions(Lessons(version, playbook, stored))
 
 
@@ -260,11 +262,6 @@ async def _ticket_documents(services: Services, keys: Collection[str]) -> list[D
         found = await load_tickets_with_revisions(connection, keys)
     length = sum(len(message.text) for ticket, _ in found for message in ticket.messages)
     return await offload(lambda: [ticket_document(*each) for each in found], length)
-
-
-def _stored_section(row: AnyRow) -> StoredSection:
-    section = Section(row.document, row.heading, row.text, row.url, row.key)
-    return StoredSection(section, row.revision, row.updated_at, row.staff_only)
 
 
 def _section(stored: StoredSection) -> Document:

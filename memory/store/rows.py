@@ -1,7 +1,8 @@
-"""What the modules that read and write rows share: batches of keys, columns and notices."""
+"""Converts between rows and records, runs statements over many keys, and notes what changed."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from dataclasses import fields
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
@@ -22,13 +23,13 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.limits import batches
-from memory.records import Customer
 from memory.store.tables import changes, customers
 from memory.visibility import Audience, Circle
 
 T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
+# Selects a customer by key or by id, so that a statement that needs either is built only once.
 IS_CUSTOMER = (customers.c.key == bindparam("by_key")) | (customers.c.id == bindparam("by_id"))
 
 _insert = cache(insert)
@@ -40,15 +41,30 @@ _NOTE = text(
 
 
 def audience_of(row: AnyRow) -> Audience:
-    return _audience(row.circle, row.room)
+    return Audience(Circle(row.circle), row.room)
 
 
-def audience_columns(audience: Audience) -> dict[str, str | None]:
-    return {"circle": audience.circle.value, "room": audience.room}
+def fields_of(record: Any) -> dict[str, Any]:
+    """A dataclass's values by name. Unlike `asdict`, it does not take inner records apart."""
+    return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def customer_of(row: AnyRow) -> Customer:
-    return Customer(row.id, row.key, row.name, row.is_person, row.generation)
+def record_of(kind: type[T], row: AnyRow, **others: Any) -> T:
+    """Fills each field from the column with its name. A NULL leaves the field's default."""
+    values = {
+        name: value for name, value in zip(row._fields, row, strict=True) if value is not None
+    }
+    if "circle" in values:
+        values["audience"] = audience_of(row)
+    return from_json(kind, values | others)
+
+
+def columns_of(record: Any, table: Table, **others: Any) -> dict[str, Any]:
+    """The reverse of `record_of`: a value for each of the table's columns that a field names."""
+    values = fields_of(record)
+    if audience := values.get("audience"):
+        values |= {"circle": audience.circle.value, "room": audience.room}
+    return {name: value for name, value in values.items() if name in table.c} | others
 
 
 def to_json(record: object) -> Any:
@@ -60,11 +76,6 @@ def from_json(kind: type[T], value: object) -> T:
     key: type = kind
     record: T = _adapter(key).validate_python(value)
     return record
-
-
-@lru_cache(maxsize=4096)
-def _audience(circle: str, room: str | None) -> Audience:
-    return Audience(Circle(circle), room)
 
 
 @cache
@@ -82,8 +93,8 @@ async def select_in(
     query: Select[*tuple[Any, ...]],
     column: Column[Any],
     keys: Collection[str],
-) -> list[Row[*tuple[Any, ...]]]:
-    """Returns the query's rows whose `column` is one of the keys."""
+) -> list[AnyRow]:
+    """The query's rows whose `column` is one of the keys, read in batches of keys."""
     return await select_for(connection, query.where(among_keys(column)), keys) if keys else []
 
 
@@ -93,9 +104,9 @@ def among_keys(column: Column[Any]) -> ColumnElement[bool]:
 
 async def select_for(
     connection: AsyncConnection, query: Executable, keys: Collection[str]
-) -> list[Row[*tuple[Any, ...]]]:
+) -> list[AnyRow]:
     """Runs a query that was built once with `among_keys`. Building costs more than running."""
-    rows: list[Row[*tuple[Any, ...]]] = []
+    rows: list[AnyRow] = []
     for batch in batches(keys):
         rows += await connection.execute(query, {"keys": batch})
     return rows
@@ -116,7 +127,11 @@ async def insert_all(
 
 
 async def note_changes(connection: AsyncConnection, keys: Iterable[str]) -> None:
-    """Call it in the transaction that makes the change, so that no crash can lose the notice."""
+    """Tells the bot, in whichever process it runs, to redraw the cards that show these records.
+
+    A new message is no change in this sense. Call it in the transaction that makes the change, so
+    that no crash can lose the notice.
+    """
     if rows := [{"key": key} for key in sorted(set(keys))]:
         await connection.execute(_NOTE, rows)
 

@@ -26,12 +26,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from memory.errors import InvalidInputError
 from memory.limits import offload
 from memory.records import (
-    Closure,
     Message,
-    Review,
-    Role,
     Scratchpad,
-    Summary,
     Ticket,
     TicketKind,
     TicketOutcome,
@@ -44,9 +40,8 @@ from memory.store.citations import sources_column, sources_in
 from memory.store.rows import (
     AnyRow,
     among_keys,
-    audience_columns,
-    audience_of,
-    from_json,
+    columns_of,
+    record_of,
     select_for,
     to_json,
 )
@@ -58,8 +53,8 @@ Conditions = Sequence[ColumnElement[bool]]  # on the tickets table
 _SMALL = 200  # rows that are quicker to convert than to hand to a thread
 
 
-def _stacked(*parts: Select[*tuple[Any, ...]]) -> CompoundSelect[Any]:
-    """One statement for the rows of all the parts. A column that a part lacks is NULL."""
+def _in_one_statement(*parts: Select[*tuple[Any, ...]]) -> CompoundSelect[Any]:
+    """Selects the rows of all the parts. A column that a part lacks is NULL in its rows."""
     types = {column.name: column.type for part in parts for column in part.selected_columns}
     blanks = {name: cast(null(), type_).label(name) for name, type_ in types.items()}
     return union_all(
@@ -78,8 +73,8 @@ TOOL_RESULTS = select(tool_results, sources_column(tool_results.c.key)).order_by
 # Another system's tool is named `server__tool`. Any other result is a file or a lookup in memory.
 IS_COMPANY_TOOL = tool_results.c.tool.contains("__", autoescape=True)
 _TICKETS = select(tickets).where(among_keys(tickets.c.key))
-_WHOLE_TICKETS = _stacked(_TICKETS, MESSAGES.where(among_keys(messages.c.ticket_key)))
-_WHOLE_TICKET = _stacked(
+_WHOLE_TICKETS = _in_one_statement(_TICKETS, MESSAGES.where(among_keys(messages.c.ticket_key)))
+_WHOLE_TICKET = _in_one_statement(
     select(tickets).where(tickets.c.key == bindparam("ticket")),
     MESSAGES.where(messages.c.ticket_key == bindparam("ticket")),
 )
@@ -122,43 +117,14 @@ async def load_ticket_and_fold(connection: AsyncConnection, key: str) -> tuple[T
 
 
 async def load_tool_results(connection: AsyncConnection, *where: Any) -> list[ToolResult]:
-    return [tool_result_of(row) for row in await connection.execute(TOOL_RESULTS.where(*where))]
-
-
-def tool_result_of(row: AnyRow) -> ToolResult:
-    return ToolResult(
-        row.id, row.tool, row.arguments, row.text, row.at, row.failed, row.message_id,
-        sources_in(row), row.key,
-    )  # fmt: skip
-
-
-def ticket_of(row: AnyRow, said: Sequence[Message] = ()) -> Ticket:
-    return Ticket(
-        id=row.id,
-        subject=row.subject,
-        created_at=row.created_at,
-        audience=audience_of(row),
-        messages=tuple(said),
-        url=row.url,
-        resolved_at=row.resolved_at,
-        closure=Closure(row.closure) if row.closure else None,
-        resolution=row.resolution,
-        summary=from_json(Summary, row.summary) if row.summary else None,
-        scratchpad=from_json(Scratchpad, row.scratchpad) if row.scratchpad else Scratchpad(),
-        key=row.key,
-        author=row.author,
-        staff_access=StaffAccess(row.staff_access),
-        reopened_at=row.reopened_at,
-        review=from_json(Review, row.review) if row.review else None,
-        kind=TicketKind(row.kind) if row.kind else None,
-    )
+    return [
+        record_of(ToolResult, row, sources=sources_in(row))
+        for row in await connection.execute(TOOL_RESULTS.where(*where))
+    ]
 
 
 def message_of(row: AnyRow) -> Message:
-    return Message(
-        row.id, row.author, Role(row.role), row.text, row.at, row.author_name, row.private,
-        row.draft, sources_in(row), row.key,
-    )  # fmt: skip
+    return record_of(Message, row, sources=sources_in(row))
 
 
 def ticket_columns(ticket: Ticket) -> dict[str, Any]:
@@ -170,30 +136,21 @@ def ticket_columns(ticket: Ticket) -> dict[str, Any]:
     ]
     ticket = ticket.as_reviewed()
     summary = ticket.summary
-    kind = (summary and summary.kind) or ticket.kind
     is_private = ticket.audience.circle is Circle.ROOM
-    return {
-        "id": ticket.id,
-        "subject": ticket.subject,
-        "author": ticket.author,
-        "url": ticket.url,
-        **audience_columns(ticket.audience),
-        "staff_access": ticket.staff_access if is_private else StaffAccess.READABLE,
-        "created_at": ticket.created_at,
-        "updated_at": max(moment for moment in moments if moment),
-        "resolved_at": ticket.resolved_at,
-        "reopened_at": ticket.reopened_at,
-        "closure": ticket.closure,
-        "resolution": ticket.resolution,
-        "summary": to_json(ticket.summary),
-        "review": to_json(ticket.review),
-        "scratchpad": None if ticket.scratchpad == Scratchpad() else to_json(ticket.scratchpad),
-        "significant": is_significant(ticket),
-        "kind": kind,
-        "outcome": ticket.outcome,
-        "has_remarks": bool(summary and (summary.decisions or summary.preferences)),
-        "terms": ticket_terms(ticket),
-    }
+    return columns_of(
+        ticket,
+        tickets,
+        staff_access=ticket.staff_access if is_private else StaffAccess.READABLE,
+        updated_at=max(moment for moment in moments if moment),
+        summary=to_json(summary),
+        review=to_json(ticket.review),
+        scratchpad=None if ticket.scratchpad == Scratchpad() else to_json(ticket.scratchpad),
+        significant=is_significant(ticket),
+        kind=(summary and summary.kind) or ticket.kind,
+        outcome=ticket.outcome,
+        has_remarks=bool(summary and (summary.decisions or summary.preferences)),
+        terms=ticket_terms(ticket),
+    )
 
 
 async def ticket_columns_off_loop(ticket: Ticket) -> dict[str, Any]:
@@ -238,13 +195,15 @@ def _member(choices: type[StrEnum], noun: str, name: str | None) -> StrEnum | No
 
 
 def message_columns(message: Message, ticket_key: str, position: int) -> dict[str, Any]:
-    names = ("key", "id", "author", "author_name", "role", "text", "at", "private", "draft")
-    own = {name: getattr(message, name) for name in names}
-    return {**own, "ticket_key": ticket_key, "position": position, "edited_at": None}
+    return columns_of(message, messages, ticket_key=ticket_key, position=position, edited_at=None)
 
 
 def _assemble(rows: Sequence[AnyRow]) -> dict[str, Ticket]:
     said: Mapping[str, list[Message]] = defaultdict(list)
     for row in sorted((row for row in rows if row.ticket_key), key=attrgetter("at", "position")):
         said[row.ticket_key].append(message_of(row))
-    return {row.key: ticket_of(row, said[row.key]) for row in rows if not row.ticket_key}
+    return {
+        row.key: record_of(Ticket, row, messages=said[row.key])
+        for row in rows
+        if not row.ticket_key
+    }

@@ -178,7 +178,7 @@ async def _write(
     as_given = {ticket.id: ticket for ticket in given}  # before tombstones took anything out
     fresh = await asyncio.to_thread(
         lambda: [
-            {**ticket_columns(ticket), **fixed, "key": key, "learning": Learning.PENDING}
+            {**ticket_columns(ticket), **fixed, "learning": Learning.PENDING}
             | {"origin": origin_of(as_given[ticket.id])}
             for key, ticket in after.items()
             if key not in before

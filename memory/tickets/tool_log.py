@@ -9,9 +9,10 @@ from memory.errors import ErasedError
 from memory.records import ToolResult
 from memory.scope import CustomerWrite, Scope, no_ticket
 from memory.store import citations
-from memory.store.rows import audience_of
+from memory.store.citations import sources_in
+from memory.store.rows import audience_of, columns_of, record_of
 from memory.store.tables import child_key, tickets, tool_results
-from memory.store.tickets import TOOL_RESULTS, tool_result_of
+from memory.store.tickets import TOOL_RESULTS
 from memory.store.tombstones import Gone
 from memory.tickets import sanitizer
 
@@ -52,7 +53,11 @@ class ToolLog:
             key = child_key(await self._scope.key(connection), *name)
             rows = await connection.execute(query, {"key": key})
         view = self._scope.view
-        return [tool_result_of(r) for r in rows if view.shows(audience_of(r), r.staff_access)]
+        return [
+            record_of(ToolResult, r, sources=sources_in(r))
+            for r in rows
+            if view.shows(audience_of(r), r.staff_access)
+        ]
 
 
 def is_erased(change: CustomerWrite, ticket_id: str, result: ToolResult) -> bool:
@@ -66,18 +71,8 @@ def is_erased(change: CustomerWrite, ticket_id: str, result: ToolResult) -> bool
 
 async def put(change: CustomerWrite, ticket_id: str, result: ToolResult) -> ToolResult:
     result = replace(result, key=change.key("tool", ticket_id, result.id))
-    names = ("tool", "arguments", "text", "at", "failed", "message_id")
-    values = {name: getattr(result, name) for name in names}
-    statement = change.database.insert(tool_results).values(
-        key=result.key,
-        id=result.id,
-        ticket_key=change.key("ticket", ticket_id),
-        position=change.next_position(),
-        **values,
-    )
-    changes = {name: statement.excluded[name] for name in names}
-    await change.connection.execute(
-        statement.on_conflict_do_update(index_elements=["key"], set_=changes)
-    )
+    place = {"ticket_key": change.key("ticket", ticket_id), "position": change.next_position()}
+    replaced = ("tool", "arguments", "text", "at", "failed", "message_id")
+    await change.upsert(tool_results, columns_of(result, tool_results, **place), *replaced)
     await citations.cite(change.connection, change.customer.key, {result.key: result.sources})
     return result

@@ -226,7 +226,6 @@ async def _create(change: CustomerWrite, ticket: Ticket, first: list[Message]) -
     ticket = reduce(_with_message, first, ticket)
     await change.create_customer()
     row = {
-        "key": ticket.key,
         "customer_key": change.customer.key,
         "learning": Learning.PENDING,
         "origin": ledger.bare_origin(ticket),
