@@ -23,11 +23,9 @@ PAGE_LENGTH = 20_000
 PAGES = 200
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
-
-T = TypeVar("T")
-
 _SHORT = 2000  # characters that are quicker to process than to hand to a thread
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 

@@ -49,6 +49,8 @@ _FEWEST_FOREIGN = 3
 
 
 class Indexer:
+    """Keeps every shelf of the search index in step with SQL."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._search = services.search
@@ -124,6 +126,7 @@ async def shelf_versions(services: Services) -> dict[Customer, int]:
 async def maintain(
     services: Services, indexer: Indexer, retention_days: int | None, dry_run: bool
 ) -> Maintenance:
+    """Expires old tickets, finds recurring problems, mends the index and scrubs the disk."""
     before = None if retention_days is None else _cutoff(services, retention_days)
     if not dry_run:
         await finish_erasures(services)

@@ -21,7 +21,7 @@ from bot.settings import Settings
 from bot.store.database import SCHEMAS, open_scratch, scratch_folder
 from memory import InvalidInputError, MemoryManager, StoreError
 from memory.sql import Database, customers, tickets
-from memory.store import VERSION_TABLE, migrator, tables
+from memory.store import VERSION_TABLE, known_revisions, tables
 
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100
@@ -152,7 +152,7 @@ def _check_versions(connection: sqlite3.Connection, path: Path) -> None:
         raise _not_a_backup(path)
     for table in tables & SCHEMAS.keys():
         found = {each for (each,) in connection.execute(f"SELECT version_num FROM {table}")}
-        if found - set(migrator.revisions(SCHEMAS[table])):
+        if found - set(known_revisions(SCHEMAS[table])):
             raise InvalidInputError(
                 f"{path} was made by a newer Casekeep, so nothing was restored. Upgrade Casekeep."
             )

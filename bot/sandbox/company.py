@@ -28,7 +28,7 @@ from bot.store.mode import Mode
 from memory import MemoryManager, NotFoundError, StoreError
 from memory.manager import INDEX_FOLDER
 from memory.sql import Database
-from memory.store import FILE_NAME, migrator
+from memory.store import FILE_NAME, is_migrated, known_revisions
 from memory.store.engines import create_engine
 
 HOME = "home"  # stands for the Home tab where a channel's id is expected
@@ -210,8 +210,8 @@ async def _copy_postgres(url: str, target: Database) -> None:
         async with source.read() as reading, target.write() as writing:
             await reading.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             for version_table, migrations in SCHEMAS.items():
-                known = await asyncio.to_thread(migrator.revisions, migrations)
-                if not await reading.run_sync(migrator.is_current, known, version_table):
+                known = await asyncio.to_thread(known_revisions, migrations)
+                if not await reading.run_sync(is_migrated, known, version_table):
                     raise StoreError(
                         "The database is empty or from an older Casekeep, and the sandbox never "
                         "changes it. Run `casekeep customers` to bring it up to date."

@@ -256,7 +256,10 @@ async def is_scrub_due(services: Services) -> bool:
 
 
 async def scrub(services: Services) -> bool:
-    """Rewrites the indexes and the database file, if any request waits. False if none did."""
+    """Rewrites the indexes and the database file, where deleted text would otherwise stay.
+
+    It returns False, and does nothing, if no request waits.
+    """
     async with services.database.read() as connection:
         due = (await connection.execute(select(scrubs))).all()
     if not due:

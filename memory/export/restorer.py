@@ -270,6 +270,7 @@ class Restorer:
 
 
 async def forecast(scope: Scope, given: Sequence[Ticket | Mapping[str, Any]]) -> list[Stored]:
+    """Says what an import would do, by running the import's own code without writing."""
     tickets = await sanitizer.clean_tickets(each for each in given if isinstance(each, Ticket))
     records = await asyncio.to_thread(
         lambda: [lines.parse_record(each) for each in given if not isinstance(each, Ticket)]

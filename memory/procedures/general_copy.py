@@ -156,7 +156,10 @@ def _is_name(name: str) -> bool:
 def general_trigger(request: str, fix: str, details: Details) -> str:
     """The one clause that states the problem, and its error codes. Empty if there is none.
 
-    A proper name stays only if the fix uses it too, as it does a product's.
+    A playbook's triggers outlive erasure, so the rest of the request must go. A proper name stays
+    only if the fix uses it too, as it does a product's. In languages other than English, only
+    punctuation and the fix's words guide the cut. The classifier cannot do this job: it has no
+    label for personal details, and a write transaction must not wait for it.
     """
     known = keywords(fix)
     candidates = [

@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from memory.errors import InvalidInputError
 from memory.records import Message, Role
-from memory.text.mail import own_words
+from memory.records.ticket_text import own_words
 from memory.text.words import keywords, words
 
 PEOPLE = (Role.CUSTOMER, Role.AGENT)
@@ -77,8 +77,9 @@ def _stems(text: str) -> set[str]:
 
 
 def numbers_agree(text: str, quote: str, source: str, year: int) -> bool:
-    """Whether `source` has every number in `text`. A quote with no digits contradicts none.
+    """Whether `source` has every number in `text`, whichever separators they were written with.
 
+    A quote with no digits contradicts none.
     Dates around `year` are not compared, because a model works those out from "until Sunday".
     """
     text, source = (unicodedata.normalize("NFKC", each) for each in (text, source))

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from memory.records import Closure, Message, Role, Summary, Ticket, TicketOutcome, ticket_text
-from memory.text.mail import own_words
+from memory.records.ticket_text import own_words
 from memory.text.words import clip, one_line, sentences, words
 
 _ENDING = 3  # messages

@@ -111,6 +111,11 @@ class Chances:
 
 @dataclass(frozen=True, slots=True)
 class Regression:
+    """A logistic regression on a text's embedding and its runs of words and letters.
+
+    It is fitted to `examples.toml` once for each embedding model, and kept beside the model cache.
+    """
+
     centre: Vectors  # the examples' average meaning; each model's vectors crowd around their own
     weights: Vectors  # a row for each feature, and a column for each label
 
@@ -230,6 +235,12 @@ class Classifier:
 
 
 class PolicyDetector:
+    """Tells a customer's claim about our prices or policy from a fact about the customer.
+
+    A model is asked to mark such claims. This covers `/memory remember`, which no model reads, and
+    a model that the customer has talked round. It compares a statement with examples of each kind.
+    """
+
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._examples: dict[str, Vectors] = {}

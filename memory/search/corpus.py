@@ -84,6 +84,8 @@ class Hits:
 
 
 class Keywords:
+    """An inverted index in one sorted array."""
+
     def __init__(self, terms: Integers, lengths: Integers) -> None:
         """`terms` are those of every piece in turn, and `lengths` says how many each has."""
         pieces = np.repeat(np.arange(len(lengths)), lengths)
@@ -212,8 +214,8 @@ class Corpus:
         self._keys = [entry.key for entry in entries]
 
         width = next((e.vectors.shape[1] for e in entries if e.vectors is not None), 0)
-        self.matrix = _stacked([entry.vectors for entry in entries], sizes.tolist(), width)
-        self.centres = _stacked([entry.centre for entry in entries], [1] * len(entries), width)
+        self.matrix = _joined([entry.vectors for entry in entries], sizes.tolist(), width)
+        self.centres = _joined([entry.centre for entry in entries], [1] * len(entries), width)
         for entry, start in zip(entries, self.starts.tolist(), strict=True):
             if entry.vectors is not None:  # a view of the matrix, so that there is only one copy
                 entry.vectors = self.matrix[start : start + len(entry.pieces)]
@@ -248,7 +250,7 @@ class Corpus:
         return np.maximum.reduceat(scores, self.starts)
 
 
-def _stacked(blocks: Sequence[Rounded | None], sizes: Sequence[int], width: int) -> Rounded:
+def _joined(blocks: Sequence[Rounded | None], sizes: Sequence[int], width: int) -> Rounded:
     """Joins the blocks of rows, with zeros in place of each one that is missing."""
     filled = (
         np.zeros((size, width), np.int8) if block is None else block

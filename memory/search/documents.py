@@ -12,15 +12,14 @@ from enum import IntEnum, StrEnum
 from typing import Protocol
 
 from memory.records import Role, Ticket, quoted_summary
-from memory.records.ticket_text import is_bare
-from memory.text.mail import own_words
+from memory.records.ticket_text import is_bare, own_words
 from memory.text.words import packed_terms
 
 TEAM = "team"  # a customer's shelf is named by their key
 EVERYONE = "everyone"
 STEP = "step"  # the author of a procedure's passages when they are steps, not triggers
 
-RECIPE = 1  # the version of these rules; raising it rebuilds every index
+RECIPE = 1  # the version of the rules for cutting pieces; raising it rebuilds every index
 CHUNK_LENGTH = 400
 OPENING_LENGTH = 1200  # about as much as the model reads
 _TITLE_LENGTH = 200

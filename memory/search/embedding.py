@@ -117,7 +117,12 @@ def _download(model: str) -> ModelFiles | None:
 def shared_direction(
     encode: Callable[[Sequence[str]], NDArray[np.float32]],
 ) -> NDArray[np.float32] | None:
-    """Returns what to subtract from this model's vectors, or None if they are on the scale."""
+    """Returns what to subtract from this model's vectors, or None if they need no correction.
+
+    One set of thresholds must fit every model. The default gives unrelated texts a cosine near 0.1.
+    Many others give them 0.7, because all their vectors share one direction, and without it their
+    cosines are spread like the default's. It is the mean vector of `calibration.txt`'s sentences.
+    """
     sentences = _SENTENCES.read_text(encoding="utf-8").splitlines()
     first = encode(sentences[:_FIRST_LOOK])
     if (first @ first.T)[np.triu_indices(_FIRST_LOOK, 1)].mean() <= _MOST_UNRELATED:

@@ -25,7 +25,7 @@ Progress: TypeAlias = Callable[[int, int], None]  # documents done, and how many
 
 _BATCH = 64
 _POOLED_BATCH = 500
-_LARGE = 1000  # documents; a smaller shelf is only ever searched in memory
+_LARGE = 1000  # documents; a smaller shelf has too few vectors to be worth partitioning
 
 
 def check_name(shelf: str) -> str:

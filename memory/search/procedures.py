@@ -90,7 +90,7 @@ def signals(
     `share` is a kernel ridge regression: it explains the request as a mix of all the triggers, and
     adds up each procedure's part. A request that has no procedure is spread over several, even
     when it is close to one. Procedures for one problem pool their parts. With few procedures a
-    large share comes easily, which `missing_rivals` makes up for.
+    large share comes easily, which `small_playbook` makes up for.
     """
     triggers = np.concatenate([each.triggers for each in rivals])
     starts = np.cumsum([0, *(len(each.triggers) for each in rivals[:-1])])
@@ -107,5 +107,5 @@ def signals(
     return {
         "share": (copies @ parts).max(axis=1),
         "closest": np.maximum.reduceat(cosines, starts).max(axis=1),
-        "missing_rivals": np.full(len(rivals), max(0, 1 - distinct / _MOST_CANDIDATES)),
+        "small_playbook": np.full(len(rivals), max(0, 1 - distinct / _MOST_CANDIDATES)),
     }

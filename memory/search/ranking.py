@@ -13,20 +13,22 @@ from memory.search.documents import Match, Part
 from memory.search.query import Query
 from memory.text.words import agreement, overlap
 
+# These weights are fitted, and `python -m benchmarks.fit` reproduces them.
 # A document's score. The weights are scaled so that a score reads like a cosine.
 RANKING = {"passage": 1.0, "centre": 0.28, "wording": 1.47, "recent": 0.36, "named_time": 0.25}
 # A match is strong if this sum is above 0.
 STRONG = {"lead": 6.04, "meaning": 1.75, "constant": -3.26}
 # A procedure is offered if this sum is above 0.
-PROCEDURE = {"share": 7.78, "closest": 2.48, "missing_rivals": -2.31, "constant": -4.21}
+PROCEDURE = {"share": 7.78, "closest": 2.48, "small_playbook": -2.31, "constant": -4.21}
 
 _COVERAGE_AS_COSINE = 0.5  # what holding all of the query's terms is worth, beside a cosine
 _SAME_FIELD = 0.3  # the usual cosine between two different problems with one product
 
 _CODE_WEIGHT = 0.6  # not fitted, because the labelled suites have few error codes
 _SPARE = 100  # candidates beyond the limit, which error codes and copies may bring forward
-_TOP = 3
+_SHORT_LIST = 3
 
+# These decide which documents are worth returning, and which are very likely the same problem.
 _RELATED_MEANING = 0.25
 _RELATED_COVERAGE = 0.2
 _PLAUSIBLE_MEANING = 0.4
@@ -37,6 +39,7 @@ _RIVALS = 5
 _SAME_TOPIC = 0.6  # a low score for a ticket that shares only its topic with the query
 _MOST_COMPARED = 50
 
+# A ticket's date only ever adds to its score, since an old fix is still a fix.
 _DAY = 86_400
 _RECENT_HALF_LIFE = 90 * _DAY
 _QUESTION_SHARE = 0.1  # of a report's preference for recent tickets; enough to break a tie
@@ -148,7 +151,7 @@ def rank_tickets(
     firsts = [candidate for candidate in candidates if candidate.position not in repeated]
     repeats = [candidate for candidate in candidates if candidate.position in repeated]
     # A short list keeps one copy, to show that the problem recurs. A long list keeps them all.
-    chosen = firsts + (repeats if limit > _TOP else repeats[:1])
+    chosen = firsts + (repeats if limit > _SHORT_LIST else repeats[:1])
     chosen = _with_a_fix(corpus, chosen[:limit], candidates, limit)
     return [_match(corpus, evidence, candidate) for candidate in chosen]
 

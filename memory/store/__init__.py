@@ -1,23 +1,30 @@
-"""Connections and transactions, alike on SQLite and PostgreSQL."""
+"""The database: connections, transactions and migrations, alike on SQLite and PostgreSQL."""
 
 import asyncio
+import re
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Executable, Table
+from filelock import FileLock
+from sqlalchemy import Connection, Executable, Table, column, inspect, select, table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from memory.errors import StoreError
-from memory.store import engines, migrator
-from memory.store.connection_pool import ConnectionPool
+from memory.store import engines
+from memory.store.engines import ConnectionPool
 
 FILE_NAME = "casekeep.db"
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "memory_version"
+
+_REVISION = re.compile(r"^revision\b[^=]*= *[\"'](\w+)", re.MULTILINE)
+_POSTGRES_LOCK = 0x636173656B656570  # "casekeep"
+_alembic_lock = threading.Lock()  # Alembic's `op` is global
 
 
 class Database:
@@ -87,12 +94,12 @@ class Database:
 
     async def migrate(self, folder: Path, version_table: str) -> None:
         """Runs one folder's pending migrations. A newer version's store is refused untouched."""
-        known = await asyncio.to_thread(migrator.revisions, folder)
+        known = await asyncio.to_thread(known_revisions, folder)
         async with self.read() as connection:
-            if await connection.run_sync(migrator.is_current, known, version_table):
+            if await connection.run_sync(is_migrated, known, version_table):
                 return
         try:
-            await asyncio.to_thread(migrator.upgrade, self.path, self._url, folder, version_table)
+            await asyncio.to_thread(run_migrations, self.path, self._url, folder, version_table)
         except DBAPIError as error:
             raise self._failure(error.orig) from error
 
@@ -149,3 +156,64 @@ async def _roll_back(connection: AsyncConnection) -> None:
         await connection.exec_driver_sql("ROLLBACK")
     except DBAPIError:
         await connection.invalidate()
+
+
+def known_revisions(folder: Path) -> list[str]:
+    """Lists a folder's revisions without importing Alembic, which would slow every command."""
+    scripts = (script.read_text("utf-8") for script in folder.glob("*.py"))
+    return sorted(found for script in scripts for found in _REVISION.findall(script))
+
+
+def is_migrated(connection: Connection, known: list[str], version_table: str) -> bool:
+    if not inspect(connection).has_table(version_table):
+        return False
+    found = connection.scalar(select(table(version_table, column("version_num"))))
+    if found is not None and found not in known:
+        raise StoreError(
+            f"This store was written by a newer Casekeep (schema {found}, where this one knows "
+            f"{known[-1]}). It was left untouched. Upgrade Casekeep to open it."
+        )
+    return found == known[-1]
+
+
+def run_migrations(path: Path | None, url: str | None, folder: Path, version_table: str) -> None:
+    """Runs the pending scripts. It starts an event loop of its own, so call it in a thread."""
+    with _alembic_lock:
+        if path is None:
+            asyncio.run(_upgrade(path, url, folder, version_table))
+            return
+        # Switching to WAL does not wait for other processes as a transaction does.
+        with FileLock(path.with_suffix(".lock"), mode=0o600):
+            asyncio.run(_upgrade(path, url, folder, version_table))
+
+
+async def _upgrade(path: Path | None, url: str | None, folder: Path, version_table: str) -> None:
+    # With foreign keys on, SQLite's way of altering a table deletes the rows that cascade from it.
+    on_sqlite = ("PRAGMA journal_mode=WAL", "PRAGMA foreign_keys=OFF", "BEGIN IMMEDIATE")
+    on_postgres = ("BEGIN", f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})")
+    engine = engines.create_engine(path, url)
+    try:
+        async with engine.connect() as connection:
+            for statement in on_sqlite if path else on_postgres:
+                await connection.exec_driver_sql(statement)
+            await connection.run_sync(_run_scripts, folder, version_table)
+            await connection.exec_driver_sql("COMMIT")
+    finally:
+        await engine.dispose()
+
+
+def _run_scripts(connection: Connection, folder: Path, version_table: str) -> None:
+    from alembic.operations import Operations
+    from alembic.runtime.migration import MigrationContext, MigrationStep
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory(folder, version_locations=[folder])
+
+    def steps(current: tuple[str, ...], _: MigrationContext) -> list[MigrationStep]:
+        pending = reversed(list(scripts.iterate_revisions("head", current or "base")))
+        return [MigrationStep.upgrade_from_script(scripts.revision_map, each) for each in pending]
+
+    options = {"version_table": version_table, "fn": steps}
+    context = MigrationContext.configure(connection, opts=options)
+    with Operations.context(context):
+        context.run_migrations()

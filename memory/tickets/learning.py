@@ -44,7 +44,7 @@ _MOST_FACTS = 100
 _MOST_PROMISES = 30
 _MOST_PLEASANTRIES = 4
 
-_MOST_SHOWN = 6
+_MOST_PROCEDURES = 6
 _PASSED_ON = 0.8  # the share of a procedure's keywords in a text that passes it on
 
 _KINDS_AT_ONCE = 200
@@ -210,7 +210,7 @@ def candidate_procedures(visible: VisibleMemory, ticket: Ticket) -> list[Procedu
     offered = _offered(visible, ticket)
     others = [each.procedure for each in _known(visible).values() if each.ticket_key != ticket.key]
     worth = {p.key: (p.key in offered, overlap(said, keywords(advice_in(p.steps)))) for p in others}
-    return nlargest(_MOST_SHOWN, others, key=lambda procedure: worth[procedure.key])
+    return nlargest(_MOST_PROCEDURES, others, key=lambda procedure: worth[procedure.key])
 
 
 def attribute(
@@ -265,6 +265,7 @@ def _passes_on(text: str, steps: str) -> bool:
 
 
 async def add_kinds(scope: Scope, *where: ColumnElement[bool]) -> None:
+    """Has the classifier give a kind to each ticket that has none from a helpdesk or a model."""
     database = scope.services.database
     waiting = select(tickets.c.key).join(customers).where(scope.is_ours, tickets.c.significant)
     async with database.read() as connection:

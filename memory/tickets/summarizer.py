@@ -24,7 +24,7 @@ from memory.records import (
     ticket_text,
 )
 from memory.records.lessons import Claim, Fact, Procedure, Promise
-from memory.text.mail import own_words
+from memory.records.ticket_text import own_words
 from memory.text.masking import mask
 from memory.text.words import clip, one_line
 from memory.tickets.proposals import (
@@ -105,7 +105,7 @@ def _described(ticket: Ticket, background: Background) -> str:
     return summary_input(
         [*head, "", *lines],
         facts=[
-            f"- {fact.key}: {one_line(fact.value, 200)}{' (unconfirmed)' * fact.is_claim}"
+            f"- {fact.key}: {one_line(fact.value, 200)}{' (unconfirmed)' if fact.is_claim else ''}"
             for fact in background.facts
         ],
         promises=[f"({n}) {each.sentence}" for n, each in enumerate(background.promises, 1)],

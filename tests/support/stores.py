@@ -8,7 +8,7 @@ from sqlalchemy import Engine, event
 
 from bot.store import database as opening
 from memory import store
-from memory.store import migrator
+from memory.store import run_migrations
 
 # For a test that runs no query that others do not. `make test-slow` runs it on PostgreSQL too.
 one_store = pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def migrate(path, url):
     for history in (store, opening):
         with ThreadPoolExecutor() as apart:  # it runs an event loop of its own
             arguments = path, url, history.MIGRATIONS, history.VERSION_TABLE
-            apart.submit(migrator.upgrade, *arguments).result()
+            apart.submit(run_migrations, *arguments).result()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.text.mail import own_words
+from memory.records.ticket_text import own_words
 
 
 @pytest.mark.parametrize(
