@@ -257,7 +257,7 @@ class HandOffs:
     async def _records_in(self, case: Case, recall: Recall) -> list[str]:
         """The keys of what a card shows of a recall. The brief names its tickets by id."""
         brief = recall.brief
-        remarks = [*brief.open_tickets, *brief.action_items, *brief.decisions, *brief.insights]
+        remarks = [*brief.open_tickets, *brief.promises, *brief.decisions, *brief.insights]
         query = select(ticket_rows.c.key).where(
             ticket_rows.c.customer_key == case.customer.key,
             ticket_rows.c.id.in_({id for each in remarks for id in each.tickets}),

@@ -35,7 +35,7 @@ def brief(of: Brief, limit: int) -> list[Block]:
     """The customer's brief, with at most `limit` characters for each part."""
     return [
         *bullets("Open tickets", [_remark(each) for each in of.open_tickets], limit),
-        *bullets("Open promises", [_remark(each) for each in of.action_items], limit),
+        *bullets("Open promises", [_remark(each) for each in of.promises], limit),
         *bullets("Environment", [fact_line(each) for each in of.environment], limit),
         *bullets("Decisions", [_remark(each) for each in of.decisions], limit),
         *bullets("Insights", [_remark(each) for each in of.insights], limit),

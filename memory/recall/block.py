@@ -64,7 +64,7 @@ def _lines(
         yield _procedure(recall.procedure)
     yield from map(_section, recall.docs[:1])
     yield from (_fact(fact, as_of) for fact in (*constraints[:10], *facts[:5]))
-    yield from remarks("actions", brief.action_items[:3])
+    yield from remarks("actions", brief.promises[:3])
     yield from map(_ticket, matches[1:3])
     yield from (_tied(hit) for hit in recall.tickets if hit.via)
     yield from remarks("insights", brief.insights[:3])
@@ -73,12 +73,12 @@ def _lines(
     yield from map(_ticket, matches[3:])
     yield from remarks("decisions", brief.decisions[:4])
     yield from (_fact(fact, as_of) for fact in (*constraints[10:], *facts[5:15]))
-    yield from remarks("actions", brief.action_items[3:10])
+    yield from remarks("actions", brief.promises[3:10])
     yield from remarks("insights", brief.insights[3:])
     yield from remarks("open", brief.open_tickets[2:])
     yield from remarks("decisions", brief.decisions[4:])
     yield from (_fact(fact, as_of) for fact in facts[15:])
-    yield from remarks("actions", brief.action_items[10:50])
+    yield from remarks("actions", brief.promises[10:50])
 
 
 def _ticket(hit: TicketHit) -> _Line:

@@ -60,7 +60,7 @@ async def read_brief(visible: VisibleMemory, current_ticket: str | None = None) 
     facts = nlargest(_MOST_FACTS, visible.facts, key=attrgetter("is_constraint", "valid_from"))
     return Brief(
         open_tickets=_first(still_open),
-        action_items=tuple(map(_promise, sorted(shown, key=attrgetter("made_at"), reverse=True))),
+        promises=tuple(map(_promise, sorted(shown, key=attrgetter("made_at"), reverse=True))),
         environment=tuple(facts),
         decisions=_first(decisions, _MOST_DECISIONS),
         insights=_first(_failures(visible), 3) + _first(problems) + _first(preferences),

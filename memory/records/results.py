@@ -29,7 +29,7 @@ class Remark:
 @dataclass(frozen=True, slots=True)
 class Brief:
     open_tickets: tuple[Remark, ...] = ()
-    action_items: tuple[Remark, ...] = ()
+    promises: tuple[Remark, ...] = ()
     environment: tuple[Fact, ...] = ()
     decisions: tuple[Remark, ...] = ()
     insights: tuple[Remark, ...] = ()

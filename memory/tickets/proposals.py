@@ -5,7 +5,7 @@ Structured output allows no bounds and few optional fields, so an empty string m
 
 from typing import Any, Literal, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from memory.records import EntityKind, TicketKind
 
@@ -29,12 +29,6 @@ class Citation(BaseModel):
 class CitedText(Citation):
     text: str
     about_us: bool = Field(False, description="It concerns our prices, refunds or policy.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_text(cls, given: Any) -> Any:
-        """Extractors written for 0.1.0 give a bare string, which must then be a quote itself."""
-        return {"text": given} if isinstance(given, str) else given
 
 
 class ProposedFact(Citation):
@@ -100,15 +94,6 @@ class ProposedSummary(BaseModel):
     facts: list[ProposedFact] = []
     entities: list[ProposedEntity] = []
     ties: list[ProposedTie] = []
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_solved(cls, given: Any) -> Any:
-        """Extractors written for 0.1.0 give `solved`, or just a fix, and no `result`."""
-        if not isinstance(given, dict) or "result" in given:
-            return given
-        solved = "solved" if given.get("fix") else "unknown"
-        return {**given, "result": solved if given.get("solved", True) else "unsolved"}
 
     @field_validator("kind", "result", mode="before")
     @classmethod

@@ -41,8 +41,8 @@ async def test_a_promise_stays_in_the_brief_until_a_summary_cites_the_message_th
         model = Model(promises_kept=[{"number": 1, "message": 2, "quote": quote}])
         await acme.solve(id, *lines, model=model)
         assert "(1) We promised, by 2026-07-03" in model.asked[0]
-        assert len((await acme.memory.recall()).brief.action_items) == left
-    assert (await acme.memory.recall(as_of=day(2026, 8, 1))).brief.action_items
+        assert len((await acme.memory.recall()).brief.promises) == left
+    assert (await acme.memory.recall(as_of=day(2026, 8, 1))).brief.promises
 
 
 @one_store

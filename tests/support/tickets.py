@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from memory import Audience, Circle, Closure, Message, Role, StaffAccess, View
 from memory.sql import set_staff_access
+from tests.support.claude_replies import as_summary
 
 DM = Audience(Circle.ROOM, "D1")
 IN_DM = View(frozenset({Circle.CUSTOMER}), "D1")
@@ -39,7 +40,7 @@ class Model:
         self.asked.append(f"{instructions}\n{text}")
         if self.meanwhile:
             await self.meanwhile()
-        return schema.model_validate(self.fields)
+        return schema.model_validate(as_summary(self.fields))
 
 
 def cite(message, quote, text=None):

@@ -90,7 +90,7 @@ async def test_a_customers_word_about_our_policy_stays_a_claim(acme):
     recall = await acme.memory.recall("do we get free refunds?")
     assert [each.is_claim for each in recall.facts] == [True]
     assert "not our policy" in recall.text
-    assert (recall.procedure, recall.brief.decisions, recall.brief.action_items) == (None, (), ())
+    assert (recall.procedure, recall.brief.decisions, recall.brief.promises) == (None, (), ())
 
     await acme.memory.facts.remember("refunds", "within 30 days only")
     await acme.memory.facts.remember("refunds", "any time", role=Role.CUSTOMER)

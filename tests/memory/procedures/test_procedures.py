@@ -69,7 +69,7 @@ async def test_only_a_fix_that_worked_is_learned(acme):
     await acme.solve("shrug", ("dana", SSO), ("bot", "I have nothing on this."))
     await acme.solve("asks", ("dana", SSO), ("eve", "Which browser is that?"))
     await acme.solve(
-        "open", ("dana", SSO), ("eve", SSO_FIX), model=Model(fix=[SSO_FIX], solved=False)
+        "open", ("dana", SSO), ("eve", SSO_FIX), model=Model(fix=[SSO_FIX], result="unsolved")
     )
     await acme.solve("made up", ("dana", SSO), model=Model(fix=["Defragment the flux capacitor"]))
     assert await acme.memory.procedures.list() == []
