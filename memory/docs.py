@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import delete, func, select
 
 from memory.errors import NotFoundError
-from memory.recall.shelves import TeamShelf
+from memory.recall.shelves import OwnShelf
 from memory.records.lessons import Section
 from memory.records.results import DocChanges, DocOverview, SectionHit
 from memory.scope import Services, team_changed
@@ -27,7 +27,7 @@ class Docs:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._database = services.database
-        self._shelf = TeamShelf(services)
+        self._shelf = OwnShelf(services, TEAM)
 
     async def replace(
         self, origin: str, documents: Mapping[str, Sequence[Section]], *, staff_only: bool = False

@@ -14,11 +14,11 @@ from memory.erasure import finish_erasures, is_scrub_due, scrub
 from memory.erasure.removal import Removal, Targets
 from memory.errors import InvalidInputError, StaleError
 from memory.recall.brief import RECURRING
-from memory.recall.shelves import CustomerShelf, EveryoneShelf, TeamShelf
+from memory.recall.shelves import EveryoneShelf, OwnShelf
 from memory.records import Customer, Role
 from memory.records.results import Maintenance
 from memory.scope import Scope, Services, customer_ids
-from memory.search.documents import EVERYONE, TEAM, Source
+from memory.search.documents import EVERYONE, TEAM
 from memory.search.index import Progress
 from memory.search.shelf import Shelf
 from memory.store.rows import AnyRow, audience_of, record_of
@@ -27,14 +27,16 @@ from memory.store.tables import (
     customers,
     messages,
     promises,
+    team,
     tickets,
 )
 from memory.store.tombstones import Gone, Tombstones
 from memory.tickets.learning import add_kinds
 
 _NEWEST = select(func.max(tickets.c.revision)).where(tickets.c.customer_key == customers.c.key)
-
-_VERSIONS = select(customers, _NEWEST.scalar_subquery().label("newest"))
+_VERSIONS = select(
+    *customers.c["key", "lessons_version"], _NEWEST.scalar_subquery().label("newest")
+)
 
 _MOST_COMPARED = 1500  # of a customer's newest tickets; every one is compared with every other
 
@@ -64,7 +66,7 @@ class Indexer:
             return
         for shelf, version in versions.items():
             if self._synced.get(shelf) != version:
-                await self._search.sync(self._source(shelf))
+                await self._search.sync(OwnShelf(self._services, shelf))
         await self._search.pool(self._everyone)
         if not self._search.keyword_only:
             self._synced = versions
@@ -78,7 +80,7 @@ class Indexer:
 
     async def rebuild(self, progress: Progress | None) -> None:
         await self._drop_orphans()
-        sources = [self._source(shelf) for shelf in await self._versions()]
+        sources = [OwnShelf(self._services, shelf) for shelf in await self._versions()]
         sizes = [len(await source.revisions()) for source in sources]
         before = 0
 
@@ -96,7 +98,7 @@ class Indexer:
     async def check(self) -> list[str]:
         problems: Counter[str] = Counter()
         for shelf in await self._versions():
-            problems.update(await self._search.check(self._source(shelf)))
+            problems.update(await self._search.check(OwnShelf(self._services, shelf)))
         # Whatever a customer's shelf lacks, the copy for staff lacks too.
         problems = problems or Counter(await self._search.check(self._everyone))
         return [text if n == 1 else f"{text} ({n} customers)" for text, n in problems.items()]
@@ -108,19 +110,13 @@ class Indexer:
             await self._search.drop(shelf)
 
     async def _versions(self) -> dict[str, int]:
-        customers = await shelf_versions(self._services)
-        team = (await TeamShelf(self._services).lessons()).version
-        return {TEAM: team} | {customer.key: version for customer, version in customers.items()}
-
-    def _source(self, shelf: str) -> Source:
-        return TeamShelf(self._services) if shelf == TEAM else CustomerShelf(self._services, shelf)
-
-
-async def shelf_versions(services: Services) -> dict[Customer, int]:
-    """Every customer, with a number that rises whenever anything on their shelf changes."""
-    async with services.database.read() as connection:
-        rows = await connection.execute(_VERSIONS)
-    return {record_of(Customer, row): max(row.lessons_version, row.newest or 0) for row in rows}
+        """For each shelf, a number that rises whenever anything on it changes."""
+        async with self._services.database.read() as connection:
+            of_team = (await connection.execute(select(team.c.version))).scalar_one()
+            rows = await connection.execute(_VERSIONS)
+        return {TEAM: of_team} | {
+            row.key: max(row.lessons_version, row.newest or 0) for row in rows
+        }
 
 
 async def maintain(
@@ -204,7 +200,7 @@ async def _consolidate(scope: Scope, dry_run: bool) -> int:
     if len(rows) < RECURRING:
         return 0
     newest = [row for row in rows if row.significant][:_MOST_COMPARED]
-    loader = await services.search.loader(CustomerShelf(services, key))
+    loader = await services.search.loader(OwnShelf(services, key))
     entries = await loader.entries([row.key for row in newest])
     labels = await asyncio.to_thread(lambda: _labels(newest, Shelf(entries), tombstones))
     changed = {row.key: labels.get(row.key) for row in rows if row.insight != labels.get(row.key)}

@@ -24,7 +24,7 @@ from memory.procedures.reviews import TeamLessons
 from memory.promises import Promises, TeamPromises
 from memory.recall import items, recall
 from memory.recall.everyone import likeness, search_everyone
-from memory.recall.shelves import TeamShelf
+from memory.recall.shelves import OwnShelf
 from memory.records import Clock, Customer, Message, Ticket, in_utc, utc_now
 from memory.records.lessons import Entity, ProcedureStatus
 from memory.records.results import (
@@ -48,6 +48,7 @@ from memory.scope import (
     named_customer,
 )
 from memory.search import Search
+from memory.search.documents import TEAM
 from memory.search.embedding import DEFAULT_MODEL, Embedder
 from memory.search.index import Index, Progress
 from memory.search.lance import LanceIndex
@@ -168,7 +169,9 @@ class MemoryManager:
         self._indexer = Indexer(services)
         self.database = services.database
         self.clock = services.clock
-        self.playbook = Playbook(services, index=partial(services.search.sync, TeamShelf(services)))
+        self.playbook = Playbook(
+            services, index=partial(services.search.sync, OwnShelf(services, TEAM))
+        )
         self.promises = TeamPromises(services)
         self.lessons = TeamLessons(services)
         self.docs = Docs(services)

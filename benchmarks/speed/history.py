@@ -11,7 +11,7 @@ import numpy as np
 
 from memory import Closure, MemoryManager, Message, Role, Summary, Ticket, TicketKind, utc_now
 from memory.limits import batches
-from memory.recall.shelves import CustomerShelf
+from memory.recall.shelves import OwnShelf
 from memory.search import index
 from memory.search.corpus import Corpus
 from memory.search.documents import Kind
@@ -120,14 +120,14 @@ class QuickVectors:
         """Stores and indexes a customer's history, as an import does."""
         for batch in batches(tickets(customer, count), 2000):
             await memory.for_customer(customer).tickets.store(batch)
-        source = CustomerShelf(memory._services, (await memory.customer(customer)).key)
+        source = OwnShelf(memory._services, (await memory.customer(customer)).key)
         with patch.object(index, "_BATCH", 2000):  # these vectors cost next to nothing
             await sync_index(source.services.index, source, self)
 
 
 async def ticket_corpus(memory: MemoryManager, customer: str) -> Corpus:
     """The customer's tickets as the ranker holds them."""
-    source = CustomerShelf(memory._services, (await memory.customer(customer)).key)
+    source = OwnShelf(memory._services, (await memory.customer(customer)).key)
     shelf = await source.services.search.shelf(source, await source.revisions())
     return shelf.corpora[Kind.TICKET]
 

@@ -18,7 +18,7 @@ from memory.erasure.removal import Removal
 from memory.errors import InvalidInputError, NotFoundError, StoreError
 from memory.limits import batches
 from memory.recall import items
-from memory.recall.shelves import CustomerShelf, EveryoneShelf
+from memory.recall.shelves import EveryoneShelf, OwnShelf
 from memory.recall.visible import load_visible
 from memory.records import Ticket
 from memory.records.results import Answer, Item, Receipt
@@ -266,7 +266,7 @@ async def scrub(services: Services) -> bool:
         return False
     shelves = {row.shelf for row in due if row.shelf != row.key}  # the rest name no customer
     for shelf in shelves:
-        await _purge(services, CustomerShelf(services, shelf))
+        await _purge(services, OwnShelf(services, shelf))
     if shelves:
         await _purge(services, EveryoneShelf(services))
     if not await services.database.vacuum():

@@ -15,13 +15,13 @@ from memory.recall import candidates
 from memory.recall.block import with_block
 from memory.recall.brief import read_brief
 from memory.recall.candidates import Candidates
-from memory.recall.shelves import TeamShelf, procedure_key
+from memory.recall.shelves import OwnShelf, procedure_key
 from memory.recall.visible import VisibleMemory, load_visible
 from memory.records import Closure, Summary, Ticket, quoted_summary, ticket_text
 from memory.records.lessons import Fact
 from memory.records.results import ProcedureHit, Recall, TicketHit
 from memory.scope import Scope
-from memory.search.documents import Match
+from memory.search.documents import TEAM, Match
 from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
@@ -99,7 +99,7 @@ async def _search(
     if visible.key:
         ours = await candidates.of_customer(visible, query, limit, filters, skip=answering)
     if visible.team.revisions:
-        teams = await search.shelf(TeamShelf(visible.services), visible.team.revisions)
+        teams = await search.shelf(OwnShelf(visible.services, TEAM), visible.team.revisions)
     rank = partial(_rank, visible, query, ours, teams, limit)
     is_small = all(shelf.is_small for shelf in (ours and ours.shelf, teams) if shelf)
     return rank() if is_small else await asyncio.to_thread(rank)

@@ -12,7 +12,7 @@ from heapq import nlargest
 from sqlalchemy import ColumnElement, Select, and_, bindparam, select, type_coerce
 from sqlalchemy.types import NullType
 
-from memory.recall.shelves import CustomerShelf
+from memory.recall.shelves import OwnShelf
 from memory.recall.visible import VisibleMemory
 from memory.scope import Services
 from memory.search.corpus import Scores, score_packed
@@ -59,7 +59,7 @@ async def of_customer(
 
     `skip` is the key of a ticket to leave out.
     """
-    source, view = CustomerShelf(visible.services, visible.key), visible.view
+    source, view = OwnShelf(visible.services, visible.key), visible.view
     search, lessons = visible.services.search, visible.lessons.revisions
     if visible.as_of:
         where = [*where, tickets.c.created_at < visible.as_of]

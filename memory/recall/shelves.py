@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 
 from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.facts import load_claims
 from memory.facts.reconcile import reconcile
@@ -116,84 +117,45 @@ class Lessons:
 
 
 @dataclass(frozen=True, slots=True)
-class CustomerShelf:
-    """A customer's tickets, facts and procedure triggers, as a search source."""
+class OwnShelf:
+    """A customer's tickets, facts and procedure triggers, or the team's playbook and docs."""
 
     services: Services
-    shelf: str  # the customer's key
+    shelf: str  # the customer's key, or `TEAM`
 
     async def lessons(self, version: int | None = None) -> Lessons:
-        """Pass the customer's `lessons_version` if you have just read it."""
+        """Pass the owner's version of them if you have just read it."""
         if version is None:
+            theirs = select(customers.c.lessons_version).where(customers.c.key == self.shelf)
             async with self.services.database.read() as connection:
-                query = select(customers.c.lessons_version).where(customers.c.key == self.shelf)
-                version = await connection.scalar(query)
-        if version is None:
+                version = await connection.scalar(
+                    select(team.c.version) if self.shelf == TEAM else theirs
+                )
+        if version is None:  # there is no such customer
             return Lessons()
         return await self.services.search.records(self.shelf, version, partial(self._load, version))
 
     async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
-        # A ticket's key is made from its customer's, so asking for keys needs no other condition.
+        # With the customer in the query, SQLite would scan all their tickets to find a few keys.
         ours = [tickets.c.customer_key == self.shelf] if keys is None else []
         found = await _ticket_revisions(self.services, keys, tickets.c.significant, *ours)
         return found | _chosen((await self.lessons()).revisions, keys)
 
     async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
-        found = await _ticket_documents(self.services, keys)
+        found = await _ticket_documents(self.services, keys, owner=self.shelf)
         if len(found) < len(keys):
             lessons = await self.lessons()
             found += map(lessons.document, _chosen(lessons.revisions, keys))
         return found
 
     async def _load(self, version: int) -> Lessons:
-        key = self.shelf
-        objections = select(flags.c.procedure_key).where(
-            flags.c.customer_key == key, flags.c.ticket_key.is_not(None)
-        )
-        has_entities = select(exists().where(mentions.c.customer_key == key))
         async with self.services.database.read() as connection:
-            lessons = Lessons(
-                version,
-                await load_learned(connection, taught_by(key)),
-                claims=await load_claims(connection, key),
-                outcomes=await load_outcomes(connection, key),
-                objections=frozenset(await connection.scalars(objections)),
-                has_entities=bool(await connection.scalar(has_entities)),
-            )
-        return await _with_revisions(lessons)
-
-
-@dataclass(frozen=True, slots=True)
-class TeamShelf:
-    """The playbook and the product docs, as a search source."""
-
-    services: Services
-    shelf: str = TEAM
-
-    async def lessons(self, version: int | None = None) -> Lessons:
-        """Pass the team's version if you have just read it."""
-        if version is None:
-            async with self.services.database.read() as connection:
-                version = int((await connection.execute(select(team.c.version))).scalar_one())
-        return await self.services.search.records(self.shelf, version, partial(self._load, version))
-
-    async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
-        return _chosen((await self.lessons()).revisions, keys)
-
-    async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
-        lessons = await self.lessons()
-        return [lessons.document(key) for key in _chosen(lessons.revisions, keys)]
-
-    async def _load(self, version: int) -> Lessons:
-        async with self.services.database.read() as connection:
-            playbook = await load_learned(
-                connection, procedures.c.status == ProcedureStatus.APPROVED
-            )
-            rows = await connection.execute(select(sections))
-        stored = {
-            row.key: record_of(StoredSection, row, section=record_of(Section, row)) for row in rows
-        }
-        return await _with_revisions(Lessons(version, playbook, stored))
+            if self.shelf == TEAM:
+                lessons = await _team_lessons(connection, version)
+            else:
+                lessons = await _customer_lessons(connection, self.shelf, version)
+        await asyncio.to_thread(lambda: lessons.revisions)  # it hashes every fact and procedure
+        return lessons
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,10 +196,26 @@ def procedure_key(document_key: str) -> str:
     return document_key.partition("-")[0]
 
 
-async def _with_revisions(lessons: Lessons) -> Lessons:
-    """Works the revisions out now, in a thread, since that hashes every fact and procedure."""
-    await asyncio.to_thread(lambda: lessons.revisions)
-    return lessons
+async def _customer_lessons(connection: AsyncConnection, key: str, version: int) -> Lessons:
+    objections = select(flags.c.procedure_key).where(
+        flags.c.customer_key == key, flags.c.ticket_key.is_not(None)
+    )
+    has_entities = select(exists().where(mentions.c.customer_key == key))
+    return Lessons(
+        version,
+        await load_learned(connection, taught_by(key)),
+        claims=await load_claims(connection, key),
+        outcomes=await load_outcomes(connection, key),
+        objections=frozenset(await connection.scalars(objections)),
+        has_entities=bool(await connection.scalar(has_entities)),
+    )
+
+
+async def _team_lessons(connection: AsyncConnection, version: int) -> Lessons:
+    playbook = await load_learned(connection, procedures.c.status == ProcedureStatus.APPROVED)
+    rows = await connection.execute(select(sections))
+    docs = {r.key: record_of(StoredSection, r, section=record_of(Section, r)) for r in rows}
+    return Lessons(version, playbook, docs)
 
 
 def _chosen(revisions: Mapping[str, int], keys: Collection[str] | None) -> dict[str, int]:
@@ -257,9 +235,15 @@ async def _ticket_revisions(
     return {row.key: row.revision for row in rows}
 
 
-async def _ticket_documents(services: Services, keys: Collection[str]) -> list[Document]:
+async def _ticket_documents(
+    services: Services, keys: Collection[str], owner: str | None = None
+) -> list[Document]:
     async with services.database.read() as connection:
         found = await load_tickets_with_revisions(connection, keys)
+    if owner:  # an imported fact has any id that its file gives it, even the key of a ticket
+        found = [
+            (t, revision) for t, revision in found if t.key == child_key(owner, "ticket", t.id)
+        ]
     length = sum(len(message.text) for ticket, _ in found for message in ticket.messages)
     return await offload(lambda: [ticket_document(*each) for each in found], length)
 

@@ -11,9 +11,10 @@ from sqlalchemy import exists, select
 from memory.facts.reconcile import present, true_at
 from memory.procedures.rows import Learned, Outcome
 from memory.promises import visible_promises
-from memory.recall.shelves import CustomerShelf, Lessons, TeamShelf, triggers_key
+from memory.recall.shelves import Lessons, OwnShelf, triggers_key
 from memory.records.lessons import Fact, Procedure, ProcedureStatus, Promise
 from memory.scope import Scope, Services
+from memory.search.documents import TEAM
 from memory.store.rows import IS_CUSTOMER, AnyRow, select_in
 from memory.store.tables import customers, promises, team, tickets
 from memory.store.tickets import shown_by
@@ -117,12 +118,12 @@ async def load_visible(scope: Scope, as_of: datetime | None = None) -> VisibleMe
     services = scope.services
     async with services.database.read() as connection:
         row = (await connection.execute(_VERSIONS, scope.which_customer)).one()
-    ours = await CustomerShelf(services, row.key).lessons(row.lessons_version) if row.key else None
+    ours = await OwnShelf(services, row.key).lessons(row.lessons_version) if row.key else None
     return VisibleMemory(
         services,
         row.key or "",
         ours or Lessons(),
-        await TeamShelf(services).lessons(row.version),
+        await OwnShelf(services, TEAM).lessons(row.version),
         scope.view,
         as_of or services.now(),
         as_of,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from memory.erasure.removal import Removal, Targets
 from memory.procedures import clean_steps, reviews, track_record
-from memory.recall.shelves import CustomerShelf, EveryoneShelf
+from memory.recall.shelves import EveryoneShelf, OwnShelf
 from memory.records import Closure, Ticket, Verdict, quoted_summary
 from memory.records.results import Stored
 from memory.scope import CustomerWrite
@@ -133,5 +133,5 @@ class Tickets(WorkingMemory):
         if key:
             services = self._scope.services
             await add_kinds(self._scope)
-            await services.search.sync(CustomerShelf(services, key), progress)
+            await services.search.sync(OwnShelf(services, key), progress)
             await services.search.pool(EveryoneShelf(services))

@@ -14,7 +14,7 @@ import pytest
 
 from memory import ErasedError, MemoryManager, Verdict
 from tests.release.frozen import FIRST, JOB_KINDS, SECOND, exported
-from tests.support.claude_replies import structured
+from tests.support.claude_replies import as_summary, structured
 from tests.support.helpdesks import FakeZendesk
 from tests.support.memory_commands import casekeep, reported
 from tests.support.scan import files_holding
@@ -331,7 +331,7 @@ class Model:
         self._summary = {"summary": "It is over.", "result": "unknown"} | summary
 
     async def extract(self, instructions, text, schema):
-        return schema.model_validate(self._summary)
+        return schema.model_validate(as_summary(self._summary))
 
 
 def old_ticket(id, author, text):

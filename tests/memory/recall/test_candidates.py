@@ -4,6 +4,7 @@ import pytest
 
 from memory import CUSTOMER_VIEW, Audience, Circle, Closure, MemoryManager, Message, Role, Ticket
 from memory.recall import candidates
+from memory.recall.shelves import OwnShelf
 from memory.search import shelf
 from tests.support.tickets import Desk
 
@@ -92,3 +93,12 @@ async def test_a_narrow_filter_is_searched_by_meaning_among_closer_tickets(memor
     monkeypatch.setattr(candidates, "_BY_DATE", 0)
     until = (await memory.tickets.get("webhook")).created_at
     assert (await ids(memory, "you billed us double", until=until))[0] == "dm"
+
+
+async def test_an_imported_fact_cannot_bring_another_customers_ticket_onto_a_shelf(manager, memory):
+    key = (await memory.tickets.get("billing")).key
+    globex = manager.for_customer("globex")
+    fact = {"type": "fact", "id": key, "key": "region", "value": "Frankfurt", "since": "2026-01-01"}
+    await globex.restore([fact])
+    source = OwnShelf(manager._services, (await manager.customer("globex")).key)
+    assert [each.title for each in await source.documents([key])] == ["region: Frankfurt"]
