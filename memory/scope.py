@@ -19,7 +19,7 @@ from memory.search import Search
 from memory.search.index import Index
 from memory.store import Database
 from memory.store.rows import IS_CUSTOMER, columns_of, note_changes, record_of, which_customer
-from memory.store.tables import child_key, customers, new_key, team, tickets
+from memory.store.tables import child_key, customers, new_key, promises, team, tickets
 from memory.store.tickets import Learning, load_ticket, ticket_columns_off_loop
 from memory.store.tombstones import TombstoneCache, Tombstones
 from memory.text.masking import mask
@@ -228,7 +228,8 @@ async def set_staff_access(
         customer = (await connection.execute(_LOCK, which_customer(key=customer_key))).one()
         values = {"staff_access": access, "revision": customer.version}
         await connection.execute(update(tickets).where(differs).values(values))
-        await note_changes(connection, [ticket_key])
+        promised = select(promises.c.id).where(promises.c.ticket_key == ticket_key)
+        await note_changes(connection, [ticket_key, *await connection.scalars(promised)])
 
 
 async def find_customer(

@@ -48,7 +48,9 @@ class Agent:
         ]
 
     async def respond(self, turn: Turn) -> Outcome:
-        more = [*company_tools(self._servers), *([notebook.notebook] * self._has_notebook)]
+        more = list(company_tools(self._servers))
+        if self._has_notebook:
+            more.append(notebook.notebook)
         try:
             async with asyncio.timeout(TURN_SECONDS):
                 return await self._loop(turn, Toolbox(turn, more), await self._opening(turn))

@@ -1,6 +1,6 @@
 """The thread's state machine. `step` is pure, and nothing else changes a thread.
 
-These hold after every step, and tests/bot/domain/test_step.py checks them in every state:
+These hold after every step, and test_step.py checks them in every state:
 
 - An answer is due only while the thread is open or reopened, and no engineer has taken it.
 - If an answer is due, a person is needed or a reminder is set, the customer counts as waiting.

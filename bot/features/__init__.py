@@ -1,4 +1,4 @@
-"""The features. None imports another, so each can be read, changed or removed by itself."""
+"""The features. None imports another, so each can be read and changed by itself."""
 
 from pkgutil import resolve_name
 

@@ -26,10 +26,10 @@ from bot.conversation.ticket_cards import (
 from bot.jobs.job import TicketJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
-from bot.runtime.cards import Card, Cards, DrawCard
+from bot.runtime.cards import Card, Cards
 from bot.runtime.customers import Subject
 from bot.runtime.requests import Caller
-from bot.runtime.staff import Notify, Staff, because
+from bot.runtime.staff import Staff
 from bot.slack.blocks import (
     Block,
     Content,
@@ -42,7 +42,6 @@ from bot.slack.blocks import (
     mention,
     section,
 )
-from bot.slack.markup import link
 from bot.slack.memory_views import brief, cited, ticket_link
 from bot.slack.people import People
 from bot.store.mode import Mode
@@ -157,7 +156,7 @@ class HandOffs:
         if case is None or (not card.places and self._calls_staff_in_thread(case)):
             return None  # in the thread, this card's details would reach the customer
         if case.thread.resolved or case.thread.history.withdrawn:
-            return await self._closed_card(case, card)
+            return await self._closed_card(case, card) if card.places else None
         return await self._brief(case, Reason(card.detail) if card.detail else None)
 
     @hooks.after_recall
@@ -213,31 +212,15 @@ class HandOffs:
         if (case := await self.cases.find(card.subject)) is None:
             return None
         if case.thread.resolved or case.thread.history.withdrawn:
-            return await self._closed_card(case, card)
+            return await self._closed_card(case, card) if card.places else None
         lead = card.detail if case.thread.waiting_since else "Nobody is waiting now."
         return Content.of(f"{lead} {heading(case)}") + footer(case.thread)
-
-    @feature.failure(DrawCard)
-    async def report_missing_card(self, conn: AsyncConnection, job: DrawCard, cause: str) -> None:
-        for card in await self.cards.find(conn, card_rows.c.key == job.card_key):
-            if card.ticket_key and not card.places:
-                await self._call_by_dm(conn, card.ticket_key, cause)
 
     @feature.failure(AnnounceHandOff, Remind)
     async def report_missing_call(self, conn: AsyncConnection, job: TicketJob, cause: str) -> None:
         """With no staff channel, it is the announcement that calls staff."""
         if isinstance(job, Remind) or self.staff.channel_id is None:
-            await self._call_by_dm(conn, job.ticket_key, cause)
-
-    async def _call_by_dm(self, conn: AsyncConnection, ticket_key: str, cause: str) -> None:
-        thread = await threads.get(conn, ticket_key)
-        if thread and not thread.resolved:
-            url = await conn.scalar(select(ticket_rows.c.url).filter_by(key=ticket_key))
-            text = (
-                f"{mention(thread.asker)} needs a person in {link(url, 'this thread')}, "
-                f"and I could not post about it {because(cause)}"
-            )
-            await self.queue.put(conn, Notify(text=text, by_dm=True, ticket_key=ticket_key))
+            await self.staff.call_by_dm(conn, job.ticket_key, cause)
 
     async def _closed_card(self, case: Case, card: Card) -> Content:
         lead = Content.of(f"{state_sentence(case.thread)} {heading(case)}")

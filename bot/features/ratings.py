@@ -156,6 +156,8 @@ class Ratings:
             closed = Content.of(f"A poor rating has been dealt with. {heading(case)}")
             return closed.showing(case.key) if card.places else None
         [rating] = found
+        if not rating.is_readable:
+            return _row(rating).showing(case.key)
         call = f"{mention(rating.owner)} " if rating.owner else ""
         content = Content.of(f"{call}Rated as not helpful: {heading(case)}")
         if rating.answer:
@@ -215,7 +217,7 @@ async def _rated_answer(conn: AsyncConnection, case: Case, ts: str | None) -> Ou
 def _row(rating: PoorRating) -> Content:
     """A private one names nobody and quotes nothing, but staff can clear it."""
     if not rating.is_readable:
-        return Content("", [section(f"*{PRIVATE_TICKET}*", _looked(rating))])
+        return Content(PRIVATE_TICKET, [section(f"*{PRIVATE_TICKET}*", _looked(rating))])
     title = f"*{excerpt(rating.customer, 100)}* · {link(rating.url, 'open the thread')}"
     blocks = [section(title, _looked(rating))]
     if rating.answer is not None:

@@ -237,7 +237,7 @@ class TeamQueue:
             details.append(f"snoozed until {local_time(snoozed_until)}")
         if ticket.is_personal:
             details.append(f"in private, so message {mention(ticket.asker)} directly")
-        for channel, ts in (ticket.draft_card or ())[:1]:
+        for channel, ts, *_ in (ticket.draft_card or ())[:1]:
             details.append(
                 link(permalink(self.cases.workspace_url, channel, ts), "review the draft")
             )

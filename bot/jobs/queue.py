@@ -300,12 +300,16 @@ class Queue:
         async with self.database.read() as conn:
             return [Failure(*row) for row in await conn.execute(columns.where(~_ALIVE))]
 
-    async def retry_failures(self) -> int:
-        """Queue each failed job again, under a key of its own so that it holds up no other."""
-        own_line: ColumnElement[str] = jobs.c.key + ":" + new_key()
+    async def retry_failures(self, kind: type[Job] | None = None) -> int:
+        """Queue the failed jobs of one kind again, each in its old place.
+
+        With no kind it is every failed job, under a key of its own so that it holds up no other.
+        """
         again = update(jobs).where(~_ALIVE)
+        if kind:
+            again = again.where(jobs.c.kind == kind.kind)
+        else:
+            again = again.values(key=jobs.c.key + ":" + new_key())
         async with self.database.write() as conn:
-            fresh = again.values(
-                key=own_line, failed_at=None, error=None, attempts=0, run_at=self.clock()
-            )
+            fresh = again.values(failed_at=None, error=None, attempts=0, run_at=self.clock())
             return (await conn.execute(fresh)).rowcount

@@ -8,21 +8,25 @@ subject until the card has been blanked.
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, case, delete, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.jobs.job import Job, JobError
+from bot.jobs.job import Job, JobError, Routine
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.feature import Registry
 from bot.runtime.staff import Staff
+from bot.slack.api import SlackError
 from bot.slack.blocks import Content
 from bot.slack.outbox import Outbox, Place
+from bot.slack.people import People
 from bot.slack.rooms import Rooms
 from bot.store.channels import Channel
+from bot.store.markers import first_time
 from bot.store.tables import PostKind, card_records, cards, posts
 from memory.sql import has_changes, new_key, take_changes, tickets
 
@@ -30,7 +34,8 @@ HOME = "home"  # the kind of a Home tab. Its subject is the user, and its detail
 THREAD_STATE = "state"  # stands among a card's records for the state of its own thread
 _CHANGES_AT_ONCE = 1000
 _ERASED = Content.of("What this card showed has been erased.")
-_HIDDEN = Content.of("This card is hidden, because the channel is no longer for staff alone.")
+_HIDDEN = Content.of("This card is hidden, because it is for support staff alone.")
+_COMING = Content.of("Support needs your attention.")
 
 
 class Freshness(StrEnum):
@@ -70,6 +75,11 @@ class DrawCard(Job):
         return self.line
 
 
+class RetryCards(Routine):
+    kind = "RetryCards"
+    every = timedelta(minutes=10)
+
+
 _CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
 _IS_DRAWING = cards.c.freshness == Freshness.DRAWING
 
@@ -90,7 +100,8 @@ class Cards:
 
     async def find(self, conn: AsyncConnection, *where: ColumnElement[bool]) -> list[Card]:
         """Oldest first."""
-        return [Card(*row) for row in await conn.execute(_CARDS.where(*where))]
+        found = [Card(*row) for row in await conn.execute(_CARDS.where(*where))]
+        return [replace(card, places=[Place(*each) for each in card.places]) for card in found]
 
     async def of_ticket(self, ticket_key: str, *kinds: str) -> list[Card]:
         async with self.queue.database.read() as conn:
@@ -136,6 +147,7 @@ class CardDrawer:
     cards: Cards
     registry: Registry
     staff: Staff
+    people: People
     rooms: Rooms
     outbox: Outbox
 
@@ -144,31 +156,34 @@ class CardDrawer:
         async with lease.holding() as conn:
             await _change(conn, job.card_key, freshness=Freshness.DRAWING)
             found = await self.cards.find(conn, cards.c.key == job.card_key)
-        if not found or (renderer := self.registry.find("card", found[0].kind)) is None:
+        if not found:
             return
         [card] = found
         if not card.places:
             await self.outbox.posted_before(lease)  # by a run of this job that was cut short
         earlier = card.places or self.outbox.places(lease)
-        content = await renderer.run(replace(card, places=earlier))
+        renderer = self.registry.find("card", card.kind)  # none, if its feature was removed
+        content = await renderer.run(replace(card, places=earlier)) if renderer else None
+        shown = card.digest
         if content and not card.places:
-            await self.staff.send(lease, content, under=await self._parent(card), owner=card.owner)
-        digest = await self._update(card, earlier, content or _ERASED)
+            posted = await self._post(card, content, lease)
+            shown = "" if earlier else posted.digest
         new = [] if card.places else self.outbox.places(lease)
-        rooms = [await self._room(channel) for channel, _ in new]
+        digest = await self._update(replace(card, digest=shown), card.places or new, content)
+        rooms = [await self._room(place.channel) for place in new]
         async with lease.finishing() as conn:
             if content is None:
                 await conn.execute(delete(cards).where(cards.c.key == card.key))
                 return
             await _save(conn, card, content, digest=digest, places=card.places or new)
-            for room, (_, ts) in zip(rooms, new, strict=True):
-                await _accept_notes(conn, card, room, ts)
+            for room, place in zip(rooms, new, strict=True):
+                await _accept_notes(conn, card, room, place.ts)
 
     async def draw_home(
         self, user: str, place: str, render: Callable[[], Awaitable[Content]]
     ) -> None:
         """Draws a Home tab at once. The caller's job must have that card's queue key."""
-        card = Card(HOME, user, detail=place, key=f"{HOME}:{user}", places=[(user, "")])
+        card = Card(HOME, user, detail=place, key=f"{HOME}:{user}", places=[Place("", "", user)])
         async with self.cards.queue.database.write() as conn:
             if not await _change(conn, card.key, detail=place, freshness=Freshness.DRAWING):
                 await self.cards.insert(conn, card, Freshness.DRAWING)
@@ -179,22 +194,46 @@ class CardDrawer:
 
     @feature.failure(DrawCard)
     async def give_up(self, conn: AsyncConnection, job: DrawCard, cause: str) -> None:
-        """A posted card may show erased words, so the next change of any kind tries it again."""
+        """The card waits for `RetryCards`. Staff hear once of one that they have not seen."""
+        await _change(conn, job.card_key, freshness=Freshness.DIRTY)
         for card in await self.cards.find(conn, cards.c.key == job.card_key):
-            freshness = Freshness.DRAWING if card.places else Freshness.CURRENT
-            await _change(conn, card.key, freshness=freshness)
+            name, now = f"unposted:{card.key}", self.cards.queue.clock()
+            if not card.places and await first_time(conn, name, now):
+                await self.staff.call_by_dm(conn, card.ticket_key, cause)
 
-    async def _update(self, card: Card, places: Sequence[Place], content: Content) -> str:
-        """Returns the digest of what the card now shows."""
+    @feature.job(RetryCards)
+    async def retry(self, job: RetryCards, lease: Lease) -> None:
+        """No card is given up for good, since it may show words that have been erased."""
+        await self.cards.queue.retry_failures(DrawCard)
+
+    async def _post(self, card: Card, content: Content, lease: Lease) -> Content:
+        """Returns what was posted.
+
+        A DM whose response is lost cannot be found again, so it gets its words by an update.
+        """
+        if self.staff.channel_id is None:
+            content = _COMING
+        try:
+            await self.staff.send(lease, content, under=await self._parent(card), owner=card.owner)
+        except SlackError as error:
+            if not (error.permanent and self.outbox.places(lease)):  # else one person refused it
+                raise
+        return content
+
+    async def _update(self, card: Card, places: Sequence[Place], content: Content | None) -> str:
+        """Returns the digest of what the card now shows, or nothing if a copy had to be hidden."""
+        content, is_hidden = content or _ERASED, False
         if card.kind == HOME:
             await self.outbox.publish_home(card.subject, content, card.detail)
             return content.digest
-        for channel, ts in places:
+        for channel, ts, user in places:
             room = await self._room(channel)
-            content = content if room.is_fit_for_staff else _HIDDEN
-            if content.digest != card.digest:
+            if not (room.is_fit_for_staff and (not user or (await self.people.get(user)).staff)):
+                await self.outbox.replace(room.slack_id, ts, _HIDDEN)
+                is_hidden = True
+            elif content.digest != card.digest:
                 await self.outbox.replace(room.slack_id, ts, content)
-        return content.digest
+        return "" if is_hidden else content.digest
 
     async def _room(self, channel: str) -> Channel:
         """A card from a release that stored no channel for it is in the staff channel."""
@@ -203,11 +242,16 @@ class CardDrawer:
         return await self.rooms.describe(slack_id)
 
     async def _parent(self, card: Card) -> str | None:
-        if card.under is None:
+        """The `ts` of the card that it goes under, if that is in today's staff channel."""
+        if not (card.under and self.staff.channel_id):
             return None
         async with self.cards.queue.database.read() as conn:
             parents = await self.cards.find(conn, cards.c.key == card.under)
-        return next((ts for each in parents for _, ts in each.places), None)
+        here = await self._room("")
+        for place in (place for each in parents for place in each.places):
+            if (await self._room(place.channel)).key == here.key:
+                return place.ts
+        return None
 
 
 def _shows(records: Sequence[str]) -> ColumnElement[bool]:

@@ -16,6 +16,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from bot.jobs.job import Job
 
+_ONE_EACH = ("job", "button", "command", "card")
+
 Method = Callable[..., Awaitable[Any]]
 M = TypeVar("M", bound=Method)
 P = ParamSpec("P")
@@ -92,6 +94,8 @@ class Registry:
     def add(self, feature: object) -> None:
         for name, method in vars(type(feature)).items():
             for role, handler in getattr(method, "marks", ()):
+                if role in _ONE_EACH and self.find(role, handler.name):
+                    raise ValueError(f"Two features handle the {role} {handler.name}.")
                 self._handlers[role].append(replace(handler, run=getattr(feature, name)))
 
     def all(self, role: str) -> list[Handler]:

@@ -1,6 +1,7 @@
 """Sends each command and click to its handler, and tells the person when it cannot be done."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -68,11 +69,12 @@ class Caller:
     async def replace_clicked(self, text: str) -> None:
         """Put `text` in the place of the message whose button was pressed."""
         if self.click.message_ts and self.click.response_url is None:
-            await self._outbox.replace(
-                self.channel.slack_id, self.click.message_ts, Content.of(text)
-            )
-        else:
-            await self.tell(text, replace=True)
+            with suppress(SlackError):
+                await self._outbox.replace(
+                    self.channel.slack_id, self.click.message_ts, Content.of(text)
+                )
+                return
+        await self.tell(text, replace=True)
 
     async def open_modal(
         self, title: str, submit: str, action: str, value: str, fields: Mapping[str, str]

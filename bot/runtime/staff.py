@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.jobs.job import Job, JobError, Routine
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.settings import Settings
-from bot.slack.blocks import Block, Content, actions
-from bot.slack.markup import escape
+from bot.slack.blocks import Block, Content, actions, mention
+from bot.slack.markup import escape, link
 from bot.slack.outbox import Outbox, Outgoing
 from bot.slack.people import People
 from bot.slack.rooms import Rooms
 from bot.store.markers import first_time
+from bot.store.tables import threads
+from memory.sql import tickets
 
 MOST_DMS = 5
 
@@ -82,6 +85,16 @@ class Staff:
     @feature.failure(Routine)
     async def report_routine(self, conn: AsyncConnection, job: Routine, cause: str) -> None:
         await self.tell_daily(conn, job, f"My `{job.kind}` job keeps failing {because(cause)}")
+
+    async def call_by_dm(self, conn: AsyncConnection, ticket_key: str | None, cause: str) -> None:
+        """For when a post that would have called staff has failed."""
+        query = select(threads.c.asker, tickets.c.url).join(tickets)
+        if ticket := (await conn.execute(query.where(tickets.c.key == ticket_key))).first():
+            what = f"{mention(ticket.asker)} needs a person in {link(ticket.url, 'this thread')}"
+        else:
+            what, ticket_key = "Something new is on my Home tab", None
+        text = f"{what}, and I could not post about it {because(cause)}"
+        await self.queue.put(conn, Notify(text=text, by_dm=True, ticket_key=ticket_key))
 
     async def tell_daily(self, conn: AsyncConnection, job: Job, text: str) -> None:
         """At most once a day for each kind of job."""

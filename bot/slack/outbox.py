@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from slack_sdk.webhook.async_client import AsyncWebhookClient
@@ -19,6 +19,7 @@ from bot.jobs.queue import Lease
 from bot.slack.api import Slack, SlackError, slack_errors
 from bot.slack.blocks import MOST_HOME_BLOCKS, Block, Content
 from bot.slack.events import Click, Request
+from bot.slack.ids import is_user_id
 from memory.sql import new_key
 
 _EVENT_TYPE = "casekeep_post"
@@ -28,7 +29,12 @@ _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long",
 log = structlog.get_logger()
 
 
-Place = tuple[str, str]  # a message's channel and `ts`
+class Place(NamedTuple):
+    """Where a message of ours is."""
+
+    channel: str
+    ts: str
+    user: str = ""  # whose DM it is in
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +64,8 @@ class Outbox:
         if unsure := lease.progress.get("unsure"):
             found = await self._find(**unsure)
             sent = [*lease.progress["sent"], *found[:1]]
-            lease.progress.setdefault("channels", {}).update(
-                dict.fromkeys(found, unsure["channel"])
-            )
+            places = lease.progress.setdefault("places", {})
+            places |= {ts: Place(unsure["channel"], ts) for ts in found}
             await lease.save_progress(sent=sent, unsure=None, doubted=unsure["tag"])
             for twin in found[1:]:
                 await self._delete(unsure["channel"], twin)
@@ -72,8 +77,8 @@ class Outbox:
 
     def places(self, lease: Lease) -> list[Place]:
         """Where the job's posts are. A DM is posted to a user's id, but lands in a channel."""
-        channels = lease.progress.get("channels", {})
-        return [(channels.get(ts, ""), ts) for ts in lease.progress.get("sent", ())]
+        places = lease.progress.get("places", {})
+        return [Place(*places.get(ts, ("", ts))) for ts in lease.progress.get("sent", ())]
 
     async def send(self, lease: Lease, messages: Sequence[Outgoing]) -> list[str]:
         sent = await self.posted_before(lease)
@@ -96,7 +101,8 @@ class Outbox:
             if lease.progress.get("doubted") == tag:
                 ts = await self._keep_first(message, tag) or ts
             sent = [*sent, ts]
-            lease.progress.setdefault("channels", {})[ts] = channel
+            user = message.channel if is_user_id(message.channel) else ""
+            lease.progress.setdefault("places", {})[ts] = Place(channel, ts, user)
             lease.progress |= {"sent": sent, "unsure": None}
             if lease.has_expired:  # we stalled in mid-post, so another worker may have posted too
                 await self._keep_first(message, tag)
@@ -113,9 +119,8 @@ class Outbox:
         try:
             await _first_accepted(update, content, Content.as_sections, Content.as_rich_text)
         except SlackError as error:
-            if not error.permanent:
+            if error.code != "message_not_found":  # someone has deleted it
                 raise
-            log.warning("card_not_updated", channel=channel, cause=error.cause)
 
     async def post_ephemeral(
         self, request: Request, content: Content, *, replace: bool = False
@@ -170,7 +175,7 @@ class Outbox:
                 channel_id=channel, thread_ts=thread_ts, status=status
             )
 
-    async def _post(self, message: Outgoing, tag: str) -> Place:
+    async def _post(self, message: Outgoing, tag: str) -> tuple[str, str]:
         post = partial(self._call, message, tag)
         posted = await _first_accepted(
             post, message.content, Content.as_sections, Content.as_plain_text

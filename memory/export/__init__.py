@@ -41,7 +41,7 @@ async def export(scope: Scope) -> AsyncIterator[dict[str, Any]]:
         yield lines.dump(about, customer.id)
     for keys in batches(list(shown)[::-1], _BATCH):
         async with database.read() as connection:
-            batch = await _tickets(connection, visible, keys, references)
+            batch = await _tickets(connection, visible, keys, references, customer.is_person)
         for ticket in batch:
             yield lines.dump(ticket, customer.id)
     async with database.read() as connection:
@@ -75,6 +75,7 @@ async def _tickets(
     visible: VisibleMemory,
     keys: list[str],
     references: lines.References,
+    is_person: bool,
 ) -> list[Line]:
     loaded = await load_tickets(connection, keys)
     query = select(*tickets.c["key", "learning", "insight"]).where(tickets.c.key.in_(keys))
@@ -93,7 +94,9 @@ async def _tickets(
         ]
         log = [to_line(lines.ToolLine, r, sources=references(r.sources)) for r in logs.get(key, ())]
         status = "resolved" if ticket.resolved_at else "open"
-        others = {"shared": ticket.shared, "status": status, **state[key]._asdict()}
+        # An account's open ticket may be readable only while a draft waits, which no export has.
+        shared = ticket.shared and (is_person or ticket.resolved_at is not None)
+        others = {"shared": shared, "status": status, **state[key]._asdict()}
         found.append(to_line(lines.TicketLine, ticket, messages=said, tool_log=log, **others))
     return found
 

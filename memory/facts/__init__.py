@@ -16,7 +16,7 @@ from memory.records.lessons import OPERATOR, Claim, Fact
 from memory.records.results import Remembered
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
-from memory.store.rows import columns_of, record_of
+from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import child_key, claims, tickets
 from memory.store.tombstones import just_after
 from memory.text.masking import mask
@@ -121,6 +121,7 @@ class Facts:
             insert(claims).values(claim_columns(claim, change.customer.key))
         )
         await change.lessons_changed()
+        await note_changes(change.connection, [c.id for c in stored if c.key == claim.key])
 
         after = reconcile([*seen, claim])
         now = max(change.now, claim.stated_at)

@@ -198,7 +198,10 @@ async def _keep_claims(change: CustomerWrite, ticket: Ticket, lesson: Lesson) ->
                 .values(about_us=old.about_us or new.about_us, is_constraint=new.is_constraint)
             )
     new_claims = (each for each in found.values() if not change.tombstones.refuses_claim(each))
-    await insert_all(connection, claims, [claim_columns(c, customer_key) for c in new_claims])
+    rows = [claim_columns(each, customer_key) for each in new_claims]
+    overtaken = select(claims.c.id).where(ours, claims.c.key.in_({row["key"] for row in rows}))
+    await note_changes(connection, [*dropped, *await connection.scalars(overtaken)])
+    await insert_all(connection, claims, rows)
 
 
 def candidate_procedures(visible: VisibleMemory, ticket: Ticket) -> list[Procedure]:
