@@ -8,6 +8,7 @@ from pydantic import SecretStr
 from sqlalchemy import select
 
 from bot.app import running
+from bot.slack.outbox import Outbox
 from bot.store.tables import jobs
 from tests.support.claude_replies import Gate, say
 from tests.support.world import SSO
@@ -70,10 +71,10 @@ async def test_replicas_that_start_together_migrate_once_and_run_each_routine_on
         starting = (running(settings, clock=world.clock) for _ in range(3))
         bots = await asyncio.gather(*map(stack.enter_async_context, starting))
         world.clock.advance(hours=25)
-        await world.slack.until(lambda: any(done(bots, "Maintain", "put_off")))
+        await world.slack.until(lambda: any(done(bots, "Maintain")))
         async with bots[0].memory.database.read() as conn:
             queued = list(await conn.scalars(select(jobs.c.kind)))
-    assert sum(done(bots, "Maintain", "put_off")) == 1
+    assert sum(done(bots, "Maintain")) == 1
     assert [queued.count(kind) for kind in ("Maintain", "Reindex", "Sweep")] == [1, 1, 1]
 
 
@@ -104,7 +105,7 @@ async def test_a_worker_stalled_past_its_lease_leaves_no_post(
     world, replicas, monkeypatch, stalls_in
 ):
     stalled, gate = world.harness.bot, Gate()
-    carry_on = getattr(stalled.outbox, stalls_in)
+    carry_on = getattr(stalled.parts[Outbox], stalls_in)
 
     async def stall(*arguments):
         await gate.pass_through()
@@ -113,7 +114,7 @@ async def test_a_worker_stalled_past_its_lease_leaves_no_post(
     async def renew_nothing(claims):
         pass
 
-    monkeypatch.setattr(stalled.outbox, stalls_in, stall)
+    monkeypatch.setattr(stalled.parts[Outbox], stalls_in, stall)
     monkeypatch.setattr(stalled.queue, "renew", renew_nothing)
     root = await world.slack.post(world.dana, world.acme, SSO)
     await gate.reached()
