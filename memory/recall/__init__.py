@@ -111,7 +111,9 @@ async def _newest(visible: VisibleMemory, limit: int, filters: Conditions) -> li
     if visible.as_of:
         query = query.where(tickets.c.created_at < visible.as_of)
     async with visible.services.database.read() as connection:
-        keys = await connection.scalars(query.order_by(tickets.c.created_at.desc()).limit(limit))
+        keys = await connection.scalars(
+            query.order_by(tickets.c.created_at.desc()).limit(max(limit, 0))
+        )
     return [Match(key, 0.0, False, "") for key in keys]
 
 

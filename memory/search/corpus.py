@@ -176,8 +176,8 @@ class Entry:
             None
             if rows is None
             else _rounded(unit(widened(rows[shown]).sum(axis=0, keepdims=True))),
-            # Text, its terms and their postings come to about four bytes for each character.
-            1000 + sum(300 + 4 * len(piece.text) for piece in pieces),
+            # Text, its terms and their postings come to about two bytes for each character.
+            2500 + sum(150 + 2 * len(piece.text) for piece in pieces),
             document.has_fix,
         )
 
