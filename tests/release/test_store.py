@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+from array import array
 
 import pytest
+from sqlalchemy import select
 
-from memory import Closure, ProcedureStatus
+from memory import Closure, MemoryManager, ProcedureStatus
+from memory.store.tables import tickets
+from memory.store.tickets import load_tickets, ticket_columns
 from tests.release.frozen import FIRST, JOB_KINDS, SECOND, exported, missing
 from tests.support.memory_commands import casekeep, reported
 from tests.support.scan import files_holding
@@ -165,3 +169,16 @@ def test_what_the_release_erased_stays_erased(release, store, backup):
         assert "wrong tax" in json.dumps(exported())
         assert ERASED not in json.dumps(exported())
         assert files_holding(store, ERASED) == []
+
+
+async def test_every_old_ticket_can_be_found_by_keyword_and_shown_in_the_brief(store):
+    async with MemoryManager.open(store, embedding_model=str(store / "no-model")) as memory:
+        async with memory.database.read() as connection:
+            rows = (await connection.execute(select(tickets))).all()
+            whole = await load_tickets(connection, [row.key for row in rows])
+        for row in rows:
+            today = ticket_columns(whole[row.key])
+            assert row.has_remarks == today["has_remarks"]
+            assert set(array("I", today["terms"])) <= set(array("I", row.terms))
+        oldest = (await memory.search(limit=100))[-1].ticket
+        assert oldest.key in {hit.ticket.key for hit in await memory.search(oldest.subject)}
