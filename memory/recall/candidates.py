@@ -4,7 +4,7 @@ A small customer's tickets are all candidates, and stay in the cache from one se
 """
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from heapq import nlargest
@@ -26,8 +26,8 @@ from memory.store.tickets import Conditions, shown_by
 from memory.visibility import Circle, View
 
 MOST_CACHED = 1500  # tickets; of a customer who has more, each search reads its own few
-_BY_MEANING = 20  # candidates beyond the limit
-_BY_KEYWORD = 10
+_BY_MEANING = 24  # candidates, unless the limit calls for more
+_BY_KEYWORD = 12
 _BY_DATE = 10  # the latest to change, which the index may not have yet
 
 # The times are only compared with each other, so they are left as the driver gives them.
@@ -94,10 +94,10 @@ async def proposed(
         wanted = _TERMS.where(shown_by(view), *conditions)
         async with services.database.read() as connection:
             rows = await connection.execute(wanted)
-        terms, latest = await asyncio.to_thread(_terms_and_latest, rows)
-        by_keyword, rarity = await asyncio.to_thread(_by_keyword, terms, query, view)
-        by_meaning = await loader.nearest(query, terms, _BY_MEANING + limit)
-        return latest + by_meaning + by_keyword[: _BY_KEYWORD + limit], rarity
+        allowed, chosen, rarity = await asyncio.to_thread(
+            _by_words_and_date, rows, query, view, limit
+        )
+        return chosen + await loader.nearest(query, allowed, max(_BY_MEANING, 2 * limit)), rarity
 
     keys, rarity = await likeliest(*where)
     if period := query.period:
@@ -108,18 +108,19 @@ async def proposed(
     return Candidates(shelf, entries, rarity)
 
 
-def _terms_and_latest(rows: Iterable[AnyRow]) -> tuple[dict[str, bytes], list[str]]:
-    terms, times = {}, {}
+def _by_words_and_date(
+    rows: Iterable[AnyRow], query: Query, view: View, limit: int
+) -> tuple[set[str], list[str], Scores]:
+    """Returns every row's key, those of the best and the latest, and the terms' rarity."""
+    keys, terms, times = [], [], []
     for key, packed, updated_at in rows:
-        terms[key], times[key] = packed, updated_at
-    return terms, nlargest(_BY_DATE, times, key=times.__getitem__)
-
-
-def _by_keyword(terms: Mapping[str, bytes], query: Query, view: View) -> tuple[list[str], Scores]:
-    """The tickets that share a term with the query, best first, and the rarity of its terms."""
-    scores, rarity = score_packed(list(terms.values()), query.terms, private=view.is_staff)
-    keys = list(terms)
-    return [keys[position] for position in leaders(scores, scores > 0, len(keys)).tolist()], rarity
+        keys.append(key)
+        terms.append(packed)
+        times.append(updated_at)
+    scores, rarity = score_packed(terms, query.terms, private=view.is_staff)
+    best = leaders(scores, scores > 0, max(_BY_KEYWORD, limit)).tolist()
+    latest = nlargest(_BY_DATE, range(len(keys)), key=times.__getitem__)
+    return set(keys), [keys[position] for position in best + latest], rarity
 
 
 def _listing(*where: ColumnElement[bool]) -> Select[str, int, bool]:

@@ -126,9 +126,10 @@ def score_packed(
     term = np.minimum(np.searchsorted(wanted, found), len(wanted) - 1)
     is_match = wanted[term] == found
 
-    term, holder = term[is_match], np.searchsorted(np.cumsum(lengths), places[is_match], "right")
+    held = np.diff(np.searchsorted(places[is_match], np.cumsum(lengths)), prepend=0)
+    term, holder = term[is_match], np.repeat(np.arange(len(tickets)), held)
     rarity = inverse_frequency(np.bincount(term, minlength=len(wanted)), len(tickets))
-    scores = np.bincount(holder, rarity[term] ** 2, len(tickets)) / np.log(np.e + lengths)
+    scores = np.bincount(holder, (rarity**2)[term], len(tickets)) / np.log(np.e + lengths)
     return scores, rarity[order]
 
 
