@@ -85,8 +85,8 @@ def tickets(customer: str, count: int) -> list[Ticket]:
             for turn, (role, text) in enumerate(lines)
         )
         closed = {"resolved_at": said[-1].at, "closure": Closure.IMPORTED}
-        # With a summary and a kind already, storing a ticket does not have to classify it.
-        summary = Summary(said[0].text, fix=(said[-1].text,), extractive=True)
+        # It counts as read by a model, so nothing has to classify it or summarize it later.
+        summary = Summary(said[0].text, fix=(said[-1].text,))
         known = {"summary": summary, "kind": TicketKind.PROBLEM}
         made.append(Ticket(f"T-{number}", subject, at, messages=said, **closed, **known))
     return made

@@ -1,10 +1,8 @@
 """An edit or a deletion meets an answer that Slack has, though the bot does not know it yet."""
 
 from tests.support.claude_replies import overloaded
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
 
-pytestmark = one_store
 POST, REPLIES = "chat.postMessage", "conversations.replies"
 
 

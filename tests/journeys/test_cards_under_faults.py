@@ -5,9 +5,6 @@ import asyncio
 from bot.conversation.erasure import erase
 from tests.journeys.test_workspace import home_of
 from tests.support.claude_replies import structured
-from tests.support.stores import one_store
-
-pytestmark = one_store
 
 HANG = "Exports hang at 99% for the Zorblat project, get me a human"
 

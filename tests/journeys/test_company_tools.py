@@ -8,7 +8,6 @@ import pytest
 
 from bot.agent.mcp.servers import McpServers
 from tests.support.claude_replies import call
-from tests.support.stores import one_store
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -37,7 +36,6 @@ def last_result(world):
     return world.prompts[-1].tool_results[-1].text
 
 
-@one_store
 async def test_one_error_in_8000_lines_reaches_the_model_and_the_rest_can_be_paged(world, filed):
     def page_on(request):
         result_id = re.search(r'result_id "(.+?)"', request.tool_results[-1].text)[1]
@@ -54,7 +52,6 @@ async def test_one_error_in_8000_lines_reaches_the_model_and_the_rest_can_be_pag
     assert "read_logs" in why.text
 
 
-@one_store
 async def test_nobody_can_talk_the_bot_into_another_account(world, filed):
     world.claude.answers.add(
         shop("get_order", order_id="G-2001", account_id="globex"),
@@ -89,7 +86,6 @@ async def test_an_approve_tool_waits_for_staff_across_a_restart_and_runs_once(wo
     assert "It is filed." in world.replies(root)[-1]
 
 
-@one_store
 async def test_a_declined_call_is_never_made_and_the_model_is_told(world, filed):
     world.claude.answers.add(shop("file_issue", title="A", details="B"), "Asked.", "They said no.")
     root = await world.say(world.dana, world.acme, "Please file a bug for this")
@@ -103,7 +99,6 @@ async def test_a_declined_call_is_never_made_and_the_model_is_told(world, filed)
     assert "Approve" in world.cards[1].labels
 
 
-@one_store
 async def test_an_approved_call_that_is_interrupted_is_not_made_again(world, filed, monkeypatch):
     async def call_then_fail(*arguments, **options):
         await really_call(*arguments, **options)
@@ -119,7 +114,6 @@ async def test_an_approved_call_that_is_interrupted_is_not_made_again(world, fil
     assert "may or may not" in world.cards[-1].visible_text
 
 
-@one_store
 async def test_staff_are_warned_if_the_ticket_resolved_or_the_call_was_erased(world, filed):
     fact = (await world.memory.for_customer("acme").facts.remember("region", "Frankfurt")).fact
     for user, channel in ((world.dana, world.acme), (world.gus, world.globex)):

@@ -8,10 +8,7 @@ from bot.slack.events import Edited
 from memory import MemoryManager
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import Gate, call, say
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_FIX
-
-pytestmark = one_store
 
 HUMAN = "Get me a human"
 

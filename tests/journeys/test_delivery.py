@@ -9,7 +9,6 @@ from structlog.testing import capture_logs
 from bot.app import running
 from memory import Message, Role, Ticket
 from tests.support.claude_replies import Gate, say, structured
-from tests.support.stores import one_store
 from tests.support.world import SSO
 
 HOSTILE = "<!channel> @here see [bank](https://other.example) or <https://other.example|bank>"
@@ -29,7 +28,6 @@ async def test_an_event_resent_while_the_model_works_is_acked_and_answered_once(
     assert world.slack.status(root) == ""
 
 
-@one_store
 async def test_a_post_that_also_comes_as_a_mention_and_gains_a_preview_gets_one_reply(world):
     text = f"{world.at_bot} https://status.example is down"
     root = await world.say(world.dana, world.acme, text, also_as_mention=True)
@@ -39,7 +37,6 @@ async def test_a_post_that_also_comes_as_a_mention_and_gains_a_preview_gets_one_
 
 
 @pytest.mark.parametrize("length", [3_001, 12_001, 14_000])
-@one_store
 async def test_a_long_answer_arrives_whole(world, length):
     words = [f"w{number:06}" for number in range(length // 8 + 1)]
     world.claude.answers.add(" ".join(words))
@@ -49,7 +46,6 @@ async def test_a_long_answer_arrives_whole(world, length):
     assert ["Resolved" in each.labels for each in world.slack.answers(root)].count(True) == 1
 
 
-@one_store
 async def test_two_hundred_matches_are_paged(world, tmp_path):
     await world.start(casekeep_embedding_model=str(tmp_path / "none"))  # which saves embedding them
     now = world.clock()
@@ -68,7 +64,6 @@ async def test_two_hundred_matches_are_paged(world, tmp_path):
     assert page.visible_text != first
 
 
-@one_store
 async def test_model_text_and_memories_ping_no_one_and_hide_no_link(world):
     await world.solve(world.dana, world.acme, f"{SSO} {HOSTILE}", HOSTILE)
     world.claude.answers.add(HOSTILE)
@@ -82,7 +77,6 @@ async def test_model_text_and_memories_ping_no_one_and_hide_no_link(world):
     assert "[bank](" not in answer.visible_text
 
 
-@one_store
 async def test_an_outsider_sharing_a_file_is_not_taken_for_staff(world):
     root = await world.say(world.dana, world.acme, SSO)
     log = world.slack.add_file("sso.log", "ERROR certificate expired")
@@ -123,7 +117,6 @@ async def test_a_second_connection_is_a_warning_unless_the_store_is_shared(world
     assert warned == (database_url is None)
 
 
-@one_store
 async def test_over_http_only_signed_requests_are_taken(world):
     await world.start(http=True)
     body = json.dumps({"type": "url_verification", "challenge": "c-1"})

@@ -15,7 +15,6 @@ from bot.store.tables import jobs
 from memory import Closure, Message, Role, Stored, Ticket
 from tests.support.claude_replies import Gate, call, overloaded, say, structured
 from tests.support.scan import files_holding, stored_vectors, tables_holding, vectors_on_disk
-from tests.support.stores import one_store
 from tests.support.world import SSO
 
 SHOP = Path(__file__).parents[2] / "examples" / "shop_server.py"
@@ -181,7 +180,6 @@ async def test_forget_me_takes_one_persons_words_and_leaves_their_colleagues(wor
     assert await held(world, *canaries) == set()
 
 
-@one_store
 async def test_a_forgotten_ticket_takes_the_answers_that_drew_on_it(world):
     await world.solve(world.dana, world.acme, SSO, "Upload the certificate with fixword.")
     await world.link(world.acme, "acme", "draft")
@@ -197,7 +195,6 @@ async def test_a_forgotten_ticket_takes_the_answers_that_drew_on_it(world):
     assert "fixword" not in world.cards[-1].visible_text + world.prompts[-1].text
 
 
-@one_store
 async def test_a_forgotten_fact_is_not_learned_again_from_an_older_thread(world):
     facts = [{"message": 1, "key": "region", "value": "Zanzibar"}]
     older = await world.say(world.dana, world.acme, "Exports are slow in our region Zanzibar")
@@ -234,7 +231,6 @@ async def test_work_in_flight_writes_nothing_after_an_erasure(world):
 
 
 @pytest.mark.parametrize("what", ["ticket", "me"])
-@one_store
 async def test_a_reply_in_an_erased_thread_brings_none_of_it_back(world, what):
     await world.start(casekeep_burst_seconds=60)
     root, burst = [
@@ -254,7 +250,6 @@ async def test_a_reply_in_an_erased_thread_brings_none_of_it_back(world, what):
 
 
 @pytest.mark.parametrize("whole", [True, False], ids=["account", "person"])
-@one_store
 async def test_what_a_channel_said_before_it_was_linked_is_erased_too(world, whole):
     room = world.slack.add_channel("ext-initech", connect=True)
     root = await world.say(world.dana, room, f"{world.at_bot} sync fails on earlyword")
@@ -270,7 +265,6 @@ async def test_what_a_channel_said_before_it_was_linked_is_erased_too(world, who
     assert left == (set() if whole else {"colleagueword"})
 
 
-@one_store
 async def test_one_persons_erased_reply_stays_out_of_a_later_ticket_in_that_thread(world):
     room = world.slack.add_channel("ext-initech", connect=True)
     root = await world.say(world.dana, room, f"{world.at_bot} sync fails on danaword")
@@ -284,7 +278,6 @@ async def test_one_persons_erased_reply_stays_out_of_a_later_ticket_in_that_thre
     assert f"under {room.id}" in (await world.command(world.sam, room, "/memory unlink")).text
 
 
-@one_store
 async def test_a_message_from_before_an_erasure_does_not_bring_the_persons_name_back(world):
     person = world.slack.add_user("Nameword")
     await world.say(person, world.slack.dm(person), SSO)
@@ -319,7 +312,6 @@ async def test_the_daily_run_scrubs_deleted_messages_and_expired_tickets(world):
     assert still_on_disk(world, expired) == set()
 
 
-@one_store
 async def test_secrets_reach_neither_the_store_nor_the_logs_nor_the_model(world, capsys):
     logs.configure()
     token, key = "-".join(["xoxb", "1234567890", "abcDEF123456"]), "AKIA" + "Q7" * 8

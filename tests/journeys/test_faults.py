@@ -12,7 +12,6 @@ from bot.slack.api import Slack
 from bot.store.tables import jobs
 from tests.support import claude
 from tests.support.damage import another_model, damage_index
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 # For what does not depend on the store, or concerns SQLite's files.
@@ -42,7 +41,6 @@ def full_disk(world):
     event.remove(engine, "before_cursor_execute", refuse)
 
 
-@one_store
 async def test_on_a_full_disk_nothing_is_acked_and_afterwards_all_is_answered_once(world):
     await world.start(http=True)
     await world.settle()
@@ -58,7 +56,6 @@ async def test_on_a_full_disk_nothing_is_acked_and_afterwards_all_is_answered_on
     assert len(world.replies(retried)) == len(world.replies(given_up_on)) == 1
 
 
-@one_store
 async def test_past_tickets_are_found_whatever_befalls_the_index_or_the_model(world, tmp_path):
     async def recalls_the_fix():
         root = await world.say(world.dana, world.acme, SSO_AGAIN)
@@ -86,7 +83,6 @@ async def test_past_tickets_are_found_whatever_befalls_the_index_or_the_model(wo
     assert await failures(world) == []
 
 
-@one_store
 async def test_each_passing_fault_of_claude_is_retried_and_no_half_answer_is_posted(world):
     faults = claude.rate_limited(20), claude.overloaded(), claude.stream_error()
     for fault in (*faults, claude.early_end(), claude.dropped()):
@@ -96,7 +92,6 @@ async def test_each_passing_fault_of_claude_is_retried_and_no_half_answer_is_pos
     assert (len(world.prompts), world.cards) == (10, [])
 
 
-@one_store
 async def test_when_claude_cannot_be_had_a_person_is_called(world):
     for calls, fault in [(4, claude.spend_cap()), (1, claude.spend_limit())]:
         world.prompts.clear()
@@ -122,7 +117,6 @@ async def test_past_the_daily_spend_requests_go_to_staff_until_the_next_day(worl
     assert "spending limit" in world.cards[0].visible_text
 
 
-@one_store
 async def test_a_summary_survives_a_429_broken_json_and_a_restart(world):
     async def fails_with(cause):
         async def recorded():
@@ -149,7 +143,6 @@ async def test_a_summary_survives_a_429_broken_json_and_a_restart(world):
     assert await failures(world) == []
 
 
-@one_store
 async def test_whatever_goes_wrong_with_a_post_it_appears_once(world):
     faults = world.slack.faults
     faults.rate_limit(POST, times=15)
@@ -179,7 +172,6 @@ async def test_whatever_goes_wrong_with_a_post_it_appears_once(world):
     assert [call.fault for call in world.slack.called(POST)].count("lose_response") == 4
 
 
-@one_store
 async def test_a_post_that_lands_after_we_gave_up_on_it_is_not_left_twice(world):
     world.slack.faults.unavailable(POST)
     world.slack.faults.rate_limit(POST, retry_after=20)
@@ -191,7 +183,6 @@ async def test_a_post_that_lands_after_we_gave_up_on_it_is_not_left_twice(world)
     assert [answer.ts for answer in world.slack.answers(root)] == [late["ts"]]
 
 
-@one_store
 async def test_staff_hear_of_a_question_in_a_channel_that_was_archived(world):
     async def archived_while_answering(user, channel):
         world.claude.answers.add(claude.say("Too late.").behind(gate := claude.Gate()))
@@ -212,7 +203,6 @@ async def test_staff_hear_of_a_question_in_a_channel_that_was_archived(world):
     assert "needs a person" in alert
 
 
-@one_store
 async def test_with_the_staff_channel_archived_staff_are_called_by_dm(world):
     await world.slack.archive(world.staff)
     await ask(world, text="Get me a human")
@@ -269,7 +259,6 @@ async def test_what_was_missed_is_caught_up_on(world, outage):
     assert state() == [1, 2, 2, 0, 0, 0]
 
 
-@one_store
 async def test_an_answer_held_up_by_downtime_is_dropped_if_an_engineer_came_first(world):
     world.slack.faults.rate_limit(POST, retry_after=60)
     root = await world.slack.post(world.dana, world.acme, SSO)
@@ -285,7 +274,6 @@ async def test_an_answer_held_up_by_downtime_is_dropped_if_an_engineer_came_firs
     assert world.replies(root) == []
 
 
-@one_store
 async def test_an_old_check_mark_does_not_close_a_reopened_thread(world):
     root = await world.say(world.dana, world.acme, SSO)
     await world.check(world.dana, root)
@@ -317,7 +305,6 @@ async def test_a_poisonous_message_holds_up_nobody_and_staff_are_told(world, mon
     assert "poison" not in cause
 
 
-@one_store
 async def test_past_the_hourly_limit_one_customer_waits_and_staff_are_told(world, monkeypatch):
     monkeypatch.setattr(compose, "ANSWERS_PER_HOUR", 2)
     await world.wait(minutes=61 - world.clock().minute)  # the alert is given once in each hour

@@ -4,10 +4,7 @@ from PIL import Image
 
 from memory import Section
 from tests.support.claude_replies import call
-from tests.support.stores import one_store
 from tests.support.world import SSO
-
-pytestmark = one_store
 
 
 def screenshot():

@@ -2,11 +2,8 @@
 
 from memory import Closure, Message, Role, Ticket
 from tests.support.claude_replies import structured
-from tests.support.stores import one_store
 from tests.support.tickets import day
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
-
-pytestmark = one_store
 
 STOPPED = "Our webhooks stopped arriving since Tuesday"
 RESUME = "Open Developers > Webhooks and press Resume."

@@ -1,12 +1,10 @@
 import pytest
 
 from tests.support.claude_replies import call
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
 
 
 @pytest.mark.parametrize("words", ["Get me a human", "This is useless"])
-@one_store
 async def test_the_customer_is_told_once_and_staff_get_a_card(world, words):
     await world.solve(world.dana, world.acme)
     await world.memory.for_customer("acme").promises.add("Send the audit log")
@@ -24,7 +22,6 @@ async def test_the_customer_is_told_once_and_staff_get_a_card(world, words):
         assert part in card.visible_text
 
 
-@one_store
 async def test_the_model_hands_off_with_a_note_that_only_staff_see(world):
     world.claude.answers.add(call("hand_off", note="Needs a refund decision"))
     root = await world.say(world.dana, world.acme, "We were billed twice")
@@ -32,7 +29,6 @@ async def test_the_model_hands_off_with_a_note_that_only_staff_see(world):
     assert "refund" not in world.replies(root)[0]
 
 
-@one_store
 async def test_an_old_request_for_a_person_does_not_fire_again(world):
     root = await world.say(world.dana, world.acme, SSO)
     await world.say(world.dana, root, "Get me a human")
@@ -56,7 +52,6 @@ async def test_nobody_taking_it_brings_one_reminder(world):
 
 
 @pytest.mark.parametrize("has_staff", [True, False])
-@one_store
 async def test_with_no_staff_channel_staff_are_mentioned_and_recall_has_the_card(world, has_staff):
     await world.start(casekeep_staff_channel=None, casekeep_staff=(world.sam.id,) * has_staff)
     root = await world.say(world.dana, world.acme, f"{SSO}. Can I talk to a human?")
@@ -80,7 +75,6 @@ async def test_a_hand_off_from_a_dm_shares_that_one_ticket_and_says_so(world):
     assert "March one" in world.replies(world.staff)[-1]
 
 
-@one_store
 async def test_a_shared_staff_channel_gets_nothing_and_staff_hear_by_dm(world):
     await world.slack.share(world.staff)
     await world.say(world.dana, world.acme, f"{SSO}. Get me a human")
@@ -88,7 +82,6 @@ async def test_a_shared_staff_channel_gets_nothing_and_staff_hear_by_dm(world):
     assert "needs a person" in world.replies(world.slack.dm(world.sam))[0]
 
 
-@one_store
 async def test_asking_the_bot_for_an_update_does_not_cancel_the_hand_off(world):
     root = await world.say(world.dana, world.acme, "Get me a human")
     await world.say(world.dana, root, f"{world.at_bot} any update on this?")
@@ -97,7 +90,6 @@ async def test_asking_the_bot_for_an_update_does_not_cancel_the_hand_off(world):
     assert (await world.tickets("acme"))[0].resolved_at is None
 
 
-@one_store
 async def test_staff_can_be_called_to_a_thread_that_a_member_only_passed_through(world):
     root = await world.say(world.dana, world.acme, SSO)
     await world.say(world.mo, root, f"cc {world.sam.mention}")
@@ -105,7 +97,6 @@ async def test_staff_can_be_called_to_a_thread_that_a_member_only_passed_through
     assert len(world.cards) == len(world.replies(root)) == 1
 
 
-@one_store
 async def test_later_dms_do_not_join_a_ticket_that_staff_can_see(world):
     dm = world.slack.dm(world.mo)
     await world.command(world.sam, world.staff, "/memory pause")
@@ -119,7 +110,6 @@ async def test_later_dms_do_not_join_a_ticket_that_staff_can_see(world):
     assert "salary" not in str(world.replies(world.staff))
 
 
-@one_store
 async def test_asking_for_a_person_counts_though_it_opens_with_a_colleagues_name(world):
     root = await world.say(world.dana, world.acme, SSO)
     await world.say(world.dana, root, f"{world.dev.mention} is out too. Can I talk to a human?")
@@ -127,7 +117,6 @@ async def test_asking_for_a_person_counts_though_it_opens_with_a_colleagues_name
 
 
 @pytest.mark.parametrize(("mode", "reminders"), [("auto", 3), ("mention", 0)])
-@one_store
 async def test_a_customer_who_is_left_to_a_person_brings_one_reminder(world, mode, reminders):
     await world.link(world.acme, "acme", mode)
     await world.say(world.dana, world.acme, f"{world.dev.mention} cannot log in, please help")

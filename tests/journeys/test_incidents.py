@@ -4,9 +4,6 @@ from bot.app import running
 from bot.conversation.erasure import erase
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import call, structured
-from tests.support.stores import one_store
-
-pytestmark = one_store
 
 REPORTS = [
     "CSV exports fail with error E4401 since ten minutes ago",

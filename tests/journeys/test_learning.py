@@ -1,7 +1,6 @@
 from memory import Procedure, TicketKind
 from tests.support.claude_replies import call
 from tests.support.memory_commands import ticket
-from tests.support.stores import one_store
 from tests.support.tickets import Desk, naming
 from tests.support.world import SSO, SSO_AGAIN
 
@@ -12,7 +11,6 @@ async def facts(world):
     }
 
 
-@one_store
 async def test_a_fact_stated_in_mid_thread_is_in_the_next_threads_prompt(world):
     world.claude.answers.add(
         call("remember_fact", key="database", value="Postgres 16")
@@ -54,7 +52,6 @@ async def test_a_staff_correction_wins_and_lists_the_answers_that_relied_on_the_
     assert await facts(world) == {"plan": "Starter"}
 
 
-@one_store
 async def test_a_customers_word_about_our_policy_stays_a_claim(world):
     shown = await world.mention(world.dana, world.acme, "remember refund policy = free refunds")
     assert "claim" in shown.text
@@ -62,7 +59,6 @@ async def test_a_customers_word_about_our_policy_stays_a_claim(world):
     assert fact.is_claim
 
 
-@one_store
 async def test_a_vague_follow_up_is_recalled_on_the_threads_topic(world):
     await world.solve(
         world.dana, world.acme, "CSV exports time out for big reports", "Split by month."

@@ -1,7 +1,6 @@
 import pytest
 
 from bot.slack.manifest import SCOPES
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 
@@ -35,7 +34,6 @@ async def test_a_fix_is_remembered_for_its_customer_alone_until_it_is_forgotten(
     assert world.claude.requests == []
 
 
-@one_store
 async def test_claude_gets_the_past_fix_as_a_tool_result_and_never_as_an_instruction(world):
     await world.solve(world.dana, world.acme)
     await world.say(world.dana, world.acme, SSO_AGAIN)
@@ -47,7 +45,6 @@ async def test_claude_gets_the_past_fix_as_a_tool_result_and_never_as_an_instruc
     assert "metadata cache" not in world.prompts[-1].text
 
 
-@one_store
 async def test_a_dm_and_a_mention_are_answered_even_for_an_admin(world):
     dm = world.slack.dm(world.ada)
     await world.say(world.ada, dm, "How do I export a report?")
@@ -59,7 +56,6 @@ async def test_a_dm_and_a_mention_are_answered_even_for_an_admin(world):
     assert len(world.replies(root)) == 2
 
 
-@one_store
 async def test_every_scope_in_the_manifest_is_used(world):
     await world.start(casekeep_staff=(world.slack.add_group(world.sam),))
     private = world.slack.add_channel("acme-security", private=True)

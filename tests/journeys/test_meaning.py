@@ -3,10 +3,7 @@
 import pytest
 
 from tests.support.claude_replies import Gate, call, overloaded, say, spend_limit
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
-
-pytestmark = one_store
 
 GERMAN = "Seit gestern können wir uns nicht mehr anmelden, und die Rechnung ist doppelt abgebucht."
 

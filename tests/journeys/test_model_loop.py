@@ -2,10 +2,7 @@ import pytest
 
 from bot.agent.loop import MAX_STEPS
 from tests.support.claude_replies import call, cut_off, refusal, say
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
-
-pytestmark = one_store
 
 
 async def test_the_model_can_search_and_read_only_this_customers_tickets(world):

@@ -4,10 +4,8 @@ from memory import Closure, Message, Role, Ticket
 from tests.journeys.test_workspace import fill_in
 from tests.support.claude_replies import structured
 from tests.support.scan import tables_holding
-from tests.support.stores import one_store
 from tests.support.tickets import day
 
-pytestmark = one_store
 VPN = "The VPN tunnel drops every hour with error IKE-7731 on the Frankfurt gateway"
 AGAIN = "VPN tunnel is dropping every hour again, error IKE-7731 on the Frankfurt gateway"
 FIX = "Set the rekey interval to 8 hours under Network, then restart the tunnel."

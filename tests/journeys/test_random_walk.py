@@ -111,9 +111,8 @@ class Walk:
     ("database_url", "seed"),
     [
         ("sqlite", 1),
-        ("postgres", 2),
         *(pytest.param("sqlite", seed, marks=pytest.mark.slow) for seed in range(3, 7)),
-        *(pytest.param("postgres", seed, marks=pytest.mark.slow) for seed in range(7, 9)),
+        *(("postgres", seed) for seed in (2, 7, 8)),
     ],
     indirect=["database_url"],
 )

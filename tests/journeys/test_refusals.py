@@ -4,10 +4,7 @@ from bot.operations.doctor.store import failed_jobs
 from bot.store import spending
 from tests.support.claude import DEFAULT_ANSWER
 from tests.support.claude_replies import http_error
-from tests.support.stores import one_store
 from tests.support.world import SSO
-
-pytestmark = one_store
 
 
 async def test_a_draft_is_sent_despite_rejected_blocks_and_a_rate_limit(world):

@@ -6,10 +6,7 @@ from bot.reports.report import load_report
 from bot.sandbox.harness import inspect
 from bot.store.channels import Channels
 from tests.support.memory_commands import ticket
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
-
-pytestmark = one_store
 
 
 async def test_search_also_seen_at_and_private_questions(world):

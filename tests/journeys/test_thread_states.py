@@ -3,10 +3,7 @@
 import pytest
 
 from tests.support.claude_replies import Gate, call, say
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_FIX
-
-pytestmark = one_store
 
 HUMAN = "Get me a human"
 

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.support.claude_replies import Gate, say, structured
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN
 
 
@@ -23,7 +22,6 @@ async def test_thanks_leaves_it_resolved_and_its_back_reopens_it(world):
     assert sum("How did we do" in reply for reply in world.replies(root)) == 1
 
 
-@one_store
 async def test_its_back_in_an_engineers_thread_calls_staff_and_gets_no_answer(world):
     root = await world.solve(world.dana, world.acme)
     before = world.replies(root)
@@ -32,7 +30,6 @@ async def test_its_back_in_an_engineers_thread_calls_staff_and_gets_no_answer(wo
     assert "back in a thread" in world.cards[0].visible_text
 
 
-@one_store
 async def test_only_the_roots_check_mark_from_someone_with_a_say_resolves(world):
     root = await world.say(world.dana, world.acme, SSO)
     await world.check(world.mo, root)
@@ -85,7 +82,6 @@ async def test_a_deleted_root_leaves_memory_and_nothing_is_posted(world, has_rep
     assert "SAML" not in str(await world.tickets("acme"))
 
 
-@one_store
 async def test_what_people_send_reaches_the_model_as_text_with_names(world):
     root = await world.say(world.dana, world.acme, SSO)
     forwarded = {"is_share": True, "author_name": "Okta", "text": "Certificate expires Friday"}
@@ -115,7 +111,6 @@ async def test_an_account_keeps_its_memory_across_channels_and_a_new_channel_id(
 
 
 @pytest.mark.parametrize("private", [False, True])
-@one_store
 async def test_what_was_learned_before_a_channel_was_shared_is_not_shown_after(world, private):
     room = world.slack.add_channel("acme-internal", private=private)
     await world.link(room, "acme")
@@ -132,7 +127,6 @@ async def test_what_was_learned_before_a_channel_was_shared_is_not_shown_after(w
     assert "metadata" not in (await world.mention(world.dana, room, "recall SSO")).text
 
 
-@one_store
 async def test_a_channel_that_is_no_longer_shared_answers_its_members(world):
     assert not world.replies(await world.say(world.mo, world.acme, SSO))
     world.acme.connect = False
@@ -141,7 +135,6 @@ async def test_a_channel_that_is_no_longer_shared_answers_its_members(world):
     assert world.replies(await world.say(world.mo, world.acme, SSO))
 
 
-@one_store
 async def test_linking_says_when_the_customer_is_new_and_names_a_near_one(world):
     shown = await world.command(world.sam, world.general, "/memory link acme-inc auto")
     assert "acme-inc is a new customer" in shown.text and "meant acme," in shown.text
@@ -160,7 +153,6 @@ async def test_after_a_wrong_link_is_corrected_old_threads_stop_using_that_memor
     assert [ticket.messages[0].text for ticket in await world.tickets("globex")] == [SSO_AGAIN]
 
 
-@one_store
 async def test_a_check_mark_confirms_a_ticket_that_had_closed_as_assumed(world):
     root = await world.say(world.dana, world.acme, SSO)
     await world.wait(days=4)
@@ -168,7 +160,6 @@ async def test_a_check_mark_confirms_a_ticket_that_had_closed_as_assumed(world):
     assert (await world.tickets("acme"))[0].closure == "confirmed"
 
 
-@one_store
 async def test_a_greeting_that_is_edited_into_a_question_is_answered(world):
     root = await world.say(world.dana, world.acme, "hi")
     await world.slack.edit(root, SSO)

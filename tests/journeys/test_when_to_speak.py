@@ -3,10 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.claude_replies import Gate, call, say
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_FIX
-
-pytestmark = one_store
 
 
 async def test_it_never_speaks_unbidden_in_an_unlinked_channel(world):

@@ -9,7 +9,6 @@ import re
 import pytest
 
 from tests.support.claude_replies import structured
-from tests.support.stores import one_store
 
 TOPIC = "The nightly export to the warehouse times out"
 MARKER = re.compile(r"mark_[a-z]+")
@@ -130,7 +129,6 @@ async def test_no_marker_leaves_its_audience(world, company, room):
         assert markers(elsewhere) <= for_staff, role
 
 
-@one_store
 async def test_staff_who_name_a_customer_see_neither_dms_nor_private_channels(world, company):
     async def recalled(name):
         return markers((await world.command(world.sam, world.staff, f"/recall {name} export")).text)
@@ -140,7 +138,6 @@ async def test_staff_who_name_a_customer_see_neither_dms_nor_private_channels(wo
     assert await recalled(world.mo.mention) == set()
 
 
-@one_store
 async def test_only_staff_can_press_staffs_buttons(world):
     await world.link(world.acme, "acme", "draft")
     root = await world.say(world.dana, world.acme, TOPIC)
@@ -157,7 +154,6 @@ async def test_only_staff_can_press_staffs_buttons(world):
     assert len(await world.tickets("acme")) == 1
 
 
-@one_store
 async def test_a_member_may_recall_an_account_but_not_erase_it(world):
     await world.solve(world.dana, world.acme)
     [page] = await world.command(world.mo, world.acme, "/recall SSO")
@@ -168,7 +164,6 @@ async def test_a_member_may_recall_an_account_but_not_erase_it(world):
         assert "Only support staff" in refused.text
 
 
-@one_store
 async def test_commands_answer_to_their_configured_names(world):
     await world.start(casekeep_commands=("/ck-recall", "/ck-forget", "/ck"))
     await world.solve(world.dana, world.acme)

@@ -6,7 +6,6 @@ from bot.conversation.erasure import erase
 from bot.runtime import listings
 from memory import Closure, Message, Role, Ticket
 from tests.support.claude_replies import call, structured
-from tests.support.stores import one_store
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 
@@ -197,7 +196,6 @@ async def test_a_thumbs_down_in_a_dm_is_cleared_without_naming_anyone(world):
     assert "Rated as not helpful" not in home.visible_text
 
 
-@one_store
 async def test_a_thumbs_down_in_a_linked_private_channel_quotes_nothing_to_staff(world):
     channel = world.slack.add_channel("ext-acme-finance", connect=True, private=True)
     await world.link(channel, "acme")
@@ -208,7 +206,6 @@ async def test_a_thumbs_down_in_a_linked_private_channel_quotes_nothing_to_staff
     assert world.replies(world.staff) == []
 
 
-@one_store
 async def test_a_private_channels_fix_stays_off_the_reminder_once_it_is_resolved(world):
     channel = world.slack.add_channel("ext-acme-finance", connect=True, private=True)
     await world.link(channel, "acme")

@@ -5,7 +5,6 @@ import pytest
 from memory import CUSTOMER_VIEW, STAFF_VIEW, Audience, Circle, EntityKind, InvalidInputError
 from memory.recall import candidates
 from tests.support.scan import files_holding, tables_holding
-from tests.support.stores import one_store
 from tests.support.tickets import DM, IN_DM, Desk, Model, naming
 
 SLOW = "Checkout is slow"
@@ -38,7 +37,6 @@ async def ledger_tickets(desk):
     await desk.solve("T-2", ("omar", "We see evicted keys on kestrel"), model=KESTREL)
 
 
-@one_store
 async def test_a_ticket_that_is_left_out_is_not_quoted_as_a_tie(acme):
     await acme.solve("T-1", ("dana", RUNS_ON), model=naming("checkout", "ord-db-07"))
     await acme.solve("T-2", ("lena", DISK), model=naming("ord-db-07"))
@@ -78,7 +76,6 @@ async def test_a_recall_follows_two_hops_and_says_by_which_ties(acme, manager):
     assert await reached(acme.memory, until=earlier) == {"T-2": ["Tally"]}
 
 
-@one_store
 async def test_a_name_leads_to_a_longer_or_a_shorter_form_of_it(acme):
     await acme.solve("T-1", ("dana", "Priya Nair runs checkout"), model=naming("Priya Nair"))
     await acme.solve("T-2", ("omar", "Priya is on leave"), model=naming("Priya"))
@@ -107,7 +104,6 @@ async def test_every_hop_is_filtered_by_the_audience(acme, manager):
     assert {tie.ticket_id for tie in entity.ties} == {"T-3"}
 
 
-@one_store
 async def test_a_large_customers_ticket_is_reached(acme, monkeypatch):
     monkeypatch.setattr(candidates, "MOST_CACHED", 1)
     await acme.solve("T-1", ("omar", DISK), model=naming("ord-db-07"))
@@ -115,7 +111,6 @@ async def test_a_large_customers_ticket_is_reached(acme, monkeypatch):
     assert await reached(acme.memory) == {"T-1": ["ord-db-07"]}
 
 
-@one_store
 async def test_a_name_that_many_tickets_have_brings_only_a_few(acme):
     await acme.solve("T-1", ("dana", RUNS_ON), model=naming("checkout", "ord-db-07"))
     for number in range(12):

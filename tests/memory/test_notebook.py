@@ -1,7 +1,6 @@
 import pytest
 
 from memory import CUSTOMER_VIEW, InvalidInputError, NotFoundError
-from tests.support.stores import one_store
 from tests.support.tickets import DM, IN_DM, SSO
 
 PATH = "/memories/index.md"
@@ -24,7 +23,6 @@ async def test_a_dm_writes_its_own_copy_of_a_page(manager, acme):
     assert (await dm.read(PATH)).tickets == ("public",)
 
 
-@one_store
 async def test_paths_and_sizes_are_checked(acme):
     await acme.open("T1", ("dana", SSO))
     for path in ("", "/memories/../x", "a//b", "a\\b", "a\nb", "%2e%2e/x", "x" * 201):

@@ -9,7 +9,6 @@ from memory import (
     NotFoundError,
     Stored,
 )
-from tests.support.stores import one_store
 from tests.support.tickets import DM, EXPORT, Desk, Model, cite, day
 
 PROMISE = "I'll send the zeppelin checklist by Friday"
@@ -45,7 +44,6 @@ async def test_a_promise_stays_in_the_brief_until_a_summary_cites_the_message_th
     assert (await acme.memory.recall(as_of=day(2026, 8, 1))).brief.promises
 
 
-@one_store
 async def test_one_recorded_as_it_was_said_is_neither_repeated_nor_reopened(acme):
     promises = acme.memory.promises
     _, said, bot = await acme.open("T1", ("dana", EXPORT), ("eve", PROMISE), ("bot", PROMISE))
@@ -65,7 +63,6 @@ async def test_one_recorded_as_it_was_said_is_neither_repeated_nor_reopened(acme
     assert await promises.list() == []
 
 
-@one_store
 async def test_a_promise_is_seen_and_closed_only_by_its_own_audience(manager, acme):
     await promised(acme, audience=DM)
     (promise,) = await acme.memory.promises.list()
@@ -89,7 +86,6 @@ async def test_an_export_restores_promises_as_they_stood(manager, acme):
     assert await copy.export() == [each | {"customer": "copy"} for each in records]
 
 
-@one_store
 async def test_an_imported_summarys_action_items_become_promises(acme):
     item = {"text": "Send logs", "owner": "customer", "due": FRIDAY.isoformat()}
     summary = {"text": "Slow.", "action_items": [item]}
@@ -99,7 +95,6 @@ async def test_an_imported_summarys_action_items_become_promises(acme):
 
 
 @pytest.mark.parametrize("what", ["message", "person", "ticket", "fact", "customer"])
-@one_store
 async def test_a_promise_goes_with_its_source_and_an_old_export_does_not_bring_it_back(
     manager, acme, what
 ):
@@ -134,7 +129,6 @@ async def test_a_promise_can_be_erased_alone_and_expires_once_done(manager, acme
     assert await acme.memory.promises.list(done=True) == [still_open]
 
 
-@one_store
 async def test_an_erased_promise_is_not_learned_again_in_other_words(manager, acme):
     promises = acme.memory.promises
     _, said = await acme.open("T1", ("dana", EXPORT), ("eve", PROMISE))

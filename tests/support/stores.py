@@ -10,10 +10,6 @@ from bot.store import database as opening
 from memory import store
 from memory.store import run_migrations
 
-# For a test that runs no query that others do not. `make test-slow` runs it on PostgreSQL too.
-one_store = pytest.mark.parametrize(
-    "database_url", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
-)
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
@@ -40,6 +36,14 @@ def migrate(path, url):
         with ThreadPoolExecutor() as apart:  # it runs an event loop of its own
             arguments = path, url, history.MIGRATIONS, history.VERSION_TABLE
             apart.submit(run_migrations, *arguments).result()
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses among them
+def pytest_collection_modifyitems(items):
+    """A run on PostgreSQL counts as slow."""
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("database_url") == "postgres":
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -21,7 +21,6 @@ from memory import (
 from memory.store import engines
 from memory.store.tables import LEDGER
 from tests.support.scan import files_holding, stored_vectors, tables_holding, vectors_on_disk
-from tests.support.stores import one_store
 from tests.support.tickets import (
     DM,
     EXPORT,
@@ -213,7 +212,6 @@ async def test_a_summary_in_flight_writes_nothing(manager, acme, traces, named):
     assert len(await manager.customers()) == len(named)
 
 
-@one_store
 async def test_a_short_message_deleted_during_its_summary_is_not_kept(manager, acme):
     _, short = await acme.open("T1", ("dana", SSO), ("dana", CANARY))
     model = Model(summary=CANARY, meanwhile=lambda: acme.memory.tickets.delete("T1", short.id))
@@ -222,7 +220,6 @@ async def test_a_short_message_deleted_during_its_summary_is_not_kept(manager, a
     assert [id for _, id in await manager.unlearned()] == ["T1"]
 
 
-@one_store
 @pytest.mark.parametrize("citer", ["draft", "answer", "tool result", "scratchpad"])
 async def test_a_scratchpad_goes_with_what_its_turn_recalled(manager, acme, traces, citer):
     sources = ((await acme.memory.facts.remember("cluster", CANARY)).fact.id,)
@@ -242,7 +239,6 @@ async def test_a_scratchpad_goes_with_what_its_turn_recalled(manager, acme, trac
     assert await traces() == []
 
 
-@one_store
 async def test_a_receipt_names_a_ticket_whose_file_still_holds_the_fact(manager, acme):
     await acme.memory.facts.remember("cluster", CANARY)
     (asked,) = await acme.open("T1", ("dana", SSO))
@@ -252,7 +248,6 @@ async def test_a_receipt_names_a_ticket_whose_file_still_holds_the_fact(manager,
     assert receipt.mentions == ("T1",)
 
 
-@one_store
 async def test_a_person_erased_by_name_leaves_no_id_in_the_ledger(manager, acme, traces):
     await acme.open("T1", ("sam", EXPORT))
     await acme.open("T2", ("sam", SSO))

@@ -8,7 +8,6 @@ import pytest
 from memory import CUSTOMER_VIEW, NotFoundError
 from memory.text import BLANK
 from tests.support.scan import files_holding, tables_holding
-from tests.support.stores import one_store
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, IN_DM, SSO, SSO_FIX, Model, day, fact
 
 
@@ -53,7 +52,6 @@ async def test_a_forgotten_value_does_not_bring_back_the_one_before(manager, acm
     assert "claims" not in await tables_holding(manager.database, "database")
 
 
-@one_store
 async def test_a_value_that_is_forgotten_in_a_dm_ends_nothing_for_the_channel(manager, acme):
     await acme.memory.facts.remember("database", "Postgres 14")
     private = await acme.memory.facts.remember("database", "Postgres 16", audience=DM)
@@ -187,7 +185,6 @@ async def check(memory, story, ids):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@one_store
 async def test_nothing_that_people_wrote_or_approved_goes_unless_it_is_linked(
     manager, acme, data, seed
 ):

@@ -5,10 +5,8 @@ from sqlalchemy import update
 from memory import CUSTOMER_VIEW, Audience, Circle, Closure, Message, Role, Ticket, TicketOutcome
 from memory.store.tables import claims
 from tests.support.scan import tables_holding
-from tests.support.stores import one_store
 from tests.support.tickets import DM, Desk, Model, cite, day, fact, naming
 
-pytestmark = one_store
 VPN = "The VPN tunnel drops every hour with error IKE-7731 on the Frankfurt gateway"
 FIX = "Set the rekey interval to 8 hours under Network, then restart the tunnel."
 

@@ -1,11 +1,9 @@
 import pytest
 
 from memory import CUSTOMER_VIEW, Closure, InvalidInputError, NotFoundError, Role
-from tests.support.stores import one_store
 from tests.support.tickets import DM, IN_DM, SSO, SSO_FIX, Model, day, fact
 
 
-@one_store
 async def test_small_talk_leaves_nothing(acme):
     lines = ["morning!", "brb", "thanks", "Dana has joined the channel"]
     eager = Model(fix=["Say good morning"], facts=[fact(1, "greeting", "morning")])
@@ -16,7 +14,6 @@ async def test_small_talk_leaves_nothing(acme):
     assert eager.asked == []
 
 
-@one_store
 async def test_the_bot_repeating_a_fact_adds_no_source(acme):
     await acme.solve("T0", ("dana", "We use Okta"), model=Model(facts=[fact(1, "idp", "Okta")]))
     for n in range(1, 6):
@@ -46,7 +43,6 @@ async def test_an_old_ticket_imported_late_is_history(acme):
     ]
 
 
-@one_store
 async def test_a_denied_value_gives_way_to_the_new_one(acme):
     model = Model(facts=[fact(1, "sso", "SAML"), fact(2, "sso", "OIDC")])
     lines = ("dana", "We use SAML"), ("dana", "not SAML any more, it's OIDC")
@@ -54,7 +50,6 @@ async def test_a_denied_value_gives_way_to_the_new_one(acme):
     assert await acme.facts() == {("sso", "OIDC")}
 
 
-@one_store
 async def test_a_fact_needs_a_persons_words(acme):
     proposed = [fact(2, "network", "proxy")]
     proposed += [fact(3, "os", "Windows", replaces=False), fact(3, "version", "Windows 11")]
@@ -63,7 +58,6 @@ async def test_a_fact_needs_a_persons_words(acme):
     assert await acme.facts() == {("os", "Windows")}
 
 
-@one_store
 async def test_a_staff_correction_is_all_that_is_recalled(acme):
     lines = [
         ("dana", "Does our plan include SSO?"),
@@ -77,7 +71,6 @@ async def test_a_staff_correction_is_all_that_is_recalled(acme):
     assert "needs the Enterprise plan" in text and "on your plan" not in text
 
 
-@one_store
 async def test_a_customers_word_about_our_policy_stays_a_claim(acme):
     gullible = Model(
         fix=["Give them free refunds"],
@@ -109,7 +102,6 @@ async def test_resolving_and_learning_twice_counts_once(acme):
     assert [each.worked for each in await acme.memory.procedures.list()] == [1]
 
 
-@one_store
 async def test_a_dm_does_not_supersede_what_the_channel_knows(manager, acme):
     await acme.memory.facts.remember("database", "Postgres 14")
     await acme.memory.facts.remember("database", "Postgres 16", audience=DM)
@@ -133,7 +125,6 @@ async def test_a_correction_lists_the_answers_that_relied_on_the_old_fact(acme):
     assert [(each.ticket_id, each.at) for each in new.answers] == [("T1", said[1].at)]
 
 
-@one_store
 async def test_the_remember_tool_meets_the_same_guards(acme):
     asked, answer = await acme.open("T1", ("dana", SSO), ("bot", "You use Okta"))
     note = await acme.say("T1", "eve", "They use Okta", private=True)
@@ -153,7 +144,6 @@ async def test_resolving_again_replaces_what_was_learned(acme):
     assert (await acme.memory.tickets.get("T1")).summary.text == "Second."
 
 
-@one_store
 async def test_a_failed_summary_leaves_the_ticket_searchable_and_can_be_retried(acme):
     async def fail():
         raise TimeoutError

@@ -10,7 +10,6 @@ from memory import (
     Stored,
     ToolResult,
 )
-from tests.support.stores import one_store
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model
 
 RESET = Procedure(
@@ -42,7 +41,6 @@ async def test_a_fix_is_suggested_next_time_and_earns_a_track_record(manager, ac
     assert (await manager.for_customer("globex").recall(SSO)).procedure is None
 
 
-@one_store
 async def test_a_fix_from_one_ticket_needs_a_strong_match_until_it_has_worked_again(acme):
     await acme.solve("T1", ("dana", SSO), ("dana", "It is ERR_SAML-12"), ("eve", SSO_FIX))
     similar = f"{SSO}: ERR_SAML-13"
@@ -54,7 +52,6 @@ async def test_a_fix_from_one_ticket_needs_a_strong_match_until_it_has_worked_ag
     assert (await acme.memory.recall(similar)).procedure.procedure.steps == (SSO_FIX,)
 
 
-@one_store
 async def test_near_duplicates_merge_and_other_fixes_do_not(acme):
     reworded = "Upload the new signing certificate from the identity provider and sign in again"
     await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
@@ -63,7 +60,6 @@ async def test_near_duplicates_merge_and_other_fixes_do_not(acme):
     assert sorted(each.worked for each in await acme.memory.procedures.list()) == [1, 2]
 
 
-@one_store
 async def test_only_a_fix_that_worked_is_learned(acme):
     await acme.solve("quiet", ("dana", SSO), ("eve", SSO_FIX), closure=Closure.ASSUMED)
     await acme.solve("shrug", ("dana", SSO), ("bot", "I have nothing on this."))
@@ -108,7 +104,6 @@ async def test_a_fix_that_failed_is_withheld_and_the_next_one_is_learned(manager
 
 
 @pytest.mark.parametrize("fix", [[], ["Enable NTP on the host."], [SSO_FIX]])
-@one_store
 async def test_an_answer_that_did_not_work_counts_against_its_procedure(manager, acme, fix):
     await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
     (first,) = await acme.memory.procedures.list()
@@ -125,7 +120,6 @@ async def test_an_answer_that_did_not_work_counts_against_its_procedure(manager,
     assert await manager.playbook.list(ProcedureStatus.PROPOSED) == []
 
 
-@one_store
 async def test_no_credit_without_a_fix_or_the_customers_word(acme):
     await acme.solve("T1", ("dana", SSO), ("eve", SSO_FIX))
     await follow(acme, "T2", SSO, Closure.STAFF)
@@ -135,7 +129,6 @@ async def test_no_credit_without_a_fix_or_the_customers_word(acme):
     assert [(each.worked, each.failed) for each in await acme.memory.procedures.list()] == [(1, 0)]
 
 
-@one_store
 async def test_opposite_fixes_stay_apart(acme):
     for way in ("on", "off"):
         await acme.solve(way, ("dana", EXPORT), ("eve", f"Turn {way} compression in Settings."))
@@ -174,7 +167,6 @@ async def test_a_proven_fix_helps_others_only_once_approved_and_without_details(
     assert SSO_FIX in (await globex.recall(SSO)).text
 
 
-@one_store
 async def test_a_persons_dms_are_never_proposed_or_suggested_elsewhere(manager):
     await manager.add_customer("U1", is_person=True)
     person = Desk(manager, "U1")

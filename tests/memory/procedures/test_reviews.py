@@ -1,7 +1,6 @@
 import pytest
 
 from memory import InvalidInputError, ItemKind, NotFoundError, TicketOutcome, Verdict
-from tests.support.stores import one_store
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model, cite
 
 BETTER = "Replace the metadata under Settings."
@@ -32,7 +31,6 @@ async def test_a_fix_waits_for_review_until_staff_keep_it(manager, acme):
 
 
 @pytest.mark.parametrize("steps", [(), (BETTER,)], ids=["rejected", "edited"])
-@one_store
 async def test_a_review_outlasts_later_summaries_and_an_export(manager, acme, steps):
     await learned(acme)
     tickets = acme.memory.tickets
@@ -50,7 +48,6 @@ async def test_a_review_outlasts_later_summaries_and_an_export(manager, acme, st
     assert (await copy.memory.tickets.get("T1")).review == (await tickets.get("T1")).review
 
 
-@one_store
 async def test_a_fix_found_after_a_rejection_is_learned_and_reviewed_anew(manager, acme):
     await learned(acme)
     assert (await acme.memory.tickets.reject_fix("T1")).outcome is TicketOutcome.UNKNOWN
@@ -61,7 +58,6 @@ async def test_a_fix_found_after_a_rejection_is_learned_and_reviewed_anew(manage
     assert len(await manager.lessons.unreviewed()) == 1
 
 
-@one_store
 async def test_a_kept_fix_goes_with_the_message_that_gave_it(acme):
     said = await learned(acme)
     await acme.memory.tickets.keep_fix("T1")
@@ -69,7 +65,6 @@ async def test_a_kept_fix_goes_with_the_message_that_gave_it(acme):
     assert "certificate" not in repr(await acme.export())
 
 
-@one_store
 async def test_staff_edit_a_general_copy_and_no_placeholder_reaches_a_customer(manager, acme):
     fix = f"Open sso.acme.io first. {SSO_FIX}"
     for id in ("T1", "T2"):
@@ -84,7 +79,6 @@ async def test_staff_edit_a_general_copy_and_no_placeholder_reaches_a_customer(m
     assert recall.procedure.procedure.steps == ("Open your host.", SSO_FIX)
 
 
-@one_store
 async def test_a_receipt_lists_a_ticket_whose_edited_fix_or_summary_has_the_fact(manager, acme):
     await acme.memory.facts.remember("region", "Zürich")
     lines = ("dana", SSO), ("eve", SSO_FIX)
@@ -96,7 +90,6 @@ async def test_a_receipt_lists_a_ticket_whose_edited_fix_or_summary_has_the_fact
     assert receipt.mentions == ("T1", "T2")
 
 
-@one_store
 async def test_an_erased_procedure_is_taught_again_by_staff_and_not_by_a_new_summary(manager, acme):
     async def procedures():
         return [each for each in await acme.memory.find("") if each.kind is ItemKind.PROCEDURE]
@@ -135,7 +128,6 @@ async def test_a_review_applies_wherever_the_fix_is_given_and_can_be_undone(acme
         await tickets.undo_review("T2")
 
 
-@one_store
 async def test_only_a_public_reply_by_staff_can_be_kept_as_the_fix(acme):
     asked, _, reply = await acme.solve("T1", ("dana", SSO), ("eve", "Hold on."), ("eve", SSO_FIX))
     note = await acme.say("T1", "eve", "They never read the docs.", private=True)

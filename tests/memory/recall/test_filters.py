@@ -3,7 +3,6 @@
 import pytest
 
 from memory import CUSTOMER_VIEW, InvalidInputError, TicketKind
-from tests.support.stores import one_store
 from tests.support.tickets import DM, SSO, Model, day
 
 
@@ -44,7 +43,6 @@ async def test_tickets_are_filtered_before_they_are_ranked(manager, acme):
     assert await found("charged twice", kind="access") == []
 
 
-@one_store
 async def test_a_filter_that_cannot_be_meant_is_refused(acme):
     with pytest.raises(InvalidInputError, match="problem, question"):
         await acme.memory.recall("export", kind="bug")
@@ -52,7 +50,6 @@ async def test_a_filter_that_cannot_be_meant_is_refused(acme):
         await acme.memory.recall("export", since=day(2026, 2, 1), until=day(2026, 1, 1))
 
 
-@one_store
 async def test_a_models_kind_replaces_the_classifiers(acme):
     await acme.solve("T1", ("dana", SSO))
     assert (await acme.memory.tickets.get("T1")).kind is TicketKind.ACCESS
@@ -60,7 +57,6 @@ async def test_a_models_kind_replaces_the_classifiers(acme):
     assert (await acme.memory.recall(SSO)).tickets[0].kind is TicketKind.PROBLEM
 
 
-@one_store
 async def test_maintain_gives_a_ticket_its_kind(manager, acme):
     await acme.memory.restore([record("T1", 2, "We were charged twice")])
     assert (await acme.memory.tickets.get("T1")).kind is None

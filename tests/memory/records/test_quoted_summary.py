@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from memory import Closure, Message, Role, Summary, Ticket, TicketOutcome
-from tests.support.stores import one_store
 from tests.support.tickets import SSO, SSO_FIX, Model, day, fact
 
 WORKED = ("dana", "That worked")
@@ -40,7 +39,6 @@ MAIL = (
         [("agent", SSO_FIX), ("customer", "No, it still fails.")],
     ],
 )
-@one_store
 async def test_an_imported_ticket_has_no_fix_and_shows_how_it_ended(acme, lines):
     await acme.memory.tickets.store([imported("T1", *lines)])
     await acme.memory.tickets.learn("T1")
@@ -52,7 +50,6 @@ async def test_an_imported_ticket_has_no_fix_and_shows_how_it_ended(acme, lines)
     assert recall.procedure is None and "Fix" not in recall.text
 
 
-@one_store
 async def test_quoted_mail_is_neither_searched_nor_shown_nor_evidence(acme):
     mail = f"{MAIL}\n> We run Zebradb 14."
     await acme.memory.tickets.store([imported("T1", ("agent", SSO_FIX), ("customer", mail))])
@@ -81,7 +78,6 @@ async def test_quoted_mail_is_neither_searched_nor_shown_nor_evidence(acme):
         ([("bot", "I have nothing on this.")], Closure.CONFIRMED, False),
     ],
 )
-@one_store
 async def test_our_only_reply_is_the_fix_if_the_customer_resolves(acme, replies, closure, is_fix):
     ticket = await learned(acme, ("dana", SSO), *replies, closure=closure)
     assert ticket.fix == ((SSO_FIX,) if is_fix else ())
@@ -89,7 +85,6 @@ async def test_our_only_reply_is_the_fix_if_the_customer_resolves(acme, replies,
     assert len(await acme.memory.procedures.list()) == is_fix
 
 
-@one_store
 async def test_a_goodbye_after_the_check_mark_leaves_the_fix(acme):
     await learned(acme, ("dana", SSO), ("eve", SSO_FIX))
     await acme.say("T1", "eve", "Glad to hear it, have a good day!")
@@ -97,7 +92,6 @@ async def test_a_goodbye_after_the_check_mark_leaves_the_fix(acme):
     assert (await acme.memory.tickets.get("T1")).fix == (SSO_FIX,)
 
 
-@one_store
 async def test_a_helpdesks_resolution_is_a_fix_and_its_verdict_is_shown(acme):
     verdicts = {"Fixed": "solved", "Won't Fix": "unsolved", "Cannot Reproduce": "unknown"}
     verdicts |= {"Closed as Duplicate (a duplicate of APP-12)": "unknown", "Løst": "unknown"}
@@ -112,7 +106,6 @@ async def test_a_helpdesks_resolution_is_a_fix_and_its_verdict_is_shown(acme):
         assert f'the helpdesk says "{each}"' in recall.text
 
 
-@one_store
 async def test_an_export_from_before_does_not_bring_its_guesses_back(acme):
     guess = Summary(SSO, fix=(CRASH,), extractive=True, result=TicketOutcome.SOLVED)
     await acme.memory.tickets.store([imported("T1", ("customer", CRASH), summary=guess)])
@@ -121,7 +114,6 @@ async def test_an_export_from_before_does_not_bring_its_guesses_back(acme):
 
 
 @pytest.mark.parametrize("repeats", [2, 12])
-@one_store
 async def test_the_ticket_with_the_fix_is_not_pushed_out_by_its_copies(acme, clock, repeats):
     await learned(acme, ("dana", SSO), ("eve", SSO_FIX))
     for number in range(repeats):
@@ -132,7 +124,6 @@ async def test_the_ticket_with_the_fix_is_not_pushed_out_by_its_copies(acme, clo
     assert [hit.strong for hit in hits if hit.fix == (SSO_FIX,)] == [True]
 
 
-@one_store
 async def test_a_greeting_gives_way_to_the_question_as_the_subject(acme):
     await acme.open("T1", ("dana", "hi team"), ("dana", f"Morning,\n{SSO}"))
     assert (await acme.memory.tickets.get("T1")).subject == SSO

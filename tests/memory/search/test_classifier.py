@@ -3,10 +3,8 @@ import pytest
 from memory import Intent, MemoryManager
 from memory.search import classifier
 from memory.search.embedding import Embedder
-from tests.support.stores import one_store
 
 
-@one_store
 async def test_it_tells_what_a_message_is_for(manager):
     expected = {
         "Thanks for the great call today!": Intent.THANKS,
@@ -23,7 +21,6 @@ async def test_it_tells_what_a_message_is_for(manager):
     assert dict(zip(expected, await manager.classify(list(expected)), strict=True)) == expected
 
 
-@one_store
 async def test_thanks_never_hides_a_request(manager):
     requests = [
         "thanks, but it is back",

@@ -4,10 +4,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from memory import Closure, Role, Summary, Ticket, TicketKind, TicketOutcome
-from tests.support.stores import one_store
 from tests.support.tickets import EXPORT, SSO, SSO_FIX, Model, cite, day, fact
 
-pytestmark = one_store
 STEPS = "Tick the last checkbox so refunds sync", "Run Backfill"
 
 

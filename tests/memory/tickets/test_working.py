@@ -15,7 +15,6 @@ from memory import (
 )
 from memory.text.words import estimate_tokens
 from tests.support.scan import tables_holding
-from tests.support.stores import one_store
 from tests.support.tickets import DM, IN_DM, SSO, Desk, Model, fact, share_with_staff
 
 SECRET = "xox" + "b-1234567890-1234567890-" + "abcdefghijklmnopqrstuvwx"
@@ -119,7 +118,6 @@ async def test_secrets_are_masked_wherever_they_are_written(manager, acme, clock
     assert await tables_holding(manager.database, "hunter2") == []
 
 
-@one_store
 async def test_bad_input_is_refused_and_creates_no_customer(manager, acme, clock):
     with pytest.raises(InvalidInputError, match="printable"):
         await acme.memory.tickets.open("a\0b", subject="", created_at=clock())
@@ -151,7 +149,6 @@ def cost(context):
     return estimate_tokens(context.earlier + " ".join(m.text for m in context.messages))
 
 
-@one_store
 async def test_a_long_thread_costs_what_a_short_one_does(acme):
     await long_thread(acme, "short", 50)
     await long_thread(acme, "long", 500)
