@@ -13,7 +13,7 @@ from benchmarks.speed.figures import Row, ms, percentile
 from benchmarks.speed.traffic import Traffic
 
 ACK_SECONDS = 3
-MOST_MEGABYTES = 700
+MOST_MEGABYTES = 750
 _LAST_ANSWERS_SECONDS = 30
 _SAMPLES = 150
 _SPANS = 5
