@@ -155,6 +155,7 @@ async def _ask_unacked(rig: Rig) -> None:
 
 async def _full_disk(rig: Rig) -> None:
     """The kernel refuses the bot's every write to a file, its log included."""
+    await rig.slack.until(lambda: rig.logged("started")[-1], within=PATIENCE)  # or it would exit
     rig.note("full disk")
     bot = rig.processes[-1].pid
     limits = resource.prlimit(bot, resource.RLIMIT_FSIZE)

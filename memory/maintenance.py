@@ -1,8 +1,6 @@
 """The daily job, and the upkeep of the search index between its runs."""
 
 import asyncio
-import ctypes
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -70,7 +68,6 @@ class Indexer:
         await self._search.pool(self._everyone)
         if not self._search.keyword_only:
             self._synced = versions
-        await asyncio.to_thread(trim_heap)
 
     async def repair(self) -> None:
         """Syncs every shelf, even those that seem current, and drops those of erased customers."""
@@ -237,9 +234,3 @@ async def check_language(services: Services) -> tuple[str, str] | None:
         "embedding model reads only English.",
         "Set CASEKEEP_EMBEDDING_MODEL=multilingual to find them by meaning.",
     )
-
-
-def trim_heap() -> None:
-    """Call it in a thread after work with large buffers, whose pages glibc would keep."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

@@ -1,5 +1,8 @@
 """Repeating jobs: thread timers, indexing and daily maintenance."""
 
+import asyncio
+import ctypes
+import sys
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -92,6 +95,7 @@ class Upkeep:
                 if await threads.get(conn, thread.ticket_key, lock=True) == thread:
                     await self.cases.apply(conn, thread.ticket_key, event)
         await self.cards.follow_memory()  # the command line may have changed something
+        await asyncio.to_thread(_trim_heap)
 
     @feature.job(Reindex)
     async def reindex(self, job: Reindex, lease: Lease) -> None:
@@ -115,3 +119,9 @@ class Upkeep:
     @feature.job(FinishErasures)
     async def finish_erasures(self, job: FinishErasures, lease: Lease) -> None:
         await self.memory.finish_erasures()
+
+
+def _trim_heap() -> None:
+    """Gives freed memory back to the system. Under load, glibc would keep some 50 MB."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -24,7 +24,7 @@ from memory.search.index import (
 from memory.search.query import Query
 from memory.search.shelf import Shelf, ShelfLoader
 
-_CACHE_BYTES = 128 * 2**20
+_CACHE_BYTES = 112 * 2**20
 _MOST_REPORTS = 512
 _RELOAD_SECONDS = 10  # how often a shelf that lacks vectors looks for them again
 

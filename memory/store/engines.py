@@ -18,6 +18,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_en
 from memory.errors import InvalidInputError, StoreError
 
 BUSY_SECONDS = 30
+# Each of twenty connections has a page cache, which any other's write empties, so it is kept small.
+_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-512")
 
 
 _OPTIONS: dict[str, Any] = {
@@ -181,7 +183,7 @@ def _sqlite(path: Path) -> AsyncEngine:
         driver = connection.driver_connection
         driver.cursor = partial(EagerCursor, driver)
         cursor = connection.cursor()
-        for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        for pragma in _PRAGMAS:
             cursor.execute(f"PRAGMA {pragma}")
         cursor.close()
 

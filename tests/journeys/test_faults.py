@@ -12,6 +12,7 @@ from bot.slack.api import Slack
 from bot.store.tables import jobs
 from tests.support import claude
 from tests.support.damage import another_model, damage_index
+from tests.support.stores import sqlite_only
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 # For what does not depend on the store, or concerns SQLite's files.
@@ -56,6 +57,7 @@ async def test_on_a_full_disk_nothing_is_acked_and_afterwards_all_is_answered_on
     assert len(world.replies(retried)) == len(world.replies(given_up_on)) == 1
 
 
+@sqlite_only
 async def test_past_tickets_are_found_whatever_befalls_the_index_or_the_model(world, tmp_path):
     async def recalls_the_fix():
         root = await world.say(world.dana, world.acme, SSO_AGAIN)

@@ -16,6 +16,7 @@ from memory import (
 from memory.recall import candidates
 from memory.search.documents import EVERYONE
 from tests.support.scan import stored_vectors, vectors_on_disk
+from tests.support.stores import sqlite_only
 from tests.support.tickets import share_with_staff
 
 SSO = "SSO login fails with a SAML signature error since this morning."
@@ -95,6 +96,7 @@ async def test_indexed_tickets_are_found_by_meaning_and_erased_from_both_shelves
     assert not vectors_on_disk(data, vectors)
 
 
+@sqlite_only
 async def test_a_recall_never_reads_the_shelf_that_staff_search(manager, data, monkeypatch):
     monkeypatch.setattr(candidates, "MOST_CACHED", 0)
     monkeypatch.setattr(candidates, "_BY_DATE", 0)
