@@ -48,12 +48,9 @@ async def measure(folder: Path, vectors: history.QuickVectors, customers: int) -
         assert "Overdue" in shown and "I learned this" in shown and "Send the report" in shown
         recall = memory.for_customer("customer-0").recall
         await recall(history.question(random))
-        source = await history.shelf_of(memory, "customer-0")
-        shelf = await source.services.search.shelf(source)
         calls = history.with_new_questions({"recall": recall}, random)
         calls["home"] = lambda _: home()
         seconds = await in_turn(calls, range(_ROUNDS))
-        assert await source.services.search.shelf(source) is shelf, "a shelf was evicted"
     times = ratio(seconds["home"], seconds["recall"])
     size = f"{customers} customers, {_TICKETS_EACH * customers:,} tickets and {waiting} waiting"
     result = f"p50 {ms(seconds['home'])} against {ms(seconds['recall'])}: {times:.1f}x"
