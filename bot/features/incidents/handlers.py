@@ -86,20 +86,22 @@ class Incidents:
         """Only one process runs a routine at a time, so replicas make one card."""
         while True:
             async with self.memory.database.read() as conn:
-                known = await store.still_open(conn)
+                examples = await store.still_open(conn, most_reports=rules.MOST_EXAMPLES)
                 reports = await store.new_reports(conn, self.memory.clock() - rules.WINDOW)
-            compared = _digest(reports, [each.examples for each in known])
+            compared = _digest(reports, [each.examples for each in examples])
             is_new = lease.progress.get("compared") != compared
-            if not (is_new and await self._gather(lease, reports, known)):
+            if not (is_new and await self._gather(lease, reports, examples)):
                 break
         lease.progress["compared"] = compared
-        for incident in known:
-            await self._keep_current(lease, incident)
+        async with self.memory.database.read() as conn:
+            tallies = await store.tallies(conn)
+        for incident in examples:
+            await self._keep_current(lease, incident, tallies.get(incident.key, store.Tally()))
 
     async def _gather(
         self, lease: Lease, reports: Sequence[FaultReport], known: Sequence[Incident]
     ) -> bool:
-        """Add reports to the incidents that they match, or else open one. True if either was."""
+        """Add reports to the incidents that they match, and perhaps open one. True if it did."""
         if not known and len({each.customer_id for each in reports}) < rules.FEWEST_CUSTOMERS:
             return False
         texts = [each.text for each in reports]
@@ -111,7 +113,9 @@ class Incidents:
             for report in reports
             if (incident := rules.joined_by(report.text, known, likeness))
         ]
-        group = [] if joins else await self._first_group(reports, likeness)
+        joined = {ticket_key for _, ticket_key in joins}
+        others = [each for each in reports if each.ticket_key not in joined]
+        group = await self._first_group(others, likeness)
         if not (joins or group):
             return False
         async with lease.holding() as conn:
@@ -121,7 +125,7 @@ class Incidents:
                 key = await store.add(conn, self.memory.clock())
                 await store.add_reports(conn, key, [each.ticket_key for each in group])
                 await self.cards.add(conn, Card(CARD, key))
-        return True
+        return bool(group)
 
     async def _first_group(
         self, reports: Sequence[FaultReport], likeness: Likeness
@@ -134,12 +138,11 @@ class Incidents:
             reports = [each for each in reports if each not in group]
         return []
 
-    async def _keep_current(self, lease: Lease, incident: Incident) -> None:
+    async def _keep_current(self, lease: Lease, incident: Incident, tally: store.Tally) -> None:
         """Have the card redrawn when its reports change, as they do with an erasure."""
-        newest = max((report.at for report in incident.reports), default=None)
-        is_stale = newest is None or self.memory.clock() - newest > LAPSES_AFTER
+        is_stale = tally.newest is None or self.memory.clock() - tally.newest > LAPSES_AFTER
         lapses = is_stale and incident.state is IncidentState.SUSPECTED
-        drawn = _digest(incident.reports)
+        drawn = _digest(tally)
         if lapses or drawn != incident.drawn:
             state = IncidentState.DISMISSED if lapses else incident.state
             async with lease.holding() as conn:

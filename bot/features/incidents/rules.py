@@ -16,6 +16,7 @@ BARS = {3: 0.68, 4: 0.62, 5: 0.58}
 JOIN_BAR = 0.6
 _SPREAD = 0.15  # how far below the bar any two reports of a group may be
 FEWEST_CUSTOMERS = min(BARS)
+MOST_EXAMPLES = 5
 
 Likeness = Mapping[tuple[str, str], float]  # by the two texts
 
@@ -72,7 +73,7 @@ class Incident:
     @property
     def examples(self) -> list[str]:
         """What a new report is compared with. Only the first few, so that it cannot drift."""
-        return [report.text for report in self.reports[:5]]
+        return [report.text for report in self.reports[:MOST_EXAMPLES]]
 
 
 def joined_by(

@@ -1,10 +1,9 @@
 """Incidents and their reports. A report is only a ticket's key, and goes with that ticket."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     Column,
@@ -13,6 +12,7 @@ from sqlalchemy import (
     String,
     Table,
     exists,
+    func,
     insert,
     literal,
     select,
@@ -83,9 +83,23 @@ async def get(conn: AsyncConnection, key: str) -> Incident | None:
     return next(iter(await _where(conn, incidents.c.key == key)), None)
 
 
-async def still_open(conn: AsyncConnection) -> list[Incident]:
-    """Oldest first."""
-    return await _where(conn, _IS_OPEN)
+async def still_open(conn: AsyncConnection, most_reports: int | None = None) -> list[Incident]:
+    """Oldest first. With `most_reports`, each has only its first few."""
+    return await _where(conn, _IS_OPEN, most_reports)
+
+
+class Tally(NamedTuple):
+    reports: int = 0
+    resolved: int = 0
+    newest: datetime | None = None
+
+
+async def tallies(conn: AsyncConnection) -> dict[str, Tally]:
+    """For each open incident that has reports, by its key."""
+    counts = func.count(), func.count(tickets.c.resolved_at), func.max(tickets.c.created_at)
+    query = select(incidents.c.key, *counts).join_from(incidents, incident_reports).join(tickets)
+    rows = await conn.execute(query.where(_IS_OPEN).group_by(incidents.c.key))
+    return {row.key: Tally._make(row[1:]) for row in rows}
 
 
 async def any_declared(conn: AsyncConnection) -> bool:
@@ -139,18 +153,18 @@ async def change_if_same_state(conn: AsyncConnection, incident: Incident, **valu
     return (await conn.execute(update(incidents).where(this).values(values))).rowcount == 1
 
 
-async def _where(conn: AsyncConnection, condition: ColumnElement[bool]) -> list[Incident]:
+async def _where(
+    conn: AsyncConnection, condition: ColumnElement[bool], most_reports: int | None = None
+) -> list[Incident]:
     query = select(*incidents.c[*_FIELDS]).where(condition).order_by(incidents.c.opened_at)
-    if not (rows := (await conn.execute(query)).all()):
-        return []
-    theirs = _REPORTS.where(incident_reports.c.incident_key.in_([row.key for row in rows]))
-    reports = defaultdict(list)
-    for row in await conn.execute(theirs.order_by(tickets.c.created_at)):
-        reports[row.incident_key].append(_report(row))
-    return [
-        replace(Incident(*row), state=IncidentState(row.state), reports=tuple(reports[row.key]))
-        for row in rows
-    ]
+    found = []
+    for row in (await conn.execute(query)).all():
+        first = select(tickets.c.key).join(incident_reports).filter_by(incident_key=row.key)
+        first = first.order_by(tickets.c.created_at).limit(most_reports).correlate(None)
+        theirs = _REPORTS.where(threads.c.ticket_key.in_(first)).order_by(tickets.c.created_at)
+        reports = tuple(map(_report, await conn.execute(theirs)))
+        found.append(replace(Incident(*row), state=IncidentState(row.state), reports=reports))
+    return found
 
 
 def _report(row: Row[*tuple[Any, ...]]) -> FaultReport:
