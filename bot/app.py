@@ -135,7 +135,7 @@ async def running(
             listening = over_http(slack, inbox, secret, http)
             await history.schedule()
         else:
-            on_hello = partial(_on_hello, history, is_postgres)
+            on_hello = partial(_on_hello, history, parts[Rooms], is_postgres)
             listening = over_socket(slack, inbox, secret, on_hello)
         transport = await stack.enter_async_context(listening)
 
@@ -167,7 +167,7 @@ def _shared_parts(
         Cases(memory, queue, cards, parts.registry, slack.url),
         Inbox(queue, slack),
         Outbox(slack),
-        Rooms(slack, channels, memory.clock),
+        Rooms(slack, channels, people, queue),
         MessageParser(people, parts.registry, slack.user_id),
     )
     parts.build(*_BEFORE_THE_MODEL)
@@ -190,7 +190,10 @@ def _worker(queue: Queue, registry: Registry) -> Worker:
     return Worker(queue, {each.name: each.run for each in registry.all("job")}, give_up)
 
 
-async def _on_hello(history: HistoryReader, is_postgres: bool, connections: int) -> None:
+async def _on_hello(
+    history: HistoryReader, rooms: Rooms, is_postgres: bool, connections: int
+) -> None:
+    rooms.doubt()
     if connections > 1 and not is_postgres:
         log.warning(
             "events_are_being_split",

@@ -20,6 +20,7 @@ from memory.facts.reconcile import present, reconcile, true_at
 from memory.maintenance import Indexer, check_language, expire, maintain
 from memory.notebook import Notebook
 from memory.procedures import Playbook, Procedures
+from memory.procedures.general_copy import check_for_everyone
 from memory.procedures.reviews import TeamLessons
 from memory.promises import Promises, TeamPromises
 from memory.recall import items, recall
@@ -251,6 +252,11 @@ class MemoryManager:
         """
         wanted = ticket_filter(kind, outcome, since, until)
         return await search_everyone(self._services, query, customer, without, limit, wanted)
+
+    async def check_for_everyone(self, text: str) -> None:
+        """Raises `InvalidInputError` if the text names any customer, or one of their people."""
+        async with self.database.read() as connection:
+            await check_for_everyone(connection, text)
 
     async def erase(
         self,

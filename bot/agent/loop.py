@@ -48,7 +48,7 @@ class Agent:
         ]
 
     async def respond(self, turn: Turn) -> Outcome:
-        more = list(company_tools(self._servers))
+        more = list(company_tools(self._servers)) if turn.may_use_company_tools else []
         if self._has_notebook:
             more.append(notebook.notebook)
         try:

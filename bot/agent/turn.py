@@ -62,6 +62,7 @@ class Turn:
     recall: Recall
     since: datetime | None = None  # when the oldest message that waits for this turn was written
     may_answer: bool = True  # otherwise nothing that the responder writes is posted
+    may_use_company_tools: bool = True  # not while another organization is in the room
     is_called: bool = False  # the bot was mentioned, or this is a DM
     is_resolved: bool = False
     is_with_staff: bool = False  # it was handed off, or an engineer has it

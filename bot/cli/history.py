@@ -11,6 +11,7 @@ from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId
 from bot.cli.runner import command, load_settings, opened_memory
 from bot.terminal import printable, progress_bars, say, say_answers, say_json, warn
+from memory import STAFF_VIEW
 from memory.text import counted
 
 if TYPE_CHECKING:
@@ -116,17 +117,31 @@ async def remember(
     key: Annotated[str, flags.text_option("TEXT", "What it is about: database.")],
     value: Annotated[str, flags.text_option("TEXT", "What is true: Postgres 16.")],
     since: Annotated[datetime | None, flags.date_option("When it became true, if not now.")] = None,
+    public: Annotated[
+        bool | None,
+        typer.Option(
+            "--public/--staff-only",
+            help="Whether the customer and answers may have it. A new key is staff-only, and a "
+            "known one keeps its audience.",
+            show_default=False,
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """State a fact about a customer, who is created if new. It replaces what was true before."""
     async with opened_memory() as memory:
-        remembered = await memory.for_customer(customer).facts.remember(key, value, since=since)
+        facts = memory.for_customer(customer, STAFF_VIEW).facts
+        remembered = await facts.state(key, value, public=public, since=since)
     if as_json:
         say_json(asdict(remembered))
         return
     fact = remembered.fact
     until = f" until {fact.valid_to:%Y-%m-%d}" if fact.valid_to else ""
     say(f"Remembered {fact.key}: {fact.value}, from {fact.valid_from:%Y-%m-%d}{until} ({fact.id}).")
+    if fact.staff_only:
+        say("Only staff can see it. To use it in answers, run this again with --public.")
+    else:
+        say("The customer can see it. To keep it to staff, run this again with --staff-only.")
     for old in remembered.superseded:
         say(f"It replaces {old.key}: {old.value}, from {old.valid_from:%Y-%m-%d}.")
     if remembered.answers:

@@ -176,15 +176,14 @@ async def list_links(as_json: AsJson = False) -> None:
 @command
 async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id.")]) -> None:
     """Unlink a channel. The customer's memory stays."""
-    from bot.store import links
     from bot.store.channels import Channels
 
     async with opened_memory() as memory:
         found = await Channels(memory.database).find(channel)
         if found is None or not found.linked:
             raise NotFoundError(f"{channel} is not linked. See: casekeep channels list")
-        remarks = await links.unlink(memory, found)
-    say("\n  ".join([f"{channel} is no longer linked to {found.account}.", *remarks]))
+        await Channels(memory.database).unlink(found)
+    say(f"{channel} is no longer linked to {found.account}.")
 
 
 async def _joined_channels(settings: "Settings") -> dict[str, str]:

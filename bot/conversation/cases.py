@@ -113,6 +113,10 @@ class Case:
         """At the channel's top level, where it may be a reply to this thread."""
         return (self.channel.engineer_posted_at or at) > at
 
+    def widened_since(self, at: datetime) -> bool:
+        """If so, words that were begun then may draw on what the new readers may not see."""
+        return (self.channel.widened_at or at) > at
+
     @property
     def unfiltered_memory(self) -> CustomerMemory:
         """For writing. What is read through this may be hidden from the thread and from staff."""

@@ -103,7 +103,20 @@ class ChangeIntake:
 
     @feature.job(slack_events.SharingChanged)
     async def take_sharing(self, job: slack_events.SharingChanged, lease: Lease) -> None:
-        await self.rooms.describe(job.channel, shared=job.shared, fresh=not job.shared)
+        await self.rooms.describe(job.channel, shared=job.shared, fresh=True)
+
+    @feature.job(slack_events.MemberJoined)
+    async def take_arrival(self, job: slack_events.MemberJoined, lease: Lease) -> None:
+        """A channel that we have not used yet has its members listed when we do."""
+        if (channel := await self.channels.find(job.channel)) and (
+            channel.listed_at or channel.shared
+        ):
+            await self.rooms.with_readers(channel, await self.people.get(job.user))
+
+    @feature.job(slack_events.MemberLeft)
+    async def take_departure(self, job: slack_events.MemberLeft, lease: Lease) -> None:
+        if channel := await self.channels.find(job.channel):
+            await self.rooms.note_departure(channel)
 
     @feature.job(slack_events.Renumbered)
     async def take_new_id(self, job: slack_events.Renumbered, lease: Lease) -> None:

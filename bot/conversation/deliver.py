@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -25,9 +24,10 @@ from bot.slack.api import SlackError
 from bot.slack.blocks import Block, Content, actions, button, excerpt, prose
 from bot.slack.events import intake_key
 from bot.slack.ids import moment
-from bot.slack.memory_views import cited
+from bot.slack.memory_views import cited, for_customers
 from bot.slack.outbox import Outbox, Outgoing
 from bot.slack.people import People
+from bot.slack.rooms import Rooms
 from bot.store.mode import Mode
 from bot.store.tables import PostKind, answers, channels, jobs, posts
 from bot.store.tables import threads as thread_rows
@@ -38,6 +38,7 @@ from memory.sql import messages
 LATE = timedelta(seconds=30)  # after this long, the thread is read from Slack again before a post
 # An engineer posted at the top level while the answer was being written, so it is written again.
 _ENGINEER_POSTED = "engineer_posted"
+_WIDENED = "room_widened"  # outsiders came meanwhile, so it is written again too
 _PAUSES = (0.05, 0.15, 0.4, 1)  # seconds to wait for the channel's unread events
 
 _UNREAD_EVENTS = select(func.count()).where(
@@ -71,6 +72,7 @@ class ThreadPoster:
     queue: Queue
     outbox: Outbox
     people: People
+    rooms: Rooms
     history: HistoryReader
     registry: Registry
 
@@ -85,7 +87,7 @@ class ThreadPoster:
         if await self.outbox.posted_before(lease):
             await self._post_answer(case, lease, to_post)
         elif reason := _reason_to_drop(case, to_post):
-            rewrites = reason == _ENGINEER_POSTED or case.waits_for_resume
+            rewrites = reason in (_ENGINEER_POSTED, _WIDENED) or case.waits_for_resume
             dropped = AnswerDropped(
                 self.queue.clock(), answer.turn, reason, rewrites, job.message_key
             )
@@ -136,8 +138,12 @@ class ThreadPoster:
         is_late = self.queue.clock() - moment(max(row.top_ts, row.newest_reply or "")) > LATE
         if is_late and lease.progress.get("looked") != lease.attempts:
             # We may have been down, and catching up may not have reached this thread yet.
-            with suppress(SlackError, Later):
+            try:
+                await self.rooms.with_readers(await self.rooms.describe(case.channel.slack_id))
                 await self.history.read_thread(case.channel, case.thread.reply_ts)
+            except SlackError as error:
+                if not error.permanent:  # waiting is better than talking over an engineer
+                    raise
             await lease.move_to_back(looked=lease.attempts)
             case, row = await read(place=lease.place)
         # Being put off costs two writes, which hold up the very events that we are waiting for.
@@ -154,7 +160,7 @@ class ThreadPoster:
         answer = to_post.answer
         sender = await self.people.get(answer.sender) if answer.sender else None
         notices = await notices_for(to_post.text)
-        ending = cited(await case.for_thread.describe(answer.shown), notices.sources)
+        ending = cited(for_customers(await case.for_thread.describe(answer.shown)), notices.sources)
         if not answer.resolves:
             ending.append(_buttons(answer, notices))
             ending += chain(*await self.registry.ask(hooks.under_answer, case, notices))
@@ -218,6 +224,8 @@ def _reason_to_drop(case: Case, to_post: AnswerToPost) -> str | None:
         return "stale"
     if case.engineer_posted_since(to_post.begun_at) and not answer.sender:
         return _ENGINEER_POSTED
+    if case.widened_since(to_post.begun_at) and case.thread.belongs_in(case.channel):
+        return _WIDENED
     reason = case.reason_not_to_speak
     return None if reason in (PAUSED, UNINVITED) and answer.sender else reason
 

@@ -66,7 +66,7 @@ class StaffNoted(ThreadEvent):
 class Assigned(ThreadEvent):
     """Someone pressed Take or Assign. The customer still waits for a reply."""
 
-    owner: str
+    owner: str | None  # None if the owner is no longer staff
 
 
 @dataclass(frozen=True, slots=True)

@@ -141,7 +141,9 @@ class MessageIntake:
         if not (thread or channel.linked or channel.direct or self.parser.mentions_bot(post)):
             return  # not ours to read, so not even the author is looked up
         parsed = await self.parser.parse(post)
-        channel = await self.rooms.note_visitor(channel, parsed.message.by)
+        channel = await self.rooms.with_readers(channel, parsed.message.by)
+        if thread and not thread.belongs_in(channel):  # its author is new here
+            thread = await self.router.by_place(channel, post, near)
         if policy.is_engineers_post(parsed.message, channel):
             await self.rooms.note_engineers_post(channel, moment(post.ts))
         thread = thread or await self.router.by_addressee(channel, parsed.message)
@@ -149,11 +151,20 @@ class MessageIntake:
             await self._add_to_ticket(await self.cases.get(thread.ticket_key), parsed, lease)
         elif policy.starts_ticket(parsed.message, channel):
             new = await self.starter.prepare(channel, parsed, near.customer)
-            if near.parent and near.parent.thread.taken:  # before it was shared or relinked
-                new = replace(new, had_engineer=True)
+            if near.parent:  # a ticket from before the channel was shared or relinked
+                await self._tell_earlier_ticket(near.parent.thread, parsed, channel, lease)
+                new = replace(new, had_engineer=new.had_engineer or near.parent.thread.taken)
             await self._open_ticket(new, lease)
         else:
             log.info("silent", channel=channel.slack_id, reason="no_ticket")
+
+    async def _tell_earlier_ticket(
+        self, thread: Thread, parsed: ParsedPost, channel: Channel, lease: Lease
+    ) -> None:
+        """An engineer's reply ends its wait, though the words go to the new ticket."""
+        if policy.takes_over(thread, parsed.message, channel):
+            async with lease.holding() as conn:
+                await self.cases.apply(conn, thread.ticket_key, EngineerFound(self.queue.clock()))
 
     async def _add_to_ticket(self, case: Case, parsed: ParsedPost, lease: Lease) -> None:
         memory, thread = case.unfiltered_memory, case.thread

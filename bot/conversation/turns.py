@@ -60,6 +60,7 @@ class TurnBuilder:
             withheld=withheld,
             since=triage.since if triage else thread.waiting_since,
             may_answer=triage is None or triage.may_answer,
+            may_use_company_tools=not case.channel.strangers,
             is_called=case.channel.direct or thread.history.invited,
             is_resolved=thread.resolved,
             is_with_staff=thread.is_with_staff,

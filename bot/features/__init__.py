@@ -13,6 +13,7 @@ _FEATURES = (
     "drafts:Drafts",
     "approvals:Approvals",
     "links:Links",
+    "readers:Readers",
     "promises:Promises",
     "incidents.handlers:Incidents",
     "ratings:Ratings",

@@ -11,7 +11,7 @@ from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Notify
 from bot.slack.blocks import Block, Content, actions, button, excerpt, mention, section
 from bot.slack.markup import escape
-from bot.slack.memory_views import item_line
+from bot.slack.memory_views import for_customers, item_line
 from memory import InvalidInputError, Item, MemoryManager, NotFoundError
 
 MOST_PREVIEWED = 5
@@ -137,6 +137,8 @@ async def _choices(subject: Subject, items: Sequence[Item]) -> list[tuple[str, T
     keys = {item.key for item in items}
     others = [key for item in items for key in item.tickets if key not in keys]
     holders = await subject.memory.describe(others[:MOST_PREVIEWED])
+    if not subject.access.view.is_staff:
+        items, holders = for_customers(items), for_customers(holders)
     return [
         *((item_line(item), Target.of(subject.customer, item)) for item in items),
         *(

@@ -42,7 +42,7 @@ from bot.slack.blocks import (
     mention,
     section,
 )
-from bot.slack.memory_views import brief, cited, ticket_link
+from bot.slack.memory_views import brief, cited, for_customers, ticket_link
 from bot.slack.people import People
 from bot.store.mode import Mode
 from bot.store.tables import cards as card_rows
@@ -114,7 +114,7 @@ class HandOffs:
         tickets, thread = case.unfiltered_memory.tickets, case.thread
         draft = await tickets.message(job.words.message_key) if job.words else None
         has_posted = await self.poster.outbox.posted_before(lease)
-        if draft and not has_posted and _staff_stepped_in(case, draft):
+        if draft and not has_posted and _is_held_back(case, draft):
             await tickets.discard(draft.key)
             draft = None
         # In draft mode the customer has not met the bot, so it speaks up only if they asked.
@@ -145,7 +145,7 @@ class HandOffs:
         resolve = actions(button(notices.resolved, "resolve", case.key))
         if not (draft and words):
             return [Content.of(" ".join(lines), resolve)]
-        ending = cited(await case.for_thread.describe(words.shown), notices.sources)
+        ending = cited(for_customers(await case.for_thread.describe(words.shown)), notices.sources)
         if lines:
             ending.append(section(" ".join(lines)))
         return in_parts(draft.text, [*ending, resolve])
@@ -258,10 +258,11 @@ class HandOffs:
         return self.staff.channel_id is None and may_post and not case.is_personal
 
 
-def _staff_stepped_in(case: Case, draft: Message) -> bool:
-    """Whether they did something, while the model wrote, that would hold back an answer too."""
+def _is_held_back(case: Case, draft: Message) -> bool:
+    """Whether something happened, while the model wrote, that would hold back an answer too."""
     is_held = case.channel.mode is Mode.DRAFT or is_uninvited(case.thread, case.channel)
-    return is_held or case.paused or case.engineer_posted_since(draft.at)
+    has_changed = case.engineer_posted_since(draft.at) or case.widened_since(draft.at)
+    return is_held or case.paused or has_changed
 
 
 def _notice(reason: Reason, notices: Notices) -> str:

@@ -16,7 +16,7 @@ from bot.settings import Settings
 from bot.slack.blocks import Content, button, context, header, local_time, section
 from bot.slack.events import Click, ShowHome
 from bot.slack.markup import escape
-from bot.slack.memory_views import item_line
+from bot.slack.memory_views import for_customers, item_line
 from bot.slack.people import People, Person
 from bot.slack.rooms import Rooms
 from bot.store.markers import is_paused
@@ -95,8 +95,8 @@ class Home:
     async def _for_visitor(self, person: Person, dm: str) -> Content:
         view = CUSTOMER_VIEW
         if dm:
-            view = (await self.rooms.note_visitor(await self.rooms.describe(dm), person)).view
-        items = await self.memory.for_customer(person.id, view).find("", MOST_ITEMS)
+            view = (await self.rooms.with_readers(await self.rooms.describe(dm), person)).view
+        items = for_customers(await self.memory.for_customer(person.id, view).find("", MOST_ITEMS))
         content = Content.of(
             escape(_HELP.format(*self.settings.casekeep_commands)),
             header("What I remember about you"),

@@ -56,9 +56,10 @@ class Links:
 
     @feature.command("memory unlink", staff=True)
     async def unlink(self, caller: Caller, _: str) -> None:
-        remarks = await links.unlink(self.memory, caller.channel)
-        done = f"This channel is unlinked, and nothing was erased. {_MODES[Mode.MENTION]}"
-        await caller.tell("\n".join([done, *map(escape, remarks)]))
+        await self.channels.unlink(caller.channel)
+        await caller.tell(
+            f"This channel is unlinked, and nothing was erased. {_MODES[Mode.MENTION]}"
+        )
 
     @feature.command(
         "memory mode", "`{memory} mode <auto|draft|mention>` sets when I speak here.", staff=True

@@ -23,8 +23,10 @@ from bot.conversation.ticket_cards import (
     heading,
     owner_label,
 )
-from bot.jobs.queue import Queue
+from bot.jobs.job import Routine
+from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
+from bot.runtime.cards import IS_PERSONAL, Cards
 from bot.runtime.feature import Registry
 from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller
@@ -36,7 +38,7 @@ from bot.slack.markup import escape, link, shorten
 from bot.slack.outbox import Place
 from bot.slack.people import People, Person
 from bot.store.channels import Channel
-from bot.store.markers import is_paused, set_paused
+from bot.store.markers import first_time, is_paused, set_paused
 from bot.store.tables import answers, cards, channels
 from bot.store.tables import threads as thread_rows
 from memory import Circle, InvalidInputError, NotFoundError, StaffAccess
@@ -90,11 +92,18 @@ class OpenTicket(NamedTuple):
     draft_card: Sequence[Place] | None  # where a draft waits for staff
 
 
+class ReleaseFormerStaff(Routine):
+    kind = "ReleaseFormerStaff"
+    every = timedelta(minutes=10)
+    runs_at_start = True
+
+
 @dataclass(frozen=True, slots=True)
 class TeamQueue:
     settings: Settings
     queue: Queue
     cases: Cases
+    cards: Cards
     people: People
     registry: Registry
 
@@ -127,6 +136,25 @@ class TeamQueue:
         now = self.queue.clock()
         until = now + timedelta(hours=SNOOZE_HOURS[caller.click.text])
         await self.cases.finish(caller.lease, case, Snoozed(now, caller.person.id, until))
+
+    @feature.job(ReleaseFormerStaff)
+    async def release_former_staff(self, job: ReleaseFormerStaff, lease: Lease) -> None:
+        """Their tickets go back on the queue, and their Home and DMs stop showing customers."""
+        async with self.queue.database.read() as conn:
+            owned = await threads.where(conn, threads.UNRESOLVED, thread_rows.c.owner.is_not(None))
+            drawn = await self.cards.find(conn, cards.c.digest != "", IS_PERSONAL)
+        readers = {place.user for card in drawn for place in card.places}
+        for user in filter(None, readers | {each.owner for each in owned}):
+            name, now = f"not staff:{user}", self.queue.clock()
+            if (await self.people.get(user)).staff:
+                continue
+            async with lease.holding() as conn:
+                for thread in (each for each in owned if each.owner == user):
+                    if await threads.get(conn, thread.ticket_key, lock=True) == thread:
+                        await self.cases.apply(conn, thread.ticket_key, Assigned(now, None))
+                for card in (each for each in drawn if user in (p.user for p in each.places)):
+                    if await first_time(conn, f"{name}:{card.key}:{card.digest}", now):
+                        await self.cards.redraw(conn, card.kind, card.subject)
 
     @hooks.home_parts
     async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:

@@ -12,7 +12,18 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, delete, insert, literal, select, update
+from sqlalchemy import (
+    ColumnElement,
+    String,
+    case,
+    cast,
+    delete,
+    insert,
+    literal,
+    select,
+    true,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.jobs.job import Job, JobError, Routine
@@ -81,6 +92,8 @@ class RetryCards(Routine):
 
 
 _CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
+# A Home tab, or a card in a DM. The place of any other ends with an empty user.
+IS_PERSONAL = ~cast(cards.c.places, String).like('%""]]')
 _IS_DRAWING = cards.c.freshness == Freshness.DRAWING
 
 
@@ -113,6 +126,10 @@ class Cards:
         await self._mark(conn, these)
         if changes:
             await conn.execute(update(cards).where(these).values(changes))
+
+    async def redraw_all(self, conn: AsyncConnection) -> None:
+        """For when the readers of the cards have changed."""
+        await self._mark(conn, true())
 
     async def follow_thread(self, conn: AsyncConnection, ticket_key: str) -> None:
         shows_state = _IS_DRAWING | _shows([THREAD_STATE])
@@ -239,7 +256,7 @@ class CardDrawer:
         """A card from a release that stored no channel for it is in the staff channel."""
         if not (slack_id := channel or self.staff.channel_id):
             raise JobError("no_staff_channel", permanent=True)
-        return await self.rooms.describe(slack_id)
+        return await self.rooms.for_staff(slack_id)
 
     async def _parent(self, card: Card) -> str | None:
         """The `ts` of the card that it goes under, if that is in today's staff channel."""

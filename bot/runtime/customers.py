@@ -44,7 +44,7 @@ def access_of(person: Person, channel: Channel, named: str | None = None) -> Acc
     here = channel.account or person.id
     customer_id = named or here
     if person.staff:
-        return Access(customer_id, View(STAFF_VIEW.circles, channel.room), True, True)
+        return Access(customer_id, View(STAFF_VIEW.circles, channel.audience.room), True, True)
     if customer_id == person.id:
         return Access(customer_id, channel.view, True, True)
     if customer_id == here:

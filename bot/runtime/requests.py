@@ -130,7 +130,7 @@ class Dispatcher:
         person, channel = await self.people.verify(request.user), _NO_CHANNEL
         if request.channel:
             channel = await self.rooms.describe(request.channel)
-            channel = await self.rooms.note_visitor(channel, person)
+            channel = await self.rooms.with_readers(channel, person)
         return Caller(person, channel, request, lease, self.outbox)
 
     async def _run(self, handler: Handler, caller: Caller, text: str) -> bool:

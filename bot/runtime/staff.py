@@ -67,7 +67,7 @@ class Staff:
     ) -> None:
         """Without a staff channel it goes by DM, to `owner` or else to whoever is on call."""
         if self.channel_id and not by_dm:
-            channel = await self.rooms.describe(self.channel_id)
+            channel = await self.rooms.for_staff(self.channel_id)
             if not channel.is_fit_for_staff:
                 raise JobError("staff_channel_is_shared_or_linked", permanent=True)
             await self.outbox.send(lease, [Outgoing(channel.slack_id, under, content)])

@@ -99,6 +99,11 @@ class Slack:
             scopes=frozenset(headers.get("x-oauth-scopes", "").replace(",", " ").split()),
         )
 
+    @property
+    def ids(self) -> set[str]:
+        """Those of our own workspace and organization."""
+        return {self.team_id, self.enterprise_id or self.team_id}
+
     def wrote(self, message: dict[str, Any]) -> bool:
         by_our_app = self.bot_id is not None and message.get("bot_id") == self.bot_id
         return by_our_app or message.get("user") == self.user_id
@@ -137,7 +142,7 @@ def is_shared(info: dict[str, Any]) -> bool:
 
 async def pages(
     method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **arguments: Any
-) -> AsyncIterator[dict[str, Any]]:
+) -> AsyncIterator[Any]:
     cursor = None
     while True:
         with slack_errors():

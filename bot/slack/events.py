@@ -89,14 +89,38 @@ class SharingChanged(ChannelEvent):
 
 
 class Joined(ChannelEvent):
-    """Someone joined the channel. It is queued only if that is the bot."""
+    """The bot was invited to the channel."""
 
     kind = "Joined"
+
     user: str
 
     @property
     def key(self) -> str:
         return f"joined:{self.channel}"
+
+
+class MemberJoined(ChannelEvent):
+    kind = "MemberJoined"
+
+    user: str
+
+
+class MemberLeft(ChannelEvent):
+    kind = "MemberLeft"
+
+
+class ReadersChanged(Job):
+    """Outsiders have come to a channel or left it, or Slack no longer says who is there."""
+
+    kind = "ReadersChanged"
+
+    channel: str
+    was_known: bool  # we had listed its members before
+
+    @property
+    def key(self) -> str:
+        return f"readers:{self.channel}"
 
 
 class Renumbered(ChannelEvent):

@@ -29,6 +29,10 @@ def permalink(workspace_url: str, channel: str, ts: str) -> str:
     return f"{workspace_url.rstrip('/')}/archives/{channel}/p{ts.replace('.', '')}"
 
 
+def is_permalink(url: str | None) -> bool:
+    return re.search(r"/archives/[CDG]\w+/p\d+", url or "") is not None
+
+
 def is_user_id(author: str) -> bool:
     """False for the names and addresses that authors have in imported tickets."""
     return re.fullmatch(r"[UW][A-Z0-9]{6,}", author) is not None

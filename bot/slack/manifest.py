@@ -8,12 +8,12 @@ from memory import InvalidInputError
 EVENTS_PATH = "/slack/events"
 SCOPES = {
     "channels:history": "Read messages in the public channels that the bot was invited to",
-    "channels:read": "Learn whether a public channel is shared with another organization",
+    "channels:read": "Learn which guests and organizations can read a public channel",
     "chat:write": "Post answers, drafts and hand-offs, and show the working status",
     "commands": "The three slash commands",
     "files:read": "Read screenshots, PDFs and logs that people share in a thread",
     "groups:history": "Read messages in the private channels that the bot was invited to",
-    "groups:read": "Learn whether a private channel is shared with another organization",
+    "groups:read": "Learn which guests and organizations can read a private channel",
     "im:history": "Read DMs with the bot",
     "reactions:read": "See the check mark that resolves a thread",
     "usergroups:read": "List the members of a user group named in `CASEKEEP_STAFF`",
@@ -25,6 +25,7 @@ EVENTS = (
     "channel_shared",
     "channel_unshared",
     "member_joined_channel",
+    "member_left_channel",
     "message.channels",
     "message.groups",
     "message.im",

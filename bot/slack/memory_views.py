@@ -1,8 +1,10 @@
 """How remembered things read in Slack, wherever they are shown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.slack.blocks import Block, bullets, context, excerpt
+from bot.slack.ids import is_permalink
 from bot.slack.markup import link, shorten
 from memory import Answer, Brief, CustomerHit, Fact, Item, ItemKind, Remark, TicketHit
 from memory.text import day
@@ -22,6 +24,14 @@ def ticket_link(hit: TicketHit) -> str:
 def cited(sources: Sequence[Item], label: str = "From:") -> list[Block]:
     lines = [source(item) for item in sources[:MOST_SOURCES]]
     return [context(shorten(f"{label} " + " · ".join(lines), 1800))] if lines else []
+
+
+def for_customers(items: Sequence[Item]) -> list[Item]:
+    """Without links to a helpdesk, whose pages only its agents can open."""
+    return [
+        each if each.kind is ItemKind.DOC or is_permalink(each.url) else replace(each, url=None)
+        for each in items
+    ]
 
 
 def source(item: Item) -> str:
@@ -57,6 +67,7 @@ def _remark(remark: Remark) -> str:
 def fact_line(fact: Fact) -> str:
     claimed = "their claim, " if fact.is_claim else ""
     text = excerpt(f"{fact.key}: {fact.value}", 200)
+    claimed += "staff only, " if fact.staff_only else ""
     return f"{text} ({claimed}since {day(fact.valid_from)})"
 
 

@@ -94,6 +94,9 @@ def _event(body: Payload) -> Iterator[InboundJob]:
             yield InboundJob(slack_events.ShowHome(user=user, dm=event.get("channel")), name)
         case {"type": "member_joined_channel", "channel": str(channel), "user": user}:
             yield InboundJob(slack_events.Joined(channel=channel, user=user), name)
+            yield InboundJob(slack_events.MemberJoined(channel=channel, user=user), "")
+        case {"type": "member_left_channel", "channel": str(channel)}:
+            yield InboundJob(slack_events.MemberLeft(channel=channel), name)
         case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
             yield InboundJob(slack_events.Renumbered(channel=new, former_id=old), name)
 
@@ -114,6 +117,11 @@ def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]
             if message.get("edited") and moment(changed_ts) - moment(message["ts"]) < _LAST_RETRY:
                 yield _posted(channel, message, **room)  # in case the edit overtook the original
             yield _edited(channel, message, changed_ts)
+        # An app from an older manifest hears of arrivals and departures by these notices alone.
+        case {"subtype": "channel_join" | "group_join", "user": user}:
+            yield InboundJob(slack_events.MemberJoined(channel=channel, user=user), "")
+        case {"subtype": "channel_leave" | "group_leave"}:
+            yield InboundJob(slack_events.MemberLeft(channel=channel), "")
         case _ if is_content(event):
             yield _posted(channel, event, **room)
 

@@ -1,7 +1,8 @@
 """Looks up people with `users.info`, since no field of an event says reliably who they are."""
 
+import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,10 +10,11 @@ import structlog
 from cachetools import LRUCache
 
 from bot.jobs.job import Later
-from bot.slack.api import Slack, SlackError, pages, slack_errors
+from bot.slack.api import Slack, SlackError, slack_errors
 from memory import Clock
 
 FRESH_FOR = timedelta(minutes=5)
+ROSTER_FRESH_FOR = timedelta(hours=1)
 MOST_CACHED = 10_000
 MOST_NAMES = 20  # looked up for one message
 MOST_ADMINS = 3  # called on when no support team is set
@@ -29,6 +31,23 @@ class Person:
     member: bool = False
     staff: bool = False
     bot: bool = False
+    organizations: frozenset[str] = frozenset()  # the ids of their workspace, and of its Grid
+
+    @property
+    def is_outsider(self) -> bool:
+        """A guest, someone from another organization, or someone unknown."""
+        return not (self.member or self.staff or self.bot)
+
+
+@dataclass(slots=True)
+class Roster:
+    """Our workspace's accounts, as far as `users.list` has been read."""
+
+    begun_at: datetime
+    insiders: set[str] = field(default_factory=set)  # members, bots and deactivated accounts
+    admins: list[str] = field(default_factory=list)
+    cursor: str | None = None
+    is_whole: bool = False
 
 
 class People:
@@ -38,7 +57,8 @@ class People:
         self._clock = clock
         self._people: LRUCache[str, tuple[datetime, Person]] = LRUCache(MOST_CACHED)
         self._groups: dict[str, tuple[datetime, list[str]]] = {}
-        self._admins: list[str] = []
+        self._roster = Roster(clock())
+        self._listing = asyncio.Lock()
 
     async def get(self, user_id: str) -> Person:
         """Look up a message's author. If Slack is down, what we last knew of them is used.
@@ -69,18 +89,22 @@ class People:
     async def names(self, user_ids: Iterable[str]) -> dict[str, str]:
         return {each: (await self.get(each)).name for each in list(user_ids)[:MOST_NAMES]}
 
+    async def any_outsider(self, user_ids: Iterable[str]) -> bool:
+        """Asks about each user only if the workspace's list does not vouch for them."""
+        for user_id in {*user_ids} - (await self._whole_roster()).insiders:
+            if (await self.get(user_id)).is_outsider:
+                return True
+        return False
+
     async def on_call(self) -> list[str]:
         """The ids of the users and groups to mention when a person is needed."""
         if self._staff:
             return list(self._staff)
-        if not self._admins:
-            try:
-                users = pages(self._slack.client.users_list, "members")
-                admins = [user["id"] async for user in users if self._is_admin(user)]
-                self._admins = admins[:MOST_ADMINS]
-            except SlackError as error:
-                log.warning("admins_not_listed", cause=error.cause)
-        return self._admins
+        try:
+            await self._whole_roster()
+        except SlackError as error:
+            log.warning("admins_not_listed", cause=error.cause)
+        return self._roster.admins[:MOST_ADMINS]
 
     async def responsible(self, owner: str | None) -> list[str]:
         """Whom to remind: the owner if they are still staff, or else whoever is on call."""
@@ -93,6 +117,24 @@ class People:
             users += await self._group(each) if each.startswith("S") else [each]
         return list(dict.fromkeys(users))
 
+    async def _whole_roster(self) -> Roster:
+        """After a rate limit, the next call goes on from the same page."""
+        async with self._listing:
+            if self._roster.is_whole and self._clock() - self._roster.begun_at > ROSTER_FRESH_FOR:
+                self._roster = Roster(self._clock())
+            roster = self._roster
+            while not roster.is_whole:
+                with slack_errors():
+                    page = await self._slack.client.users_list(cursor=roster.cursor, limit=200)
+                for user in page["members"]:
+                    if self._is_member(user) or user.get("is_bot") or user.get("deleted"):
+                        roster.insiders.add(user["id"])
+                    if self._is_admin(user):
+                        roster.admins.append(user["id"])
+                roster.cursor = (page.get("response_metadata") or {}).get("next_cursor")
+                roster.is_whole = not roster.cursor
+            return roster
+
     async def _look_up(self, user_id: str) -> Person:
         with slack_errors():
             user = (await self._slack.client.users_info(user=user_id))["user"]
@@ -103,8 +145,9 @@ class People:
             id=user_id,
             name=next(filter(None, names), user.get("name") or user_id),
             member=self._is_member(user),
-            staff=listed or self._is_admin(user),
+            staff=listed if self._staff else self._is_admin(user),
             bot=bool(user.get("is_bot")) or user_id == "USLACKBOT",
+            organizations=frozenset(filter(None, [user.get("team_id"), _enterprise_of(user)])),
         )
         self._people[user_id] = self._clock(), person
         return person
@@ -125,7 +168,7 @@ class People:
         return users
 
     def _is_member(self, user: dict[str, Any]) -> bool:
-        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        enterprise = _enterprise_of(user)
         ours = user.get("team_id") == self._slack.team_id or (
             enterprise is not None and enterprise == self._slack.enterprise_id
         )
@@ -136,3 +179,7 @@ class People:
         # The flags describe the user's own workspace, which may be a customer's.
         here = user.get("team_id") == self._slack.team_id and self._is_member(user)
         return here and bool(user.get("is_admin") or user.get("is_owner"))
+
+
+def _enterprise_of(user: dict[str, Any]) -> str | None:
+    return (user.get("enterprise_user") or {}).get("enterprise_id")

@@ -90,7 +90,7 @@ class Inbox:
                     await self._queue.put(conn, delivery.job, delay=delay, **owners)
 
     def _is_ignored(self, job: object) -> bool:
-        """True for the bot's own posts, and for anyone else's arrival in a channel."""
+        """True for the bot's own posts, and for anyone else's invitation."""
         if isinstance(job, slack_events.Joined):
             return job.user != self._slack.user_id
         return isinstance(job, slack_events.Posted | slack_events.Edited) and self._slack.wrote(

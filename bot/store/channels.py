@@ -1,5 +1,6 @@
 """Slack channels as we know them: what may be said there, and the accounts they are linked to."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -30,6 +31,11 @@ class Channel:
     shared_at: datetime | None = None
     caught_up_at: datetime | None = None
     engineer_posted_at: datetime | None = None  # at the top level, outside any ticket
+    listed_at: datetime | None = None  # when Slack listed its members; None while they are unknown
+    widened_at: datetime | None = None  # when we last learned of outsiders who can read it
+    organizations: Sequence[str] | None = None  # the ids of the others that share it
+    confirmed_organizations: Sequence[str] | None = None  # its link's; None until first seen
+    last_account: str | None = None  # the one that it was unlinked from
 
     @property
     def linked(self) -> bool:
@@ -47,10 +53,19 @@ class Channel:
     @property
     def is_fit_for_staff(self) -> bool:
         """Every customer's details go to staff, so no customer may be there."""
-        return not (self.shared or self.linked)
+        return not (self.shared or self.linked or self.has_guests)
+
+    @property
+    def strangers(self) -> list[str]:
+        """The organizations in a linked channel that staff have not confirmed as its customer's."""
+        if not self.linked or self.confirmed_organizations is None:
+            return []
+        return sorted({*(self.organizations or ())} - {*self.confirmed_organizations})
 
     @property
     def audience(self) -> Audience:
+        if self.strangers:  # what is said meanwhile is kept apart from the customer's history
+            return Audience(Circle.ROOM, f"{self.room}-unconfirmed")
         if self.direct or self.private:
             return Audience(Circle.ROOM, self.room)
         return Audience(Circle.CUSTOMER if self.shared else Circle.MEMBERS, self.room)
@@ -58,7 +73,9 @@ class Channel:
     @property
     def view(self) -> View:
         """What everyone who reads this channel could already have seen."""
-        if self.shared or self.has_guests or self.checked_at is None:
+        if self.strangers:
+            return View(frozenset(), self.audience.room)
+        if self.shared or self.has_guests or not (self.direct or self.listed_at):
             return View(frozenset({Circle.CUSTOMER}), self.room)
         return View(frozenset({Circle.CUSTOMER, Circle.MEMBERS}), self.room)
 
@@ -79,6 +96,12 @@ _KEYED = _ALL.where(channels.c.key == bindparam("key"))
 async def key_of(conn: AsyncConnection, slack_id: str) -> str | None:
     key: str | None = await conn.scalar(select(channels.c.key).where(named(slack_id)))
     return key
+
+
+async def change_channel(conn: AsyncConnection, channel: Channel, **values: Any) -> Channel:
+    """Sets only the named columns, since the command line may be changing others."""
+    this = update(channels).where(channels.c.key == channel.key).values(values)
+    return channel_of((await conn.execute(this.returning(*CHANNEL_COLUMNS))).one())
 
 
 class Channels:
@@ -103,7 +126,8 @@ class Channels:
         own_id = (customers.c.id == channels.c.slack_id) | (customers.c.id == channels.c.former_id)
         query = select(customers.c.id).join_from(channels, customers, own_id)
         async with self._database.read() as conn:
-            found = await conn.scalars(query.where(channels.c.account == account))
+            is_its = (channels.c.account == account) | (channels.c.last_account == account)
+            found = await conn.scalars(query.where(is_its))
         return [each for each in found if each != account]
 
     async def account_view(self, customer_id: str) -> View:
@@ -122,24 +146,22 @@ class Channels:
         return await self.find(slack_id) or fresh
 
     async def change(self, channel: Channel, **values: Any) -> Channel:
-        """Set only the named columns, since the command line may be changing others."""
         async with self._database.write() as conn:
-            changed = await conn.execute(
-                update(channels)
-                .where(channels.c.key == channel.key)
-                .values(values)
-                .returning(*CHANNEL_COLUMNS)
-            )
-            return channel_of(changed.one())
+            return await change_channel(conn, channel, **values)
 
     async def link(self, slack_id: str, account: str, mode: Mode, now: datetime) -> Channel:
         channel = await self.ensure(slack_id, now)
         since = channel.since if channel.linked else now
-        return await self.change(channel, account=account, link_mode=mode, since=since)
+        values = {"account": account, "link_mode": mode, "since": since, "last_account": None}
+        if not (channel.linked and channel.account == account):
+            # The link learns its organizations when the channel is next described.
+            values |= {"confirmed_organizations": None}
+        return await self.change(channel, **values)
 
     async def unlink(self, channel: Channel) -> Channel:
         account = channel.slack_id if channel.shared else None
-        return await self.change(channel, account=account, link_mode=None)
+        last = channel.account if channel.linked else channel.last_account
+        return await self.change(channel, account=account, link_mode=None, last_account=last)
 
     async def rename(self, old_id: str, new_id: str) -> None:
         async with self._database.write() as conn:

@@ -48,18 +48,6 @@ async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mod
     return new + await _left_behind(memory, before, customer)
 
 
-async def unlink(memory: MemoryManager, channel: Channel) -> list[str]:
-    """Unlink the channel. Returns what whoever did it should know, in sentences."""
-    channels = Channels(memory.database)
-    before = await channels.earlier_accounts(channel.account or "")
-    await channels.unlink(channel)
-    parted = {*before} - {*await channels.earlier_accounts(channel.account or "")}
-    return [
-        f"What it said before it was linked is under {each}, which must now be erased separately."
-        for each in sorted(parted)
-    ]
-
-
 def _new_customer(id: str, known: Collection[str]) -> str:
     """Names the customers that may have been meant, as an imported acme-inc is by "acme"."""
     typed = id.casefold()
@@ -91,8 +79,8 @@ async def _left_behind(memory: MemoryManager, channel: Channel, customer: Custom
         remarks.append(
             f"This channel's earlier tickets stay under {holder.id}: {listed}. "
             + (
-                f"To recall or forget one, name {holder.id} as the customer. While this link "
-                f"stands, erasing {customer.id} erases them too."
+                f"To recall or forget one, name {holder.id} as the customer. "
+                f"Erasing {customer.id} erases them too."
                 if holder.id in its_own
                 else f"They can be recalled for {holder.id}, so forget them if that was a mistake."
             )

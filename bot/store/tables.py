@@ -59,6 +59,11 @@ channels = Table(
     Column("shared_at", UtcDateTime),
     Column("caught_up_at", UtcDateTime),
     Column("engineer_posted_at", UtcDateTime),
+    Column("listed_at", UtcDateTime),
+    Column("widened_at", UtcDateTime),
+    Column("organizations", JSON(none_as_null=True)),
+    Column("confirmed_organizations", JSON(none_as_null=True)),
+    Column("last_account", String),
 )
 
 threads = Table(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.errors import ErasedError, InvalidInputError
@@ -20,9 +20,10 @@ from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import child_key, claims, tickets
 from memory.store.tombstones import just_after
 from memory.text.masking import mask
-from memory.visibility import Audience
+from memory.visibility import Audience, Circle
 
 _RECENT_CLAIMS = 30
+_STAFF = Audience(Circle.STAFF)
 
 
 class Facts:
@@ -84,6 +85,36 @@ class Facts:
                 is_constraint=constraint,
             )
             return await self._add(change, claim, stored)
+
+    async def state(
+        self,
+        key: str,
+        value: str,
+        *,
+        public: bool | None = None,
+        since: datetime | None = None,
+        speaker: str = OPERATOR,
+    ) -> Remembered:
+        """Records what staff say of the customer. It is theirs until they share it.
+
+        Unless `public` says otherwise, a known key keeps its audience. With `public=False`, all
+        that staff have stated under the key becomes theirs alone.
+        """
+        key, value = clean_fact(key, value)
+        known = [each for each in await self._claims() if each.key == key]
+        ours = [each for each in known if each.role is Role.AGENT and not each.ticket_id]
+        audience = Audience() if public else _STAFF
+        if public is None and known:
+            audience = (ours or known)[-1].audience
+        if public is False and (shared := [each.id for each in ours if each.audience != _STAFF]):
+            async with self._scope.write() as change:
+                this = (claims.c.customer_key == change.customer.key) & claims.c.id.in_(shared)
+                await change.connection.execute(
+                    update(claims).where(this).values(circle=Circle.STAFF, room=None)
+                )
+                await change.lessons_changed()
+                await note_changes(change.connection, shared)
+        return await self.remember(key, value, since=since, speaker=speaker, audience=audience)
 
     async def current(self, as_of: datetime | None = None) -> list[Fact]:
         stated = await self._claims()

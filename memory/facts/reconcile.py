@@ -17,6 +17,7 @@ from memory.records import Role
 from memory.records.lessons import OPERATOR, Claim, Fact
 from memory.text.masking import BLANK, mask
 from memory.text.words import words
+from memory.visibility import Circle
 
 _JOINT = re.compile(r"_|(?<=\w\w)-")  # but "e-mail" is one word
 # The keys for what an account has bought. A customer may state one, but cannot overrule staff.
@@ -125,6 +126,7 @@ def _spans(claims: Sequence[Claim]) -> list[Fact]:
                     known,
                     confirmed_at=max(claim.stated_at, known.confirmed_at or claim.stated_at),
                     is_constraint=known.is_constraint or claim.is_constraint,
+                    staff_only=known.staff_only and fact.staff_only,
                 )
             elif _ends(claim, fact, other, known):
                 has_span |= is_same and claim.ended
@@ -188,4 +190,5 @@ def _fact(claim: Claim, is_claim: bool) -> Fact:
         url=claim.url,
         confirmed_at=claim.stated_at,
         is_constraint=claim.is_constraint,
+        staff_only=claim.audience.circle is Circle.STAFF,
     )

@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from memory import limits
 from memory.errors import InvalidInputError, NotFoundError
 from memory.procedures import track_record
+from memory.procedures.general_copy import check_for_everyone
 from memory.procedures.rows import (
     load_learned,
     load_outcomes,
@@ -120,6 +121,10 @@ class Playbook:
                 raise InvalidInputError(
                     "That procedure is one customer's. Edit the fix of the ticket that taught it."
                 )
+            if row.status == ProcedureStatus.APPROVED:
+                await check_for_everyone(
+                    connection, "\n".join([name or "", *clean_steps(steps or ())])
+                )
             await connection.execute(
                 update(procedures)
                 .where(procedures.c.key == row.key)
@@ -135,6 +140,7 @@ class Playbook:
             if row.customer_key and not row.copy_of:
                 values["status"] = ProcedureStatus.LEARNED
             else:
+                await check_for_everyone(connection, "\n".join([row.name, *row.steps]))
                 values |= {"status": ProcedureStatus.APPROVED, "circle": Circle.CUSTOMER}
                 values |= {"customer_key": None, "ticket_key": None, "copy_of": None}
             await connection.execute(

@@ -13,12 +13,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlalchemy import insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
+from memory.errors import InvalidInputError
 from memory.procedures.rows import Outcome, load_outcomes, procedure_columns
+from memory.records import Role
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite
 from memory.store.rows import audience_of, insert_all, note_changes
-from memory.store.tables import messages, outcomes, procedures, tickets
+from memory.store.tables import customers, messages, outcomes, procedures, tickets
 from memory.text.masking import BLANK
 from memory.text.words import keywords, one_line, sentences, words
 from memory.visibility import Audience, Circle
@@ -153,6 +156,44 @@ def _is_name(name: str) -> bool:
     return len(name) >= (3 if name.isascii() else 2) and name.casefold() not in _NOT_A_NAME
 
 
+def _first_name_in(text: str, names: Collection[str]) -> str | None:
+    """The first words of the text that are one of the names, or a telling part of one.
+
+    A part counts only with a capital, so that "Data Systems" does not rule out "your data".
+    """
+    spellings = (words(name.partition("@")[0]) for name in names)
+    whole = {
+        tuple(each[:-1] if each[1:] and each[-1] in _NOT_A_NAME else each) for each in spellings
+    }
+    parts = _parts([word for name in whole for word in name])
+    found = list(re.finditer(r"[^\W_]+", text))
+    said = ["".join(words(each[0])) for each in found]
+    for place, (word, match) in enumerate(zip(said, found, strict=True)):
+        if tuple(said[place : place + 2]) in whole and said[place + 1 :]:
+            return text[match.start() : found[place + 1].end()]
+        is_capital = match[0][0].isupper()
+        if word in _ALSO_A_WORD:  # "Mark it as paid" is a step, whereas "ask Mark" names someone
+            is_name = is_capital and text[: match.start()].rstrip()[-1:].islower()
+        else:
+            is_name = is_capital or (word,) in whole
+        if is_name and word in parts:
+            return match[0]
+    return None
+
+
+async def check_for_everyone(connection: AsyncConnection, text: str) -> None:
+    """Refuses a text that names any customer, or anyone who has written for one."""
+    accounts = select(customers.c.id, customers.c.name).where(~customers.c.name.startswith("#"))
+    people = select(messages.c.author, messages.c.author_name).filter_by(role=Role.CUSTOMER)
+    rows = [*await connection.execute(accounts), *await connection.execute(people.distinct())]
+    names = {name for row in rows for name in row}
+    if name := await asyncio.to_thread(_first_name_in, text, names):
+        raise InvalidInputError(
+            f"Every customer could read this, and it names {name}, which is in the name of a "
+            "customer or of one of their people. Reword it."
+        )
+
+
 def general_trigger(request: str, fix: str, details: Details) -> str:
     """The one clause that states the problem, and its error codes. Empty if there is none.
 
@@ -196,7 +237,7 @@ async def propose(change: CustomerWrite, procedure: Procedure) -> None:
     id = f"G-{procedure.id.removeprefix('P-')}"
     key = change.key("procedure", id)
     exists = await connection.scalar(select(procedures.c.key).where(procedures.c.key == key))
-    if exists or _is_private(change, audience_of(origin)) or sum(o.worked for o in record) < PROVEN:
+    if exists or _is_private(audience_of(origin)) or sum(o.worked for o in record) < PROVEN:
         return
     if (copy := await _copy(change, procedure, record)) is None:
         return
@@ -239,16 +280,16 @@ async def reword(change: CustomerWrite) -> None:
         await note_changes(change.connection, [row.key])
 
 
-def _is_private(change: CustomerWrite, audience: Audience) -> bool:
-    return change.customer.is_person and audience.circle is Circle.ROOM
+def _is_private(audience: Audience) -> bool:
+    return audience.circle is Circle.ROOM
 
 
 async def _open_record(change: CustomerWrite, procedure_key: str) -> list[Outcome]:
-    """Leaves out a person's DMs and private channels, which staff may not see."""
+    """Leaves out DMs and private channels, which staff may not see."""
     return [
         each
         for each in await load_outcomes(change.connection, change.customer.key)
-        if each.procedure_key == procedure_key and not _is_private(change, each.audience)
+        if each.procedure_key == procedure_key and not _is_private(each.audience)
     ]
 
 

@@ -170,6 +170,8 @@ def _section(hit: SectionHit) -> _Line:
 def _fact(fact: Fact, as_of: datetime | None) -> _Line:
     who = "staff" if fact.role is Role.AGENT else "the customer"
     origin = f"since {fact.valid_from:%Y-%m-%d}, from {who}, {_fit(fact.source, 40)}"
+    if fact.staff_only:
+        origin += ", for staff only"
     last = fact.confirmed_at
     if last and last.date() > fact.valid_from.date() and (as_of is None or last < as_of):
         origin += f", last {'said' if fact.is_claim else 'confirmed'} {last:%Y-%m-%d}"

@@ -150,6 +150,7 @@ def _page(page: Page) -> Item:
 def _fact(fact: Fact) -> Item:
     text = one_line(f"{fact.key}: {fact.value}", _LENGTH)
     text += " (their claim)" if fact.is_claim else ""
+    text += " (staff only)" if fact.staff_only else ""
     text += f" (until {fact.valid_to:%Y-%m-%d})" if fact.valid_to else ""
     return Item(fact.id, fact.id, ItemKind.FACT, text, fact.valid_from, fact.url)
 

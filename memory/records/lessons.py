@@ -137,6 +137,7 @@ class Fact:
     url: str | None = None
     confirmed_at: datetime | None = None  # when someone last said so
     is_constraint: bool = False  # a lasting rule or limit that advice must respect
+    staff_only: bool = False  # no customer or answer is given it
 
 
 class ProcedureStatus(StrEnum):

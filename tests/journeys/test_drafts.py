@@ -14,6 +14,7 @@ async def drafted(world):
 
 
 async def test_a_draft_waits_for_staff_and_a_double_click_sends_it_once(world, drafted):
+    await world.make_ada_staff()
     root, card = drafted
     assert "Re-upload the certificate." in card.visible_text
     assert world.replies(root) == []

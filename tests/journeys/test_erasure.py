@@ -275,7 +275,6 @@ async def test_one_persons_erased_reply_stays_out_of_a_later_ticket_in_that_thre
         await world.click(user, preview, "Erase")
     await world.say(world.dana, root, f"{world.at_bot} why is newword down?")
     assert await held(world, "danaword", "devword", "newword") == {"newword"}
-    assert f"under {room.id}" in (await world.command(world.sam, room, "/memory unlink")).text
 
 
 async def test_a_message_from_before_an_erasure_does_not_bring_the_persons_name_back(world):

@@ -57,7 +57,8 @@ async def test_with_no_staff_channel_staff_are_mentioned_and_recall_has_the_card
     root = await world.say(world.dana, world.acme, f"{SSO}. Can I talk to a human?")
     [told] = world.slack.answers(root)
     assert told.pings == {world.sam.id if has_staff else world.ada.id}
-    assert "The problem" in (await world.command(world.ada, world.acme, "/recall")).text
+    staff = world.sam if has_staff else world.ada
+    assert "The problem" in (await world.command(staff, world.acme, "/recall")).text
 
 
 async def test_a_hand_off_from_a_dm_shares_that_one_ticket_and_says_so(world):

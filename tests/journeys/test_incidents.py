@@ -55,7 +55,7 @@ async def test_an_incident_from_the_third_report_to_resolve_all(world):
     assert "Only support staff" in (await world.click(world.mo, card, "Resolve all")).text
 
     refusal = await fill_in(world, card, "Declare incident", "As Globex found, exports are down.")
-    assert "names globex" in refusal.visible_text
+    assert "names Globex" in refusal.visible_text
     await fill_in(world, card, "Declare incident", WORDING)
     calls = len(world.prompts)
     roots.append(late := await world.say(*hooli, REPORTS[3]))

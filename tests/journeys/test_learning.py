@@ -44,7 +44,8 @@ async def test_the_model_can_narrow_its_search(world):
 
 
 async def test_a_staff_correction_wins_and_lists_the_answers_that_relied_on_the_old_fact(world):
-    await world.command(world.sam, world.acme, "/memory remember plan = Enterprise, with SSO")
+    [shown] = await world.command(world.sam, world.acme, "/memory remember plan = Enterprise, SSO")
+    await world.click(world.sam, shown, "Use in answers")
     await world.say(world.dana, world.acme, "Is SSO on our plan?")
     [ticket] = await world.tickets("acme")
     corrected = await world.command(world.sam, world.staff, "/memory remember acme plan = Starter")

@@ -104,6 +104,7 @@ async def test_removing_the_only_check_mark_reopens_and_whoever_waited_still_wai
 
 
 async def test_an_event_waits_until_slack_says_who_wrote_it(world):
+    await world.make_ada_staff()
     root = await world.say(world.dana, world.acme, SSO)
     await world.click(world.dana, world.slack.answers(root)[0], "Get a person")
     before = world.replies(root)

@@ -85,6 +85,7 @@ async def test_yes_is_answered_when_the_bot_had_asked(world):
 
 
 async def test_pause_stops_an_answer_under_way_and_keeps_listening(world):
+    await world.make_ada_staff()
     world.claude.answers.add(say("Too late.").behind(gate := Gate()))
     root = await world.slack.post(world.dana, world.acme, SSO)
     await gate.reached()

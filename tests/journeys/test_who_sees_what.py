@@ -144,12 +144,14 @@ async def test_only_staff_can_press_staffs_buttons(world):
     await world.mention(world.dana, world.acme, "forget all")
     draft, erasure = world.cards
     unknown = world.slack.add_user("Ivy", "invisible")
+    buttons = [(card, button) for card in (draft, erasure) for button in card.buttons]
+    send = draft.button("Send")  # the card is hidden once an outsider is in its channel
     for user in (world.mo, world.dana, unknown):
-        for card, button in [(each, label) for each in (draft, erasure) for label in each.labels]:
+        for card, button in buttons:
             assert "Only support staff" in (await world.click(user, card, button)).text
         assert world.slack.modals(user) == []
     world.slack.faults.unavailable("users.info")
-    assert "Only support staff" in (await world.click(world.sam, draft, "Send")).text
+    assert "Only support staff" in (await world.click(world.sam, draft, send)).text
     assert world.replies(root) == []
     assert len(await world.tickets("acme")) == 1
 

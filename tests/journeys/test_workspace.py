@@ -26,6 +26,7 @@ async def fill_in(world, user, **values):
 
 
 async def test_the_queue_is_owned_from_home_and_from_cards(world, monkeypatch):
+    await world.make_ada_staff()
     sam, ada, dana = world.sam, world.ada, world.dana
     export = await world.say(dana, world.acme, "Exports hang at 99%, get me a human")
     await world.say(world.gus, world.globex, "Invoices are doubled, get me a human")

@@ -50,7 +50,7 @@ class Upgrade:
         await world.start(
             casekeep_data_dir=self.folder,
             casekeep_mcp_config=self.shop.config,
-            casekeep_staff=(old.sam.id,),
+            casekeep_staff=(old.sam.id, old.ada.id),
             casekeep_staff_channel=world.staff.id,
         )
         await world.settle()

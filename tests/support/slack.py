@@ -175,6 +175,12 @@ class FakeSlack(LoopbackSlack):
     def leave(self, user: SlackUser, channel: SlackChannel) -> None:
         channel.members.pop(user.id, None)
 
+    async def remove(self, user: SlackUser, channel: SlackChannel) -> None:
+        """Takes a member out, and tells the bot."""
+        self.leave(user, channel)
+        event = {"type": "member_left_channel", "user": user.id, "channel": channel.id}
+        await self._announce(channel, event)
+
     async def invite(self, user: SlackUser, channel: SlackChannel) -> SlackMessage:
         """Adds a member, and returns the notice that says so."""
         self.join(user, channel)

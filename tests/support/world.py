@@ -100,6 +100,9 @@ class World:
     def replies(self, where):
         return [each.visible_text for each in self.slack.answers(where)]
 
+    async def make_ada_staff(self):
+        await self.start(casekeep_staff=(self.sam.id, self.ada.id))
+
     async def link(self, channel, customer, mode="auto"):
         await self.harness.link(channel, customer, Mode(mode))
 

@@ -134,7 +134,6 @@ def ticket_text(ticket: Ticket) -> str:
         "Subject": ticket.subject,
         "Opened": _when(ticket.created_at),
         "Status": f"resolved {_when(ticket.resolved_at)}" if ticket.resolved_at else "open",
-        "Link": ticket.url,
         "Summary": ticket.summary and ticket.summary.text,
         "Fix": ticket.summary and " ".join(ticket.summary.fix),
         "Resolution": ticket.resolution,

@@ -1,7 +1,6 @@
 """Notices incidents, answers their reports in staff's wording, and handles their buttons."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -231,7 +230,7 @@ class Incidents:
         incident = await self._load(key)
         if incident.state is not IncidentState.SUSPECTED:
             raise NotFoundError(_CHANGED)
-        wording = _fit_for_customers(caller.click.text, incident)
+        wording = await self._fit_for_customers(caller.click.text)
         await self._finish_in_state(caller, incident, IncidentState.DECLARED, wording=wording)
         await caller.tell("Declared. To tell those who have reported it already, use *Update all*.")
 
@@ -244,14 +243,14 @@ class Incidents:
     @feature.button("preview_update", staff=True)
     async def preview(self, caller: Caller, key: str) -> None:
         incident = await self._load(key)
-        text = _fit_for_customers(caller.click.text, incident)
+        text = await self._fit_for_customers(caller.click.text)
         await caller.tell(views.preview(incident, text, f"{key} {new_key()} {text}"))
 
     @feature.button("post_update", staff=True)
     async def post_update(self, caller: Caller, value: str) -> None:
         key, update_id, text = value.split(" ", 2)
         incident = await self._load(key)
-        text = _fit_for_customers(text, incident)  # others may have joined since the preview
+        text = await self._fit_for_customers(text)  # a customer may have come since the preview
         async with caller.lease.finishing() as conn:
             if not await first_time(conn, f"update:{update_id}", self.queue.clock()):
                 raise InvalidInputError("That update has already been posted.")
@@ -297,6 +296,19 @@ class Incidents:
             raise NotFoundError(_CHANGED)
         return incident
 
+    async def _fit_for_customers(self, text: str) -> str:
+        if not (text := text.strip()):
+            raise InvalidInputError("The text was empty, so nothing was done.")
+        try:
+            if len(text) > LONGEST_WORDING:
+                raise InvalidInputError(f"Your text is longer than {LONGEST_WORDING:,} characters.")
+            if MASK in text:
+                raise InvalidInputError("Your text seems to hold a secret.")
+            await self.memory.check_for_everyone(text)
+        except InvalidInputError as fault:
+            raise InvalidInputError(f"Nothing was done. {fault} You wrote: {text}") from None
+        return text
+
     async def _finish_in_state(
         self, caller: Caller, incident: Incident, state: IncidentState, **values: Any
     ) -> None:
@@ -338,24 +350,6 @@ class Incidents:
 def _was_told(turn: Turn, incident: Incident) -> bool:
     newest = incident.last_update or incident.wording
     return any(newest in message.text for message in turn.context.messages)
-
-
-def _fit_for_customers(text: str, incident: Incident) -> str:
-    """Every affected customer will read it, so it may name none of them."""
-    text = text.strip()
-    names = {name for each in incident.reports for name in (each.customer_id, each.customer_name)}
-    named = [n for n in sorted(names) if re.search(rf"(?i)(?<!\w){re.escape(n)}(?!\w)", text)]
-    if not text:
-        raise InvalidInputError("The text was empty, so nothing was done.")
-    if len(text) > LONGEST_WORDING:
-        fault = f"is longer than {LONGEST_WORDING:,} characters"
-    elif MASK in text:
-        fault = "seems to hold a secret"
-    elif named:
-        fault = f"names {named[0]}, and other customers would read it"
-    else:
-        return text
-    raise InvalidInputError(f"Nothing was done, because your text {fault}. You wrote: {text}")
 
 
 def _digest(*values: object) -> str:

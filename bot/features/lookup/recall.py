@@ -19,13 +19,13 @@ from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Notify, Staff
 from bot.slack.blocks import Block, Content, actions, button, context, excerpt, search_box, section
 from bot.slack.markup import link
-from bot.slack.memory_views import answer_link, brief, hit_line, item_line, relied_on
+from bot.slack.memory_views import answer_link, brief, for_customers, hit_line, item_line, relied_on
 from bot.slack.message_text import plain
 from bot.slack.people import People, Person
 from memory import (
-    Audience,
     Customer,
     CustomerHit,
+    Fact,
     InvalidInputError,
     Item,
     MemoryManager,
@@ -131,21 +131,35 @@ class RecallCommands:
         is_person = is_own or about.startswith("<@")
         name = (await self.people.get(access.customer_id)).name if is_person else None
         customer = await memory.add_customer(access.customer_id, name=name, is_person=is_person)
-        remembered = await memory.for_customer(customer, access.view).facts.remember(
-            plain(key, {}),
-            plain(value, {}),
-            speaker=person.id,
-            role=Role.AGENT if person.staff else Role.CUSTOMER,
-            audience=channel.audience if is_own or customer.id == channel.account else Audience(),
-        )
-        fact = excerpt(f"{remembered.fact.key}: {remembered.fact.value}", 500)
-        how = ", as a claim that staff have not confirmed" if remembered.fact.is_claim else ""
-        lead = f"Remembered about *{excerpt(customer.name, 100)}*{how}: {fact}"
+        facts = memory.for_customer(customer, access.view).facts
+        key, value = plain(key, {}), plain(value, {})
+        if person.staff and not is_own:
+            remembered = await facts.state(key, value, speaker=person.id)
+        else:
+            role = Role.AGENT if person.staff else Role.CUSTOMER
+            remembered = await facts.remember(
+                key, value, speaker=person.id, role=role, audience=channel.audience
+            )
+        content = _remembered(customer, remembered.fact)
         if person.staff and is_own:
-            lead += "\nThat is you. To name a customer, start with their exact id."
-        elif person.staff and (channel.shared or customer.id != channel.account):
-            lead += f"\n*They can see this.* To undo it, forget `{remembered.fact.id}`."
-        await caller.tell(Content.of(lead, *relied_on(remembered.answers)))
+            content += [context("That is you. To name a customer, start with their exact id.")]
+        elif person.staff:
+            content += [_who_sees(customer, remembered.fact)]
+        await caller.tell(content + relied_on(remembered.answers))
+
+    @feature.button("share_fact", staff=True)
+    async def share(self, caller: Caller, value: str) -> None:
+        target = Target.model_validate_json(value)
+        subject = await self.lookup.subject_by_key(caller, target.customer_key)
+        facts = subject.memory.facts
+        if not (found := [each for each in await facts.current() if each.id == target.item]):
+            raise NotFoundError("That fact has since been changed or erased, so it was not shared.")
+        shared = await facts.state(
+            found[0].key, found[0].value, public=True, speaker=caller.person.id
+        )
+        content = _remembered(subject.customer, shared.fact)
+        content += [_who_sees(subject.customer, shared.fact)]
+        await caller.tell(content, replace=True)
 
     @hooks.turn_saved
     async def report_corrections(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
@@ -163,6 +177,7 @@ class RecallCommands:
 
 async def _show(caller: Caller, subject: Subject, search: RecallPage) -> None:
     items = await subject.memory.find(search.words, search.start + PAGE_LENGTH + 1)
+    items = items if caller.person.staff else for_customers(items)
     lead: list[Block] = []
     if not search.words and not search.start:
         lead = brief((await subject.memory.recall()).brief, 1000)
@@ -200,3 +215,18 @@ def _results(words: str, hits: Sequence[CustomerHit]) -> Content:
     )
     content += [context(footnote)]
     return content
+
+
+def _remembered(customer: Customer, fact: Fact) -> Content:
+    how = ", as a claim that staff have not confirmed" if fact.is_claim else ""
+    text = excerpt(f"{fact.key}: {fact.value}", 500)
+    return Content.of(f"Remembered about *{excerpt(customer.name, 100)}*{how}: {text}")
+
+
+def _who_sees(customer: Customer, fact: Fact) -> Block:
+    if not fact.staff_only:
+        return section(f"*They can see this.* To undo it, forget `{fact.id}`.")
+    share = button(
+        "Use in answers", "share_fact", Target(customer_key=customer.key, item=fact.id).value
+    )
+    return section("*Only staff can see this*, and no answer uses it.", share)

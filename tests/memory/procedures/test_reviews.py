@@ -1,6 +1,8 @@
+from contextlib import nullcontext
+
 import pytest
 
-from memory import InvalidInputError, ItemKind, NotFoundError, TicketOutcome, Verdict
+from memory import InvalidInputError, ItemKind, Message, NotFoundError, Role, TicketOutcome, Verdict
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model, cite
 
 BETTER = "Replace the metadata under Settings."
@@ -135,3 +137,44 @@ async def test_only_a_public_reply_by_staff_can_be_kept_as_the_fix(acme):
         with pytest.raises(NotFoundError):
             await acme.memory.tickets.keep_fix("T1", other.id)
     assert (await acme.memory.tickets.keep_fix("T1", reply.id)).fix == (SSO_FIX,)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Acme had this too.", "Acme"),
+        ("the same as at acme", "acme"),
+        ("Northwind is affected", "Northwind"),
+        ("as for northwind traders", "northwind traders"),
+        ("Ask Raman for the key", "Raman"),
+        ("Then tell Mark.", "Mark"),
+        ("Mark it as paid, as most traders do.", None),
+        ("Upload the certificate again.", None),
+    ],
+)
+async def test_words_for_everyone_name_no_customer_and_none_of_their_people(manager, text, named):
+    await manager.add_customer("acme-inc")
+    await manager.add_customer("nw", name="Northwind Traders")
+    tickets, now = manager.for_customer("nw").tickets, manager.clock()
+    said = [
+        Message(id, id, Role.CUSTOMER, SSO, now, name)
+        for id, name in {"U1": "Priya Raman", "U2": "Mark Oduya"}.items()
+    ]
+    await tickets.open("T1", subject="", created_at=now, messages=said)
+    with pytest.raises(InvalidInputError, match=f"names {named},") if named else nullcontext():
+        await manager.check_for_everyone(text)
+
+
+async def test_a_general_copy_that_names_another_customer_is_not_approved(manager, acme):
+    await manager.add_customer("globex-inc")
+    fix = f"Do as Globex did. {SSO_FIX}"
+    for id in ("T1", "T2"):
+        await acme.solve(id, ("dana", SSO), ("eve", fix), model=Model(fix=[fix]))
+    (copy,) = await manager.playbook.due_for_review()
+    with pytest.raises(InvalidInputError, match="names Globex"):
+        await manager.playbook.approve(copy.id, by="eve")
+
+    await manager.playbook.edit(copy.id, steps=[SSO_FIX])
+    await manager.playbook.approve(copy.id, by="eve")
+    with pytest.raises(InvalidInputError, match="names Globex"):
+        await manager.playbook.edit(copy.id, steps=[fix])

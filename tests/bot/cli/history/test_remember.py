@@ -43,3 +43,15 @@ def test_a_refused_fact_creates_no_customer():
     casekeep(*DATABASE, "Postgres", "--since", "March", code=2)
     casekeep(*DATABASE, "long " * 1000, code=1)
     assert reported("customers") == []
+
+
+def test_a_new_key_is_staffs_and_a_known_one_keeps_its_audience():
+    def is_staff_only(*arguments):
+        return reported(*DATABASE, *arguments)["fact"]["staff_only"]
+
+    assert "--public" in casekeep(*DATABASE, "Postgres 13").stdout
+    assert is_staff_only("Postgres 14")
+    assert not is_staff_only("Postgres 14", "--public")
+    assert not is_staff_only("Postgres 15")
+    assert is_staff_only("Postgres 15", "--staff-only")
+    assert is_staff_only("Postgres 16")
