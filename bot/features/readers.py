@@ -38,10 +38,10 @@ class Readers:
                 await self.cards.redraw_all(conn)
             await self.cards.redraw(conn, CARD, channel.key)
             news = _news(channel, is_staff_channel, job.was_known)
+            if not (news or channel.strangers):
+                return
             name = f"readers:{channel.key}:{channel.account}:{channel.strangers}:{news}"
-            if not (
-                (news or channel.strangers) and await first_time(conn, name, self.queue.clock())
-            ):
+            if not await first_time(conn, name, self.queue.clock()):
                 return
             if channel.strangers:
                 await self.cards.add(conn, Card(CARD, channel.key))

@@ -126,9 +126,9 @@ class Rooms:
         )
         if is_wider:
             values["widened_at"] = self._queue.clock()
-        is_narrower = after.has_guests < before.has_guests or after.strangers != before.strangers
+        has_changed = after.has_guests < before.has_guests or after.strangers != before.strangers
         async with self._queue.database.write() as conn:
-            if (is_wider or is_narrower) and not before.direct:
+            if (is_wider or has_changed) and not before.direct:
                 job = ReadersChanged(channel=before.slack_id, was_known=was_known)
                 await self._queue.put(conn, job)
             return await change_channel(conn, before, **values)

@@ -20,7 +20,7 @@ from memory.procedures.rows import Outcome, load_outcomes, procedure_columns
 from memory.records import Role
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite
-from memory.store.rows import audience_of, insert_all, note_changes
+from memory.store.rows import insert_all, note_changes
 from memory.store.tables import customers, messages, outcomes, procedures, tickets
 from memory.text.masking import BLANK
 from memory.text.words import keywords, one_line, sentences, words
@@ -237,7 +237,7 @@ async def propose(change: CustomerWrite, procedure: Procedure) -> None:
     id = f"G-{procedure.id.removeprefix('P-')}"
     key = change.key("procedure", id)
     exists = await connection.scalar(select(procedures.c.key).where(procedures.c.key == key))
-    if exists or _is_private(audience_of(origin)) or sum(o.worked for o in record) < PROVEN:
+    if exists or origin.circle == Circle.ROOM or sum(o.worked for o in record) < PROVEN:
         return
     if (copy := await _copy(change, procedure, record)) is None:
         return
@@ -280,16 +280,12 @@ async def reword(change: CustomerWrite) -> None:
         await note_changes(change.connection, [row.key])
 
 
-def _is_private(audience: Audience) -> bool:
-    return audience.circle is Circle.ROOM
-
-
 async def _open_record(change: CustomerWrite, procedure_key: str) -> list[Outcome]:
     """Leaves out DMs and private channels, which staff may not see."""
     return [
         each
         for each in await load_outcomes(change.connection, change.customer.key)
-        if each.procedure_key == procedure_key and not _is_private(each.audience)
+        if each.procedure_key == procedure_key and each.audience.circle is not Circle.ROOM
     ]
 
 

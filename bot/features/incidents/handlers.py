@@ -85,16 +85,16 @@ class Incidents:
         """Only one process runs a routine at a time, so replicas make one card."""
         while True:
             async with self.memory.database.read() as conn:
-                examples = await store.still_open(conn, most_reports=rules.MOST_EXAMPLES)
+                known = await store.still_open(conn, most_reports=rules.MOST_EXAMPLES)
                 reports = await store.new_reports(conn, self.memory.clock() - rules.WINDOW)
-            compared = _digest(reports, [each.examples for each in examples])
+            compared = _digest(reports, [each.examples for each in known])
             is_new = lease.progress.get("compared") != compared
-            if not (is_new and await self._gather(lease, reports, examples)):
+            if not (is_new and await self._gather(lease, reports, known)):
                 break
         lease.progress["compared"] = compared
         async with self.memory.database.read() as conn:
             tallies = await store.tallies(conn)
-        for incident in examples:
+        for incident in known:
             await self._keep_current(lease, incident, tallies.get(incident.key, store.Tally()))
 
     async def _gather(
