@@ -157,6 +157,7 @@ class Click(Request):
     message_ts: str | None = None
     trigger_id: str | None = None
     text: str = ""  # what was typed, or chosen from a menu
+    fields: dict[str, str] = {}  # noqa: RUF012 (a modal's, by block id; Pydantic copies it)
     place: str = ""  # where on Home it was made
     modal_id: str | None = None  # of a modal over Home that stays open, and shows the reply
 

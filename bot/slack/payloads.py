@@ -196,4 +196,11 @@ def _submission(body: Payload) -> slack_events.Click:
         value=value,
         request=view.get("id", ""),
         text=mask("\n\n".join(filter(None, typed))),
+        fields={id: _entered(field) for id, fields in inputs for field in fields.values()},
     )
+
+
+def _entered(field: Payload) -> str:
+    """What was typed, or else the values of the chosen options with spaces between them."""
+    chosen = field.get("selected_options") or [field.get("selected_option")]
+    return mask(field.get("value") or "") or " ".join(each["value"] for each in chosen if each)
