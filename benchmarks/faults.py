@@ -183,7 +183,7 @@ async def _events_vanish(rig: Rig) -> None:
     rig.slack.events.drop()
     await rig.ask(DURING_A_FAULT)
     await rig.slack.events.resume()
-    await rig.slack.link.refresh()
+    await rig.slack.link.disconnect()
     await rig.connected(1)
 
 

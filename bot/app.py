@@ -40,6 +40,7 @@ from bot.settings import Settings
 from bot.slack.api import TIMEOUT_SECONDS, Slack
 from bot.slack.files import Files
 from bot.slack.outbox import Outbox
+from bot.slack.pacing import TIERS, Tiers
 from bot.slack.people import People
 from bot.slack.rooms import Rooms
 from bot.slack.transport import Inbox, Transport, over_http, over_socket
@@ -104,6 +105,7 @@ async def running(
     http: str | None = None,
     clock: Clock = utc_now,
     lease: timedelta = LEASE,
+    tiers: Tiers = TIERS,
 ) -> AsyncIterator[Bot]:
     """Listens over HTTP at `http` (HOST:PORT), or else in Socket Mode."""
     settings.secret("slack_bot_token")
@@ -114,7 +116,7 @@ async def running(
         await asyncio.to_thread(template.load)
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
-        slack = await Slack.sign_in(settings, session)
+        slack = await Slack.sign_in(settings, session, tiers, clock)
         memory = await stack.enter_async_context(open_store(settings, clock))
         is_postgres = memory.database.is_postgres
         if is_postgres:
@@ -131,11 +133,11 @@ async def running(
 
         # The transport closes before `work` does, so nothing new arrives while we drain.
         work = await stack.enter_async_context(AsyncExitStack())
+        await history.schedule()
         if http:
             listening = over_http(slack, inbox, secret, http)
-            await history.schedule()
         else:
-            on_hello = partial(_on_hello, history, parts[Rooms], is_postgres)
+            on_hello = partial(_on_hello, history, is_postgres)
             listening = over_socket(slack, inbox, secret, on_hello)
         transport = await stack.enter_async_context(listening)
 
@@ -190,10 +192,7 @@ def _worker(queue: Queue, registry: Registry) -> Worker:
     return Worker(queue, {each.name: each.run for each in registry.all("job")}, give_up)
 
 
-async def _on_hello(
-    history: HistoryReader, rooms: Rooms, is_postgres: bool, connections: int
-) -> None:
-    rooms.doubt()
+async def _on_hello(history: HistoryReader, is_postgres: bool, connections: int) -> None:
     if connections > 1 and not is_postgres:
         log.warning(
             "events_are_being_split",

@@ -15,6 +15,7 @@ from memory.store.tables import (
     procedures,
     promises,
     tickets,
+    tool_results,
 )
 
 __all__ = [
@@ -31,4 +32,5 @@ __all__ = [
     "set_staff_access",
     "take_changes",
     "tickets",
+    "tool_results",
 ]  # fmt: skip

@@ -8,11 +8,16 @@ python -P probe.py recall FOLDER             times a recall just after a write
 """
 
 import sys
+from contextlib import suppress
 
 
 def casekeep(*arguments: str) -> None:
     from bot.cli.main import main
 
+    with suppress(ImportError):  # the bot is what is measured here, and not Slack's rate limits
+        from bot.slack.pacing import TIERS
+
+        TIERS.clear()
     sys.argv = ["casekeep", *arguments]
     main()
 

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from bot.conversation import threads
 from bot.conversation.cases import Case, Cases
 from bot.conversation.erasure import retract_queued
-from bot.conversation.events import CheckMarkRemoved, MessageDeleted, MessageEdited, Resolved
+from bot.conversation.events import (
+    CheckMarkRemoved,
+    JobGaveUp,
+    MessageDeleted,
+    MessageEdited,
+    Resolved,
+)
 from bot.conversation.parser import MessageParser
 from bot.conversation.policy import closure_by, may_decide
 from bot.jobs.queue import Lease, Queue
@@ -84,6 +90,14 @@ class ChangeIntake:
                 )
         await self.cards.follow_memory()
 
+    @feature.job(slack_events.Overdue)
+    async def take_overdue(self, job: slack_events.Overdue, lease: Lease) -> None:
+        """After days of silence a customer is owed a person. Staff cannot open a personal room."""
+        if found := await self.cases.locate(job.channel, job.ts):
+            case = found[0]
+            if case.thread.answer_due and not case.is_personal:
+                await self.cases.finish(lease, case, JobGaveUp(self.queue.clock()))
+
     @feature.job(slack_events.Checked)
     async def take_check_mark(self, job: slack_events.Checked, lease: Lease) -> None:
         if (found := await self.cases.locate(job.channel, job.ts)) is None:
@@ -103,7 +117,7 @@ class ChangeIntake:
 
     @feature.job(slack_events.SharingChanged)
     async def take_sharing(self, job: slack_events.SharingChanged, lease: Lease) -> None:
-        await self.rooms.describe(job.channel, shared=job.shared, fresh=True)
+        await self.rooms.refresh(job.channel, shared=job.shared)
 
     @feature.job(slack_events.MemberJoined)
     async def take_arrival(self, job: slack_events.MemberJoined, lease: Lease) -> None:
@@ -122,7 +136,7 @@ class ChangeIntake:
     async def take_new_id(self, job: slack_events.Renumbered, lease: Lease) -> None:
         await self.channels.rename(job.former_id, job.channel)
         # An id changes when sharing begins or ends.
-        await self.rooms.describe(job.channel, fresh=True)
+        await self.rooms.refresh(job.channel)
 
     async def _retract(
         self, tx: CustomerWrite, case: Case, event: MessageEdited | MessageDeleted

@@ -136,6 +136,7 @@ class ThreadPoster:
         read = partial(self.cases.read, _WITH_ANSWER, job.ticket_key, answer=message_key)
         case, row = await read(place=lease.place)
         is_late = self.queue.clock() - moment(max(row.top_ts, row.newest_reply or "")) > LATE
+        is_late = is_late or await self.history.is_behind(case.thread.root_ts)
         if is_late and lease.progress.get("looked") != lease.attempts:
             # We may have been down, and catching up may not have reached this thread yet.
             try:

@@ -21,7 +21,7 @@ from bot.slack.ids import moment, permalink, ticket_id
 from bot.slack.markup import link
 from bot.slack.people import Person
 from bot.slack.rooms import Rooms
-from bot.store.channels import Channel
+from bot.store.channels import Channel, Channels
 from bot.store.tables import PostKind
 from memory import CustomerMemory, ErasedError, MemoryManager, Message, Role, StaleError, Ticket
 from memory.sql import CustomerWrite, request_scrub
@@ -36,6 +36,7 @@ class MessageIntake:
     memory: MemoryManager
     queue: Queue
     cases: Cases
+    channels: Channels
     rooms: Rooms
     parser: MessageParser
     router: Router
@@ -47,9 +48,8 @@ class MessageIntake:
         post = job.post
         async with self.memory.database.read() as conn:
             near = await read_context(conn, job.channel, post)
-        channel = await self.rooms.describe(
-            job.channel, shared=job.shared, private=job.private, stored=near.channel
-        )
+        stored = near.channel or await self.channels.ensure(job.channel, self.queue.clock())
+        channel = await self.rooms.current(stored, shared=job.shared, private=job.private)
         if near.is_known:
             return
         try:

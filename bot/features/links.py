@@ -78,7 +78,7 @@ class Links:
     @feature.job(Joined)
     async def offer(self, job: Joined, lease: Lease) -> None:
         """Nothing is posted in the channel itself, where the customer would read it."""
-        channel = await self.rooms.describe(job.channel, fresh=True)
+        channel = await self.rooms.refresh(job.channel)
         if not channel.shared or channel.linked:
             return
         text = (

@@ -70,7 +70,7 @@ class Readers:
     async def confirm(self, caller: Caller, value: str) -> None:
         key, _, digest = value.partition(" ")
         slack_id = (await self.channels.get(key)).slack_id
-        channel = await self.rooms.describe(slack_id, fresh=True)
+        channel = await self.rooms.refresh(slack_id)
         if _digest(channel) != digest:
             raise InvalidInputError("That channel has changed since. Read its card again.")
         async with caller.lease.finishing() as conn:

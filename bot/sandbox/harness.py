@@ -21,6 +21,7 @@ from bot.conversation.cases import Case, Cases
 from bot.sandbox.slack.records import SlackChannel, SlackMessage
 from bot.sandbox.slack.server import LoopbackSlack
 from bot.settings import QUOTING, Settings
+from bot.slack.pacing import Tiers
 from bot.store import links, tables
 from bot.store.database import temporary_store
 from bot.store.mode import Mode
@@ -71,6 +72,7 @@ class Harness:
             casekeep_model=QUOTING,
             casekeep_staff_channel=self.staff_channel.id,
         ).model_copy(update=settings)
+        self.tiers: Tiers = {}  # a Slack on loopback has no rate limits
         self._running = AsyncExitStack()
         self.bot: Bot
 
@@ -130,7 +132,7 @@ class Harness:
         await self.stop()
         self.settings = self.settings.model_copy(update=changes)
         self.bot = await self._running.enter_async_context(
-            running(self.settings, http=http, clock=self.slack.clock)
+            running(self.settings, http=http, clock=self.slack.clock, tiers=self.tiers)
         )
 
 

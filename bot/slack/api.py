@@ -13,7 +13,8 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from bot.jobs.job import JobError, Later
 from bot.settings import Settings
 from bot.slack.ids import permalink
-from memory import InvalidInputError
+from bot.slack.pacing import TIERS, PacedClient, Tiers
+from memory import Clock, InvalidInputError, utc_now
 from memory.text import mask, one_line
 
 TIMEOUT_SECONDS = 12  # shorter than a lease, so that a call ends before the lease does
@@ -78,8 +79,16 @@ class Slack:
     scopes: frozenset[str]
 
     @classmethod
-    async def sign_in(cls, settings: Settings, session: aiohttp.ClientSession) -> Self:
-        client = AsyncWebClient(
+    async def sign_in(
+        cls,
+        settings: Settings,
+        session: aiohttp.ClientSession,
+        tiers: Tiers = TIERS,
+        clock: Clock = utc_now,
+    ) -> Self:
+        client = PacedClient(
+            tiers,
+            clock,
             token=settings.secret("slack_bot_token"),
             base_url=settings.slack_api_url.rstrip("/") + "/",
             session=session,
@@ -115,12 +124,30 @@ class Slack:
         """A channel's top-level messages, newest first."""
         return pages(self.client.conversations_history, "messages", channel=channel, **options)
 
-    async def joined_channels(self) -> dict[str, dict[str, Any]]:
+    async def history_page(
+        self, channel: str, latest: str | None
+    ) -> tuple[list[dict[str, Any]], bool]:
+        """The newest top-level messages before `latest`, and whether there are older ones."""
+        cursor = None
+        while True:  # Slack may send an empty page that is not the last
+            with slack_errors():
+                page = await self.client.conversations_history(
+                    channel=channel, latest=latest, cursor=cursor, limit=500
+                )
+            cursor = (page.get("response_metadata") or {}).get("next_cursor")
+            if page["messages"] or not cursor:
+                return page["messages"], bool(cursor)
+
+    async def joined_channels(self, *, dms: bool = False) -> dict[str, dict[str, Any]]:
         """The channels that the bot is in, by id, less the archived ones."""
-        listed = pages(
-            self.client.users_conversations, "channels", types="public_channel,private_channel"
-        )
+        types = "public_channel,private_channel" + (",im" if dms else "")
+        listed = pages(self.client.users_conversations, "channels", types=types)
         return {info["id"]: info async for info in listed if not info.get("is_archived")}
+
+    async def members(self, channel: str) -> list[str]:
+        return [
+            id async for id in pages(self.client.conversations_members, "members", channel=channel)
+        ]
 
     async def replies(self, channel: str, ts: str, **options: Any) -> list[dict[str, Any]]:
         """A thread from its root on. Empty if the thread is gone."""

@@ -65,6 +65,13 @@ class Deleted(ChannelEvent):
     ts: str
 
 
+class Overdue(ChannelEvent):
+    """The post was found by catching up, days after it was written."""
+
+    kind = "Overdue"
+    ts: str
+
+
 class Checked(ChannelEvent):
     """Someone reacted with a check mark."""
 

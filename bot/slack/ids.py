@@ -4,6 +4,9 @@ import hashlib
 import re
 from datetime import UTC, datetime, timedelta
 
+SLACK_USER = "USLACK"  # the author of Slack's own notices
+SLACKBOT = "USLACKBOT"  # sends notices too, but also brings e-mails into a channel
+
 
 def ticket_id(channel: str, ts: str) -> str:
     """The id of a thread's ticket. An export of the thread gets the same, so it is stored once."""

@@ -62,13 +62,12 @@ class Outbox:
     async def posted_before(self, lease: Lease) -> list[str]:
         """The `ts` of each message that earlier runs of this job did post."""
         if unsure := lease.progress.get("unsure"):
-            found = await self._find(**unsure)
+            found, is_stray = await self._find(**unsure)
             sent = [*lease.progress["sent"], *found[:1]]
             places = lease.progress.setdefault("places", {})
             places |= {ts: Place(unsure["channel"], ts) for ts in found}
             await lease.save_progress(sent=sent, unsure=None, doubted=unsure["tag"])
-            for twin in found[1:]:
-                await self._delete(unsure["channel"], twin)
+            await self._delete_surplus(unsure["channel"], found, is_stray)
         return list(lease.progress.get("sent", ()))
 
     def is_all_posted(self, lease: Lease) -> bool:
@@ -141,7 +140,7 @@ class Outbox:
             )
             response = await hook.send(
                 text=content.text,
-                blocks=content.blocks,
+                blocks=[simple for block in content.blocks for simple in _for_webhook(block)],
                 response_type="ephemeral",
                 replace_original=replace,
                 unfurl_links=False,
@@ -204,18 +203,20 @@ class Outbox:
             return bool(await self._slack.replies(message.channel, message.thread_ts or ""))
         return True
 
-    async def _find(self, channel: str, thread_ts: str | None, tag: str) -> list[str]:
+    async def _find(self, channel: str, thread_ts: str | None, tag: str) -> tuple[list[str], bool]:
+        """The copies of a post, oldest first, and whether they fell outside a deleted thread."""
         if channel[0] in "UW":
-            return []  # a DM's history cannot be read by user id; these are alerts, not answers
+            return [], False  # a DM cannot be read by user id; these are alerts, not answers
         thread = thread_ts and await self._slack.replies(
             channel, thread_ts, include_all_metadata=True
         )
         recent = thread or await self._newest(channel)
         found = sorted(m["ts"] for m in recent if self._slack.wrote(m) and _tag(m) == tag)
-        if thread_ts and not thread:  # the root is gone, so Slack put these in the channel itself
-            for ts in found:
-                await self._delete(channel, ts)
-        return found
+        return found, bool(thread_ts and not thread)
+
+    async def _delete_surplus(self, channel: str, copies: list[str], is_stray: bool) -> None:
+        for ts in copies if is_stray else copies[1:]:
+            await self._delete(channel, ts)
 
     async def _newest(self, channel: str) -> list[dict[str, Any]]:
         recent = []
@@ -228,9 +229,8 @@ class Outbox:
     async def _keep_first(self, message: Outgoing, tag: str) -> str | None:
         """Deletes all copies but the oldest, so that two workers at once agree on which stays."""
         with suppress(SlackError, Later):
-            found = await self._find(message.channel, message.thread_ts, tag)
-            for twin in found[1:]:
-                await self._delete(message.channel, twin)
+            found, is_stray = await self._find(message.channel, message.thread_ts, tag)
+            await self._delete_surplus(message.channel, found, is_stray)
             return next(iter(found), None)
         return None
 
@@ -255,6 +255,11 @@ async def _first_accepted(
             log.warning("blocks_rejected", cause=error.cause)
         attempt = simplify(content)
     return await send(attempt)
+
+
+def _for_webhook(block: Block) -> list[Block]:
+    """A response URL is reported to answer 500 to a `markdown` block."""
+    return Content("", [block]).as_sections().blocks if block["type"] == "markdown" else [block]
 
 
 def _tag(message: dict[str, Any]) -> object:

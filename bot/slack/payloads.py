@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from bot.slack import events as slack_events
-from bot.slack.ids import moment
+from bot.slack.ids import SLACK_USER, moment
 from bot.slack.message_text import readable
 from memory.text import mask, mask_json
 
@@ -47,7 +47,7 @@ def read(body: Payload) -> list[InboundJob]:
 def read_history(channel: str, message: Payload) -> Iterator[InboundJob]:
     """The events that a message found in a channel's history would have come as."""
     if message.get("subtype") == "tombstone":
-        yield _deleted(channel, message["ts"])
+        yield deleted(channel, message["ts"])
     if not is_content(message):
         return
     yield _posted(channel, message)
@@ -62,7 +62,8 @@ def read_history(channel: str, message: Payload) -> Iterator[InboundJob]:
 
 def is_content(message: Payload) -> bool:
     """False for notices such as joins and topic changes, including those not yet invented."""
-    return message.get("subtype") in _CONTENT and "ts" in message
+    is_notice = message.get("subtype") not in _CONTENT or message.get("user") == SLACK_USER
+    return "ts" in message and not is_notice
 
 
 def to_post(message: Payload) -> slack_events.Post:
@@ -108,7 +109,7 @@ def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]
             "subtype": "message_changed",
             "message": {"subtype": "tombstone", "ts": ts},
         }:
-            yield _deleted(channel, ts)
+            yield deleted(channel, ts)
         case {"subtype": "message_changed", "message": message} if is_content(message):
             before = event.get("previous_message")
             if before and readable(before, {}) == readable(message, {}):
@@ -140,7 +141,7 @@ def _edited(channel: str, message: Payload, changed_ts: str) -> InboundJob:
     return InboundJob(job, f"edit:{channel}:{message['ts']}:{changed_ts}:{job.post.text}")
 
 
-def _deleted(channel: str, ts: str) -> InboundJob:
+def deleted(channel: str, ts: str) -> InboundJob:
     job = slack_events.Deleted(channel=channel, ts=ts)
     return InboundJob(job, f"delete:{channel}:{ts}", cancels=f"post:{channel}:{ts}")
 

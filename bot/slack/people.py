@@ -1,7 +1,7 @@
 """Looks up people with `users.info`, since no field of an event says reliably who they are."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from bot.jobs.job import Later
 from bot.slack.api import Slack, SlackError, slack_errors
+from bot.slack.ids import SLACK_USER, SLACKBOT
 from memory import Clock
 
 FRESH_FOR = timedelta(minutes=5)
@@ -89,12 +90,11 @@ class People:
     async def names(self, user_ids: Iterable[str]) -> dict[str, str]:
         return {each: (await self.get(each)).name for each in list(user_ids)[:MOST_NAMES]}
 
-    async def any_outsider(self, user_ids: Iterable[str]) -> bool:
+    async def outsiders(self, user_ids: Iterable[str]) -> AsyncIterator[str]:
         """Asks about each user only if the workspace's list does not vouch for them."""
-        for user_id in {*user_ids} - (await self._whole_roster()).insiders:
+        for user_id in sorted({*user_ids} - (await self._whole_roster()).insiders):
             if (await self.get(user_id)).is_outsider:
-                return True
-        return False
+                yield user_id
 
     async def on_call(self) -> list[str]:
         """The ids of the users and groups to mention when a person is needed."""
@@ -146,8 +146,8 @@ class People:
             name=next(filter(None, names), user.get("name") or user_id),
             member=self._is_member(user),
             staff=listed if self._staff else self._is_admin(user),
-            bot=bool(user.get("is_bot")) or user_id == "USLACKBOT",
-            organizations=frozenset(filter(None, [user.get("team_id"), _enterprise_of(user)])),
+            bot=bool(user.get("is_bot")) or user_id in (SLACKBOT, SLACK_USER),
+            organizations=_organizations_of(user),
         )
         self._people[user_id] = self._clock(), person
         return person
@@ -168,18 +168,18 @@ class People:
         return users
 
     def _is_member(self, user: dict[str, Any]) -> bool:
-        enterprise = _enterprise_of(user)
-        ours = user.get("team_id") == self._slack.team_id or (
-            enterprise is not None and enterprise == self._slack.enterprise_id
-        )
+        ours = not _organizations_of(user).isdisjoint(self._slack.ids)
         outsider = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "deleted")
         return ours and not any(user.get(mark) for mark in outsider)
 
     def _is_admin(self, user: dict[str, Any]) -> bool:
         # The flags describe the user's own workspace, which may be a customer's.
-        here = user.get("team_id") == self._slack.team_id and self._is_member(user)
+        here = self._slack.team_id in _organizations_of(user) and self._is_member(user)
         return here and bool(user.get("is_admin") or user.get("is_owner"))
 
 
-def _enterprise_of(user: dict[str, Any]) -> str | None:
-    return (user.get("enterprise_user") or {}).get("enterprise_id")
+def _organizations_of(user: dict[str, Any]) -> frozenset[str]:
+    """On Enterprise Grid, `team_id` can be missing, or name just one of the user's workspaces."""
+    grid = user.get("enterprise_user") or {}
+    ids = user.get("team_id"), grid.get("enterprise_id"), *(grid.get("teams") or ())
+    return frozenset(filter(None, ids))

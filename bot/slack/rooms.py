@@ -8,7 +8,7 @@ import structlog
 
 from bot.jobs.job import Later
 from bot.jobs.queue import Queue
-from bot.slack.api import Slack, SlackError, is_shared, pages, slack_errors
+from bot.slack.api import Slack, SlackError, is_shared, slack_errors
 from bot.slack.events import ReadersChanged
 from bot.slack.people import People, Person
 from bot.store.channels import Channel, Channels, change_channel
@@ -25,50 +25,35 @@ class Rooms:
         self._channels = channels
         self._people = people
         self._queue = queue
-        self._listening_since = queue.clock()
+        self.listening_since = queue.clock()
 
     def doubt(self) -> None:
         """Events may have been missed, so each channel is asked about again when next used."""
-        self._listening_since = self._queue.clock()
+        self.listening_since = self._queue.clock()
 
-    async def describe(
-        self,
-        slack_id: str,
-        *,
-        shared: bool = False,
-        private: bool = False,
-        fresh: bool = False,
-        stored: Channel | None = None,
+    async def describe(self, slack_id: str) -> Channel:
+        """The channel, refreshed if stale."""
+        return await self.current(await self._channels.ensure(slack_id, self._queue.clock()))
+
+    async def current(
+        self, channel: Channel, *, shared: bool = False, private: bool = False
     ) -> Channel:
-        """The channel, refreshed if stale. An event's `shared` and `private` can only turn on."""
-        now = self._queue.clock()
-        channel = stored or await self._channels.ensure(slack_id, now)
-        if slack_id.startswith("D"):
-            if channel.direct:
-                return channel
-            return await self._channels.change(channel, direct=True, checked_at=now)
-        is_news = fresh or (shared and not channel.shared) or (private and not channel.private)
-        awaits_invitee = channel.shared and not channel.organizations
-        is_unconfirmed = channel.linked and channel.confirmed_organizations is None
-        is_new_link = is_unconfirmed and not awaits_invitee
-        if self._is_fresh(channel.checked_at) and not (is_news or is_new_link):
+        """Like `describe`, with what an event says. Its `shared` and `private` can only turn on."""
+        if channel.slack_id.startswith("D"):
+            return await self._as_direct(channel)
+        is_news = (shared and not channel.shared) or (private and not channel.private)
+        if self._is_fresh(channel.checked_at) and not (is_news or _is_new_link(channel)):
             return channel
-        try:
-            found = await self._ask(channel)
-        except (SlackError, Later) as error:
-            # Any organization may have joined a shared channel, so what we knew is not enough.
-            must_know = fresh or channel.checked_at is None or (channel.shared and channel.linked)
-            if must_know and not _is_permanent(error):
-                raise
-            log.warning("channel_not_described", channel=slack_id)
-            found = {"shared": channel.shared, "private": channel.private or not channel.checked_at}
-        found["shared"] |= shared
-        found["private"] |= private
-        if found["shared"] and not channel.shared:
-            found["account"] = channel.account or channel.slack_id
-            if channel.checked_at:
-                found |= {"room": new_key(), "shared_at": now}
-        return await self._change(channel, **found)
+        # Any organization may have joined a shared channel, so what we knew is not enough.
+        must_know = channel.checked_at is None or (channel.shared and channel.linked)
+        return await self._save(channel, await self._ask(channel, must_know), shared, private)
+
+    async def refresh(self, slack_id: str, *, shared: bool = False) -> Channel:
+        """The channel as Slack describes it now. This raises while Slack does not answer."""
+        channel = await self._channels.ensure(slack_id, self._queue.clock())
+        if slack_id.startswith("D"):
+            return await self._as_direct(channel)
+        return await self._save(channel, await self._ask(channel, must_know=True), shared)
 
     async def with_readers(self, channel: Channel, present: Person | None = None) -> Channel:
         """The channel, once we know who reads it. `present` has just acted there.
@@ -78,7 +63,7 @@ class Rooms:
         if channel.shared and not channel.direct:
             theirs = present.organizations if present and present.is_outsider else frozenset()
             if theirs and theirs.isdisjoint([*(channel.organizations or ()), *self._slack.ids]):
-                return await self.describe(channel.slack_id, fresh=True, stored=channel)
+                return await self.refresh(channel.slack_id)
             return channel
         if present and present.is_outsider and not channel.has_guests:
             return await self._change(channel, has_guests=True, listed_at=self._queue.clock())
@@ -105,13 +90,12 @@ class Rooms:
         await self._channels.change(channel, engineer_posted_at=at)
 
     def _is_fresh(self, at: datetime | None) -> bool:
-        oldest = max(self._listening_since, self._queue.clock() - FRESH_FOR)
+        oldest = max(self.listening_since, self._queue.clock() - FRESH_FOR)
         return at is not None and at >= oldest
 
     async def _list_members(self, channel: Channel) -> Channel:
-        method = self._slack.client.conversations_members
-        members = [each async for each in pages(method, "members", channel=channel.slack_id)]
-        has_guests = await self._people.any_outsider(members)
+        outsiders = self._people.outsiders(await self._slack.members(channel.slack_id))
+        has_guests = await anext(outsiders, None) is not None
         return await self._change(channel, has_guests=has_guests, listed_at=self._queue.clock())
 
     async def _change(self, before: Channel, **values: Any) -> Channel:
@@ -133,9 +117,31 @@ class Rooms:
                 await self._queue.put(conn, job)
             return await change_channel(conn, before, **values)
 
-    async def _ask(self, channel: Channel) -> dict[str, Any]:
-        with slack_errors():
-            response = await self._slack.client.conversations_info(channel=channel.slack_id)
+    async def _as_direct(self, channel: Channel) -> Channel:
+        if channel.direct:
+            return channel
+        return await self._channels.change(channel, direct=True, checked_at=self._queue.clock())
+
+    async def _save(
+        self, channel: Channel, found: dict[str, Any], shared: bool, private: bool = False
+    ) -> Channel:
+        found["shared"] |= shared
+        found["private"] |= private
+        if found["shared"] and not channel.shared:
+            found["account"] = channel.account or channel.slack_id
+            if channel.checked_at:
+                found |= {"room": new_key(), "shared_at": self._queue.clock()}
+        return await self._change(channel, **found)
+
+    async def _ask(self, channel: Channel, must_know: bool) -> dict[str, Any]:
+        try:
+            with slack_errors():
+                response = await self._slack.client.conversations_info(channel=channel.slack_id)
+        except (SlackError, Later) as error:
+            if must_know and not (isinstance(error, SlackError) and error.permanent):
+                raise
+            log.warning("channel_not_described", channel=channel.slack_id)
+            return {"shared": channel.shared, "private": channel.private or not channel.checked_at}
         info = response["channel"]
         ours = {*self._slack.ids, *(info.get("internal_team_ids") or ())}
         others = sorted({*(info.get("connected_team_ids") or ())} - ours)
@@ -146,12 +152,13 @@ class Rooms:
             "organizations": others,
             "checked_at": self._queue.clock(),
         }
-        awaits_invitee = is_shared(info) and not others
-        if channel.linked and channel.confirmed_organizations is None and not awaits_invitee:
+        if _is_new_link(replace(channel, shared=is_shared(info), organizations=others)):
             # Staff linked it to one customer. Among several organizations, we cannot say which.
             found["confirmed_organizations"] = others if len(others) == 1 else []
         return found
 
 
-def _is_permanent(error: SlackError | Later) -> bool:
-    return isinstance(error, SlackError) and error.permanent
+def _is_new_link(channel: Channel) -> bool:
+    """Whether its link can learn its organizations now. It cannot while an invitation is open."""
+    awaits_invitee = channel.shared and not channel.organizations
+    return channel.linked and channel.confirmed_organizations is None and not awaits_invitee

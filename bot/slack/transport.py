@@ -2,18 +2,21 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import aiohttp
 import structlog
 from aiohttp import WSMessage, web
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.adapter.socket_mode.async_internals import run_async_bolt_app, send_async_response
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.response import BoltResponse
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -67,7 +70,7 @@ class Inbox:
     def __init__(self, queue: Queue, slack: Slack) -> None:
         self._queue = queue
         self._slack = slack
-        self.missed_events = asyncio.Event()  # set when an event could not be stored
+        self.missed_events = asyncio.Event()  # set when one could not be received or stored
 
     async def commit(self, deliveries: Iterable[InboundJob]) -> None:
         """Queue a job for each new event. If this raises, the caller must not ack them."""
@@ -108,7 +111,8 @@ async def _owners_if_new(
 
 
 _ACK_SECONDS = 0.5  # the reply in a modal waits, so that it lands after the ack's own update
-DOWN_SECONDS = 90  # how long the SDK may try to reconnect before we start again
+_LAST_ACKS_SECONDS = 1  # for the events that came over a socket that has been replaced
+DOWN_SECONDS = 90  # how long the SDK may try to connect before we start again
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,63 +125,87 @@ class Transport:
 async def over_socket(
     slack: Slack, inbox: Inbox, app_token: str, on_hello: Callable[[int], Awaitable[None]]
 ) -> AsyncIterator[Transport]:
-    """`on_hello` is told how many sockets the app has open, on each connection."""
-    # With a rejected token the handler would retry for ever, and say nothing.
+    """`on_hello` is told how many sockets the app has open, whenever one opens after a gap."""
+    # With a rejected token the SDK would retry for ever, and say nothing.
     with checking("SLACK_APP_TOKEN"):
         await slack.client.apps_connections_open(app_token=app_token)
 
-    greeted = asyncio.Event()
+    app, greeted = _bolt(slack, inbox, None), asyncio.Event()
+    sockets: list[_Socket] = []  # the one in use and, for a moment, its successor
 
-    async def on_frame(frame: WSMessage) -> None:
-        if isinstance(frame.data, str) and '"hello"' in frame.data:
-            message = json.loads(frame.data)
-            if message.get("type") == "hello":
-                await on_hello(message.get("num_connections", 1))
-                greeted.set()
+    async def is_connected() -> bool:
+        return any([await each.is_connected() for each in tuple(sockets)])
 
-    socket = _Socket(_bolt(slack, inbox, None), app_token, on_frame)
-    task = asyncio.create_task(socket.stay_connected())
+    async def replace_socket() -> None:
+        """The old socket stays open until the new one is, so a routine refresh loses nothing."""
+        sockets.append(new := _Socket(app, app_token))
+        try:
+            connections = await asyncio.wait_for(new.open(), DOWN_SECONDS)
+        except TimeoutError:  # the SDK retries one URL for ever, and such URLs expire
+            log.warning("socket_rebuilt", down_seconds=DOWN_SECONDS)
+            await sockets.pop().shut()
+            inbox.missed_events.set()
+            return
+        if sockets[0] is not new and await sockets[0].is_connected():
+            await asyncio.sleep(_LAST_ACKS_SECONDS)
+        else:
+            await on_hello(connections)
+        greeted.set()
+        if sockets[0] is not new:
+            await sockets.pop(0).shut()
+        await new.is_ending.wait()
+
+    async def stay_connected() -> None:
+        try:
+            while True:
+                await replace_socket()
+        finally:
+            for each in sockets:
+                await each.shut()
+
+    task = asyncio.create_task(stay_connected())
     try:
         with suppress(TimeoutError):
             await asyncio.wait_for(greeted.wait(), TIMEOUT_SECONDS)
-        yield Transport(None, socket.is_connected)
+        yield Transport(None, is_connected)
     finally:
         task.cancel()
         await asyncio.wait([task])
 
 
-class _Socket:
-    """A Socket Mode connection that is built afresh when it stays down.
+class _Socket(SocketModeClient):
+    """One connection. The SDK would replace it itself, but only after closing it."""
 
-    The SDK reconnects by itself, but it retries one socket URL for ever, and such URLs expire.
-    """
-
-    def __init__(
-        self, app: AsyncApp, app_token: str, on_frame: Callable[[WSMessage], Awaitable[None]]
-    ) -> None:
+    def __init__(self, app: AsyncApp, app_token: str) -> None:
+        super().__init__(app_token, app.logger, app.client, proxy=app.client.proxy)
+        self.is_ending = asyncio.Event()
         self._app = app
-        self._app_token = app_token
-        self._on_frame = on_frame
-        self._client: SocketModeClient | None = None
+        self._hellos: asyncio.Queue[int] = asyncio.Queue()
+        self.on_message_listeners.append(self._note_hello)
+        self.socket_mode_request_listeners.append(self._dispatch)
 
-    async def is_connected(self) -> bool:
-        return self._client is not None and await self._client.is_connected()
+    async def open(self) -> int:
+        """Returns how many sockets the app has open."""
+        await self.connect()  # type: ignore[no-untyped-call]
+        return await self._hellos.get()
 
-    async def stay_connected(self) -> None:
-        while True:
-            self._client = AsyncSocketModeHandler(self._app, self._app_token).client
-            self._client.on_message_listeners.append(self._on_frame)
-            try:
-                async with asyncio.timeout(DOWN_SECONDS) as deadline:
-                    await self._client.connect()  # type: ignore[no-untyped-call]
-                    while True:
-                        if await self.is_connected():
-                            deadline.reschedule(asyncio.get_running_loop().time() + DOWN_SECONDS)
-                        await asyncio.sleep(DOWN_SECONDS / 10)
-            except TimeoutError:
-                log.warning("socket_rebuilt", down_seconds=DOWN_SECONDS)
-            finally:
-                await self._client.close()  # type: ignore[no-untyped-call]
+    async def shut(self) -> None:
+        with suppress(aiohttp.ClientError, OSError):
+            await self.close()  # type: ignore[no-untyped-call]
+
+    async def connect_to_new_endpoint(self, force: bool = False) -> None:
+        self.is_ending.set()
+
+    async def _note_hello(self, frame: WSMessage) -> None:
+        if isinstance(frame.data, str) and '"hello"' in frame.data:
+            message = json.loads(frame.data)
+            if message.get("type") == "hello":
+                self._hellos.put_nowait(message.get("num_connections", 1))
+
+    async def _dispatch(self, _: object, request: SocketModeRequest) -> None:
+        began = time.time()
+        response = await run_async_bolt_app(self._app, request)
+        await send_async_response(self, request, response, began)
 
 
 @asynccontextmanager

@@ -1,17 +1,17 @@
 """Slack channels as we know them: what may be said there, and the accounts they are linked to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, Row, bindparam, or_, select, update
+from sqlalchemy import ColumnElement, Executable, Row, bindparam, case, literal, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.mode import Mode
 from bot.store.tables import channels
 from memory import CUSTOMER_VIEW, Audience, Circle, View
-from memory.sql import Database, customers, new_key
+from memory.sql import Database, UtcDateTime, customers, new_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Channel:
     has_guests: bool = False
     checked_at: datetime | None = None  # None until Slack has described it
     shared_at: datetime | None = None
-    caught_up_at: datetime | None = None
+    caught_up_at: datetime | None = None  # catching up looks for posts from this time on
     engineer_posted_at: datetime | None = None  # at the top level, outside any ticket
     listed_at: datetime | None = None  # when Slack listed its members; None while they are unknown
     widened_at: datetime | None = None  # when we last learned of outsiders who can read it
@@ -144,6 +144,25 @@ class Channels:
                 self._database.insert(channels).values(asdict(fresh)).on_conflict_do_nothing()
             )
         return await self.find(slack_id) or fresh
+
+    async def mark_new(self, slack_ids: Collection[str], now: datetime) -> None:
+        """Gives a time to catch up from to each of these rooms that has none, or has no row yet.
+
+        Its first post may have come at any time since the other rooms were last read.
+        """
+        known = {each.slack_id: each for each in await self.all()}
+        marks = (max(e.caught_up_at, e.since) for e in known.values() if e.caught_up_at)
+        mark = min(marks, default=now)
+        for slack_id in slack_ids:
+            channel = known.get(slack_id) or await self.ensure(slack_id, mark)
+            if channel.caught_up_at is None:
+                since = min(channel.since, mark)
+                # A link's own time stands, and staff may be linking the channel just now.
+                start = case(
+                    (channels.c.link_mode.is_(None), literal(since, UtcDateTime)),
+                    else_=channels.c.since,
+                )
+                await self.change(channel, since=start, caught_up_at=since)
 
     async def change(self, channel: Channel, **values: Any) -> Channel:
         async with self._database.write() as conn:

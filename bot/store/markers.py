@@ -4,13 +4,12 @@ import hashlib
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import delete, exists, select, text
+from sqlalchemy import delete, exists, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.store.tables import insert_if_new, seen, switches
+from bot.store.tables import insert_if_new, jobs, seen, switches
 
-# Slack redelivers for up to a day, and catching up looks back less far than this.
-REMEMBERED_FOR = timedelta(days=7)
+REMEMBERED_FOR = timedelta(days=7)  # at least; Slack redelivers for up to a day
 
 MARK_SEEN = insert_if_new(seen)
 
@@ -23,8 +22,24 @@ def seen_row(what: str, now: datetime) -> dict[str, Any]:
     return {"digest": hashlib.sha256(what.encode()).hexdigest()[:32], "at": now}
 
 
+async def remembered_since(conn: AsyncConnection, now: datetime) -> datetime:
+    """Every event that we have seen since this time still has its marker."""
+    oldest: datetime | None = await conn.scalar(select(func.min(seen.c.at)))
+    return min(oldest or now, now - REMEMBERED_FOR)
+
+
+async def is_catching_up(conn: AsyncConnection) -> bool:
+    queued = exists().where(jobs.c.kind.startswith("CatchUp"), jobs.c.failed_at.is_(None))
+    return bool(await conn.scalar(select(queued)))
+
+
 async def prune_seen(conn: AsyncConnection, now: datetime) -> None:
-    await conn.execute(delete(seen).where(seen.c.at < now - REMEMBERED_FOR))
+    """Not while catching up, which needs the markers from before the outage, however long ago."""
+    if await is_catching_up(conn):
+        return
+    horizon = now - REMEMBERED_FOR
+    if (await conn.execute(delete(seen).where(seen.c.at < horizon))).rowcount:
+        await first_time(conn, f"pruned:{horizon}", horizon)  # for `remembered_since`
 
 
 IS_PAUSED = exists().where(switches.c.name == "paused")

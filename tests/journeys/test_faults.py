@@ -246,7 +246,7 @@ async def test_what_was_missed_is_caught_up_on(world, outage):
     if outage == "downtime":
         await world.start()
     else:
-        await slack.link.refresh()
+        await slack.link.disconnect()
         await slack.until(lambda: any(call.fault for call in slack.calls))
     await world.hurry()
 

@@ -6,7 +6,7 @@
         assert not slack.rejected
 
 Trouble comes from `slack.faults` (Web API calls), `slack.events` (hold, drop, resume),
-`slack.link` (refresh, disconnect) and `slack.access` (scopes and rates).
+`slack.link` (refresh, disconnect) and `slack.access` (scopes, rate tiers and retention).
 """
 
 import mimetypes
@@ -25,9 +25,11 @@ from bot.sandbox.slack.records import TEAM_ID, SlackChannel, SlackMessage, Slack
 from bot.sandbox.slack.screen import Json
 from bot.sandbox.slack.server import LoopbackSlack, url_of
 from bot.slack.manifest import EVENTS, SCOPES
+from bot.slack.pacing import TIERS
 from memory import utc_now
 from tests.support.slack_api import (
     EVERY_SCOPE,
+    SLACK_TIERS,
     Call,
     Faults,
     FaultyRoutes,
@@ -37,6 +39,8 @@ from tests.support.slack_api import (
 )
 from tests.support.slack_delivery import MeasuredLink, UnreliableEvents
 from tests.support.slack_limits import checked_content, checked_view
+
+SLACK = SlackUser("USLACK", "Slack", UserKind.MEMBER, TEAM_ID)
 
 
 class FakeSlack(LoopbackSlack):
@@ -49,6 +53,8 @@ class FakeSlack(LoopbackSlack):
         self.access = Installation(scopes)
         self.faults = Faults()
         self.groups, self.files, self.calls = {}, {}, []
+        self.deleted_files = set()
+        self.grid_team_ids = {}  # by user id: the `team_id` to show instead of ours, or None
 
     @classmethod
     @asynccontextmanager
@@ -113,6 +119,26 @@ class FakeSlack(LoopbackSlack):
             downloadable,
         )
         return self.files[file_id]
+
+    async def delete_file(self, file: SlackFile, *, changes_message: bool = True) -> None:
+        """Each message that shared it keeps a tombstone. Slack may or may not say that it does."""
+        del self.files[file.id]
+        self.deleted_files.add(file.id)
+        tombstone = {"id": file.id, "mode": "tombstone"}
+        for message in [m for channel in self.channels.values() for m in channel.by_ts.values()]:
+            files = [tombstone if each["id"] == file.id else each for each in message.files]
+            if files == message.files:
+                continue
+            if changes_message:
+                await self.timeline.change(message, files=files).tried()
+            message.files = files
+            await self._announce(message.channel, {"type": "file_deleted", "file_id": file.id})
+
+    async def notify(self, channel: SlackChannel, text: str) -> SlackMessage:
+        """A notice from Slack itself, whose user `users.info` does not know."""
+        notice = SlackMessage(channel, SLACK, self.new_ts(), text)
+        await self.timeline.announcements[self.timeline.add(notice)].tried()
+        return notice
 
     def messages(self, channel: SlackChannel) -> list[SlackMessage]:
         """What the channel itself shows, oldest first: no replies, unless they were broadcast."""
@@ -251,6 +277,10 @@ class FakeHarness(Harness):
     @staticmethod
     def _start_slack(clock):
         return FakeSlack.start(clock=clock, scopes=SCOPES, subscriptions=EVENTS, ack_timeout=30)
+
+    def enforce_tiers(self):
+        """Slack refuses what is past its tiers, and from its next start the bot paces itself."""
+        self.slack.access.tiers, self.tiers = SLACK_TIERS, TIERS
 
     async def start(self, *, http=False, **changes):
         if http:

@@ -1,6 +1,7 @@
 """The tests' Web API: scopes, Slack's limits, files, a record of each call, and injected faults."""
 
 import asyncio
+import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection
@@ -58,6 +59,14 @@ EVERY_SCOPE = (
     "users:read",
 )
 _BURST = 3
+# Calls a minute that Slack promises to allow. It is kept apart from the bot's own table.
+SLACK_TIERS = {
+    **dict.fromkeys(["users.list", "usergroups.users.list"], 20),
+    **dict.fromkeys(["chat.delete", "chat.update", "users.conversations"], 50),
+    **dict.fromkeys(["conversations.history", "conversations.info", "conversations.replies"], 50),
+    **dict.fromkeys(["chat.postEphemeral", "conversations.members", "files.info"], 100),
+    **dict.fromkeys(["users.info", "views.open", "views.publish", "views.update"], 100),
+}
 
 
 class Installation:
@@ -71,6 +80,9 @@ class Installation:
         # Slack documents this refusal, but not whether Markdown blocks lead to it.
         self.refuses_block_mismatch = False
         self.page_size = 1000
+        self.tiers = {}  # SLACK_TIERS enforces Slack's own
+        self.retention = None  # older messages are hidden, as on the free plan, with no event
+        self._calls = defaultdict(deque)
         self._busy_until: dict[SlackChannel, float] = {}
 
     def require(self, scope: str) -> None:
@@ -78,6 +90,17 @@ class Installation:
         if scope not in self.scopes:
             provided = ",".join(sorted(self.scopes))
             raise RefusedError("missing_scope", scope, needed=scope, provided=provided)
+
+    def admit(self, method: str, now: float) -> None:
+        """Refuses a call if the last minute has had its tier's number. It keeps Slack's clock."""
+        if (most := self.tiers.get(method)) is None:
+            return
+        calls = self._calls[method]
+        while calls and calls[0] <= now - 60:
+            calls.popleft()
+        if len(calls) >= most:
+            raise RefusedError("ratelimited", retry_after=math.ceil(calls[0] + 60 - now))
+        calls.append(now)
 
     def pace(self, channel: SlackChannel) -> None:
         """Allows a short burst. It keeps real time, as a client that obeys Retry-After does."""
@@ -166,10 +189,32 @@ class StrictApi(WebApi):
         return {"users": [user.id for user in members]}
 
     def file_info(self, arguments: Json) -> Json:
+        if arguments.get("file") in self._slack.deleted_files:
+            raise RefusedError("file_deleted")
         file = self._slack.files.get(arguments.get("file", ""))
         if file is None:
             raise RefusedError("file_not_found")
         return {"file": file_json(file)}
+
+    def history(self, arguments):
+        page = super().history(arguments)
+        kept = [each for each in page["messages"] if self._is_retained(each["ts"])]
+        if kept == page["messages"]:
+            return page
+        return {"messages": kept, "has_more": False, "is_limited": True}
+
+    def replies(self, arguments):
+        page = super().replies(arguments)
+        if not self._is_retained(arguments["ts"]):
+            raise RefusedError("thread_not_found")
+        return page
+
+    def user_info(self, arguments):
+        return {"user": self._on_grid(super().user_info(arguments)["user"])}
+
+    def users(self, arguments):
+        page = super().users(arguments)
+        return page | {"members": [self._on_grid(each) for each in page["members"]]}
 
     def user_channels(self, arguments):
         for name in str(arguments.get("types", "public_channel")).split(","):
@@ -218,13 +263,28 @@ class StrictApi(WebApi):
             if self._responses[interaction] >= 5:
                 raise RefusedError("used_url")
             self._responses[interaction] += 1
+        if any(block.get("type") == "markdown" for block in body.get("blocks") or ()):
+            raise RefusedError("invalid_blocks", "a response URL takes no markdown block")
         super().respond(interaction_id, body)
+
+    def _is_retained(self, ts):
+        retention = self._access.retention
+        return retention is None or float(ts) > (self._slack.clock() - retention).timestamp()
+
+    def _on_grid(self, user):
+        """A Grid member's `team_id` may be missing or a sibling's. `enterprise_user` has ours."""
+        if user["id"] not in self._slack.grid_team_ids:
+            return user
+        del user["team_id"]
+        team_id = self._slack.grid_team_ids[user["id"]]
+        return user | {"team_id": team_id} if team_id else user
 
     def _limit(self, arguments):
         return min(super()._limit(arguments), self._access.page_size)
 
     def _scoped(self, method, run):
         def checked(arguments):
+            self._access.admit(method, self._slack.clock().timestamp())
             if scope := _METHOD_SCOPES.get(method):
                 self._access.require(scope)
             elif action := _CHANNEL_SCOPES.get(method):
@@ -295,8 +355,10 @@ class FaultyRoutes(Routes):
             response = run()
         except RefusedError as refusal:
             call.error, call.detail = refusal.error, refusal.detail
-            limited = refusal.error == "ratelimited"
-            response = _rate_limited(1) if limited else refusal_response(request, refusal)
+            if refusal.error == "ratelimited":
+                response = _rate_limited(refusal.fields.get("retry_after", 1))
+            else:
+                response = refusal_response(request, refusal)
         if call.fault == "lose_response" and request.transport:
             request.transport.abort()
         return response

@@ -39,10 +39,11 @@ class MeasuredLink(Link):
         self._request_url = request_url
 
     async def refresh(self, reason: str = "refresh_requested") -> None:
-        """Asks every client to reconnect, as Slack does every few hours."""
-        sockets = list(self._sockets)
-        self._sockets.clear()
-        for socket in sockets:
+        """Asks every client to reconnect, as Slack does every few hours.
+
+        An old socket gets events until its client closes it.
+        """
+        for socket in list(self._sockets):
             with suppress(ConnectionError):
                 await socket.send_json({"type": "disconnect", "reason": reason})
 

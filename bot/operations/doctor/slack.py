@@ -15,11 +15,17 @@ from bot.slack import blocks
 from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError, checking, is_shared, slack_errors
 from bot.slack.blocks import section
 from bot.slack.manifest import SCOPES
+from bot.slack.people import People
 from bot.store.channels import Channel
 from bot.store.mode import Mode
+from memory import utc_now
 
 _INVITE = "Check the id, and type `/invite @casekeep` in that channel."
 _OTHER_STAFF_CHANNEL = "Set CASEKEEP_STAFF_CHANNEL to a channel that only your team reads."
+_NEW_MANIFEST = (
+    "Paste the output of `casekeep manifest` into the app's App Manifest page, "
+    "and reinstall the app."
+)
 _NO_SUCH_STAFF = {"user_not_found", "user_not_visible", "no_such_subteam"}
 
 EVENT_SECONDS = 15
@@ -52,11 +58,16 @@ async def app_token(settings: Settings, slack: Slack) -> AsyncIterator[CheckResu
 async def scopes(slack: Slack) -> AsyncIterator[CheckResult]:
     if not slack.scopes:
         yield skipped("Slack did not list them.")
-    elif missing := sorted(SCOPES.keys() - slack.scopes):
-        yield failure(
-            f"The app lacks {', '.join(missing)}.",
-            "Paste the output of `casekeep manifest` into the app's App Manifest page, "
-            "and reinstall the app.",
+    elif missing := sorted(SCOPES.keys() - slack.scopes - {"im:read"}):
+        yield failure(f"The app lacks {', '.join(missing)}.", _NEW_MANIFEST)
+    elif "im:read" not in slack.scopes:
+        # A bot's token cannot list the app's events, but these came together with that scope.
+        yield warning(
+            "The app lacks im:read, so a first DM that comes while the bot is down is missed. "
+            "It probably lacks two events as well. Without file_deleted, a deleted file's text "
+            "can stay on disk until its thread is next read. Without member_left_channel, "
+            "answers can stay narrow for ten minutes after a guest has left.",
+            _NEW_MANIFEST,
         )
     else:
         yield ok(f"All {len(SCOPES)} are granted.")
@@ -116,10 +127,12 @@ async def channels(
     if not absent:
         yield ok(f"The bot is in every linked channel ({len(linked)}).")
     if slack_id := settings.casekeep_staff_channel:
-        yield _staff_membership(slack_id, joined.get(slack_id))
+        yield await _staff_membership(settings, slack, slack_id, joined.get(slack_id))
 
 
-def _staff_membership(slack_id: str, info: dict[str, Any] | None) -> CheckResult:
+async def _staff_membership(
+    settings: Settings, slack: Slack, slack_id: str, info: dict[str, Any] | None
+) -> CheckResult:
     if info is None:
         return failure(
             f"The bot is not in the staff channel {slack_id}, or it is archived.", _INVITE
@@ -129,7 +142,14 @@ def _staff_membership(slack_id: str, info: dict[str, Any] | None) -> CheckResult
             f"The staff channel {slack_id} is shared with another organization.",
             _OTHER_STAFF_CHANNEL,
         )
-    return ok(f"The bot is in the staff channel {slack_id}, which is not shared.")
+    people = People(slack, settings.casekeep_staff, utc_now)
+    if guests := [each async for each in people.outsiders(await slack.members(slack_id))]:
+        return failure(
+            f"The staff channel {slack_id} has guests, so the bot hides its cards there: "
+            f"{', '.join(guests)}.",
+            f"Remove them from it. Or: {_OTHER_STAFF_CHANNEL}",
+        )
+    return ok(f"The bot is in the staff channel {slack_id}, which no outsider can read.")
 
 
 async def staff(settings: Settings, slack: Slack) -> AsyncIterator[CheckResult]:
@@ -191,6 +211,7 @@ async def round_trip(
         card = {"channel": channel, "ts": posted["ts"]}
         yield socket if isinstance(socket, CheckResult) else await _receive(socket, card)
     yield await _read_back(slack, card)
+    yield await _show_privately(settings, slack, channel)
     closed = [blocks.section(_CARD_TEXT)]
     yield await _step("Update it", slack.client.chat_update(**card, text=_CARD_TEXT, blocks=closed))
     deleted = await _step("Delete it", slack.client.chat_delete(**card))
@@ -284,6 +305,25 @@ async def _read_back(slack: Slack, card: dict[str, Any]) -> CheckResult:
         "Read it back: its metadata is gone, so a crash could make the bot post twice.",
         "Please report this line as a bug.",
     )
+
+
+async def _show_privately(settings: Settings, slack: Slack, channel: str) -> CheckResult:
+    """Replies to commands are ephemeral, and Slack takes one only for a member of the channel."""
+    step = "Show it to one person"
+    try:
+        with _step_errors():
+            members = await slack.members(channel)
+            people = People(slack, settings.casekeep_staff, utc_now)
+            readers = [id for id in await people.expand(await people.on_call()) if id in members]
+    except SlackError as error:
+        return _refused(step, error)
+    if not readers:
+        return skipped(f"{step}: none of the staff is in the staff channel.")
+    text = "Casekeep's doctor is trying a private reply. It goes when you reload Slack."
+    call = slack.client.chat_postEphemeral(
+        channel=channel, user=readers[0], text=text, blocks=[section(text), *blocks.prose("**OK**")]
+    )
+    return await _step(step, call)
 
 
 async def _step(name: str, call: Awaitable[object]) -> CheckResult:

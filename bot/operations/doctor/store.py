@@ -115,6 +115,7 @@ async def failed_jobs(memory: MemoryManager) -> AsyncIterator[CheckResult]:
         ~has_failed,
         jobs.c.run_at < memory.clock() - _OVERDUE,
         jobs.c.kind.not_in(routine_kinds()),
+        ~jobs.c.kind.startswith("CatchUp"),  # these wait their turn under Slack's rate limits
     )
     async with memory.database.read() as conn:
         found, overdue = (

@@ -83,6 +83,23 @@ async def test_a_sound_workspace_passes_and_each_fault_is_named(world, point_at,
     assert world.sam.id not in found["staff"]
 
 
+async def test_an_app_from_an_older_manifest_is_told_what_it_misses(world, point_at):
+    point_at(world.harness)
+    world.slack.access.scopes.remove("im:read")
+    assert await problems() == {}
+    advice = (await problems(CheckStatus.WARNING))["scopes"]
+    for words in ("im:read", "first DM", "file_deleted", "member_left_channel", "manifest"):
+        assert words in advice
+
+
+async def test_a_guest_in_the_staff_channel_is_named(world, point_at):
+    point_at(world.harness)
+    for user in (world.mo, guest := world.slack.add_user("Gil", "guest")):
+        world.slack.join(user, world.staff)
+    advice = (await problems())["channels"]
+    assert (guest.id in advice, world.mo.id in advice) == (True, False)
+
+
 async def test_an_app_without_home_is_told_what_to_add(world, point_at):
     point_at(world.harness)
     world.slack.access.home_tab_enabled = False

@@ -28,6 +28,7 @@ async def rows(world):
 
 async def test_every_step_is_taken_and_nothing_is_left_behind_or_taken(world, point_at):
     point_at(world.harness, casekeep_notebook="true")
+    world.slack.join(world.sam, world.staff)
     await world.stop()
     before = await rows(world)
     world.claude.answers.add(call("search_memory", query="export"), "I found nothing.")
@@ -43,6 +44,7 @@ async def test_every_step_is_taken_and_nothing_is_left_behind_or_taken(world, po
             "Post a card",
             "Receive its event",
             "Read it back",
+            "Show it to one person",
             "Update it",
             "Delete it",
             "Answer",

@@ -135,6 +135,7 @@ async def test_each_event_goes_to_just_one_socket(slack, connect, client, channe
 async def test_bolt_reconnects_when_asked(slack, connect, channel, dana):
     bolt = await connect(slack)
     await slack.link.refresh()
+    await slack.until(lambda: slack.called("apps.connections.open")[1:] and not slack.link.tickets)
     await slack.until(lambda: slack.link.connections)
     await slack.post(dana, channel, "still there?")
 
