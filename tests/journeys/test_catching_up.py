@@ -34,6 +34,7 @@ async def test_a_first_dm_a_first_mention_an_old_threads_reply_and_deletions_are
 ):
     slack = world.slack
     slack.access.page_size = page_size
+    await slack.invite(world.sam, world.acme)  # its notice shows that Slack has expired nothing
     chatter = await world.say(world.mo, world.general, "Who runs the SSO rollout?")
     old = await world.solve(world.dana, world.acme)
     regretted = await world.say(world.dana, world.acme, "Our tenant zebra-7 cannot export")
