@@ -231,7 +231,8 @@ async def _add_files(
         warn(f"Read {files} as Windows-1252. If that looks wrong, pass --encoding.")
     if found.other_files:
         warn(f"Skipped {counted(found.other_files, 'file')} in other formats.")
-    _say_changes(asdict(addition.changes), len(found.failures), addition.staff_only, as_json)
+    counts = asdict(addition.changes) | ({"drafts": found.drafts} if found.drafts else {})
+    _say_changes(counts, len(found.failures), addition.staff_only, as_json)
 
 
 def _say_changes(counts: dict[str, int], failed: int, staff_only: bool, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock
+from filelock import AsyncFileLock, FileLock
 from sqlalchemy import Connection, Executable, Table, column, inspect, select, table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, OperationalError
@@ -27,6 +27,36 @@ _POSTGRES_LOCK = 0x636173656B656570  # "casekeep"
 _alembic_lock = threading.Lock()  # Alembic's `op` is global
 
 
+class _Writer:
+    """Lets one task, among all processes, write to a SQLite file or checkpoint it.
+
+    SQLite's own lock ends before the checkpoint that follows a commit. Up to 3.51.2, a write by
+    another connection at that instant can damage the file.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._tasks = asyncio.Lock()
+        self._processes = AsyncFileLock(
+            path.with_suffix(".lock"), mode=0o600, run_in_executor=False, poll_interval=0.005
+        )
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._tasks:
+            try:
+                await self._processes.acquire(engines.BUSY_SECONDS)
+            except OSError as error:  # which a timeout is too
+                raise StoreError(
+                    f"The store at {self._path} cannot be written to: {error} Check the folder's "
+                    "permissions, and whether another Casekeep command is stuck."
+                ) from error
+            try:
+                yield
+            finally:
+                await self._processes.release()
+
+
 class Database:
     def __init__(self, engine: AsyncEngine, path: Path | None, url: str | None) -> None:
         self.engine = engine
@@ -36,7 +66,7 @@ class Database:
         self._after_commit: dict[AsyncConnection, list[Callable[[], object]]] = {}
         self._inserts: dict[Table, Executable] = {}
         # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and polls.
-        self._writer = nullcontext() if self.is_postgres else asyncio.Lock()
+        self._writer = _Writer(path).turn if path else nullcontext
         self._ordinary = nullcontext() if self.is_postgres else asyncio.Lock()
         self._pool = ConnectionPool(self._connect, keep=not self.is_postgres)
 
@@ -64,7 +94,7 @@ class Database:
         An `urgent` one waits for at most one ordinary one, however many are queued.
         """
         queue = nullcontext() if urgent else self._ordinary
-        async with queue, self._writer, self._connection(writing=True) as connection:
+        async with queue, self._writer(), self._connection(writing=True) as connection:
             callbacks = self._after_commit[connection] = []
             try:
                 # A deferred SQLite transaction that reads first can fail at once when it writes.
@@ -107,7 +137,7 @@ class Database:
         """Leave no deleted text in SQLite's files. False if a reader kept the log in use."""
         if self.is_postgres:
             return True
-        async with self._writer, self.read() as connection:
+        async with self._writer(), self.read() as connection:
             # `secure_delete` is not enough: rebalancing leaves stale copies of cells in live pages.
             await connection.exec_driver_sql("VACUUM")
             for _ in range(3):  # each try waits for readers as long as the busy timeout
@@ -182,7 +212,7 @@ def run_migrations(path: Path | None, url: str | None, folder: Path, version_tab
         if path is None:
             asyncio.run(_upgrade(path, url, folder, version_table))
             return
-        # Switching to WAL does not wait for other processes as a transaction does.
+        # This is the writers' lock. Switching to WAL would not wait for them by itself.
         with FileLock(path.with_suffix(".lock"), mode=0o600):
             asyncio.run(_upgrade(path, url, folder, version_table))
 

@@ -82,6 +82,14 @@ _VALUE = rf"""\\"(?P<escaped>(?![,:}}\]])[^"\\\n]{{1,512}}+)\\"
 _ASSIGNMENT = re.compile(
     rf"(?=[acehjklmpstw]|[^\x00-\x7f]){_NAME}(?:{_JOINT})(?={_VALUE})", re.IGNORECASE | re.VERBOSE
 )
+# The value may come first: "use ... as the password", or "... is my new API key".
+_VALUE_FIRST = re.compile(
+    r"""(?<![^\s"'`(\u2018\u201c])(?P<value>[^\s"'`<>|\\(\u2018\u2019\u201c\u201d]{6,256}+)
+    ["'`\u2019\u201d]?[ ](?:as|is|for(?=[ ]the[ ]password[.,]?(?:\n|\Z))|als|como|comme)[ ]
+    (?:(?:the|an?|your|my|our|their|his|her|its|new|temporary|temp|initial|admin|root)[ ]){0,3}"""
+    rf"{_NAME}(?![\w-]|[ ](?:reset|policy|manager|field|hash|error|page|endpoint|id|name)\b)",
+    re.IGNORECASE | re.VERBOSE,
+)
 _REST_OF_VALUE = re.compile(r"[^\s\"'`<>|\\,;&]*+")
 _LINE_END = re.compile(r"[ \t]*+(?:[\r\n]|\\n|\Z)")
 _FLAG = re.compile(r"(?:--[a-z-]*|[ ]-store|[ ]-key)\Z|(?<!\w)(?:ENV|define) \w*\Z")
@@ -127,6 +135,16 @@ def named_secrets(text: str, lowered: str) -> Iterator[Span]:
                 end = rest.end()
             done = end
             yield start, end
+    yield from (each.span("value") for each in _VALUE_FIRST.finditer(text) if _is_given(each))
+
+
+def _is_given(match: re.Match[str]) -> bool:
+    """Whether what stands before "as the password" is one, and does not merely describe it."""
+    value = match["value"]
+    if any(each.fullmatch(value) for each in (_STAND_IN, _CODE, _MEASURE, _ADDRESS)):
+        return False
+    is_odd = _UNLIKE_A_WORD.search(value) or _PASSPHRASE.fullmatch(value)
+    return bool(is_odd) and (bool(match["password"]) or len(value) >= 16)
 
 
 def holds_secret(key: str, value: str) -> bool:
@@ -148,6 +166,8 @@ def _is_secret(match: re.Match[str], value: str, end: int) -> bool:
         return False
     if match["bare"] and _CODE.fullmatch(value):
         return False
+    if re.fullmatch(r"\(#?\d+\)?", value) and not match["sign"]:
+        return False  # a ticket's number after its subject: "Change of password (45792)"
     before = match.string[max(match.start() - 20, 0) : match.start()]
     is_odd = " " not in value and bool(_UNLIKE_A_WORD.search(value))
     if match["call"] and (_GETTER.search(before) or not (is_odd or match["call"] == "(")):

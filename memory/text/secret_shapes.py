@@ -120,6 +120,13 @@ _RULES = (
     _flag("mysql|mariadb", "-p"),
     _flag("docker login|podman login|registry login|az login|oc login|cf login", "-p[ =]?"),
     _flag("mongosh|mongodump|mongorestore|mongoexport|mongoimport|cqlsh", "-p[ =]?"),
+    # With -b the password is the last argument, after the file (unless -n) and the user.
+    _Rule(
+        ("htpasswd",),
+        r"htpasswd(?=(?: ++-\w++(?: \d++)?){0,6}? ++-[A-Za-z]{0,8}b)(?: ++-\w++(?: \d++)?){1,6}+"
+        r"(?:(?<=n)|(?<=n\w)|(?<=n\w\w)|(?<=n -\w)| ++[^\s|;&>]{1,256}+) ++[^\s|;&>]{1,128}+ ++"
+        r"['\"]?((?<=['\"])[^\n'\"$]{1,256}+|(?!&[lg]t;)[^\s'\"`\\$<>|]++)",
+    ),
     _Rule(("sshpass",), r"sshpass -p ?['\"]?([^\s'\"`\\$<]++)"),
     _Rule(
         ("-stdin",),

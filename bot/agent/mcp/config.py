@@ -31,6 +31,7 @@ class ServerConfig(BaseModel):
     allow: list[str] = []
     approve: list[str] = []
     bind: dict[str, Literal["customer"]] = {}
+    unbound: list[str] = []  # the tools that may run without a bound argument
     timeout: float = Field(30, gt=0, le=600)
 
     @model_validator(mode="after")
@@ -43,6 +44,8 @@ class ServerConfig(BaseModel):
             raise ValueError(f"{both[0]!r} is in both `allow` and `approve`; keep it in one")
         if any("*" in tool for tool in self.listed):
             raise ValueError("`allow` and `approve` take no wildcards; name each tool")
+        if unlisted := sorted({*self.unbound} - {*self.listed}):
+            raise ValueError(f"{unlisted[0]!r} is in `unbound`; add it to `allow` or `approve` too")
         return self
 
     @property
@@ -80,7 +83,7 @@ def _entries(path: Path) -> dict[str, Any]:
         raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
     if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
         raise ValueError('it must have the form {"mcpServers": {"NAME": {...}}}')
-    if misplaced := sorted(document.keys() & {"allow", "approve", "bind"}):
+    if misplaced := sorted(document.keys() & {"allow", "approve", "bind", "unbound"}):
         raise ValueError(f"`{misplaced[0]}` belongs inside each server's entry")
     return dict(document["mcpServers"])
 

@@ -185,6 +185,13 @@ def catalog(server: str, config: ServerConfig, available: Sequence["Tool"]) -> C
         if obstacle := _obstacle(tool.input_schema, binding) or _schema_error(schema):
             problems.append(f"cannot offer {tool.name!r}: {obstacle}")
             continue
+        is_bound = any(map(binding.covers, properties(tool.input_schema)))
+        if config.bind and not is_bound and tool.name not in config.unbound:
+            problems.append(
+                f"withholds {tool.name!r}, which takes no bound argument and so could read any "
+                "customer. Add its argument to `bind`, or list the tool under `unbound`"
+            )
+            continue
         name = tool_name(server, tool.name)
         description = (tool.description or tool.title or tool.name)[:MAX_DESCRIPTION]
         shown = McpTool(name, description, schema, needs_approval=tool.name in config.approve)

@@ -15,11 +15,15 @@ from pathlib import Path, PurePosixPath
 from typing import NoReturn
 from urllib.parse import quote
 
-from bot.importing.docs.markup import read_markdown, read_restructured_text
+from bot.importing.docs.markup import (
+    UnpublishedError,
+    read_html,
+    read_markdown,
+    read_restructured_text,
+)
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, sections
 from bot.text.characters import detect, respell
-from bot.text.html_text import page_blocks
 from memory import DocChanges, DocOverview, InvalidInputError, MemoryManager, Section
 
 MAX_FILES = 20_000
@@ -28,7 +32,7 @@ MAX_PDF_BYTES = 100_000_000
 
 _TEXT_READERS: Mapping[str, Callable[[str], Iterable[Block]]] = {
     **dict.fromkeys((".md", ".markdown", ".txt", ".text"), read_markdown),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), page_blocks),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
     ".mdx": partial(read_markdown, is_mdx=True),
     ".rst": read_restructured_text,
 }
@@ -42,6 +46,7 @@ class DocSet:
     failures: Mapping[str, str]  # why each of these documents could not be read
     other_files: int  # in formats that we do not read
     guessed: tuple[str, ...] = ()  # documents that were taken for Windows-1252
+    drafts: int = 0  # documents that say that they are not published
 
 
 def read_docs(path: Path, base_url: str | None = None, encoding: str | None = None) -> DocSet:
@@ -59,7 +64,7 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
     if not readable and not is_folder:
         raise InvalidInputError(f"{path} is not named as {_FORMATS}. Save it as one of those.")
 
-    documents, failures, guessed = {}, {}, []
+    documents, failures, guessed, drafts = {}, {}, [], 0
     for file in readable:
         name = _portable_name(file.relative_to(root if is_folder else root.parent))
         try:
@@ -68,11 +73,14 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
                 documents[name] = found
             if read_as == "windows-1252" and not encoding:
                 guessed.append(name)
+        except UnpublishedError:
+            drafts += 1
         except InvalidInputError as error:
             failures[name] = str(error).removesuffix(".")
         except OSError as error:
             failures[name] = f"{error.strerror}. Check the file"
-    return DocSet(_origin_of(root), documents, failures, len(files) - len(readable), tuple(guessed))
+    other_files = len(files) - len(readable)
+    return DocSet(_origin_of(root), documents, failures, other_files, tuple(guessed), drafts)
 
 
 def _origin_of(path: Path) -> str:
@@ -90,7 +98,7 @@ def _files_under(root: Path) -> Iterator[Path]:
 
 
 def _is_content(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name not in ("__MACOSX", "node_modules")
+    return not name.startswith((".", "~$")) and name not in ("__MACOSX", "node_modules", "_drafts")
 
 
 def _portable_name(path: Path) -> str:
@@ -142,7 +150,7 @@ async def add(memory: MemoryManager, docs: DocSet, staff_only: bool | None) -> A
     above = sorted((origin for origin in audiences if _within(here, origin)), key=len)
     if staff_only is None:
         staff_only = audiences[above[-1]] if above else False
-    if not (docs.documents or docs.failures or here in audiences):
+    if not (docs.documents or docs.failures or docs.drafts or here in audiences):
         raise InvalidInputError(f"{here} holds no Markdown, HTML, text or PDF to read.")
 
     below = [origin for origin in audiences if origin != here and _read_with(origin, here)]

@@ -6,7 +6,7 @@ That includes front matter, comments, MDX components, and plain text that marks 
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from textwrap import dedent
@@ -21,10 +21,20 @@ from markdown_it.token import Token
 
 from bot.importing.docs.sections import Block
 from bot.text.characters import respell
-from bot.text.html_text import DocHeading
+from bot.text.html_text import DocHeading, page_blocks
 from memory import InvalidInputError
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w-]+ *[:=])(.*?)\n\1[ \t]*$", re.S | re.M)
+_FRONT_MATTER = re.compile(
+    r"\s*(---|\+\+\+)[ \t]*\n"
+    r"(?=(?:[ \t]*(?:#[^\n]*)?\n)*+[\"']?[\w-]+[\"']? *[:=])(.*?)\n\1[ \t]*$",
+    re.S | re.M,
+)
+# What site generators take in front matter to mean that a page is not to be published.
+_UNPUBLISHED = {
+    **dict.fromkeys(("draft", "private", "internal"), ("true", "yes", "on", "1")),
+    **dict.fromkeys(("published", "publish", "public"), ("false", "no", "off", "0")),
+    **dict.fromkeys(("status", "visibility"), ("draft", "unpublished", "private", "internal")),
+}
 _COMMENT = (  # in HTML, MDX and Liquid, and as a link definition that leads nowhere
     r"<!--.*?(?:-->|\Z)|\{ */\*.*?(?:\*/\s*\}|\Z)"
     r"|\{%-? *comment *-?%\}.*?(?:\{%-? *endcomment *-?%\}|\Z)"
@@ -42,7 +52,12 @@ _RST_DIRECTIVE = re.compile(r"\.\. +([\w:.+-]+?) ?::(.*)\n?((?: +:[\w-]+:.*\n?)*
 _CODE_DIRECTIVES = ("code", "code-block", "sourcecode", "code-tab")
 _UNREAD_DIRECTIVES = ("include", "index", "literalinclude", "raw", "todo", "toctree")
 _RST_ROLE = re.compile(r":[\w:.+-]+:`(.+?)(?:\s*<[^<>]+>)?`", re.S)
+_RST_FIELD = re.compile(r"(?m)^:(\w+): +(.*)")
 _ERROR_LEVEL = 3
+
+
+class UnpublishedError(Exception):
+    """The page says that it is a draft, so it is left out and a stored copy goes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +99,7 @@ def _front_matter(source: str, *, is_toml: bool) -> dict[str, str]:
     try:
         values = tomllib.loads(source) if is_toml else yaml.load(source, yaml.BaseLoader)
     except (tomllib.TOMLDecodeError, yaml.YAMLError, RecursionError):
-        values = dict(re.findall(r"(?m)^(\w+): *(.*)", source))  # such as an unquoted colon
+        values = dict(re.findall(r"(?m)^(\w+) *[:=] *(.*)", source))  # such as an unquoted colon
     stated = values.items() if isinstance(values, dict) else ()
     return {name: str(value) for name, value in stated if isinstance(value, str | int)}
 
@@ -105,6 +120,7 @@ def _comment_or_literal_html(state: StateBlock, start: int, end: int, silent: bo
 
 def read_markdown(text: str, *, is_mdx: bool = False) -> Iterator[Block]:
     document = parse_markdown(text, is_mdx=is_mdx)
+    _check_published(document.front_matter)
     if title := document.front_matter.get("title"):
         yield DocHeading(0, title)
     tokens, anchors, inline = document.tokens, Counter[str](), MarkdownIt()
@@ -124,6 +140,12 @@ def read_markdown(text: str, *, is_mdx: bool = False) -> Iterator[Block]:
             yield "\n".join(run if is_code else _without_comments(run) for is_code, run in runs)
 
 
+def _check_published(front_matter: Mapping[str, str]) -> None:
+    for name, value in front_matter.items():
+        if value.partition("#")[0].strip("\"' ").lower() in _UNPUBLISHED.get(name.lower(), ()):
+            raise UnpublishedError
+
+
 def _plain(parser: MarkdownIt, markup: str) -> str:
     children = parser.parseInline(markup)[0].children or []
     words = (
@@ -140,11 +162,21 @@ def _slug(title: str, used: Counter[str]) -> str:
     return f"{slug}-{earlier}" if earlier else slug
 
 
+def read_html(text: str) -> list[Block]:
+    """A site generator's source may be HTML under front matter."""
+    if matter := _FRONT_MATTER.match(text):
+        _check_published(_front_matter(matter[2], is_toml=matter[1] == "+++"))
+        text = text[matter.end() :]
+    return list(page_blocks(text))
+
+
 def read_restructured_text(text: str) -> list[Block]:
     try:
-        return list(_rst_blocks(_parse_rst(text), level=0))
+        blocks = list(_rst_blocks(_parse_rst(text), level=0))
     except Exception:  # docutils raises nearly anything on markup that it cannot recover from
         raise InvalidInputError("it is not valid reStructuredText. Check it with Sphinx") from None
+    _check_published(dict(_RST_FIELD.findall(text)))
+    return blocks
 
 
 def _parse_rst(text: str) -> nodes.document:

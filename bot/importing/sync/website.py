@@ -4,7 +4,7 @@ import asyncio
 import re
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import aiohttp
@@ -12,7 +12,7 @@ from lxml import etree
 from protego import Protego
 from yarl import URL
 
-from bot.importing.docs.markup import read_markdown
+from bot.importing.docs.markup import UnpublishedError, read_markdown
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, sections
 from bot.importing.sync.source_run import HttpReply, SourceRun, SyncError, fetch
@@ -33,6 +33,14 @@ _LETTERS_COMPARED = 60
 
 class PageGoneError(SyncError):
     """The page no longer exists, or is not ours to read, so a stored copy should go."""
+
+
+class SignInError(PageGoneError):
+    """The page is now behind a sign-in."""
+
+
+class DraftError(PageGoneError):
+    """The page's front matter says that it is not published."""
 
 
 class SiteLimitError(SyncError):
@@ -63,8 +71,10 @@ class Crawler:
     async def get(self, url: URL, max_bytes: int) -> tuple[URL, HttpReply]:
         """The address after any redirects, and what it holds."""
         url, reply = await self._follow(url, max_bytes)
+        if reply.status == 401:
+            raise SignInError("it answered HTTP 401")
         if reply.status != 200:
-            error = PageGoneError if reply.status in (401, 403, 404, 410) else SyncError
+            error = PageGoneError if reply.status in (403, 404, 410) else SyncError
             raise error(f"it answered HTTP {reply.status}")
         return url, reply
 
@@ -103,7 +113,8 @@ class Crawler:
             if sitemap := await asyncio.to_thread(parse_sitemap, reply.body):
                 return sitemap
         except SyncError as error:
-            raise SyncError(f"it lists the sitemap {url}, but {error}") from None
+            kind = SignInError if isinstance(error, SignInError) else SyncError
+            raise kind(f"it lists the sitemap {url}, but {error}") from None
         raise SyncError(f"it lists {url}, which is not a sitemap")
 
     async def _follow(self, url: URL, max_bytes: int) -> tuple[URL, HttpReply]:
@@ -144,16 +155,8 @@ def parse_sitemap(data: bytes) -> Sitemap | None:
 
 
 async def update_pages(run: SourceRun) -> None:
-    site = Crawler(run.session, URL(run.url))
     try:
-        await site.read_robots()
-        url, reply = await site.get(URL(run.url), MAX_SITEMAP_BYTES)
-        if sitemap := await asyncio.to_thread(parse_sitemap, reply.body):
-            documents = await _read_pages(run, site, sitemap)
-        else:
-            documents = {str(url): await asyncio.to_thread(_sections, url, reply)}
-        if not any(documents.values()):
-            raise SyncError("it leads to no page with text on the same host")
+        documents, is_one_page = await _read_site(run, Crawler(run.session, URL(run.url)))
     except (SyncError, InvalidInputError) as error:
         reason = str(error).removesuffix(".")
         if isinstance(error, PageGoneError) and run.cursor.get("is_one_page"):
@@ -162,13 +165,43 @@ async def update_pages(run: SourceRun) -> None:
         raise SyncError(f"It cannot be read: {reason}. Nothing was changed.") from None
     staff_only = run.cursor["staff_only"]
     run.count_docs(await run.memory.docs.replace(run.url, documents, staff_only=staff_only))
-    await run.save_cursor(is_one_page=sitemap is None)
+    if not documents:
+        raise SyncError("None of its pages is public, so none is used in answers.")
+    await run.save_cursor(is_one_page=is_one_page)
 
 
-async def _read_pages(run: SourceRun, site: Crawler, sitemap: Sitemap) -> dict[str, list[Section]]:
-    """A page that fails keeps its stored version, unless the site says that it is gone."""
-    stored, documents, read = await run.memory.docs.sections(run.url), {}, 0
-    pages = await site.pages_in(sitemap, stored)
+async def _read_site(run: SourceRun, site: Crawler) -> tuple[dict[str, list[Section]], bool]:
+    """The pages, and whether the address is one page. No pages means that all were withdrawn."""
+    stored = await run.memory.docs.sections(run.url)
+    await site.read_robots()
+    try:
+        url, reply = await site.get(URL(run.url), MAX_SITEMAP_BYTES)
+        sitemap = await asyncio.to_thread(parse_sitemap, reply.body)
+        pages = await site.pages_in(sitemap, stored) if sitemap else []
+    except SignInError:
+        if not stored or run.cursor.get("is_one_page"):
+            raise
+        # The whole site may have gone behind a sign-in, so each stored page is asked.
+        run.notes.append("It answered HTTP 401, so only the stored pages were read.")
+        run.counts["failed"] += 1
+        return await _read_pages(run, site, list(stored), stored), False
+    if sitemap:
+        documents = await _read_pages(run, site, pages, stored)
+    else:
+        documents = {str(url): await asyncio.to_thread(_sections, url, reply)}
+    if (documents or not pages) and not any(documents.values()):
+        raise SyncError("it leads to no page with text on the same host")
+    return documents, sitemap is None
+
+
+async def _read_pages(
+    run: SourceRun, site: Crawler, pages: list[str], stored: Mapping[str, list[Section]]
+) -> dict[str, list[Section]]:
+    """A page that fails keeps its stored version, unless the site says that it is gone.
+
+    If no page can be read, the site may be at fault, so only a sign-in or a draft is believed.
+    """
+    documents, read, withdrawn = {}, 0, set[str]()
     for done, page in enumerate(pages):
         run.progress("Reading pages", done, len(pages))
         try:
@@ -179,18 +212,27 @@ async def _read_pages(run: SourceRun, site: Crawler, sitemap: Sitemap) -> dict[s
             raise
         except PageGoneError as error:
             run.notes.append(f"Left out {page}: {error}.")
+            if isinstance(error, SignInError | DraftError):
+                withdrawn.add(page)
+            if isinstance(error, DraftError):
+                run.counts["drafts"] += 1
         except (SyncError, InvalidInputError, ValueError) as error:
             reason = str(error).removesuffix(".")
             run.notes.append(f"Cannot read {page}: {reason}. Any earlier version is kept.")
             run.counts["failed"] += 1
             documents[page] = stored.get(page, [])
-    return documents if read else {}
+    if not (read or withdrawn):
+        raise SyncError("it leads to no page with text on the same host")
+    return documents if read else {p: parts for p, parts in stored.items() if p not in withdrawn}
 
 
 def _sections(url: URL, reply: HttpReply, name: str = "") -> list[Section]:
     if len(reply.body) > MAX_PAGE_BYTES:
         raise SyncError(f"it is over the limit of {MAX_PAGE_BYTES // 10**6} MB")
-    return sections(name or str(url), _blocks(reply), str(url.with_fragment(None)))
+    try:
+        return sections(name or str(url), _blocks(reply), str(url.with_fragment(None)))
+    except UnpublishedError:
+        raise DraftError("it is a draft") from None
 
 
 def _blocks(reply: HttpReply) -> Iterable[Block]:

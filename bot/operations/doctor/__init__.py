@@ -44,7 +44,6 @@ async def _checks(retry: bool, round_trip: bool) -> Checks:
     yield "tokens", _check_tokens(settings)
     yield "embedding", models.embedding(settings)
     if settings.database_url is None:
-        yield "sqlite", store.sqlite_version()
         yield "permissions", store.permissions(settings.casekeep_data_dir)
 
     channels: list[Channel] = []

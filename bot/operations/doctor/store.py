@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-import sqlite3
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from datetime import timedelta
@@ -69,22 +68,6 @@ async def permissions(folder: Path) -> AsyncIterator[CheckResult]:
 def _open_to_others(folder: Path) -> list[Path]:
     ours = (folder / name for name in (FILE_NAME, f"{FILE_NAME}-wal", INDEX_FOLDER))
     return [path for path in ours if path.exists() and path.stat().st_mode & 0o077]
-
-
-def has_wal_race(version: tuple[int, int, int]) -> bool:
-    mended_in = {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))
-    return version < mended_in
-
-
-async def sqlite_version() -> AsyncIterator[CheckResult]:
-    if has_wal_race(sqlite3.sqlite_version_info):
-        yield warning(
-            f"SQLite {sqlite3.sqlite_version} has a rare race that can damage the database when "
-            "two connections write and checkpoint at the same instant.",
-            "Use a Python built with SQLite 3.51.3 or later, or PostgreSQL. Keep backups.",
-        )
-    else:
-        yield ok(f"SQLite {sqlite3.sqlite_version}.")
 
 
 async def erasures(memory: MemoryManager) -> AsyncIterator[CheckResult]:

@@ -1,4 +1,5 @@
 import asyncio
+import fcntl
 import sqlite3
 import stat
 from contextlib import closing
@@ -6,7 +7,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import insert, select, text
+from sqlalchemy import event, insert, select, text
 
 from memory import InvalidInputError, StoreError
 from memory.store import Database, tables
@@ -194,3 +195,27 @@ async def test_a_long_result_arrives_whole_whether_fetched_or_streamed(tmp_path,
         assert list(await connection.scalars(numbers)) == list(range(count))
         async with connection.stream(numbers) as rows:
             assert [row.i async for row in rows] == list(range(count))
+
+
+async def test_no_other_process_can_write_while_sqlite_commits_or_checkpoints(tmp_path):
+    seen = {}
+
+    def try_as_another_process(connection, cursor, statement, *_):
+        with (tmp_path / "casekeep.lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                seen[statement] = "free"
+            except BlockingIOError:
+                seen[statement] = "held"
+
+    async with Database.open(tmp_path) as database:
+        for moment in ("before_cursor_execute", "after_cursor_execute"):
+            event.listen(database.engine.sync_engine, moment, try_as_another_process)
+        async with database.write():
+            pass
+        await database.vacuum()
+        async with database.read() as connection:
+            await connection.exec_driver_sql("SELECT 1")
+    assert seen.pop("SELECT 1") == "free"
+    assert seen.keys() >= {"COMMIT", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"}
+    assert set(seen.values()) == {"held"}

@@ -281,3 +281,35 @@ def test_json_stays_json(value, indent):
     masked = mask(json.dumps([value], indent=indent))
     assert isinstance(json.loads(masked), list)
     assert mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "use {} as the password",
+        "Log in with `{}` as your temporary password.",
+        "{} is my new password",
+        "Nimm {} als Passwort",
+        "htpasswd -b f kim {}",
+        "sudo htpasswd -c -B -C 10 -b /etc/nginx/.htpasswd kim '{}' && reload",
+        "htpasswd -nbB kim {} > users",
+        "htpasswd -nb kim {} and then restart",
+    ],
+)
+def test_a_password_before_its_name_or_among_arguments_is_masked(place):
+    assert mask(place.format("Xk3-vv9Q")) == place.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Alteração de Senha (45792)",
+        "Reset password (#123456)",
+        "Use something as the password",
+        "We use 1Password as the password manager",
+        "Use $DB_PASS as the password",
+        "htpasswd -c users kim then type it",
+    ],
+)
+def test_talk_about_a_password_is_left_alone(text):
+    assert mask(text) == text

@@ -19,9 +19,9 @@ def tool(name, extra=None, **arguments):
     )
 
 
-def offered(tools, bind="account_id", allow=None):
+def offered(tools, bind="account_id", allow=None, **more):
     allow = [each.name for each in tools] if allow is None else allow
-    config = ServerConfig(command="x", allow=allow, bind={bind: "customer"} if bind else {})
+    config = ServerConfig(command="x", allow=allow, bind={bind: "customer"} if bind else {}, **more)
     return catalog("shop", config, tools)
 
 
@@ -65,7 +65,9 @@ def test_text_that_looks_like_json_is_left_alone():
 
 
 def test_each_tool_gets_the_binding_in_its_own_spelling_or_not_at_all():
-    found = offered([tool("a", {"required": ["accountId"]}, accountId=TEXT), tool("status")])
+    found = offered(
+        [tool("a", {"required": ["accountId"]}, accountId=TEXT), tool("status")], unbound=["status"]
+    )
     spelt, status = found.offers.values()
     assert "accountId" not in json.dumps(spelt.tool.input_schema)
     assert spelt.arguments({}, "acme") == {"accountId": "acme"}
@@ -113,3 +115,13 @@ def test_a_tool_with_an_older_drafts_schema_is_left_out_and_named():
     assert list(found.offers) == ["shop__new"]
     assert "'old'" in found.problems[0]
     assert "properties.ids.items" in found.problems[0]
+
+
+def test_a_tool_that_lacks_the_bound_argument_is_withheld_unless_listed_as_unbound():
+    tools = [tool("orders", account_id=TEXT), tool("invoices", org=TEXT), tool("status")]
+    found = offered(tools, unbound=["status"])
+    assert list(found.offers) == ["shop__orders", "shop__status"]
+    assert "withholds 'invoices'" in found.problems[0]
+    assert len(offered(tools, bind=None).offers) == 3
+    with pytest.raises(ValueError, match="`allow` or `approve` too"):
+        offered(tools, unbound=["statsu"])

@@ -19,6 +19,7 @@ AWKWARD = str(ROOT / "tests/support/awkward_mcp_server.py")
 RULES = {
     "allow": ["whoami", "crash", "hang", "flood", "screenshot"],
     "bind": {"account_id": "customer"},
+    "unbound": ["crash", "hang", "flood", "screenshot"],
 }
 STDIO = {"command": sys.executable, "args": [AWKWARD], **RULES}
 

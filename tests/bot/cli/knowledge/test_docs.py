@@ -124,3 +124,25 @@ def test_a_staff_only_folder_that_was_renamed_does_not_become_public(folder):
     (folder / "internal").rename(folder / "private")
     assert "--staff-only" in casekeep("docs", "add", "guide", code=1).stderr
     assert REFUNDS not in seen_by_customers("May agents waive the refund fee?")
+
+
+@pytest.mark.parametrize(
+    ("name", "matter"),
+    [
+        ("a.md", "+++\ndraft = true\n+++"),
+        ("a.mdx", "---\n# Not yet\ntitle: Prices: new\nPublished: False # soon\n---"),
+        ("a.md", "\ufeff---\r\nstatus: 'draft'\r\n---"),
+        ("a.html", "---\npublished: no\n---"),
+        ("a.rst", ":status: draft"),
+    ],
+)
+def test_a_draft_is_skipped_and_counted_and_its_stored_copy_goes(tmp_path, name, matter):
+    (folder := tmp_path / "site").mkdir()
+    (folder / name).write_text("The new price is 40.")
+    (folder / "b.md").write_text("---\ndraft: false\n---\nSet this:\n\ndraft: true")
+    assert reported("docs", "add", folder)["added"] == 2
+
+    (folder / name).write_text(f"{matter}\n\nThe new price is 40.")
+    assert reported("docs", "add", folder)["drafts"] == 1
+    assert [doc["name"] for doc in reported("docs", "list")] == ["b.md"]
+    assert "1 draft" in casekeep("docs", "add", folder / name).output

@@ -99,3 +99,19 @@ async def test_a_site_that_cannot_be_read_is_not_followed(site, memory, monkeypa
     report, _ = await syncer.add_site(f"{site.url}/map.xml", None)
     assert reason in report.error
     assert await syncer.sync_all() == []
+
+
+@pytest.mark.parametrize("closed", [["/a", "/b"], ["/a", "/b", "/map.xml"], ["/a", "/b", "/1.xml"]])
+async def test_the_pages_of_a_site_that_asks_for_a_sign_in_go_until_it_opens(site, memory, closed):
+    site.pages = {f"/{name}": page(name, f"About {name}.") for name in "ab"}
+    site.list("/map.xml", "/1.xml", index=True)
+    site.list("/1.xml", "/a", "/b")
+    syncer = Syncer(Settings(), memory)
+    await syncer.add_site(f"{site.url}/map.xml", None)
+    for status, left in [(404, 2), (503, 2), (401, 0)]:
+        site.faults = {path: [status] * 3 for path in closed}
+        (report,) = await syncer.sync_all()
+        assert report.error and len(await memory.docs.list()) == left
+    site.faults = {}
+    await syncer.sync_all()
+    assert len(await memory.docs.list()) == 2

@@ -3,11 +3,8 @@ import json
 import sqlite3
 from contextlib import closing
 
-import pytest
-
 from bot.operations.doctor import examine
 from bot.operations.doctor.results import CheckStatus
-from bot.operations.doctor.store import has_wal_race
 from memory import erasure
 from tests.support.claude_replies import http_error, rate_limited, say
 from tests.support.memory_commands import casekeep, reported, store_history
@@ -172,17 +169,3 @@ def test_an_erasure_that_was_cut_short_is_a_failure_until_it_is_finished(monkeyp
 def test_an_sqlite_that_is_too_old_is_refused_with_the_reason(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     assert "3.35 or later" in casekeep("customers", code=1).stderr
-
-
-@pytest.mark.parametrize(
-    ("last_with", "first_without"),
-    [
-        ((3, 44, 5), (3, 44, 6)),
-        ((3, 50, 6), (3, 50, 7)),
-        ((3, 51, 2), (3, 51, 3)),
-        ((3, 49, 9), (3, 54, 0)),
-    ],
-)
-def test_the_wal_race_is_known_by_version(last_with, first_without):
-    assert has_wal_race(last_with)
-    assert not has_wal_race(first_without)
