@@ -5,6 +5,7 @@ Each limit is far above real use.
 
 import asyncio
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
@@ -40,6 +41,11 @@ def check_id(value: str, what: str) -> str:
             f"{what} must be 1 to {ID_LENGTH} printable characters, and {value[:40]!r} is not."
         )
     return value
+
+
+def folded(id: str) -> str:
+    """A customer's id without its case and its Unicode form, which never make another customer."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", id).casefold())
 
 
 def check_length(text: str, limit: int, what: str) -> str:

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import func, select
+from sqlalchemy import Table, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
 from memory.docs import Docs
@@ -17,6 +18,7 @@ from memory.erasure import erase, finish_erasures, ledger, plan
 from memory.export import export, restorer
 from memory.facts import Facts, load_claims
 from memory.facts.reconcile import present, reconcile, true_at
+from memory.join import join
 from memory.maintenance import Indexer, check_language, expire, maintain
 from memory.notebook import Notebook
 from memory.procedures import Playbook, Procedures
@@ -47,6 +49,7 @@ from memory.scope import (
     customer_ids,
     find_customer,
     named_customer,
+    twins,
 )
 from memory.search import Search
 from memory.search.documents import TEAM
@@ -217,6 +220,20 @@ class MemoryManager:
 
     async def customer_by_key(self, key: str) -> Customer | None:
         return await find_customer(self._services, key=key)
+
+    async def find_customer(self, id: str) -> Customer | None:
+        """The customer that this id leads to, however it is spelt."""
+        return await find_customer(self._services, id=id) if limits.is_id(id) else None
+
+    async def twins(self) -> list[tuple[str, str]]:
+        """The pairs of ids, older first, that an earlier release took for two customers."""
+        return await twins(self._services)
+
+    def join(
+        self, source: Customer, target: Customer, tables: Sequence[Table]
+    ) -> AbstractAsyncContextManager[AsyncConnection]:
+        """Gives all that `source` has in these tables to `target`. It commits after the block."""
+        return join(self._services, source, target, tables)
 
     async def customer_ids(self) -> list[str]:
         return await customer_ids(self._services)

@@ -13,13 +13,28 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
 from memory.errors import ErasedError, InvalidInputError, NotFoundError, StaleError
-from memory.limits import batches
+from memory.limits import batches, folded
 from memory.records import Clock, Customer, Ticket, in_utc
 from memory.search import Search
 from memory.search.index import Index
 from memory.store import Database
-from memory.store.rows import IS_CUSTOMER, columns_of, note_changes, record_of, which_customer
-from memory.store.tables import child_key, customers, new_key, promises, team, tickets
+from memory.store.rows import (
+    IS_CUSTOMER,
+    columns_of,
+    key_by_id,
+    note_changes,
+    record_of,
+    which_customer,
+)
+from memory.store.tables import (
+    child_key,
+    customer_names,
+    customers,
+    new_key,
+    promises,
+    team,
+    tickets,
+)
 from memory.store.tickets import Learning, load_ticket, ticket_columns_off_loop
 from memory.store.tombstones import TombstoneCache, Tombstones
 from memory.text.masking import mask
@@ -86,6 +101,9 @@ class CustomerWrite:
             versions = {"version": self.version, "lessons_version": self.version}
             row = columns_of(self.customer, customers, created_at=self.now, **versions)
             await self.connection.execute(insert(customers), row)
+            id, key = self.customer.id, self.customer.key
+            name = {"id": id, "folded": folded(id), "customer_key": key}
+            await self.connection.execute(insert(customer_names), name)
             self.exists = True
 
     async def upsert(self, table: Table, row: Mapping[str, Any], *replaced: str) -> None:
@@ -150,7 +168,7 @@ class Scope:
     def is_ours(self) -> Any:
         """The SQL condition that selects this customer's row."""
         if isinstance(self.customer, str):
-            return customers.c.id == self.customer
+            return customers.c.key == key_by_id(self.customer, folded(self.customer))
         return customers.c.key == self.customer.key
 
     @property
@@ -172,7 +190,7 @@ class Scope:
         if tx is None:
             async with self.services.database.write() as connection:
                 yield await self._lock(connection)
-        elif tx.customer.id != self.customer_id:
+        elif not await self._is_holder(tx):
             raise InvalidInputError(
                 "That transaction is another customer's. Use this handle's own."
             )
@@ -180,12 +198,19 @@ class Scope:
             self._check_current(tx.customer)
             yield tx
 
+    async def _is_holder(self, tx: CustomerWrite) -> bool:
+        if tx.customer.id == self.customer_id:
+            return True
+        if key := await self.key(tx.connection):
+            return key == tx.customer.key
+        return folded(tx.customer.id) == folded(self.customer_id)
+
     async def _lock(self, connection: AsyncConnection) -> CustomerWrite:
         services, id = self.services, self.customer_id
         row = (await connection.execute(_LOCK, self.which_customer)).first()
         if row is None and isinstance(self.customer, str) and services.database.is_postgres:
             # With no row to lock, two replicas could each create the customer.
-            await connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(id))))
+            await connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(folded(id)))))
             row = (await connection.execute(_LOCK, self.which_customer)).first()
         customer = record_of(Customer, row) if row else Customer(id, new_key(), id, False, 0)
         self._check_current(customer)
@@ -196,7 +221,7 @@ class Scope:
             customer,
             row.version if row else 1,
             services.now(),
-            await services.tombstones.load(connection, services.salts, id, stamp),
+            await services.tombstones.load(connection, services.salts, customer.id, stamp),
             exists=row is not None,
         )
 
@@ -267,6 +292,16 @@ async def named_customer(services: Services, id: str) -> Customer:
         f"Did you mean {' or '.join(map(repr, near))}?" if near else "Check the list of customers."
     )
     raise NotFoundError(f"There is no customer {id[:80]!r}. {hint}")
+
+
+async def twins(services: Services) -> list[tuple[str, str]]:
+    """Pairs of customers whose ids differ only in case or Unicode form, the older one first."""
+    ours = select(customer_names.c.folded, customers.c.id).join_from(customer_names, customers)
+    async with services.database.read() as connection:
+        rows = await connection.execute(ours.order_by(customers.c.created_at, customers.c.id))
+    oldest: dict[str, str] = {}
+    pairs = [(oldest.setdefault(row.folded, row.id), row.id) for row in rows]
+    return [(older, newer) for older, newer in dict.fromkeys(pairs) if older != newer]
 
 
 async def customer_ids(services: Services) -> list[str]:

@@ -55,6 +55,7 @@ def _known_encoding(name: str | None) -> str | None:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CustomerId = Annotated[str, typer.Option("--customer", metavar="ID", help="The customer's id.")]
+New = Annotated[bool, typer.Option("--new", help="Create a customer whose id is near a known one.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 # These narrow the tickets of `recall` and `search`.

@@ -97,6 +97,8 @@ async def _erase(
     async with opened_memory() as memory:
         # If this is a second try after a crash, the rows may be gone while their bytes are not.
         await memory.finish_erasures()
+        if known := await memory.find_customer(customer_id):
+            customer_id = known.id
         if person and person != customer_id:
             # An ambiguous name is refused before the queue loses anyone's words.
             with suppress(NotFoundError):
@@ -112,6 +114,7 @@ async def _erase(
                 "answers": [asdict(answer) for answer in receipt.answers],
                 "still_mentioned_in": receipt.mentions,
                 "fix_remains_in": receipt.fix_remains_in,
+                "twins": receipt.twins,
                 "receipt": receipt.lines(),
             }
         )

@@ -1,6 +1,6 @@
 """`import`, `sync` and `remember`: the commands that bring in customers' history."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +9,7 @@ import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId
+from bot.cli.identity import meant_customer
 from bot.cli.runner import command, load_settings, opened_memory
 from bot.terminal import printable, progress_bars, say, say_answers, say_json, warn
 from memory import STAFF_VIEW
@@ -44,6 +45,7 @@ async def import_history(
     summarize: Annotated[
         bool, typer.Option("--summarize", help="Have Claude learn from each resolved ticket.")
     ] = False,
+    new: flags.New = False,
     as_json: AsJson = False,
 ) -> None:
     """Load past tickets. Nothing is posted, and repeating it changes nothing."""
@@ -53,6 +55,8 @@ async def import_history(
         customer, timezone, date_order, columns, public_comments, encoding
     )
     async with opened_memory() as memory:
+        if options.customer:
+            options = replace(options, customer=await meant_customer(memory, options.customer, new))
         with progress_bars() as show:
             tally = await run_import(
                 memory, load_settings(), path, options, show, dry_run=dry_run, summarize=summarize
@@ -126,10 +130,12 @@ async def remember(
             show_default=False,
         ),
     ] = None,
+    new: flags.New = False,
     as_json: AsJson = False,
 ) -> None:
     """State a fact about a customer, who is created if new. It replaces what was true before."""
     async with opened_memory() as memory:
+        customer = await meant_customer(memory, customer, new)
         facts = memory.for_customer(customer, STAFF_VIEW).facts
         remembered = await facts.state(key, value, public=public, since=since)
     if as_json:

@@ -4,13 +4,24 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import forget, history, knowledge, lookup, promises, report, run, trials, upkeep
+from bot.cli import (
+    forget,
+    history,
+    identity,
+    knowledge,
+    lookup,
+    promises,
+    report,
+    run,
+    trials,
+    upkeep,
+)
 from bot.cli.runner import tune_process
 
 _PANELS = {
     "Try it": (trials,),
     "Run it": (run, promises, report),
-    "Fill its memory": (history, knowledge),
+    "Fill its memory": (history, knowledge, identity),
     "See and erase": (lookup, forget),
     "Keep it healthy": (upkeep,),
 }

@@ -7,6 +7,7 @@ import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId
+from bot.cli.identity import meant_customer
 from bot.cli.runner import command, opened_memory
 from bot.terminal import fields_of, say, say_json
 from memory import STAFF_VIEW, Promise
@@ -44,11 +45,12 @@ async def add(
     owner: Annotated[
         str | None, flags.text_option("USER", "Who will do it: a Slack user id.")
     ] = None,
+    new: flags.New = False,
     as_json: AsJson = False,
 ) -> None:
     """Record a promise to a customer, who is created if new. They can see it."""
     async with opened_memory() as memory:
-        theirs = memory.for_customer(customer).promises
+        theirs = memory.for_customer(await meant_customer(memory, customer, new)).promises
         promise = await theirs.add(text, due=due.date() if due else None, owner=owner)
     if as_json:
         say_json({"promises": [_as_json(promise)]})

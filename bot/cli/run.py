@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.flags import AsJson
+from bot.cli.flags import AsJson, New
+from bot.cli.identity import meant_customer
 from bot.cli.runner import command, load_settings, on_stop_signal, opened_memory
 from bot.store.mode import Mode
 from bot.terminal import say, say_json, warn
@@ -106,6 +107,7 @@ async def link(
         str | None, typer.Option(metavar="ID", help="The customer's id. A new one is created.")
     ] = None,
     mode: Annotated[Mode, typer.Option(help="When the bot speaks there.")] = Mode.DRAFT,
+    new: New = False,
 ) -> None:
     """Link one channel, or every channel in a CSV."""
     from bot.store import links
@@ -119,7 +121,12 @@ async def link(
     else:
         raise typer.BadParameter("Name the customer with --customer ID, or give a CSV file.")
     async with opened_memory() as memory:
-        for slack_id, account, its_mode in wanted:
+        # All are settled first, so that a refusal links nothing.
+        meant = {
+            id: await meant_customer(memory, id, new) for id in dict.fromkeys(w[1] for w in wanted)
+        }
+        for slack_id, given, its_mode in wanted:
+            account = meant[given]
             remarks = await links.link(memory, slack_id, account, its_mode)
             say("\n  ".join([f"{slack_id} is linked to {account}, in {its_mode} mode.", *remarks]))
 

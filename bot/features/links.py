@@ -17,7 +17,7 @@ from bot.store.channels import Channels
 from bot.store.links import account_names, likely_customer
 from bot.store.mode import Mode
 from memory import InvalidInputError, MemoryManager
-from memory.text import one_line
+from memory.text import check_id, one_line
 
 _MODES = {
     Mode.AUTO: "I answer new questions here myself.",
@@ -48,11 +48,32 @@ class Links:
         channel = caller.channel
         links.check(self.settings, channel.slack_id, mode, instead="`mention` after the name")
         account = " ".join(words)
-        remarks = await links.link(self.memory, channel.slack_id, account, mode)
-        done = f"This channel now belongs to *{excerpt(account, 100)}*. {_MODES[mode]}"
-        await caller.tell(
-            "\n".join([f"{done} If I am not in it yet, invite me.", *map(escape, remarks)])
-        )
+        if not await self._asks(caller, channel.slack_id, account, mode):
+            await caller.tell(await self._link(channel.slack_id, account, mode))
+
+    @feature.button("link_chosen", staff=True)
+    async def link_chosen(self, caller: Caller, value: str) -> None:
+        slack_id, mode, account = value.split(" ", 2)
+        links.check(self.settings, slack_id, Mode(mode))
+        await caller.tell(await self._link(slack_id, account, Mode(mode)), replace=True)
+
+    async def _link(self, slack_id: str, account: str, mode: Mode) -> str:
+        remarks = await links.link(self.memory, slack_id, account, mode)
+        name = excerpt((await self.memory.customer(account)).id, 100)
+        done = f"<#{slack_id}> now belongs to *{name}*. {_MODES[mode]}"
+        return "\n".join([f"{done} If I am not in it yet, invite me.", *map(escape, remarks)])
+
+    async def _asks(self, caller: Caller, slack_id: str, account: str, mode: Mode) -> bool:
+        """Asks which customer is meant, if the id is new and near a known one."""
+        if near := await links.near_customers(self.memory, check_id(account, "A customer's id")):
+            labels = {**{id: f"Link to {id}" for id in near}, account: f"Create {account}"}
+            choices = (
+                actions(button(one_line(label, 70), "link_chosen", f"{slack_id} {mode} {id}"))
+                for id, label in labels.items()
+            )
+            question = f"There is no customer *{excerpt(account, 100)}* yet. Which do you mean?"
+            await caller.tell(Content.of(question, *choices))
+        return bool(near)
 
     @feature.command("memory unlink", staff=True)
     async def unlink(self, caller: Caller, _: str) -> None:
@@ -108,6 +129,8 @@ class Links:
             )
         mode = Mode.DRAFT if self.staff.channel_id else Mode.MENTION
         links.check(self.settings, channel.slack_id, mode)
+        if await self._asks(caller, channel.slack_id, account, mode):
+            return
         remarks = await links.link(self.memory, channel.slack_id, account, mode)
         done = (
             f"{mention(caller.person.id)} linked <#{channel.slack_id}> to "

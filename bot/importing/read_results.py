@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from bot.store.sync_states import Organization
 from bot.text.html_text import NestingError
 from memory import Ticket
 
@@ -28,6 +29,7 @@ class Owner:
     id: str
     name: str = ""  # set if the id was made from it
     channel: str = ""  # set if it is a shared Slack channel that is not linked
+    organization: Organization | None = None  # set if a helpdesk gives its id
 
 
 @dataclass(frozen=True, slots=True)

@@ -106,14 +106,10 @@ class CustomerLookup:
             return user[1], text[user.end() :].strip()
         # For anyone else a name is just a word, so that they cannot probe for who is a customer.
         words = text.split() if caller.person.staff else []
-        ids = await self.memory.customer_ids() if words else []
         for count in range(min(len(words), 4), 0, -1):
             name = " ".join(words[:count]).replace("&amp;", "&")
-            alike = (
-                [name] if name in ids else [id for id in ids if id.casefold() == name.casefold()]
-            )
-            if len(alike) == 1:
-                return alike[0], " ".join(words[count:])
+            if customer := await self.memory.find_customer(name):
+                return customer.id, " ".join(words[count:])
         return None, text
 
     def _subject(self, caller: Caller, customer: Customer) -> Subject:

@@ -1,16 +1,17 @@
 """The rules for tying a channel to an account, and a guess at which for a person to confirm."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher, get_close_matches
 
-from sqlalchemy import select
+from sqlalchemy import Table, select, update
 
 from bot.settings import Settings
 from bot.store.channels import Channel, Channels
 from bot.store.mode import Mode
-from bot.store.tables import threads
+from bot.store.tables import channels, threads
 from bot.text.characters import keyword
 from memory import Customer, InvalidInputError, MemoryManager
 from memory.sql import customers
@@ -37,24 +38,53 @@ def check(
 
 async def link(memory: MemoryManager, slack_id: str, customer_id: str, mode: Mode) -> list[str]:
     """Link the channel. Returns what whoever did it should know, in sentences."""
-    known = await memory.customer_ids()
+    is_new = await memory.find_customer(customer_id) is None
     customer = await memory.add_customer(customer_id)
     if customer.is_person:
         raise InvalidInputError(f"{customer.id} is a person. Link the channel to an account's id.")
-    channels = Channels(memory.database)
-    before = await channels.ensure(slack_id, memory.clock())
-    await channels.link(slack_id, customer.id, mode, memory.clock())
-    new = [] if customer.id in known else [_new_customer(customer.id, known)]
+    known = Channels(memory.database)
+    before = await known.ensure(slack_id, memory.clock())
+    await known.link(slack_id, customer.id, mode, memory.clock())
+    new = [f"{customer.id} is a new customer, with no history."] if is_new else []
     return new + await _left_behind(memory, before, customer)
 
 
-def _new_customer(id: str, known: Collection[str]) -> str:
-    """Names the customers that may have been meant, as an imported acme-inc is by "acme"."""
-    typed = id.casefold()
-    parts = [each for each in sorted(known) if typed in each.casefold() or each.casefold() in typed]
-    near = list(dict.fromkeys(parts + get_close_matches(typed, known, cutoff=0.75)))[:3]
-    hint = f" If you meant {' or '.join(near)}, link it again." if near else ""
-    return f"{id} is a new customer, with no history.{hint}"
+async def join(
+    memory: MemoryManager, source: Customer, target: Customer, tables: Sequence[Table]
+) -> None:
+    """Makes two accounts one, and points the first one's channels and threads at the second."""
+    await memory.finish_erasures()  # which find a customer by its own id
+    async with memory.join(source, target, tables) as conn:
+        for column in (channels.c.account, channels.c.last_account, threads.c.linked_to):
+            named = update(column.table).where(column == source.id)
+            await conn.execute(named.values({column: target.id}))
+    await memory.for_customer(target.id).tickets.index()
+
+
+async def near_customers(memory: MemoryManager, id: str) -> list[str]:
+    """The accounts that a new id may have been meant for. There are none if it is known."""
+    return [] if await memory.find_customer(id) else near_ids(id, await account_names(memory))
+
+
+def near_ids(id: str, known: Collection[str]) -> list[str]:
+    """Those that start alike, hold its words or are a slip away. Numbered ids are not near."""
+    typed = _words(id)
+
+    def is_near(other: list[str]) -> bool:
+        short, long = sorted(("".join(typed), "".join(other)), key=len)
+        numbers = [re.findall(r"\d+", each) for each in (short, long)]
+        if not short or (all(numbers) and numbers[0] != numbers[1]):
+            return False
+        is_part = short in _runs(typed) & _runs(other) or (
+            len(short) > 2 and long.startswith(short)
+        )
+        return is_part or bool(get_close_matches(short, [long], cutoff=0.75))
+
+    return [each for each in sorted(known, key=len) if is_near(_words(each))][:3]
+
+
+def join_command(source: str, target: str) -> str:
+    return shlex.join(["casekeep", "join", source, "--into", target])
 
 
 async def _left_behind(memory: MemoryManager, channel: Channel, customer: Customer) -> list[str]:

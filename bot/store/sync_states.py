@@ -1,19 +1,52 @@
-"""Where each sync source has got to, and which stored ticket each of its tickets is.
+"""Where each sync source has got to, and which ticket or customer each of its records is.
 
 No credential is stored.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import delete, func, literal, select, update
+from sqlalchemy import Table, delete, func, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.store.tables import sync_states
+from bot.store.tables import metadata, owned_by, required, sync_states
 from bot.store.tables import synced_tickets as synced
 from memory.sql import Database, UtcDateTime, customers, tickets
+
+organizations = Table(
+    "organizations",
+    metadata,
+    required("helpdesk", primary_key=True),
+    required("site", primary_key=True),
+    required("id", primary_key=True),
+    owned_by("customer_key", customers),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Organization:
+    """A company in a helpdesk. Its name can change, or pass to another, and its id cannot."""
+
+    helpdesk: str  # in lower case
+    site: str  # the helpdesk's address, where it is known
+    id: str
+
+
+async def customers_by_organization(database: Database) -> dict[Organization, str]:
+    columns = organizations.c["helpdesk", "site", "id"]
+    query = select(customers.c.id, *columns).join_from(organizations, customers)
+    async with database.read() as connection:
+        return {Organization(*rest): id for id, *rest in await connection.execute(query)}
+
+
+async def save_organization(database: Database, which: Organization, customer_id: str) -> None:
+    """Does nothing if the customer does not exist, as when all their tickets were erased."""
+    async with database.write() as connection:
+        if key := await connection.scalar(select(customers.c.key).filter_by(id=customer_id)):
+            row = {**asdict(which), "customer_key": key}
+            await connection.execute(database.insert_new(organizations), row)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,16 +125,6 @@ class SyncedTickets:
     async def remote_ids(self) -> set[int]:
         async with self._database.read() as connection:
             return set(await connection.scalars(select(synced.c.remote_id).where(self._is_ours)))
-
-    async def customers_of(self, organizations: Collection[str]) -> dict[str, str]:
-        """The customer that has each organization's tickets, for those that have any."""
-        query = select(customers.c.id).select_from(_JOINED).where(self._is_ours).limit(1)
-        async with self._database.read() as connection:
-            return {
-                each: customer
-                for each in organizations
-                if (customer := await connection.scalar(query.where(synced.c.organization == each)))
-            }
 
     async def copies_of(self, created: Mapping[int, datetime]) -> set[tuple[str, str]]:
         """The customer and id of every stored copy of these tickets, whether synced or imported."""

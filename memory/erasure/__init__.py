@@ -16,13 +16,13 @@ from memory.erasure.ledger import request_scrub
 from memory.erasure.plan import ErasurePlan
 from memory.erasure.removal import Removal
 from memory.errors import InvalidInputError, NotFoundError, StoreError
-from memory.limits import batches
+from memory.limits import batches, folded
 from memory.recall import items
 from memory.recall.shelves import EveryoneShelf, OwnShelf
 from memory.recall.visible import load_visible
 from memory.records import Ticket
 from memory.records.results import Answer, Item, Receipt
-from memory.scope import CustomerWrite, Scope, Services, customer_ids, named_customer
+from memory.scope import CustomerWrite, Scope, Services, customer_ids, find_customer, named_customer
 from memory.search.documents import Source
 from memory.store import citations
 from memory.store.rows import AnyRow, delete_in, note_changes, record_of
@@ -40,7 +40,7 @@ from memory.store.tables import (
     tool_results,
 )
 from memory.store.tickets import ticket_rows
-from memory.store.tombstones import Gone, digest
+from memory.store.tombstones import Gone, any_spelling, digest
 from memory.text.words import strings_in
 
 log = structlog.get_logger()
@@ -64,18 +64,34 @@ async def erase(
         raise InvalidInputError("What to erase is empty. Name an item or a person.")
     services = scope.services
     planned, answers = ErasurePlan(), tuple[Answer, ...]()
-    if request and (earlier := await ledger.rows_of_request(services, scope.customer_id, request)):
+    # The id as given is tried first, since it leads to a twin once its own customer is erased.
+    known = await find_customer(services, id=scope.customer_id)
+    ids = [scope.customer_id, *([known.id] if known else [])]
+    if request and (earlier := await ledger.rows_of_request(services, ids, request)):
         key = earlier[0].key
+        others = [id for id in await _spellings_of(services, ids[0]) if id != ids[0]]
     else:
+        others = [id for id in await _spellings_of(services, ids[-1]) if id != ids[-1]]
         key, planned, answers = await _record(scope, item, person, fact_key, requested_by, request)
     await finish_erasures(services)
 
     (row,) = await ledger.rows(services, erasures.c.key == key)
     mentions = await _still_mentioned_in(scope, planned.phrases) if planned.phrases else ()
     on_postgres = services.database.is_postgres
+    left = tuple(others) if item is None else ()  # an item is one customer's alone
     return Receipt(
-        ledger.entry_of(row), row.counts, answers, mentions, on_postgres, planned.fix_remains_in
+        ledger.entry_of(row),
+        row.counts,
+        answers,
+        mentions,
+        on_postgres,
+        planned.fix_remains_in,
+        left,
     )
+
+
+async def _spellings_of(services: Services, id: str) -> list[str]:
+    return [each for each in await customer_ids(services) if folded(each) == folded(id)]
 
 
 async def finish_erasures(services: Services) -> int:
@@ -118,6 +134,7 @@ async def _record(
     """Writes the ledger entry and the tombstones. Once that commits, older handles cannot write."""
     customer = await named_customer(scope.services, scope.customer_id)
     found = await _item(replace(scope, customer=customer), item) if item else None
+    has_twin = len(await _spellings_of(scope.services, customer.id)) > 1
     names = {person or customer.id}  # of whoever is erased, which must leave the ledger too
     async with scope.write() as change:
         if found:
@@ -134,6 +151,13 @@ async def _record(
             requested_by = "the person concerned"
         key = await ledger.record(scope.services, change, kind, requested_by, request)
         await ledger.add_tombstones(scope.services, change, key, planned.cutoffs)
+        if kind == "customer" and not has_twin:
+            spelt = _under_id(change, any_spelling(customer.id))
+            await ledger.add_tombstones(scope.services, spelt, key, {(Gone.CUSTOMER,): change.now})
+        # A backup from before a join has the same records under the other id.
+        for former in (_under_id(change, id) for id in change.tombstones.joined_ids):
+            its_key = await ledger.record(scope.services, former, kind, requested_by)
+            await ledger.add_tombstones(scope.services, former, its_key, planned.cutoffs)
         await change.make_handles_stale()
         if kind != "item":
             named = erasures.c.requested_by.in_(names)
@@ -144,6 +168,10 @@ async def _record(
             change.connection, customer.key, planned.keys, scope.view
         )
     return key, planned, answers
+
+
+def _under_id(change: CustomerWrite, id: str) -> CustomerWrite:
+    return replace(change, customer=replace(change.customer, id=id))
 
 
 async def _item(scope: Scope, name: str) -> Item:

@@ -46,7 +46,7 @@ async def edit(
         return False
     removal = Removal(change)
     await _reword(change, removal, ticket, {old.id: new.text})
-    await _add_to_ledger(scope, change, removal.cutoffs)
+    await add_to_ledger(scope, change, removal.cutoffs)
     return True
 
 
@@ -55,7 +55,7 @@ async def delete(scope: Scope, change: CustomerWrite, ticket_id: str, message_id
     if not change.tombstones.covers(*name, at=change.now):
         removal = Removal(change)
         await removal.erase(Targets(messages={change.key("message", ticket_id, message_id)}))
-        await _add_to_ledger(scope, change, removal.cutoffs | {name: FOREVER})
+        await add_to_ledger(scope, change, removal.cutoffs | {name: FOREVER})
 
 
 async def catch_up(scope: Scope, change: CustomerWrite, stored: Ticket, current: Ticket) -> bool:
@@ -81,7 +81,7 @@ async def catch_up(scope: Scope, change: CustomerWrite, stored: Ticket, current:
         await removal.erase(Targets(messages=deleted))
     still_there = {(Gone.MESSAGE, stored.id, id) for id in said}
     cutoffs = {name: at for name, at in removal.cutoffs.items() if name not in still_there}
-    await _add_to_ledger(scope, change, cutoffs)
+    await add_to_ledger(scope, change, cutoffs)
     return bool(texts or deleted)
 
 
@@ -119,7 +119,7 @@ async def _check_evidence(
     await citations.redirect(change.connection, change.customer.key, [claim.id], [ticket_key])
 
 
-async def _add_to_ledger(scope: Scope, change: CustomerWrite, cutoffs: Cutoffs) -> None:
+async def add_to_ledger(scope: Scope, change: CustomerWrite, cutoffs: Cutoffs) -> None:
     if cutoffs:
         key = await ledger.record(scope.services, change, ledger.RETRACTION, "its author")
         await ledger.add_tombstones(scope.services, change, key, cutoffs)

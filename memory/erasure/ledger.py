@@ -101,8 +101,8 @@ async def rows(services: Services, *where: Any) -> list[AnyRow]:
         return list(await connection.execute(query))
 
 
-async def rows_of_request(services: Services, customer_id: str, request: str) -> list[AnyRow]:
-    known = [digest(salt, customer_id, "request", request) for salt in services.salts]
+async def rows_of_request(services: Services, ids: Sequence[str], request: str) -> list[AnyRow]:
+    known = [digest(salt, id, "request", request) for salt in services.salts for id in ids]
     return await rows(services, erasures.c.request_digest.in_(known))
 
 

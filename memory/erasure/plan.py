@@ -203,7 +203,8 @@ async def author_called(connection: AsyncConnection, customer_key: str, name: st
 
 
 async def covered(change: CustomerWrite) -> Targets:
-    connection, tombstones, customer_key = change.connection, change.tombstones, change.customer.key
+    connection, customer_key = change.connection, change.customer.key
+    tombstones = change.tombstones.own()
     ours = tickets.c.customer_key == customer_key
     targets = Targets()
     for keys in batches(list(await connection.scalars(select(tickets.c.key).where(ours)))):
@@ -214,6 +215,14 @@ async def covered(change: CustomerWrite) -> Targets:
     for row in await connection.execute(query.join_from(tool_results, tickets).where(ours)):
         if tombstones.covers(Gone.TOOL_RESULT, row.ticket_id, row.id, at=row.at):
             targets.tool_results.add(row.key)
+        elif tombstones.covers(Gone.SECRET, row.ticket_id, at=row.at):  # in a restored backup
+            whole = select(*tool_results.c["arguments", "text"]).filter_by(key=row.key)
+            text = "\n".join((await connection.execute(whole)).one())
+            if (
+                await asyncio.to_thread(tombstones.without_secrets, row.ticket_id, text, row.at)
+                != text
+            ):
+                targets.tool_results.add(row.key)
     stated = await load_claims(connection, customer_key)
     targets.claims = await asyncio.to_thread(
         lambda: {c.id for c in stated if tombstones.covers_claim(c)}

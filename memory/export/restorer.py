@@ -284,7 +284,7 @@ async def forecast(scope: Scope, given: Sequence[Ticket | Mapping[str, Any]]) ->
             known or Customer(id, new_key(), id, False, 0),
             version=0,
             now=services.now(),
-            tombstones=await Tombstones.load(connection, services.salts, id),
+            tombstones=await Tombstones.load(connection, services.salts, known.id if known else id),
             exists=known is not None,
         )
         of_tickets = iter(await history.store(change, tickets, dry_run=True))

@@ -242,6 +242,7 @@ class Receipt:
     mentions: tuple[str, ...] = ()  # ids of other tickets that still mention it
     on_postgres: bool = False
     fix_remains_in: tuple[str, ...] = ()  # ids of the tickets that still hold a procedure's fix
+    twins: tuple[str, ...] = ()  # other spellings of the id, which an older store has kept apart
 
     def lines(self) -> list[str]:
         went = ", ".join(counted(count, noun) for noun, count in self.counts.items())
@@ -259,7 +260,12 @@ class Receipt:
                 f"Its fix is still recalled from {_listed(list(self.fix_remains_in))}. "
                 "Forget those tickets too, or press Not a fix, to stop that."
             )
-        if self.on_postgres:
+        if self.twins:
+            lines.append(
+                f"It is not all gone: {_listed(list(self.twins))} is the same id in another "
+                "spelling, and was left as it is. Erase the same there too."
+            )
+        elif self.on_postgres:
             lines.append(
                 "Checked: it is gone from the tables and the search index. PostgreSQL still "
                 "holds it in dead rows, its write-ahead log and its backups until recycled."

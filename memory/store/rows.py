@@ -12,25 +12,41 @@ from sqlalchemy import (
     Executable,
     Row,
     Select,
+    String,
     Table,
     bindparam,
     delete,
     exists,
+    func,
     insert,
     select,
     text,
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.limits import batches
-from memory.store.tables import changes, customers
+from memory.limits import batches, folded
+from memory.store.tables import changes, customer_names, customers
 from memory.visibility import Audience, Circle
 
 T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
+
+def key_by_id(id: object, folded_id: object) -> ColumnElement[Any]:
+    """A customer's key. Where an older store has two spellings, the exact one is meant."""
+    return (
+        select(customer_names.c.customer_key)
+        .where(customer_names.c.folded == folded_id)
+        .order_by(customer_names.c.id != id, customer_names.c.id)
+        .limit(1)
+        .scalar_subquery()
+    )
+
+
 # Selects a customer by key or by id, so that a statement that needs either is built only once.
-IS_CUSTOMER = (customers.c.key == bindparam("by_key")) | (customers.c.id == bindparam("by_id"))
+IS_CUSTOMER = customers.c.key == func.coalesce(
+    bindparam("by_key", type_=String), key_by_id(bindparam("by_id"), bindparam("by_folded"))
+)
 
 _insert = cache(insert)
 
@@ -85,7 +101,7 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 def which_customer(*, key: str | None = None, id: str | None = None) -> dict[str, str | None]:
     """The parameters of `IS_CUSTOMER`. The one left out is NULL, and so matches nothing."""
-    return {"by_key": key, "by_id": id}
+    return {"by_key": key, "by_id": id, "by_folded": id and folded(id)}
 
 
 async def select_in(

@@ -105,6 +105,15 @@ customers = Table(
     _required("lessons_version", BigInteger),  # the version that last changed more than tickets
 )
 
+# The ids that lead to a customer: their own, and those of customers that were joined to them.
+customer_names = Table(
+    "customer_names",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("folded", String, nullable=False, index=True),  # an older store can have one twice
+    _owner("customer_key", "customers"),
+)
+
 tickets = Table(
     "tickets",
     metadata,

@@ -14,15 +14,15 @@ from enum import StrEnum
 from functools import partial
 from typing import Self, TypeAlias
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.limits import Cache, batches
+from memory.limits import Cache, batches, folded
 from memory.records import Message, Ticket
 from memory.records.lessons import Claim, Promise
 from memory.store.rows import among_keys
-from memory.store.tables import tombstones
-from memory.text.masking import BLANK
+from memory.store.tables import customer_names, customers, tombstones
+from memory.text.masking import BLANK, MASK
 from memory.text.words import WORD, keywords, words
 
 FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
@@ -37,6 +37,11 @@ _CUTOFFS = (
     .where(among_keys(tombstones.c.customer_digest))
     .order_by(tombstones.c.cutoff)
 )
+_JOINED_IDS = (
+    select(customer_names.c.id)
+    .join(customers)
+    .where(customers.c.id == bindparam("customer"), customer_names.c.id != customers.c.id)
+)
 
 
 class Gone(StrEnum):
@@ -50,6 +55,7 @@ class Gone(StrEnum):
     MESSAGE = "message"  # the ticket's id and its own
     TEXT = "answer"  # the same two ids. The message stays, and its text is blank
     PASSAGE = "passage"  # the same two ids, and the words that are blank in that message
+    SECRET = "secret"  # a ticket's id, and the words that are masked throughout it
     TOOL_RESULT = "tool result"  # the ticket's id and its own
     VERSION = "derived"  # the id of a ticket that has changed here, so that an older copy is stale
     CLAIM = "claim"  # its id
@@ -85,15 +91,20 @@ def promised_name(promise: Promise) -> tuple[str, ...]:
 
 
 def passage_names(ticket_id: str, message: Message, passage: str) -> list[tuple[str, ...]]:
-    """Names a passage of a message. There are no names if the message does not have it.
-
-    A hash cannot be searched for, so the first name says that the message has such a passage, and
-    others say how many words to try at a time.
-    """
+    """Names a passage of a message. There are no names if the message does not have it."""
     wanted, said = words(passage), words(message.text)
     if not wanted or f" {' '.join(wanted)} " not in f" {' '.join(said)} ":
         return []
-    names: list[tuple[str, ...]] = [(Gone.PASSAGE, ticket_id, message.id)]
+    return run_names((Gone.PASSAGE, ticket_id, message.id), wanted)
+
+
+def run_names(place: tuple[str, ...], wanted: Sequence[str]) -> list[tuple[str, ...]]:
+    """Names a run of words in a place.
+
+    A hash cannot be searched for, so the first name says that the place has such a run, and
+    others say how many words to try at a time.
+    """
+    names = [place]
     for part in batches(wanted, _LONGEST_PASSAGE):
         names += [(*names[0], f"{len(part)} words"), (*names[0], *part)]
     return names
@@ -101,6 +112,11 @@ def passage_names(ticket_id: str, message: Message, passage: str) -> list[tuple[
 
 def mention_name(name: str) -> tuple[str, ...]:
     return Gone.MENTION, *words(name)
+
+
+def any_spelling(customer_id: str) -> str:
+    """Stands for every spelling of an erased customer's id. No real id has a line break."""
+    return f"{folded(customer_id)}\n"
 
 
 def digest(salt: str, customer_id: str, *name: str) -> str:
@@ -112,19 +128,30 @@ class Tombstones:
     """One customer's tombstones. A store has several salts once a restore has merged ledgers."""
 
     def __init__(
-        self, salts: Sequence[str], customer_id: str, cutoffs: Mapping[str, datetime]
+        self,
+        salts: Sequence[str],
+        customer_id: str,
+        cutoffs: Mapping[str, datetime],
+        joined_ids: Sequence[str] = (),
     ) -> None:
         self._salts = salts
         self._customer_id = customer_id
         self._cutoffs = cutoffs
+        self.joined_ids = joined_ids  # what was erased under these must not come back here
 
     @classmethod
     async def load(
         cls, connection: AsyncConnection, salts: Sequence[str], customer_id: str
     ) -> Self:
-        ours = [digest(salt, customer_id) for salt in salts]
+        joined = list(await connection.scalars(_JOINED_IDS, {"customer": customer_id}))
+        ids = (customer_id, any_spelling(customer_id), *joined)
+        ours = [digest(salt, id) for salt in salts for id in ids]
         rows = await connection.execute(_CUTOFFS, {"keys": ours})
-        return cls(salts, customer_id, {row.digest: row.cutoff for row in rows})
+        return cls(salts, customer_id, {row.digest: row.cutoff for row in rows}, joined)
+
+    def own(self) -> Self:
+        """Without those of joined customers, which say nothing of what was stored here before."""
+        return type(self)(self._salts, self._customer_id, self._cutoffs)
 
     def __len__(self) -> int:
         return len(self._cutoffs)
@@ -133,7 +160,9 @@ class Tombstones:
         """Whether a record with this name and date has been erased."""
         if not self._cutoffs:
             return False
-        found = (self._cutoffs.get(digest(salt, self._customer_id, *name)) for salt in self._salts)
+        others = [any_spelling(self._customer_id)] if name == (Gone.CUSTOMER,) else self.joined_ids
+        ids = (self._customer_id, *others)
+        found = (self._cutoffs.get(digest(salt, id, *name)) for salt in self._salts for id in ids)
         return any(cutoff and at < cutoff for cutoff in found)
 
     def covers_within(self, ticket_id: str | None, at: datetime) -> bool:
@@ -196,12 +225,12 @@ class Tombstones:
             return text
         text = self._without_old_words(ticket_id, text, at)
         text = self._without_mentions(text, at) if "@" in text else text
-        place = (Gone.PASSAGE, ticket_id, message_id)
-        if not self.covers(*place, at=at):
-            return text
-        possible = range(_LONGEST_PASSAGE, 0, -1)
-        lengths = [each for each in possible if self.covers(*place, f"{each} words", at=at)]
-        return self._without_runs(text, place, lengths, at)
+        text = self.without_secrets(ticket_id, text, at)
+        return self._without_named((Gone.PASSAGE, ticket_id, message_id), text, at, BLANK)
+
+    def without_secrets(self, ticket_id: str, text: str, at: datetime) -> str:
+        """Any text of a ticket, with the secrets masked that a summary has named."""
+        return self._without_named((Gone.SECRET, ticket_id), text, at, MASK)
 
     def without_facts(self, text: str, at: datetime) -> str:
         """What a model has made of an older thread, without the values forgotten since."""
@@ -223,12 +252,26 @@ class Tombstones:
         text = self.without_erased(ticket_id, message.id, message.text, message.at)
         return message if text == message.text else replace(message, text=text)
 
+    def _without_named(self, place: tuple[str, ...], text: str, at: datetime, mark: str) -> str:
+        """Replaces the runs of words that `run_names` has named in this place."""
+        if not self.covers(*place, at=at):
+            return text
+        possible = range(_LONGEST_PASSAGE, 0, -1)
+        lengths = [each for each in possible if self.covers(*place, f"{each} words", at=at)]
+        return self._without_runs(text, place, lengths, at, mark)
+
     def _without_runs(
-        self, text: str, name: tuple[str, ...], lengths: Sequence[int], at: datetime
+        self,
+        text: str,
+        name: tuple[str, ...],
+        lengths: Sequence[int],
+        at: datetime,
+        mark: str = BLANK,
     ) -> str:
-        """Blanks each run of words that a tombstone names after `name`."""
+        """Puts the mark for each run of words that a tombstone names after `name`."""
         for length in lengths if self else ():
-            text = BLANK.join(self._blanked(part, name, length, at) for part in text.split(BLANK))
+            parts = (self._marked(part, name, length, at, mark) for part in text.split(mark))
+            text = mark.join(parts)
         return text
 
     def _without_old_words(self, ticket_id: str, text: str, at: datetime) -> str:
@@ -236,12 +279,14 @@ class Tombstones:
             return text
         return self._without_runs(text, (Gone.OLD_WORD, ticket_id), [1], at)
 
-    def _blanked(self, text: str, name: tuple[str, ...], length: int, at: datetime) -> str:
+    def _marked(
+        self, text: str, name: tuple[str, ...], length: int, at: datetime, mark: str
+    ) -> str:
         found, said = list(WORD.finditer(text)), words(text)
         end = len(said)
         while end >= length:  # backwards, so that the earlier positions stay true
             if self.covers(*name, *said[end - length : end], at=at):
-                text = text[: found[end - length].start()] + BLANK + text[found[end - 1].end() :]
+                text = text[: found[end - length].start()] + mark + text[found[end - 1].end() :]
                 end -= length
             else:
                 end -= 1

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, select, update
 
 from memory.entities import record_mentions
+from memory.erasure.secrets import mask_secrets
 from memory.facts import claim_columns, load_claims
 from memory.limits import batches
 from memory.procedures import track_record
@@ -90,6 +91,8 @@ async def learn(
             await _keep_claims(change, current, lesson)
         if current.resolved_at:
             await track_record.record(change, current, verdicts, lesson.fix_name)
+        if lesson.secrets:
+            await mask_secrets(scope, change, current, lesson.secrets)
         await change.lessons_changed()
     if current.kind is None:
         await add_kinds(scope, tickets.c.key == key)

@@ -94,6 +94,7 @@ class ProposedSummary(BaseModel):
     facts: list[ProposedFact] = []
     entities: list[ProposedEntity] = []
     ties: list[ProposedTie] = []
+    secrets: list[str] = Field([], description="Each password or key that is still readable.")
 
     @field_validator("kind", "result", mode="before")
     @classmethod

@@ -25,8 +25,8 @@ from memory.records import (
 )
 from memory.records.lessons import Claim, Fact, Procedure, Promise
 from memory.records.ticket_text import own_words
-from memory.text.masking import mask
-from memory.text.words import clip, one_line
+from memory.text.masking import BLANK, MASK, mask
+from memory.text.words import clip, one_line, words
 from memory.tickets.proposals import (
     Citation,
     CitedText,
@@ -43,6 +43,7 @@ log = structlog.get_logger()
 _MESSAGE_LENGTH = 6_000
 _TRANSCRIPT_LENGTH = 200_000
 _MOST_ITEMS = 30
+_SHORTEST_SECRET = 4  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ class Lesson:
     promises: Sequence[Promise] = ()
     kept: Sequence[Promise] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)  # by procedure key: did it work?
+    secrets: Sequence[str] = ()  # passages of the thread
 
 
 async def summarize(ticket: Ticket, extractor: Extractor, background: Background) -> Lesson:
@@ -157,6 +159,7 @@ class _Checker:
             claims=list({claim.identity: claim for claim in claims}.values()),
             fix_name=one_line(mask(proposal.fix_name), 120),
             promises=self._promises(proposal),
+            secrets=list(filter(self._is_secret, proposal.secrets[:_MOST_ITEMS])),
             kept=[
                 promise
                 for each in proposal.promises_kept
@@ -170,6 +173,14 @@ class _Checker:
                 if each.number in procedures and self._source(each)
             },
         )
+
+    def _is_secret(self, passage: str) -> bool:
+        """It must stand in the thread as whole words, and be neither trivial nor a paragraph."""
+        is_there = passage in self._thread and grounding.is_quote(passage, self._thread)
+        is_sized = (
+            len("".join(words(passage))) >= _SHORTEST_SECRET and len(words(passage)) <= _MOST_ITEMS
+        )
+        return is_there and is_sized and MASK not in passage and BLANK not in passage
 
     def _source(
         self,

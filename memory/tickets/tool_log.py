@@ -1,7 +1,9 @@
 """Keeps the whole result of every tool call and shared file. A model sees only a part."""
 
+import asyncio
 import builtins
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Executable, bindparam, select
 
@@ -70,6 +72,10 @@ def is_erased(change: CustomerWrite, ticket_id: str, result: ToolResult) -> bool
 
 
 async def put(change: CustomerWrite, ticket_id: str, result: ToolResult) -> ToolResult:
+    if change.tombstones.covers(Gone.SECRET, ticket_id, at=result.at):
+        hide = partial(change.tombstones.without_secrets, ticket_id, at=result.at)
+        text = await asyncio.to_thread(hide, result.text)
+        result = replace(result, arguments=hide(result.arguments), text=text)
     result = replace(result, key=change.key("tool", ticket_id, result.id))
     place = {"ticket_key": change.key("ticket", ticket_id), "position": change.next_position()}
     replaced = ("tool", "arguments", "text", "at", "failed", "message_id")

@@ -14,16 +14,16 @@ async def test_an_answered_message_takes_four_transactions_and_few_statements(wo
     async with world.memory.database.write() as conn:  # no routine may run during the count
         await conn.execute(delete(jobs))
     await world.settle()
-    statements = []
+    ours = []
 
     @event.listens_for(world.memory.database.engine.sync_engine, "before_cursor_execute")
     def count(connection, cursor, statement, *_):
-        statements.append(" ".join(statement.split()))
+        # The worker reads the queue once a second, whether or not there are messages.
+        if "row_number()" not in statement:
+            ours.append(" ".join(statement.split()))
 
     root = await world.slack.post(world.dana, world.acme, SSO_AGAIN)
-    await world.slack.until(lambda: world.replies(root) and statements[-1] == "COMMIT")
+    await world.slack.until(lambda: world.replies(root) and ours[-1] == "COMMIT")
 
-    # The worker reads the queue once a second, whether or not there are messages.
-    ours = [each for each in statements if "row_number()" not in each]
     assert ours.count("BEGIN IMMEDIATE") == 4
     assert len(ours) <= 50, "\n".join(each[:60] + " ... " + each[-90:] for each in ours)

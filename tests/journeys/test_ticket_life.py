@@ -1,5 +1,7 @@
 import pytest
 
+from bot.row_copy import TABLES
+from bot.store import links
 from tests.support.claude_replies import Gate, say, structured
 from tests.support.world import SSO, SSO_AGAIN
 
@@ -135,11 +137,17 @@ async def test_a_channel_that_is_no_longer_shared_answers_its_members(world):
     assert world.replies(await world.say(world.mo, world.acme, SSO))
 
 
-async def test_linking_says_when_the_customer_is_new_and_names_a_near_one(world):
+@pytest.mark.parametrize(
+    ("choice", "ids"), [("Link to acme", []), ("Create acme-inc", ["acme-inc"])]
+)
+async def test_linking_to_a_new_id_near_a_known_one_asks_first(world, choice, ids):
+    before = await world.memory.customer_ids()
+    shown = await world.command(world.sam, world.general, "/memory link ACME auto")
+    assert "belongs to *acme*" in shown.text
     shown = await world.command(world.sam, world.general, "/memory link acme-inc auto")
-    assert "acme-inc is a new customer" in shown.text and "meant acme," in shown.text
-    shown = await world.command(world.sam, world.general, "/memory link acme auto")
-    assert "belongs to" in shown.text and "new customer" not in shown.text
+    assert await world.memory.customer_ids() == before
+    assert "belongs to" in (await world.click(world.sam, shown[0], choice)).text
+    assert sorted(await world.memory.customer_ids()) == sorted(before + ids)
 
 
 async def test_after_a_wrong_link_is_corrected_old_threads_stop_using_that_memory(world):
@@ -165,3 +173,11 @@ async def test_a_greeting_that_is_edited_into_a_question_is_answered(world):
     await world.slack.edit(root, SSO)
     await world.settle()
     assert len(world.replies(root)) == 1
+
+
+async def test_a_thread_goes_on_after_its_customer_is_joined_to_another(world):
+    asked = await world.say(world.dana, world.acme, SSO)
+    source, target = await world.memory.customer("acme"), await world.memory.add_customer("group")
+    await links.join(world.memory, source, target, TABLES)
+    await world.say(world.dana, asked, "It still fails")
+    assert len(world.replies(asked)) == 2 and len(await world.tickets("group")) == 1

@@ -14,7 +14,12 @@ from bot.importing.tickets.loader import Loader
 from bot.importing.tickets.pipeline import index_customers
 from bot.importing.tickets.reading import Helpdesk, ImportOptions, ReadContext, ScratchStore
 from bot.importing.tickets.tally import SummaryBacklog, Tally
-from bot.store.sync_states import SyncedTicket, SyncedTickets
+from bot.store.sync_states import (
+    Organization,
+    SyncedTicket,
+    SyncedTickets,
+    customers_by_organization,
+)
 from bot.text.dates import DateParser
 from memory import Ticket
 from memory.text import BLANK
@@ -57,17 +62,18 @@ class TicketMirror:
     async def store(self, tickets: Sequence[RemoteTicket]) -> None:
         organizations = {ticket.id: ticket.organization for ticket in tickets}
         known = await self._synced.find(organizations)
-        # An organization keeps its first customer, so that renaming it does not split its history.
-        customers = await self._synced.customers_of(set(organizations.values()))
+        customers = await customers_by_organization(self._memory.database)
         results = await asyncio.to_thread(self._read, tickets)
         for index, entry in enumerate(results):
             if isinstance(entry, ImportEntry) and entry.ticket and (id := entry.place.number):
-                customer = customers.get(organizations[id])
-                # A ticket keeps its first id too, since its erasures are recorded under that.
-                ticket = replace(entry.ticket, id=known[id].ticket_id) if id in known else None
+                which = Organization(self._reader.NAME.lower(), self._run.url, organizations[id])
+                customer = customers.get(which)
                 owner = Owner(customer) if customer else entry.owner
+                owner = owner and replace(owner, organization=which)
+                # A ticket keeps its first id, since its erasures are recorded under that.
+                ticket = replace(entry.ticket, id=known[id].ticket_id) if id in known else None
                 results[index] = replace(entry, owner=owner, ticket=ticket or entry.ticket)
-                if ticket and known[id].organization != organizations[id]:
+                if ticket and known[id].customer != customer:
                     await self._take_from(known[id].customer, ticket)
         await self._loader.load(iter(results), self._show_progress)
         await self._synced.save(

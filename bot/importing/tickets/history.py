@@ -42,6 +42,7 @@ from bot.text.characters import UnknownEncodingError, keyword, respell, tidy
 from bot.text.dates import DateError, DateParser
 from memory import InvalidInputError
 from memory.export.lines import TicketLine, parse_record, to_ticket
+from memory.text import folded
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _READABLE = (*_JSON, ".csv", ".tsv", ".xlsx")
@@ -139,7 +140,7 @@ def _has_one_owner(results: Generator[ReadResult, None, None]) -> bool:
     owners = set()
     with closing(results):
         for entry in (result for result in results if isinstance(result, ImportEntry)):
-            owners.add(entry.owner and entry.owner.id)
+            owners.add(entry.owner and folded(entry.owner.id))
             if len(owners) > 1:
                 return False
     return True
@@ -149,7 +150,7 @@ def _unless_repeated(entry: ImportEntry, scratch: ScratchStore) -> ReadResult:
     """Keeps the first of two tickets with one id, or else each import would change it twice."""
     if not (entry.owner and entry.ticket):
         return entry
-    key = f"{entry.owner.id}\n{entry.ticket.id}"
+    key = f"{folded(entry.owner.id)}\n{entry.ticket.id}"
     digest = hashlib.sha256(ascii(entry.ticket).encode()).hexdigest()[:16]
     for place, earlier in scratch.get("seen", key):
         if earlier == digest:

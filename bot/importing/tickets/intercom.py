@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import AliasChoices, Field
 
 from bot.importing.json_records import JsonRecord
-from bot.importing.read_results import ImportEntry, ImportNote, Owner, ReadResult
+from bot.importing.read_results import ImportEntry, ImportNote, ReadResult
 from bot.importing.tickets.reading import (
     Moment,
     OptionalMoment,
@@ -13,7 +13,6 @@ from bot.importing.tickets.reading import (
     ReadContext,
     VendorModel,
     assemble,
-    owner_named,
 )
 from bot.text.characters import tidy
 from bot.text.html_text import from_html
@@ -81,6 +80,8 @@ def is_companion(record: JsonRecord) -> bool:
 def file(record: JsonRecord, context: ReadContext) -> None:
     if is_companion(record):
         context.file("intercom conversation", record.value.get("id"), record)
+    if isinstance(company := record.value.get("company"), dict):
+        context.file_company(company.get("id"), company.get("name"))
 
 
 def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
@@ -99,9 +100,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         resolved=talk.state == "closed" or not talk.open,
         resolved_at=talk.statistics.last_close_at,
     )
-    company, asker = talk.company, talk.source.author
-    owner = Owner(f"intercom-{company.id}") if company.id else None
-    owner = owner_named(company.name) if company.name else owner
+    owner, asker = context.owner("intercom", "", talk.company), talk.source.author
     yield ImportEntry(record.place, owner, whole, asker.email or asker.name or asker.id)
 
 

@@ -14,13 +14,13 @@ from bot.importing.tickets.reading import (
     UNKNOWN_VISIBILITY,
     Moment,
     OptionalMoment,
+    Party,
     ReadContext,
     VendorModel,
     assemble,
     audience_of,
     declared_public,
     jira_verdict,
-    owner_named,
 )
 from bot.text.characters import tidy
 from memory import Message, Role
@@ -124,6 +124,9 @@ def file(record: JsonRecord, context: ReadContext) -> None:
     links = record.value.get("self") or record.value.get("_links")
     if is_companion(record) and (issue := _COMMENT_URL.search(str(links))):
         context.file("jira comment", issue[1], record)
+    elif is_ticket(record):
+        for company in organizations_in(record.value["fields"])[:1]:
+            context.file_company(company.get("id"), company["name"])
 
 
 def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
@@ -173,7 +176,8 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
     organizations = organizations_in(record.value["fields"])
     if len(organizations) > 1:
         yield SEVERAL_CUSTOMERS
-    owner = owner_named(organizations[0]["name"]) if organizations else None
+    company = context.parse(Party, organizations[0]) if organizations else Party()
+    owner = context.owner("jira", "", company, site if is_api else "")
     yield ImportEntry(record.place, owner, whole, reporter.email or reporter.name)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from shlex import quote
+from itertools import chain
 
 from bot.importing.read_results import (
     BadRecord,
@@ -15,8 +15,9 @@ from bot.importing.read_results import (
     Owner,
     ReadResult,
 )
+from bot.importing.tickets.matcher import CustomerMatcher
 from bot.importing.tickets.tally import SummaryBacklog, Tally
-from bot.store.channels import Channels
+from bot.store.links import join_command, near_ids
 from memory import (
     Closure,
     CustomerMemory,
@@ -27,7 +28,7 @@ from memory import (
     Stored,
     Ticket,
 )
-from memory.text import ID_LENGTH, is_id, mask
+from memory.text import ID_LENGTH, mask
 
 _BATCH_RESULTS = 500
 _BATCH_CHARACTERS = 1_000_000
@@ -67,6 +68,7 @@ class Loader:
                         groups[owner, item.record is None].append(item)
                     case ImportEntry():
                         self._tally.add_unmatched(item)
+            await self._owners.recognize(list(chain.from_iterable(groups.values())))
             for (owner, _), entries in groups.items():
                 await self._load_group(owner, entries)
             progress()
@@ -99,10 +101,15 @@ class Loader:
             self._count(id, entry.ticket, stored, result)
             if self._mirrored is not None:
                 self._mirrored.append((id, entry))
+        await self._owners.save(owner)
         # The name is stored only once a ticket is, so that an erased customer's never returns.
         is_new = id not in self._owners.known and id not in self._tally.new_customers
         if is_new and Stored.IMPORTED in results:
             self._tally.new_customers.add(id)
+            for near in near_ids(id, self._owners.unclaimed())[:1] if not owner.channel else ():
+                self._tally.add_note(
+                    f"{id} is new. If it is the same as {near}, run `{join_command(id, near)}`."
+                )
             if owner.name and not self._tally.dry_run:
                 about = {"type": "customer", "name": owner.name[:ID_LENGTH]}
                 await customer.restore([{**about, "created_at": self._memory.clock()}])
@@ -202,10 +209,7 @@ class Loader:
 def _stored_elsewhere(id: str, holder: str) -> str:
     return (
         f"Tickets meant for {id} are already stored under {holder}, and stay there: erasing {id} "
-        "does not reach them. If the two are one customer, move everything with "
-        f"`casekeep export --customer {quote(holder)} > moved.jsonl`, "
-        f"`casekeep import moved.jsonl --customer {quote(id)}` and "
-        f"`casekeep forget --customer {quote(holder)}`, then delete that file."
+        f"does not reach them. If the two are one customer, run `{join_command(holder, id)}`."
     )
 
 
@@ -222,48 +226,6 @@ def _next_batch(items: Iterator[ReadResult]) -> list[ReadResult]:
         if len(batch) == _BATCH_RESULTS or size > _BATCH_CHARACTERS:
             break
     return batch
-
-
-class CustomerMatcher:
-    """Decides which of the store's customers a file means."""
-
-    def __init__(self, memory: MemoryManager, *, dry_run: bool) -> None:
-        self._memory = memory
-        self._dry_run = dry_run
-        self._ids: dict[Owner, str] = {}
-        self.known: set[str] = set()  # the customers from before this import
-
-    async def load(self) -> None:
-        self.known = set(await self._memory.customer_ids())
-
-    async def id_of(self, owner: Owner) -> str:
-        if owner not in self._ids:
-            find = self._of_channel if owner.channel else self._by_name
-            self._ids[owner] = await find(owner)
-        return self._ids[owner]
-
-    async def _by_name(self, owner: Owner) -> str:
-        """Tries the name as written, then as an id. A live customer wins over an erased one."""
-        for id in (owner.name, owner.id):
-            if id in self.known:
-                return id
-        if is_id(owner.name) and await self._memory.for_customer(owner.name).has_erasures():
-            return owner.name
-        return owner.id
-
-    async def _of_channel(self, owner: Owner) -> str:
-        """The account that the bot keeps for a shared channel that is not linked, or a new one."""
-        channels = Channels(self._memory.database)
-        channel = await channels.find(owner.channel)
-        if channel and channel.account:
-            return channel.account
-        # A name is no proof that the channel's people may see a customer who happens to bear it.
-        id = owner.channel if owner.id in self.known else owner.id
-        is_no_longer_shared = channel and channel.checked_at
-        if not self._dry_run and not is_no_longer_shared:
-            channel = await channels.ensure(owner.channel, self._memory.clock())
-            await channels.change(channel, account=id)
-        return id
 
 
 def _only_share_an_id(given: Ticket, stored: Ticket) -> bool:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, mod
 
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import BadRecordError, ImportNote, Owner, ReadResult
+from bot.store.sync_states import Organization
 from bot.text.characters import keyword, tidy
 from bot.text.dates import DateParser, Order
 from memory import Audience, Circle, Closure, Message, Ticket, TicketKind
@@ -180,7 +181,7 @@ class ReadContext:
         if id and isinstance(name, str) and (owner := owner_named(name)):
             self.scratch.add_once("company", owner.id, str(id))
 
-    def owner(self, helpdesk: str, id: str, embedded: Party) -> Owner | None:
+    def owner(self, helpdesk: str, id: str, embedded: Party, site: str = "") -> Owner | None:
         """The customer for a company, which is named in the ticket or in a filed companion.
 
         Of two companies whose names give one id, the newer gets its number added.
@@ -188,12 +189,14 @@ class ReadContext:
         id = id or embedded.id
         known = [embedded, *self.filed(Party, f"{helpdesk} company", id)]
         name = next((party.name for party in known if party.name), "")
+        organization = Organization(helpdesk, site, id) if id else None
         if id and not name:
-            return Owner(f"{helpdesk}-{id}")
+            return Owner(f"{helpdesk}-{id}", organization=organization)
         owner = owner_named(name)
         namesakes = self.scratch.get("company", owner.id) if owner and id else []
         is_younger = id in sorted(namesakes, key=lambda each: (len(each), each))[1:]
-        return owner_named(f"{name} ({id})") if is_younger else owner
+        owner = owner_named(f"{name} ({id})") if is_younger else owner
+        return owner and replace(owner, organization=organization)
 
 
 class Helpdesk(Protocol):

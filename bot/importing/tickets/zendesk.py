@@ -128,7 +128,8 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         )
         messages.insert(0, replace(_message(opening, "0", ticket, context), role=Role.CUSTOMER))
     page = re.sub(r"/api/v2/tickets/(\d+)\.json$", r"/agent/tickets/\1", ticket.url)
-    owner = context.owner("zendesk", ticket.organization_id, ticket.organization)
+    site = ticket.url.partition("/api/")[0] if "/api/" in ticket.url else ""
+    owner = context.owner("zendesk", ticket.organization_id, ticket.organization, site)
     if owner and not owner.name and not context.options.customer:
         yield _NO_NAMES
     whole = assemble(

@@ -52,6 +52,7 @@ async def _checks(retry: bool, round_trip: bool) -> Checks:
             yield "store", store.integrity(memory.database)
             yield "disk", store.disk(memory)
             yield "erasures", store.erasures(memory)
+            yield "customers", store.twins(memory)
             yield "index", store.index(memory)
             yield "language", models.language(memory)
             if retry:

@@ -23,6 +23,7 @@ from bot.operations.doctor.results import (
 )
 from bot.operations.health import write_problem
 from bot.settings import Settings
+from bot.store.links import join_command
 from bot.store.tables import jobs
 from memory import MemoryManager
 from memory.manager import INDEX_FOLDER
@@ -80,6 +81,17 @@ async def erasures(memory: MemoryManager) -> AsyncIterator[CheckResult]:
         )
     if not unfinished:
         yield ok(f"None is unfinished ({len(ledger)} in the ledger).")
+
+
+async def twins(memory: MemoryManager) -> AsyncIterator[CheckResult]:
+    pairs = await memory.twins()
+    for older, newer in pairs:
+        yield warning(
+            f"{older} and {newer} are one id in two spellings, and are kept apart.",
+            f"Run `{join_command(newer, older)}`.",
+        )
+    if not pairs:
+        yield ok("None is stored under two spellings.")
 
 
 async def index(memory: MemoryManager) -> AsyncIterator[CheckResult]:

@@ -28,8 +28,9 @@ def test_a_channel_is_linked_offline_and_unlinked_again():
 
 def test_a_new_customer_is_called_new_and_a_near_id_is_named():
     casekeep("channels link C01 --customer acme-inc --mode auto")
-    said = casekeep("channels link C02 --customer acme --mode auto").stdout
-    assert "acme is a new customer" in said and "meant acme-inc" in said
+    refusal = casekeep("channels link C02 --customer acme --mode auto").stderr
+    assert "mean acme-inc" in refusal and len(links()) == 1
+    assert "acme is a new" in casekeep("channels link C02 --customer acme --mode auto --new").stdout
     assert "new" not in casekeep("channels link C02 --customer acme-inc --mode auto").stdout
 
 

@@ -1,12 +1,15 @@
 import asyncio
 import json
+import runpy
 from pathlib import Path
 
 import pytest
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext
 
 from bot.importing.sync.syncer import Syncer, try_lock
 from bot.settings import Settings
-from bot.store.database import open_store
+from bot.store.database import MIGRATIONS, open_store
 from memory import CUSTOMER_VIEW, InvalidInputError
 from tests.support.helpdesks import document
 from tests.support.memory_commands import SSO, casekeep
@@ -260,3 +263,37 @@ async def test_one_process_syncs_a_source_at_a_time(jira, database_url):
             await waiting.wait()
             assert is_ours and not jira.requests
         assert [report.error for report in await by_hand] == [None]
+
+
+async def test_a_new_organization_that_takes_a_former_name_is_another_customer(zendesk, memory):
+    zendesk.add(1, SSO, FIX)
+    await sync(memory)
+    zendesk.organizations |= {10: "Acme Group", 30: "Acme, Inc."}
+    zendesk.add(2, "Reports are late", organization=30)
+    zendesk.add(3, "Exports are empty")
+    await sync(memory)
+    assert sorted(await stored(memory)) == ["1", "3"]
+    assert list(await stored(memory, "acme-inc-30")) == ["2"]
+
+
+async def test_two_organizations_that_an_earlier_release_merged_are_parted(zendesk, database_url):
+    def migrate(connection):
+        (script,) = MIGRATIONS.glob("*_organizations.py")
+        with Operations.context(MigrationContext.configure(connection)):
+            runpy.run_path(str(script))["upgrade"]()
+
+    zendesk.add(1, SSO, FIX)
+    zendesk.add(2, "Reports are late")
+    async with open_store(Settings(casekeep_database_url=database_url)) as memory:
+        await sync(memory)
+        zendesk.organizations |= {10: "Acme Group", 30: "Acme, Inc."}
+        zendesk.tickets[2]["organization_id"] = 30
+        async with memory.database.write() as conn:
+            await conn.exec_driver_sql(
+                "UPDATE synced_tickets SET organization = '30' WHERE remote_id = 2"
+            )
+            await conn.exec_driver_sql("DROP TABLE organizations")
+            await conn.run_sync(migrate)
+        await sync(memory)
+        assert list(await stored(memory)) == ["1"]
+        assert list(await stored(memory, "acme-inc-30")) == ["2"]

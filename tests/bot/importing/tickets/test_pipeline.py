@@ -106,7 +106,7 @@ async def test_another_customer_id_neither_copies_a_ticket_nor_revives_it(memory
     await run(memory, path, ImportOptions("old"))
     copied = await run(memory, path, ImportOptions("new"))
     assert copied.omitted == {Omission.ELSEWHERE: 1}
-    assert "export --customer old" in " ".join(copied.notes)
+    assert "join old --into new" in " ".join(copied.notes)
 
     await memory.erase("old", requested_by="test", **what)
     for dry_run in (True, False):
