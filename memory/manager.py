@@ -22,7 +22,7 @@ from memory.join import join
 from memory.maintenance import Indexer, check_language, expire, maintain
 from memory.notebook import Notebook
 from memory.procedures import Playbook, Procedures
-from memory.procedures.general_copy import check_for_everyone
+from memory.procedures.names import check_for_everyone
 from memory.procedures.reviews import TeamLessons
 from memory.promises import Promises, TeamPromises
 from memory.recall import items, recall

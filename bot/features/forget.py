@@ -1,21 +1,35 @@
 """`/forget <id, words, me or all>`: a preview first, then the erasure and its receipt."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from sqlalchemy import select
 
 from bot.conversation.erasure import erase
 from bot.jobs.queue import Queue
 from bot.runtime import feature
+from bot.runtime.cards import Card, Cards
 from bot.runtime.customers import KEPT_BY_ACCOUNTS, CustomerLookup, Subject, Target, search_words
 from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Notify
 from bot.slack.blocks import Block, Content, actions, button, excerpt, mention, section
+from bot.slack.ids import is_user_id
 from bot.slack.markup import escape
 from bot.slack.memory_views import for_customers, item_line
-from memory import InvalidInputError, Item, MemoryManager, NotFoundError
+from bot.slack.people import People, Person
+from memory import InvalidInputError, Item, MemoryManager, NotFoundError, Role
+from memory.sql import messages, tickets
+from memory.text import counted
 
+NAMESAKES = "namesakes"  # a card. Its subject is a customer's key, and its detail a user's id
 MOST_PREVIEWED = 5
 _FINAL = "This cannot be undone."
+_NAMESAKES_STAY = (
+    "Not erased yet: imported tickets have an author with a name like yours. I cannot tell whether "
+    "that is you, so I have asked support staff. You get another receipt if they erase them."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +37,8 @@ class ForgetCommand:
     lookup: CustomerLookup
     memory: MemoryManager
     queue: Queue
+    cards: Cards
+    people: People
 
     @feature.command("forget", "`{forget} <id, words, me or all>` erases it, after a preview.")
     async def run(self, caller: Caller, text: str) -> None:
@@ -65,10 +81,59 @@ class ForgetCommand:
     async def confirm(self, caller: Caller, value: str) -> None:
         target = Target.model_validate_json(value)
         subject = await self.lookup.subject_by_key(caller, target.customer_key)
+        is_own_part = target.person == caller.person.id
         if target.item or target.fact_key:
             _require_items(subject)
-        elif not (subject.access.may_erase_all or target.person == caller.person.id):
+        elif not (subject.access.may_erase_all or is_own_part):
             raise NotAllowedError("Only support staff can erase an account.")
+        namesakes = await self._namesakes(target.customer_key, caller.person) if is_own_part else {}
+        try:
+            lines = await self._erase(caller, subject, target)
+        except NotFoundError:
+            if not namesakes:
+                raise
+            lines = ["Nothing that you wrote in Slack is held."]
+        if namesakes:
+            lines.insert(0, _NAMESAKES_STAY)
+        text = "\n".join(map(escape, lines))
+        # An ephemeral message vanishes on reload, so it is never the only receipt.
+        async with caller.lease.finishing() as conn:
+            for user in filter(None, dict.fromkeys([caller.person.id, target.for_user])):
+                await self.queue.put(conn, Notify(text=text, user=user))
+            if namesakes:
+                await self.cards.add(
+                    conn, Card(NAMESAKES, target.customer_key, None, caller.person.id)
+                )
+        await caller.replace_clicked(f"{text}\n— {mention(caller.person.id)}")
+
+    @feature.card(NAMESAKES)
+    async def namesakes_card(self, card: Card) -> Content | None:
+        person = await self.people.get(card.detail)
+        if not (namesakes := await self._namesakes(card.subject, person)):
+            return None
+        content = Content.of(
+            f"{mention(person.id)} asked to be forgotten, and what they wrote in Slack is gone. "
+            f"These authors of imported tickets have a like name. Erase any who is them. {_FINAL}"
+        )
+        for author, keys in list(namesakes.items())[:MOST_PREVIEWED]:
+            target = Target(customer_key=card.subject, person=author, for_user=person.id)
+            line = f"*{excerpt(author, 200)}*, in {counted(len(keys), 'ticket')}"
+            content += Content("", [section(line, _erase(target.value))]).showing(*keys)
+        return content
+
+    async def _namesakes(self, customer_key: str, person: Person) -> dict[str, set[str]]:
+        """The authors outside Slack who may be this person, with the keys of their tickets."""
+        query = select(*messages.c["author", "author_name", "ticket_key"]).join(tickets).distinct()
+        query = query.where(tickets.c.customer_key == customer_key, messages.c.role != Role.BOT)
+        found = defaultdict(set)
+        async with self.memory.database.read() as conn:
+            for author, name, key in await conn.execute(query.order_by(messages.c.author)):
+                if not is_user_id(author) and _are_alike(person.name, name or author):
+                    found[author].add(key)
+        return found
+
+    async def _erase(self, caller: Caller, subject: Subject, target: Target) -> list[str]:
+        """Returns the lines of the receipt."""
         receipt = await erase(
             self.memory,
             subject.customer.id,
@@ -80,13 +145,7 @@ class ForgetCommand:
             request=caller.click.request,
         )
         is_whole_person = subject.customer.is_person and not (target.item or target.fact_key)
-        lines = [*receipt.lines(), KEPT_BY_ACCOUNTS] if is_whole_person else receipt.lines()
-        text = "\n".join(map(escape, lines))
-        # An ephemeral message vanishes on reload, so it is never the only receipt.
-        async with caller.lease.finishing() as conn:
-            for user in filter(None, dict.fromkeys([caller.person.id, target.for_user])):
-                await self.queue.put(conn, Notify(text=text, user=user))
-        await caller.replace_clicked(f"{text}\n— {mention(caller.person.id)}")
+        return [*receipt.lines(), KEPT_BY_ACCOUNTS] if is_whole_person else receipt.lines()
 
     @feature.button("keep")
     async def keep(self, caller: Caller, value: str) -> None:
@@ -162,3 +221,11 @@ def _everything(what: str, target: Target, note: str = "") -> Content:
 
 def _erase(value: str) -> Block:
     return button("Erase", "erase", value, "danger")
+
+
+def _are_alike(name: str, other: str) -> bool:
+    """Whether one has all the words of the other, as dana.lee@acme.com has those of Dana."""
+    first, second = (
+        set(re.findall(r"[^\W_]+", e.partition("@")[0].casefold())) for e in (name, other)
+    )
+    return bool(first and second) and (first <= second or second <= first)

@@ -28,7 +28,7 @@ from memory.text import counted
 
 CARD = "procedure"  # its subject is the procedure's id
 MOST_IN_FULL = 2
-_PLACEHOLDERS = "*Edit* the words in angle brackets. Any that are left are put in general terms."
+_PLACEHOLDERS = "*Edit* the words in angle brackets first. It cannot be approved with them."
 
 
 class AnnounceProcedures(Routine):

@@ -42,6 +42,7 @@ _PATIENCE_SECONDS = 180
 
 _FAULT = "SSO login fails with error SAML-4012 since we rotated our Okta certificate."
 _FIX = "Upload the new acme.okta.com certificate under Settings > SSO, then clear the cache."
+_GENERAL_FIX = "Upload your new Okta certificate under Settings > SSO, then clear the cache."
 _AGAIN = "SSO login is failing with SAML-4012. We rotated the Okta certificate this morning."
 _THIRD = "New Okta certificate, and SSO login fails with SAML-4012 again."
 
@@ -192,8 +193,11 @@ class Story:
         if card is None or not proposals:
             raise _missed("the fix was not proposed in the staff channel")
         self._tell.memory("proposed", proposals[0].steps)
+        await self._settled(self._slack.click(self._sam, card, "Edit"))
+        reworded = {"Steps, one on each line": _GENERAL_FIX}
+        await self._settled(self._slack.submit(self._slack.modals(self._sam)[-1], reworded))
         await self._settled(self._slack.click(self._sam, card, "Approve"))
-        self._tell.did(self._sam, f"presses Approve in #{card.channel.name}")
+        self._tell.did(self._sam, f"rewords it and presses Approve in #{card.channel.name}")
         _, seen = await self._ask(self._gus, self._globex, _THIRD)
         _expect(_has(seen, ItemKind.PROCEDURE), "the approved fix did not reach Globex")
         self._expect_no_leak()

@@ -174,6 +174,8 @@ class Tour:
     async def _approved_fix(self) -> Position:
         await self._clear_ratings()
         if procedure := await self._ensure_proposed(WEBHOOKS):
+            steps = [step.replace("<host>", "your endpoint") for step in procedure.steps]
+            await self._harness.memory.playbook.edit(procedure.id, steps=steps)
             cards = [card for card in self._cards(WEBHOOKS.code) if "Approve" in card.labels]
             for card in cards[-1:]:
                 await self._slack.click(self._company.engineer, card, "Approve")

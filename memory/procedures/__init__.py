@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from memory import limits
 from memory.errors import InvalidInputError, NotFoundError
 from memory.procedures import track_record
-from memory.procedures.general_copy import check_for_everyone
+from memory.procedures.names import NamesCustomerError, check_for_everyone
 from memory.procedures.rows import (
     load_learned,
     load_outcomes,
@@ -28,7 +28,7 @@ from memory.records.lessons import Procedure, ProcedureStatus
 from memory.records.results import Stored
 from memory.scope import Scope, Services, team_changed
 from memory.search.documents import TEAM
-from memory.store.rows import AnyRow, note_changes
+from memory.store.rows import AnyRow, note_changes, record_of
 from memory.store.tables import child_key, customers, flags, procedures
 from memory.text.masking import mask
 from memory.text.words import one_line
@@ -87,6 +87,10 @@ class Playbook:
             await team_changed(connection)
             stored = await load_procedures(connection, procedures.c.customer_key.is_(None))
             known = {procedure.id: procedure for procedure in stored}
+            new = [e for e in cleaned if _wording(e) != _wording(known.get(e.id))]
+            await _check_publishable(
+                connection, *(e for e in new if e.status is not ProcedureStatus.RETIRED)
+            )
             results = [await self._put(connection, each, known) for each in cleaned]
         await self._index()
         return results
@@ -108,7 +112,7 @@ class Playbook:
         self, id: str, *, name: str | None = None, steps: Sequence[str] | None = None
     ) -> Procedure:
         """Rewords a general copy or a playbook procedure. Its status and track record stay."""
-        values: dict[str, object] = {}
+        values: dict[str, Any] = {}
         if name is not None:
             values["name"] = one_line(mask(name), 200)
         if steps is not None:
@@ -122,9 +126,7 @@ class Playbook:
                     "That procedure is one customer's. Edit the fix of the ticket that taught it."
                 )
             if row.status == ProcedureStatus.APPROVED:
-                await check_for_everyone(
-                    connection, "\n".join([name or "", *clean_steps(steps or ())])
-                )
+                await _check_publishable(connection, replace(record_of(Procedure, row), **values))
             await connection.execute(
                 update(procedures)
                 .where(procedures.c.key == row.key)
@@ -140,7 +142,7 @@ class Playbook:
             if row.customer_key and not row.copy_of:
                 values["status"] = ProcedureStatus.LEARNED
             else:
-                await check_for_everyone(connection, "\n".join([row.name, *row.steps]))
+                await _check_publishable(connection, record_of(Procedure, row))
                 values |= {"status": ProcedureStatus.APPROVED, "circle": Circle.CUSTOMER}
                 values |= {"customer_key": None, "ticket_key": None, "copy_of": None}
             await connection.execute(
@@ -220,6 +222,23 @@ async def _lock(connection: AsyncConnection, id: str) -> AnyRow:
     await team_changed(connection)
     await note_changes(connection, [row.key])
     return await _find(connection, id)
+
+
+def _wording(procedure: Procedure | None) -> str:
+    return "\n".join([procedure.name, *procedure.steps]) if procedure else ""
+
+
+async def _check_publishable(connection: AsyncConnection, *general: Procedure) -> None:
+    for procedure in (each for each in general if each.placeholders):
+        raise InvalidInputError(
+            f"{procedure.id} still has {' and '.join(procedure.placeholders)} in it, which "
+            "customers would read. Edit it to say that in plain words."
+        )
+    try:
+        await check_for_everyone(connection, *map(_wording, general))
+    except NamesCustomerError as error:
+        holder = next((each for each in general if error.name in _wording(each)), general[0])
+        raise InvalidInputError(f"{holder.id}: {error}") from None
 
 
 def clean_procedure(procedure: Procedure) -> Procedure:

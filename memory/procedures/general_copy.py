@@ -13,17 +13,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlalchemy import insert, select, update
-from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.errors import InvalidInputError
+from memory.procedures.names import ALSO_A_WORD, can_be_a_name, name_parts
 from memory.procedures.rows import Outcome, load_outcomes, procedure_columns
-from memory.records import Role
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite
 from memory.store.rows import insert_all, note_changes
-from memory.store.tables import customers, messages, outcomes, procedures, tickets
+from memory.store.tables import messages, outcomes, procedures, tickets
 from memory.text.masking import BLANK
-from memory.text.words import keywords, one_line, sentences, words
+from memory.text.words import keywords, one_line, sentences
 from memory.visibility import Audience, Circle
 
 # A setting such as `server.timeout` has dots too, so a host is told by how it ends.
@@ -72,15 +70,6 @@ _ERROR_CODE = re.compile(
     rf"|(?:fail|reject|crash|abort|stop)\w*(?: \w+){{0,2}} with))[ :`'\"]{{1,3}}{_CODE}"
     rf"|\b{_CODE}`? (?:errors?|in the logs?)\b"
 )
-_NOT_A_NAME = frozenset(
-    {"the", "and", "inc", "ltd", "llc", "corp", "com", "team", "support", "customer", "agent"}
-    | {"bot", "admin", "user", "name", "host", "url", "email", "phone", "ticket"}
-)
-_ALSO_A_WORD = frozenset(
-    """will mark bill may grant page price max chase drew rob sue pat art dawn hope ray rich frank
-    long young white black brown green gray key field case cook day love low power read post more
-    best close link lock march min new park short small strong""".split()  # noqa: SIM905
-)
 
 _NOT = r"(?:not|cannot|\w+n['\u2019]t|(?:do|does|did|is|ca|wo)nt)"
 _CLAUSE_END = re.compile(
@@ -128,11 +117,11 @@ class Details:
         for label, pattern in _PATTERNS.items():
             text = pattern.sub(partial(self._replacement, label), text)
         names = {*self.account, *self.people}
-        parts = {name.casefold() for name in names if _is_name(name)} | _parts(names)
-        if plain := sorted(parts - _ALSO_A_WORD, key=len, reverse=True):
+        parts = {name.casefold() for name in names if can_be_a_name(name)} | name_parts(names)
+        if plain := sorted(parts - ALSO_A_WORD, key=len, reverse=True):
             either = "|".join(map(re.escape, plain))
             text = re.sub(rf"(?<![A-Za-z0-9])(?:{either})(?![a-z0-9])", "<name>", text, flags=re.I)
-        if everyday := "|".join(part.title() for part in parts & _ALSO_A_WORD):
+        if everyday := "|".join(part.title() for part in parts & ALSO_A_WORD):
             # "Mark it as paid" is a step, whereas "ask Mark" and "Mark, try this" name someone.
             after = r"(?=[,:]|['\u2019]s| (?:can|will|has|is|should|needs|must)\b)"
             text = re.sub(rf"(?<=[a-z,] )(?:{everyday})\b|\b(?:{everyday}){after}", "<name>", text)
@@ -141,57 +130,13 @@ class Details:
     def are_in(self, text: str) -> bool:
         """A stricter second look, which also finds the account's name inside a longer word."""
         folded = text.casefold()
-        inside = (part in folded for part in _parts(self.account) - _ALSO_A_WORD if len(part) > 3)
+        inside = (
+            part in folded for part in name_parts(self.account) - ALSO_A_WORD if len(part) > 3
+        )
         return any(inside) or self.taken_from(text) != text
 
     def _replacement(self, label: str, found: re.Match[str]) -> str:
         return found[0] if found[0] in self.codes or _STANDARD.fullmatch(found[0]) else label
-
-
-def _parts(names: Collection[str]) -> set[str]:
-    return {word for name in names for word in words(name) if _is_name(word) and word.isalpha()}
-
-
-def _is_name(name: str) -> bool:
-    return len(name) >= (3 if name.isascii() else 2) and name.casefold() not in _NOT_A_NAME
-
-
-def _first_name_in(text: str, names: Collection[str]) -> str | None:
-    """The first words of the text that are one of the names, or a telling part of one.
-
-    A part counts only with a capital, so that "Data Systems" does not rule out "your data".
-    """
-    spellings = (words(name.partition("@")[0]) for name in names)
-    whole = {
-        tuple(each[:-1] if each[1:] and each[-1] in _NOT_A_NAME else each) for each in spellings
-    }
-    parts = _parts([word for name in whole for word in name])
-    found = list(re.finditer(r"[^\W_]+", text))
-    said = ["".join(words(each[0])) for each in found]
-    for place, (word, match) in enumerate(zip(said, found, strict=True)):
-        if tuple(said[place : place + 2]) in whole and said[place + 1 :]:
-            return text[match.start() : found[place + 1].end()]
-        is_capital = match[0][0].isupper()
-        if word in _ALSO_A_WORD:  # "Mark it as paid" is a step, whereas "ask Mark" names someone
-            is_name = is_capital and text[: match.start()].rstrip()[-1:].islower()
-        else:
-            is_name = is_capital or (word,) in whole
-        if is_name and word in parts:
-            return match[0]
-    return None
-
-
-async def check_for_everyone(connection: AsyncConnection, text: str) -> None:
-    """Refuses a text that names any customer, or anyone who has written for one."""
-    accounts = select(customers.c.id, customers.c.name).where(~customers.c.name.startswith("#"))
-    people = select(messages.c.author, messages.c.author_name).filter_by(role=Role.CUSTOMER)
-    rows = [*await connection.execute(accounts), *await connection.execute(people.distinct())]
-    names = {name for row in rows for name in row}
-    if name := await asyncio.to_thread(_first_name_in, text, names):
-        raise InvalidInputError(
-            f"Every customer could read this, and it names {name}, which is in the name of a "
-            "customer or of one of their people. Reword it."
-        )
 
 
 def general_trigger(request: str, fix: str, details: Details) -> str:

@@ -84,10 +84,7 @@ async def load_learned(
     connection: AsyncConnection, which: ColumnElement[bool]
 ) -> dict[str, Learned]:
     rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
-    return {
-        row.key: record_of(Learned, row, procedure=record_of(Procedure, row).without_placeholders())
-        for row in rows
-    }
+    return {row.key: record_of(Learned, row, procedure=record_of(Procedure, row)) for row in rows}
 
 
 def taught_by(customer_key: str) -> ColumnElement[bool]:

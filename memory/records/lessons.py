@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Self
@@ -15,15 +15,7 @@ from memory.visibility import Audience, StaffAccess
 OPERATOR = "operator"
 
 # What stands for a customer's details in a general copy, and how each is put to another customer.
-PLACEHOLDERS = {
-    "<name>": "the person or account concerned",
-    "<host>": "your host",
-    "<url>": "your URL",
-    "<email>": "your email address",
-    "<phone>": "your phone number",
-    "<id>": "your ID",
-    "<amount>": "the amount",
-}
+PLACEHOLDERS = ("<name>", "<host>", "<url>", "<email>", "<phone>", "<id>", "<amount>")
 
 
 def _new_id() -> str:
@@ -165,14 +157,6 @@ class Procedure:
         """Those that are left in a general copy, where a customer's details were taken out."""
         text = " ".join((self.name, *self.steps)) if self.id.startswith("G-") else ""
         return tuple(each for each in PLACEHOLDERS if each in text)
-
-    def without_placeholders(self) -> Self:
-        """The procedure with plain words for any placeholder that staff left in."""
-        name, steps = self.name, self.steps
-        for each in self.placeholders:
-            name, *rest = (text.replace(each, PLACEHOLDERS[each]) for text in (name, *steps))
-            steps = tuple(rest)
-        return replace(self, name=name, steps=steps)
 
     @property
     def track_record(self) -> str:

@@ -226,3 +226,26 @@ async def test_erasing_an_account_reaches_a_channel_that_was_unlinked_from_it(wo
 
     await erase(world.memory, "initech", requested_by="operator")
     assert channel.id not in await world.memory.customer_ids()
+
+
+@pytest.mark.parametrize("has_posted", [True, False])
+async def test_forget_me_says_that_imported_tickets_stay_and_offers_them_to_staff(
+    world, has_posted
+):
+    now = world.clock()
+    for id, author in (("Z1", "dana.lee@acme.com"), ("Z2", "danai@acme.com")):
+        said = [Message("1", author, Role.CUSTOMER, f"mark_{id} {SSO}", now)]
+        await world.memory.for_customer("acme").tickets.open(
+            id, subject=SSO, created_at=now, messages=said
+        )
+    if has_posted:
+        await world.say(world.dana, world.acme, SSO)
+    [preview] = await world.mention(world.dana, world.acme, "forget me")
+    assert "Not erased yet" in (await world.click(world.dana, preview, "Erase")).text
+    [card] = told(world, "asked to be forgotten")
+    assert "dana.lee@acme.com" in card.visible_text and "danai" not in card.visible_text
+
+    await world.click(world.sam, card, "Erase")
+    assert [each.id for each in await world.tickets("acme")] == ["Z2"]
+    assert "dana.lee" not in card.visible_text
+    assert "1 ticket" in world.replies(world.slack.dm(world.dana))[-1]

@@ -161,6 +161,7 @@ async def test_a_proven_fix_helps_others_only_once_approved_and_without_details(
     assert await manager.playbook.due_for_review() == []
     assert (await globex.recall(SSO)).procedure is None
 
+    await manager.playbook.edit(proposal.id, name="SSO fails", steps=[SSO_FIX])
     await manager.playbook.approve(proposal.id, by="eve")
     assert (await globex.recall(SSO)).procedure.procedure.track_record == "worked 2 of 2"
     await manager.erase("acme", requested_by="eve")

@@ -2,7 +2,18 @@ from contextlib import nullcontext
 
 import pytest
 
-from memory import InvalidInputError, ItemKind, Message, NotFoundError, Role, TicketOutcome, Verdict
+from memory import (
+    InvalidInputError,
+    ItemKind,
+    Message,
+    NotFoundError,
+    Procedure,
+    Role,
+    Section,
+    Stored,
+    TicketOutcome,
+    Verdict,
+)
 from tests.support.tickets import DM, EXPORT, EXPORT_FIX, SSO, SSO_FIX, Desk, Model, cite
 
 BETTER = "Replace the metadata under Settings."
@@ -76,9 +87,29 @@ async def test_staff_edit_a_general_copy_and_no_placeholder_reaches_a_customer(m
     edited = await manager.playbook.edit(copy.id, name="Renew SSO", steps=["Open <host>.", SSO_FIX])
     assert (edited.name, edited.status, edited.worked) == ("Renew SSO", copy.status, 2)
 
+    with pytest.raises(InvalidInputError, match="still has <host>"):
+        await manager.playbook.approve(copy.id, by="eve")
+    await manager.playbook.edit(copy.id, steps=["Open your sign-in page.", SSO_FIX])
     await manager.playbook.approve(copy.id, by="eve")
+    with pytest.raises(InvalidInputError, match="still has <url>"):
+        await manager.playbook.edit(copy.id, steps=["Open <url>."])
     recall = await manager.for_customer("globex").recall(SSO)
-    assert recall.procedure.procedure.steps == ("Open your host.", SSO_FIX)
+    assert recall.procedure.procedure.steps == ("Open your sign-in page.", SSO_FIX)
+
+
+async def test_a_runbook_may_not_name_a_customer_but_may_use_a_word_of_the_docs(manager, acme):
+    said = Message("1", "sec@acme.io", Role.CUSTOMER, SSO, manager.clock(), "Security Office")
+    await acme.memory.tickets.open("T1", subject=SSO, created_at=said.at, messages=[said])
+    menu = Procedure("R-1", "Renew SSO", ("Open Settings > Security.",))
+    with pytest.raises(InvalidInputError, match=r"R-1: .* names Security,"):
+        await manager.playbook.add([menu])
+
+    page = Section("sso.md", "SSO", "Acme's certificate is under Settings > Security.")
+    await manager.docs.replace("docs", {"sso.md": [page]})
+    with pytest.raises(InvalidInputError, match=r"R-2: .* names Acme,"):
+        await manager.playbook.add([menu, Procedure("R-2", "Restart", ("Do as Acme did.",))])
+    assert await manager.playbook.list() == []
+    assert await manager.playbook.add([menu]) == [Stored.IMPORTED]
 
 
 async def test_a_receipt_lists_a_ticket_whose_edited_fix_or_summary_has_the_fact(manager, acme):

@@ -1,0 +1,85 @@
+"""The one check for words that every customer may read: they name no customer and no person."""
+
+import asyncio
+import re
+from collections.abc import Collection, Iterator
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from memory.errors import InvalidInputError
+from memory.records import Role
+from memory.store.tables import customers, messages, sections
+from memory.text.words import words
+
+NOT_A_NAME = frozenset(
+    {"the", "and", "inc", "ltd", "llc", "corp", "com", "team", "support", "customer", "agent"}
+    | {"bot", "admin", "user", "name", "host", "url", "email", "phone", "ticket"}
+)
+
+ALSO_A_WORD = frozenset(
+    """will mark bill may grant page price max chase drew rob sue pat art dawn hope ray rich frank
+    long young white black brown green gray key field case cook day love low power read post more
+    best close link lock march min new park short small strong""".split()  # noqa: SIM905
+)
+
+
+async def check_for_everyone(connection: AsyncConnection, *texts: str) -> None:
+    """Refuses texts that name any customer, or anyone who has written for one."""
+    accounts = select(customers.c.id, customers.c.name).where(~customers.c.name.startswith("#"))
+    people = select(messages.c.author, messages.c.author_name).filter_by(role=Role.CUSTOMER)
+    rows = [*await connection.execute(accounts), *await connection.execute(people.distinct())]
+    names = {name for row in rows for name in row}
+    for name, is_whole in await asyncio.to_thread(list, _names_in("\n".join(texts), names)):
+        if is_whole or not await _is_in_public_docs(connection, name):
+            raise NamesCustomerError(name)
+
+
+class NamesCustomerError(InvalidInputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"Every customer could read this, and it names {name}, which is in the name of a "
+            "customer or of one of their people. Reword it."
+        )
+        self.name = name
+
+
+def name_parts(names: Collection[str]) -> set[str]:
+    parts = (word for name in names for word in words(name))
+    return {word for word in parts if can_be_a_name(word) and word.isalpha()}
+
+
+def can_be_a_name(name: str) -> bool:
+    return len(name) >= (3 if name.isascii() else 2) and name.casefold() not in NOT_A_NAME
+
+
+def _names_in(text: str, names: Collection[str]) -> Iterator[tuple[str, bool]]:
+    """The words that are one of the names (True), or a telling part of one (False).
+
+    A part counts only with a capital, so that "Data Systems" does not rule out "your data".
+    """
+    spellings = (words(name.partition("@")[0]) for name in names)
+    whole = {
+        tuple(each[:-1] if each[1:] and each[-1] in NOT_A_NAME else each) for each in spellings
+    }
+    parts = name_parts([word for name in whole for word in name])
+    found = list(re.finditer(r"[^\W_]+", text))
+    said = ["".join(words(each[0])) for each in found]
+    for place, (word, match) in enumerate(zip(said, found, strict=True)):
+        if tuple(said[place : place + 2]) in whole and said[place + 1 :]:
+            yield text[match.start() : found[place + 1].end()], True
+        if word not in parts:
+            continue
+        is_name = match[0][0].isupper()
+        if word in ALSO_A_WORD:  # "Mark it as paid" is a step, whereas "ask Mark" names someone
+            is_name = is_name and text[: match.start()].rstrip()[-1:].islower()
+        elif (word,) in whole:
+            is_name = True
+        if is_name:
+            yield match[0], (word,) in whole
+
+
+async def _is_in_public_docs(connection: AsyncConnection, word: str) -> bool:
+    """Such a word is the product's too, as Security is in a customer's "Security Team"."""
+    query = select(sections.c.text).where(~sections.c.staff_only, sections.c.text.icontains(word))
+    return any(word.casefold() in words(text) for text in await connection.scalars(query))
