@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.recall import print_table
-from bot.features.incidents import rules
-from bot.features.incidents.rules import FaultReport, Incident, IncidentState, Likeness, likeness_of
+from bot.features.issues import grouping as rules
+from bot.features.issues.grouping import FaultReport, Likeness, likeness_of
 from memory import MemoryManager
 
 IN_WINDOW = 30  # tickets in half an hour, each from another customer
@@ -111,8 +111,7 @@ def incidents_in(stream: Texts, likeness: Likeness, bars: Mapping[int, float]) -
 
 
 def joins(text: str, examples: Texts, likeness: Likeness, bar: float) -> bool:
-    incident = Incident("", IncidentState.DECLARED, START, reports=tuple(as_reports(examples)))
-    return rules.joined_by(text, [incident], likeness, bar) is not None
+    return rules.joined_by(text, {"outage": examples}, likeness, bar) is not None
 
 
 def share(verdicts: Iterable[object]) -> str:

@@ -24,6 +24,7 @@ from bot.conversation.intake import MessageIntake
 from bot.conversation.parser import MessageParser
 from bot.conversation.resolve import Resolution
 from bot.conversation.routing import Router, TicketStarter
+from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.ticket_cards import TicketCards
 from bot.conversation.turns import TurnBuilder
 from bot.conversation.upkeep import Upkeep
@@ -114,6 +115,7 @@ async def running(
         settings.secret("anthropic_api_key")
     async with AsyncExitStack() as stack:
         await asyncio.to_thread(template.load)
+        levels = await asyncio.to_thread(ServiceLevels.load, settings)
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
         slack = await Slack.sign_in(settings, session, tiers, clock)
@@ -129,6 +131,7 @@ async def running(
 
         queue = Queue(memory.database, clock, lease)
         parts = _shared_parts(settings, memory, slack, queue, servers)
+        parts.add(levels)
         inbox, history = parts[Inbox], parts[HistoryReader]
 
         # The transport closes before `work` does, so nothing new arrives while we drain.

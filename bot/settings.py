@@ -120,6 +120,9 @@ class Settings(BaseSettings):
     casekeep_instructions: FilePath | None = Field(
         None, description="A Markdown file with your product notes and tone"
     )
+    casekeep_service_levels: FilePath | None = Field(
+        None, description="A TOML file with each plan's targets, and your working hours"
+    )
     casekeep_notebook: bool = Field(
         False, description="`true` gives Claude a notebook for each customer"
     )

@@ -30,6 +30,15 @@ from memory.records import (
     Verdict,
     utc_now,
 )
+from memory.records.issues import (
+    Issue,
+    IssueHit,
+    IssueKind,
+    IssueLink,
+    IssueState,
+    LinkState,
+    TrackerState,
+)
 from memory.records.lessons import (
     Entity,
     Fact,
@@ -104,8 +113,14 @@ __all__ = [
     "Hop",
     "Intent",
     "InvalidInputError",
+    "Issue",
+    "IssueHit",
+    "IssueKind",
+    "IssueLink",
+    "IssueState",
     "Item",
     "ItemKind",
+    "LinkState",
     "Maintenance",
     "MemoryManager",
     "Message",
@@ -137,6 +152,7 @@ __all__ = [
     "TicketOutcome",
     "Tie",
     "ToolResult",
+    "TrackerState",
     "Verdict",
     "View",
     "utc_now",

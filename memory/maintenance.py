@@ -11,6 +11,7 @@ from sqlalchemy import exists, func, select
 from memory.erasure import finish_erasures, is_scrub_due, scrub
 from memory.erasure.removal import Removal, Targets
 from memory.errors import InvalidInputError, StaleError
+from memory.issues import has_open_issue
 from memory.recall.brief import RECURRING
 from memory.recall.shelves import EveryoneShelf, OwnShelf
 from memory.records import Customer, Role
@@ -165,7 +166,7 @@ async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
         select(tickets.c.key)
         .join_from(tickets, customers)
         .where(scope.is_ours, tickets.c.resolved_at.is_not(None), tickets.c.updated_at < before)
-        .where(~is_owed)
+        .where(~is_owed, ~has_open_issue(tickets.c.key))
     )
     # A ticket's promises go with it. The others expire once they are done.
     long_done = (

@@ -16,8 +16,9 @@ from memory.docs import Docs
 from memory.entities import LONGEST_NAME, Graph
 from memory.erasure import erase, finish_erasures, ledger, plan
 from memory.export import export, restorer
-from memory.facts import Facts, load_claims
+from memory.facts import Facts, load_claims, stated_by_staff
 from memory.facts.reconcile import present, reconcile, true_at
+from memory.issues import Issues
 from memory.join import join
 from memory.maintenance import Indexer, check_language, expire, maintain
 from memory.notebook import Notebook
@@ -179,6 +180,7 @@ class MemoryManager:
         self.promises = TeamPromises(services)
         self.lessons = TeamLessons(services)
         self.docs = Docs(services)
+        self.issues = Issues(services)
 
     @classmethod
     @asynccontextmanager
@@ -274,6 +276,11 @@ class MemoryManager:
         """Raises `InvalidInputError` if the text names any customer, or one of their people."""
         async with self.database.read() as connection:
             await check_for_everyone(connection, text)
+
+    async def stated_by_staff(self, key: str) -> dict[str, str]:
+        """What staff last said that this fact is, by the key of each customer who has one."""
+        async with self.database.read() as connection:
+            return await stated_by_staff(connection, key, self._services.now())
 
     async def erase(
         self,

@@ -148,6 +148,13 @@ class TeamPromises:
         await Promises(Scope(self._services, customer_id, EVERYTHING)).done(id)
         return await self.get(id, private=private)
 
+    async def hand_over(self, ids: Collection[str], owner: str) -> None:
+        async with self._services.database.write() as connection:
+            await connection.execute(
+                update(promises).where(promises.c.id.in_(ids)).values(owner=owner)
+            )
+            await note_changes(connection, ids)
+
     async def _load(self, private: bool, *where: ColumnElement[bool]) -> builtins.list[Promise]:
         visible = _STAFF_MAY_SEE | _STAFF_MADE if private else _STAFF_MAY_SEE
         async with self._services.database.read() as connection:

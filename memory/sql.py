@@ -4,12 +4,15 @@ Its tables may cascade from these, and it may select from them. Only memory writ
 """
 
 from memory.erasure.ledger import request_scrub
+from memory.issues import has_open_issue
 from memory.scope import CustomerWrite, set_staff_access
 from memory.store import Database
 from memory.store.rows import has_changes, take_changes
 from memory.store.tables import (
     UtcDateTime,
     customers,
+    issue_links,
+    issues,
     messages,
     new_key,
     procedures,
@@ -24,6 +27,9 @@ __all__ = [
     "UtcDateTime",
     "customers",
     "has_changes",
+    "has_open_issue",
+    "issue_links",
+    "issues",
     "messages",
     "new_key",
     "procedures",

@@ -7,7 +7,7 @@ from typing import Literal
 from prompts.template import fill
 
 Part = Literal[
-    "strong", "procedure", "docs", "weak", "tied", "constraints", "facts",
+    "issues", "strong", "procedure", "docs", "weak", "tied", "constraints", "facts",
     "claims", "open", "actions", "decisions", "insights",
 ]  # fmt: skip
 

@@ -44,6 +44,8 @@ class Quote:
 
 def quotes(asked: str, recall: Recall, notices: Notices) -> Iterator[Quote]:
     """Best first. Never a weak match, or a one-off action of ours."""
+    for issue in (each for each in recall.issues if each.strong):
+        yield Quote(issue.key, notices.quoting_issue, [issue.text], needs_person=True)
     similar = [hit for hit in recall.tickets if hit.strong and hit.reusable]
     for hit in (each for each in similar if each.fix and each.outcome is TicketOutcome.SOLVED):
         is_same = _share_a_code(asked, hit.subject, hit.summary)

@@ -79,6 +79,9 @@ class Turn:
     caveats: list[str] = field(default_factory=list)  # fixed sentences added to the answer
     misled: list[Answer] = field(default_factory=list)  # answers that used a fact now corrected
     usage: list[Usage] = field(default_factory=list)  # of each call to the model
+    issues: dict[str, str] = field(default_factory=dict)  # keys of the open ones recalled, by id
+    linked_issues: set[str] = field(default_factory=set)  # keys of those that this ticket reports
+    is_urgent: bool = False
     resolves: bool = False
     reopens: bool = False
     fix_failed: bool = False

@@ -134,6 +134,7 @@ def _recall_json(found: Recall) -> dict[str, Any]:
     )
     fact = ("id", "key", "value", "valid_from", "source")
     best = found.procedure
+    issues = [fields_of(each, "id", "kind", "text", "is_open", "strong") for each in found.issues]
     docs = [
         {**fields_of(hit.section, "document", "heading", "text", "url"), "score": hit.score}
         for hit in found.docs
@@ -144,6 +145,7 @@ def _recall_json(found: Recall) -> dict[str, Any]:
         "procedure": best
         and {**fields_of(best.procedure, "id", "name", "steps"), "score": best.score},
         **({"docs": docs} if docs else {}),
+        **({"issues": issues} if issues else {}),
         "tokens": found.tokens,
     }
 

@@ -8,6 +8,7 @@ from bot.cli import (
     forget,
     history,
     identity,
+    issues,
     knowledge,
     lookup,
     promises,
@@ -20,7 +21,7 @@ from bot.cli.runner import tune_process
 
 _PANELS = {
     "Try it": (trials,),
-    "Run it": (run, promises, report),
+    "Run it": (run, issues, promises, report),
     "Fill its memory": (history, knowledge, identity),
     "See and erase": (lookup, forget),
     "Keep it healthy": (upkeep,),

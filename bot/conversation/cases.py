@@ -46,6 +46,7 @@ from memory import (
     STAFF_VIEW,
     Customer,
     CustomerMemory,
+    InvalidInputError,
     MemoryManager,
     Message,
     NotFoundError,
@@ -188,6 +189,12 @@ class Cases:
             raise NotFoundError(TICKET_GONE)
         if caller.channel.key != case.channel.key:
             caller.require_staff()
+        return case
+
+    async def open_for_caller(self, caller: Caller, ticket_key: str) -> Case:
+        case = await self.for_caller(caller, ticket_key)
+        if case.thread.resolved:
+            raise InvalidInputError("That ticket is already resolved.")
         return case
 
     async def locate(self, slack_id: str, ts: str) -> tuple[Case, Located] | None:

@@ -137,10 +137,6 @@ class Composer:
         """While the model may not be called, the classifier still tells thanks from a request."""
         if not turn.context.messages:
             return Silence("nothing_left_to_answer")
-        if fixed := [
-            each for each in await self.registry.ask(hooks.fixed_outcome, case, turn) if each
-        ]:
-            return fixed[0]
         if not (dollars_today >= self.models.daily_spend or case.paused):
             return await self.models.responder.respond(turn)
         was_to_answer, turn.may_answer = turn.may_answer, False
@@ -197,6 +193,7 @@ class Composer:
             grounding=turn.grounding,
             resolves=turn.resolves,
             fix_failed=turn.fix_failed,
+            urgent=turn.is_urgent,
             reminds=case.channel.answers_unasked and not case.paused,
             waits_for_resume=case.waits_for_resume,
             forward_keys=tuple(each.key for each in turn.new_messages) if forwards else (),
@@ -252,8 +249,10 @@ def _within_limits(case: Case, turn: Turn, outcome: Outcome) -> Outcome:
     is_draft = case.channel.mode is Mode.DRAFT and outcome.reason is Reason.MAY_BE_RELATED
     if (is_repeated or is_draft) and outcome.answer:
         return Reply(outcome.answer)
-    if is_repeated or not turn.may_answer or case.channel.mode is Mode.DRAFT:
+    if is_repeated or not turn.may_answer:
         return replace(outcome, answer="", message="")
+    if case.channel.mode is Mode.DRAFT:
+        return replace(outcome, message="")
     return outcome
 
 

@@ -57,9 +57,11 @@ class EngineerFound(ThreadEvent):
 
 @dataclass(frozen=True, slots=True)
 class StaffNoted(ThreadEvent):
-    """Staff wrote under the card of a room that they cannot open. That is how they take it."""
+    """Staff wrote under the ticket's card."""
 
     by: str
+    message_id: str
+    is_personal: bool  # they cannot open the room, so this is how they take the ticket
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,21 @@ class Assigned(ThreadEvent):
 class Snoozed(ThreadEvent):
     by: str
     until: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class MarkedUrgent(ThreadEvent):
+    urgent: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Reminded(ThreadEvent):
+    """Staff have been reminded that the customer waits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Breached(ThreadEvent):
+    """The customer has waited longer than their plan's target."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +118,7 @@ class TurnEnded(ThreadEvent):
     grounding: Grounding = Grounding.NONE
     resolves: bool = False
     fix_failed: bool = False  # if the thread reopens, that counts against its fix
+    urgent: bool = False
     reminds: bool = False  # staff may not be reading along, so a wait for them needs a reminder
     waits_for_resume: bool = False  # the bot is paused, and staff cannot see this ticket
     forward_keys: tuple[str, ...] = ()  # messages to copy to staff, if it is left to them
@@ -153,6 +171,7 @@ class JobGaveUp(ThreadEvent):
 class TimerFired(ThreadEvent):
     quiet: bool = False  # nothing has happened for the idle period
     stranded: bool = False  # an answer is due, and no job or draft exists for it
+    is_owed: bool = False  # a promise in it is open, or its issue is, or an action awaits approval
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +188,7 @@ class Milestone(StrEnum):
     ANSWERED = "answered"  # an answer reached the thread; detail: the Grounding
     STAFF_REPLIED = "staff_replied"
     HANDED_OFF = "handed_off"  # detail: the Reason
+    BREACHED = "breached"  # a wait passed its target; detail: "urgent", if the ticket was
     RESOLVED = "resolved"  # detail: the Closure
     REOPENED = "reopened"
     RATED = "rated"  # detail: "up" or "down"; the last one counts
@@ -234,7 +254,7 @@ class Forwarded:
 
 
 @dataclass(frozen=True, slots=True)
-class ReminderDue:
+class BecameUrgent:
     pass
 
 
@@ -247,6 +267,11 @@ class RatingDue:
 class EngineerWrote:
     """A reply of theirs, or a draft that they sent, is in the thread."""
 
+    message_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class NoteWritten:
     message_id: str
 
 

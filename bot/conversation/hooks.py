@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.agent.turn import Outcome, Turn
+from bot.agent.turn import Turn
 from bot.conversation.cases import Case
 from bot.runtime.customers import Subject
 from bot.runtime.feature import Hook
@@ -11,13 +11,11 @@ from bot.runtime.listings import HomePlace, Listing
 from bot.slack.blocks import Block, Content
 from bot.slack.people import Person
 from bot.text.notices import Notices
-from memory import Item
+from memory import Item, Ticket
 
 # Keys of the sources that this customer must not be given.
 withheld_sources = Hook[[Case], frozenset[str]]()
 
-# An outcome that takes the place of the responder's, or None.
-fixed_outcome = Hook[[Case, Turn], Outcome | None]()
 
 # A turn is being saved, in this transaction.
 turn_saved = Hook[[AsyncConnection, Case, Turn], None]()
@@ -33,6 +31,9 @@ before_learning = Hook[[Case], None]()
 
 # A ticket has been learned from.
 learned = Hook[[], None]()
+
+# More for the cards of an open ticket.
+on_open_card = Hook[[Case, Ticket], Content]()
 
 # The end of a resolved ticket's main card.
 resolved_card = Hook[[Case], Content]()

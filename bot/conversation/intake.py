@@ -129,10 +129,8 @@ class MessageIntake:
         async with case.finishing(lease) as tx:
             await memory.tickets.add(thread.ticket_id, note, tx=tx)
             await threads.add_post(tx.connection, key, channel.key, post.ts, PostKind.NOTE, post.ts)
-            if case.is_personal:
-                await self.cases.apply(
-                    tx.connection, key, StaffNoted(self.queue.clock(), parsed.message.by.id)
-                )
+            noted = StaffNoted(self.queue.clock(), parsed.message.by.id, post.ts, case.is_personal)
+            await self.cases.apply(tx.connection, key, noted)
 
     async def _take_message(
         self, channel: Channel, post: Post, near: PostContext, lease: Lease
@@ -162,7 +160,7 @@ class MessageIntake:
         self, thread: Thread, parsed: ParsedPost, channel: Channel, lease: Lease
     ) -> None:
         """An engineer's reply ends its wait, though the words go to the new ticket."""
-        if policy.takes_over(thread, parsed.message, channel):
+        if parsed.message.by.staff and policy.takes_over(thread, parsed.message, channel):
             async with lease.holding() as conn:
                 await self.cases.apply(conn, thread.ticket_key, EngineerFound(self.queue.clock()))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from bot.agent.turn import Reason
 from bot.conversation.events import (
+    BecameUrgent,
     DraftWritten,
     Enqueue,
     HandedOff,
@@ -21,7 +22,9 @@ from bot.conversation.thread import AnswerStage, OutgoingAnswer, Question, State
 from bot.jobs.job import TicketJob
 from memory import Closure
 
-REMIND_AFTER = timedelta(minutes=30)
+REMIND_AFTER = timedelta(minutes=30)  # each later gap is twice the one before, up to these limits
+LONGEST_GAP = timedelta(hours=24)
+LONGEST_URGENT_GAP = timedelta(hours=2)
 
 
 @dataclass(slots=True)
@@ -62,6 +65,21 @@ class Moves:
     def remind_later(self) -> None:
         if self.thread.waiting_since and not self.thread.remind_at:
             self.set(remind_at=self.now + REMIND_AFTER)
+
+    def count_reminder(self) -> None:
+        count = self.thread.reminders + 1
+        longest = LONGEST_URGENT_GAP if self.thread.urgent else LONGEST_GAP
+        gap = REMIND_AFTER * min(2**count, longest // REMIND_AFTER)
+        self.set(reminders=count, remind_at=self.now + gap)
+        self.remember(has_card=True)
+
+    def mark_urgent(self) -> None:
+        """Staff are mentioned at once, and the reminders start afresh."""
+        if not (self.thread.urgent or self.thread.resolved):
+            self.set(urgent=True, reminders=0, remind_at=None)
+            self.remind_later()
+            self.remember(has_card=True)
+            self.emit(BecameUrgent())
 
     def make_answer_due(self, since: datetime | None = None, delay: float = 0) -> None:
         self.start_waiting(since)
@@ -129,6 +147,17 @@ class Moves:
         self.end_waiting()
         self.set(taken=True, state=State.RESOLVED if self.thread.resolved else State.WITH_STAFF)
 
+    def stand_back(self) -> None:
+        """A colleague who is not staff has replied. That silences the bot, and answers nobody."""
+        if (since := self.thread.oldest_request_at) and not self.thread.resolved:
+            self.start_waiting(since)
+            self.remind_later()
+        unread = self.thread.triage if self.thread.resolved else None
+        self.cancel_answer()
+        self.set(taken=True, state=State.RESOLVED if self.thread.resolved else State.WITH_STAFF)
+        if unread:
+            self.start_triage(unread.since, may_answer=False)
+
     def leave_to_staff(self, *, remind: bool, fix_failed: bool = False) -> None:
         """The new messages wait for a person. An engineer who had resolved the thread is called."""
         came_back = self.thread.resolved and self.thread.taken
@@ -139,11 +168,14 @@ class Moves:
             self.hand_off(Reason.CAME_BACK)
 
     def hand_off(self, reason: Reason, words: HandOffWords | None = None) -> None:
-        """Call staff and tell the customer, unless staff have already been called."""
         self.reopen()
         self.start_waiting()
         self.cancel_answer()
         self.set(state=State.WITH_STAFF)
+        self.call_staff(reason, words)
+
+    def call_staff(self, reason: Reason, words: HandOffWords | None = None) -> None:
+        """Call staff and tell the customer, unless staff have already been called."""
         if not self.thread.needs_person:
             self.set(needs_person=True, remind_at=self.now + REMIND_AFTER)
             self.remember(went_to_staff=True, has_card=True)
@@ -167,7 +199,7 @@ class Moves:
         if self.thread.resolved and (assumed or not self.thread.history.assumed):
             return
         self.end_waiting()
-        self.set(state=State.RESOLVED)
+        self.set(state=State.RESOLVED, urgent=False)
         self.remember(assumed=assumed)
         self.record(Milestone.RESOLVED, closure)
         self.queue(SaveResolution, closure=closure)

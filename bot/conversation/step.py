@@ -5,6 +5,8 @@ These hold after every step, and test_step.py checks them in every state:
 - An answer is due only while the thread is open or reopened, and no engineer has taken it.
 - If an answer is due, a person is needed or a reminder is set, the customer counts as waiting.
 - Nobody waits in a resolved thread.
+- Only staff, the customer or an answer can end a wait, and reminders go on until one of them does.
+- No timer closes a thread while the customer waits, or while we owe them anything else.
 - `turn` never falls. When it rises, the drafts of the old turn are withdrawn.
 - A due answer, and a message that waits for triage, always have a job, unless a pause postponed it.
 - A snooze ends with its reminder, and every change that a card shows redraws the cards.
@@ -23,7 +25,7 @@ from bot.conversation.events import (
     Forwarded,
     HandOffWords,
     Milestone,
-    ReminderDue,
+    NoteWritten,
     SaveAnswer,
     SetStaffAccess,
     StateChanged,
@@ -46,6 +48,8 @@ def step(thread: Thread, event: events.ThreadEvent) -> tuple[Thread, list[object
         moves.emit(WithdrawDrafts())
     if moves.thread.waiting_since and not thread.waiting_since:
         moves.record(Milestone.ASKED)
+    if thread.waiting_since and not moves.thread.waiting_since:
+        moves.set(reminders=0, breached=False)
     if moves.thread.snoozed_until not in (None, moves.thread.remind_at):
         moves.set(snoozed_until=None)
     if isinstance(event, events.MessageEdited | events.MessageDeleted) and moves.thread.resolved:
@@ -91,23 +95,30 @@ def _message_posted(event: events.MessagePosted, moves: Moves) -> None:
     if message.parent_ts or event.channel.direct:
         moves.set(reply_ts=message.parent_ts)
     if policy.takes_over(moves.thread, message, event.channel):
-        moves.log_silence("engineer_replied")
-        was_waiting = moves.thread.oldest_request_at
-        moves.take_over()
-        if was_waiting and event.next_request_at:
-            moves.start_triage(event.next_request_at, may_answer=False)
-        moves.record(Milestone.STAFF_REPLIED)
-        if message.by.staff:
-            moves.own_if_unowned(message.by.id)
-        if not event.is_old:
-            moves.emit(EngineerWrote(message.ts))
-        if moves.thread.resolved:  # the fix is often written down after the check mark
-            moves.queue(Learn)
+        _one_of_us_replied(event, moves)
     elif moves.thread.snoozed_until and not (message.by.staff or message.by.bot):
         moves.set(remind_at=None)  # the customer has written again, which ends the snooze
         moves.remind_later()
     if not event.is_old:
         _read(event, moves, event.delay)
+
+
+def _one_of_us_replied(event: events.MessagePosted, moves: Moves) -> None:
+    by, was_waiting = event.message.by, moves.thread.oldest_request_at
+    moves.log_silence("engineer_replied")
+    if by.staff or by.id == moves.thread.asker:
+        moves.take_over()
+        moves.record(Milestone.STAFF_REPLIED)
+        if was_waiting and event.next_request_at:
+            moves.start_triage(event.next_request_at, may_answer=False)
+    else:
+        moves.stand_back()
+    if by.staff:
+        moves.own_if_unowned(by.id)
+    if not event.is_old:
+        moves.emit(EngineerWrote(event.message.ts))
+    if moves.thread.resolved:  # the fix is often written down after the check mark
+        moves.queue(Learn)
 
 
 @_handle.register
@@ -180,10 +191,12 @@ def _engineer_found(event: events.EngineerFound, moves: Moves) -> None:
 
 @_handle.register
 def _staff_noted(event: events.StaffNoted, moves: Moves) -> None:
-    moves.own_if_unowned(event.by)
-    moves.set(needs_person=False)
-    if not moves.thread.answer_due:
-        moves.finish_answer()
+    moves.emit(NoteWritten(event.message_id))
+    if event.is_personal:
+        moves.own_if_unowned(event.by)
+        moves.set(needs_person=False)
+        if not moves.thread.answer_due:
+            moves.finish_answer()
 
 
 @_handle.register
@@ -198,6 +211,14 @@ def _snoozed(event: events.Snoozed, moves: Moves) -> None:
     if moves.thread.waiting_since:
         moves.own_if_unowned(event.by)
         moves.set(remind_at=event.until, snoozed_until=event.until)
+
+
+@_handle.register
+def _marked_urgent(event: events.MarkedUrgent, moves: Moves) -> None:
+    if event.urgent:
+        moves.mark_urgent()
+    else:
+        moves.set(urgent=False)
 
 
 @_handle.register
@@ -261,6 +282,7 @@ def _draft_decided(event: events.DraftDecided, moves: Moves) -> None:
     else:
         moves.emit(WithdrawDrafts("edited"))
         moves.emit(DraftClosed(key, "edited", event.by, sent_as=event.send_key))
+    moves.own_if_unowned(event.by)
     moves.deliver(replace(draft, message_key=event.send_key, sender=event.by))
 
 
@@ -280,6 +302,9 @@ def _turn_ended(event: events.TurnEnded, moves: Moves) -> None:
     match outcome:
         case Reply():
             _reply(event, moves)
+        case HandOff() if event.words and event.words.stage is AnswerStage.REVIEW:
+            _reply(event, moves)  # the part that it could answer becomes a draft
+            moves.call_staff(outcome.reason)
         case HandOff():
             moves.reopen(fix_failed=event.fix_failed)
             words = _hand_off_words(outcome, event.words) if event.words else None
@@ -288,6 +313,8 @@ def _turn_ended(event: events.TurnEnded, moves: Moves) -> None:
             _leave_to_staff(event, moves, outcome.engineer_has_it)
         case Silence():
             _stay_silent(event, moves, outcome.reason)
+    if event.urgent:
+        moves.mark_urgent()
 
 
 def _reply(event: events.TurnEnded, moves: Moves) -> None:
@@ -411,12 +438,22 @@ def _timer_fired(event: events.TimerFired, moves: Moves) -> None:
     thread = moves.thread
     if event.stranded and thread.answer_due:
         moves.make_answer_due()
-    elif event.quiet and not (thread.waiting_since or thread.triage):
+    elif event.quiet and not (thread.waiting_since or thread.triage or event.is_owed):
         moves.resolve(Closure.ASSUMED)
-    elif thread.remind_at and thread.remind_at <= event.at:
-        moves.set(remind_at=None)
+
+
+@_handle.register
+def _reminded(event: events.Reminded, moves: Moves) -> None:
+    if moves.thread.remind_at:
+        moves.count_reminder()
+
+
+@_handle.register
+def _breached(event: events.Breached, moves: Moves) -> None:
+    if moves.thread.remind_at and not moves.thread.breached:
+        moves.set(breached=True, remind_at=moves.thread.snoozed_until or event.at)
         moves.remember(has_card=True)
-        moves.emit(ReminderDue())
+        moves.record(Milestone.BREACHED, "urgent" if moves.thread.urgent else "")
 
 
 @_handle.register
@@ -424,5 +461,5 @@ def _backup_restored(event: events.BackupRestored, moves: Moves) -> None:
     """The bot went on working after the backup, so whatever was pending may have been posted."""
     if moves.thread.triage or (moves.thread.answer_due and not event.has_draft_card):
         moves.cancel_answer()
-    moves.set(remind_at=None)
+    moves.remind_later()
     moves.remember(rating_asked=True)

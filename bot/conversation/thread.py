@@ -84,9 +84,12 @@ class Thread:
     questions: tuple[Question, ...] = ()  # empty unless an answer is due
     triage: Triage | None = None  # never set together with `answer_due`
     needs_person: bool = False  # it was handed off, and no engineer has replied yet
-    taken: bool = False  # an engineer has replied, so the bot stays out
+    taken: bool = False  # one of us has replied, so the bot stays out
     waiting_since: datetime | None = None  # when the oldest request that still waits was made
-    remind_at: datetime | None = None
+    remind_at: datetime | None = None  # set for as long as the wait is staff's to end
+    reminders: int = 0  # that were sent during this wait
+    breached: bool = False  # this wait has passed its target
+    urgent: bool = False
     snoozed_until: datetime | None = None  # if set, it is also the time of the reminder
     owner: str | None = None  # the member of staff who answers for it
     check_marks: CheckMarks | None = None
@@ -153,7 +156,8 @@ class Thread:
     def shown_on_cards(self) -> tuple[object, ...]:
         waits = self.waiting_since is not None
         closure = self.resolved, self.history.assumed, self.history.withdrawn
-        return waits, self.answer_due, self.taken, self.owner, self.snoozed_until, closure
+        handling = self.answer_due, self.taken, self.owner, self.snoozed_until, self.urgent
+        return waits, handling, closure
 
     def belongs_in(self, channel: Channel) -> bool:
         """False once the channel has other readers, or another customer, than the ticket."""

@@ -43,6 +43,12 @@ def heading(case: Case) -> str:
     return f"{who} in <#{case.channel.slack_id}> · {link(case.url, 'open the thread')}"
 
 
+def problem_in(ticket: Ticket) -> str:
+    """The longest of the customer's first messages, since the very first may be a greeting."""
+    asked = [each.text for each in ticket.messages if each.role is Role.CUSTOMER]
+    return max(asked[:3], key=len, default="")
+
+
 def state_sentence(thread: Thread) -> str:
     if thread.resolved:
         return "Closed, since it went quiet." if thread.history.assumed else "Resolved."
@@ -57,8 +63,10 @@ def state_sentence(thread: Thread) -> str:
 
 def footer(thread: Thread) -> Content:
     """The end of an open ticket's card."""
-    row = controls(thread.ticket_key, f"{thread.owner}", is_waiting=bool(thread.waiting_since))
-    state = context(f"{state_sentence(thread)} {owner_label(thread.owner)}")
+    name = f"{thread.owner}"
+    row = controls(thread.ticket_key, name, bool(thread.waiting_since), thread.urgent)
+    mark = "*Urgent.* " if thread.urgent else ""
+    state = context(f"{mark}{state_sentence(thread)} {owner_label(thread.owner)}")
     return Content("", [state, row]).showing(thread.ticket_key, THREAD_STATE)
 
 
@@ -66,7 +74,9 @@ def owner_label(user: str | None) -> str:
     return f"Owner: {mention(user)}" if user else "No owner"
 
 
-def controls(ticket_key: str, name: str, *, is_waiting: bool, may_take: bool = True) -> Block:
+def controls(
+    ticket_key: str, name: str, is_waiting: bool, is_urgent: bool = False, *, may_take: bool = True
+) -> Block:
     """A menu carries no value, so the ticket's key follows `name` in the block's id.
 
     Slack keeps a menu's choice for as long as that id stays the same.
@@ -83,7 +93,10 @@ def controls(ticket_key: str, name: str, *, is_waiting: bool, may_take: bool = T
         "placeholder": plain_text("Snooze"),
         "options": [{"text": plain_text(label), "value": label} for label in SNOOZE_HOURS],
     }
-    row = actions(take if may_take else None, assign, snooze if is_waiting else None)
+    urgent = button("Urgent", "mark_urgent", ticket_key)
+    if is_urgent:
+        urgent = button("Not urgent", "unmark_urgent", ticket_key)
+    row = actions(take if may_take else None, assign, snooze if is_waiting else None, urgent)
     return row | {"block_id": f"{name} {ticket_key}"}
 
 
@@ -106,11 +119,19 @@ class TicketCards:
             parts = await self.registry.ask(hooks.resolved_card, case)
         return Content.join(parts).showing(case.key, THREAD_STATE)
 
-    async def also_seen(self, case: Case, ticket: Ticket) -> Content:
-        """Strong matches among other customers, one for each, with fixes first. For staff alone."""
-        asked = [each.text for each in ticket.messages if each.role is Role.CUSTOMER]
+    async def closed(self, case: Case, card: Card) -> Content:
+        lead = Content.of(f"{state_sentence(case.thread)} {heading(case)}")
+        return lead + await self.ending(case, card)
+
+    async def related(self, case: Case, ticket: Ticket) -> Content:
+        """What else bears on an open ticket. For staff alone."""
+        parts = await self.registry.ask(hooks.on_open_card, case, ticket)
+        return await self._also_seen(case, ticket) + Content.join(parts)
+
+    async def _also_seen(self, case: Case, ticket: Ticket) -> Content:
+        """Strong matches among other customers, one for each, with fixes first."""
         hits: Sequence[CustomerHit] = ()
-        if problem := max(asked[:3], key=len, default=""):
+        if problem := problem_in(ticket):
             with suppress(TimeoutError):  # the card matters more than these lines
                 async with asyncio.timeout(SEARCH_SECONDS):
                     hits = await self.memory.search(problem, without=case.customer.id)

@@ -78,7 +78,7 @@ class Upkeep:
 
     @feature.job(Sweep)
     async def sweep(self, job: Sweep, lease: Lease) -> None:
-        """Close quiet threads, send reminders, and restart answers that have lost their job."""
+        """Close quiet threads, and restart answers that have lost their job."""
         now = self.queue.clock()
         long_ago = now - timedelta(hours=self.settings.casekeep_idle_hours)
         is_quiet = (thread_rows.c.active_at < long_ago) & thread_rows.c.waiting_since.is_(None)
@@ -86,14 +86,15 @@ class Upkeep:
         async with self.queue.database.read() as conn:
             unresolved = partial(threads.where, conn, threads.UNRESOLVED)
             idle = set(await unresolved(is_quiet, ~is_owed))
-            overdue = set(await unresolved(thread_rows.c.remind_at <= now))
             stranded = set(await unresolved(_IS_STRANDED, ~IS_PAUSED))
-        for thread in idle | overdue | stranded:
-            event = TimerFired(now, quiet=thread in idle, stranded=thread in stranded)
+        for thread in idle | stranded:
+            key = thread.ticket_key
             async with lease.holding() as conn:
                 # If it has changed since the read above, the timer no longer applies.
-                if await threads.get(conn, thread.ticket_key, lock=True) == thread:
-                    await self.cases.apply(conn, thread.ticket_key, event)
+                if await threads.get(conn, key, lock=True) == thread:
+                    owed = await threads.where(conn, thread_rows.c.ticket_key == key, is_owed)
+                    event = TimerFired(now, thread in idle, thread in stranded, bool(owed))
+                    await self.cases.apply(conn, key, event)
         await self.cards.follow_memory()  # the command line may have changed something
         await asyncio.to_thread(_trim_heap)
 

@@ -85,7 +85,7 @@ class Drafts:
             button("Why?", "why", draft.key),
         )
         content += [*cited(sources), buttons, context(NOTES)]
-        content += await self.ticket_cards.also_seen(case, ticket)
+        content += await self.ticket_cards.related(case, ticket)
         return content.showing(*answer.shown) + footer(case.thread)
 
     @feature.button("send_draft", staff=True)

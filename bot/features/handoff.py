@@ -1,4 +1,4 @@
-"""Getting a person: the customer is told once, and staff get a card and later a reminder."""
+"""Getting a person: the customer is told once, and staff get a card."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from bot.agent.turn import Reason
 from bot.conversation import hooks, threads
 from bot.conversation.cases import Case, Cases
 from bot.conversation.deliver import ThreadPoster, in_parts
-from bot.conversation.events import Forwarded, HandedOff, HandOffWords, PersonRequested, ReminderDue
+from bot.conversation.events import Forwarded, HandedOff, HandOffWords, PersonRequested
 from bot.conversation.jobs import ThreadPost
 from bot.conversation.policy import is_uninvited
 from bot.conversation.resolve import case_to_decide
@@ -17,11 +17,9 @@ from bot.conversation.thread import Thread
 from bot.conversation.ticket_cards import (
     HAND_OFF,
     NOTES,
-    REMINDER,
     TicketCards,
     footer,
     heading,
-    state_sentence,
 )
 from bot.jobs.job import TicketJob
 from bot.jobs.queue import Lease, Queue
@@ -37,7 +35,6 @@ from bot.slack.blocks import (
     bullets,
     button,
     context,
-    duration,
     excerpt,
     mention,
     section,
@@ -74,10 +71,6 @@ class AnnounceHandOff(ThreadPost):
     kind = "AnnounceHandOff"
     reason: Reason
     words: HandOffWords | None = None
-
-
-class Remind(TicketJob):
-    kind = "Remind"
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,8 +110,9 @@ class HandOffs:
         if draft and not has_posted and _is_held_back(case, draft):
             await tickets.discard(draft.key)
             draft = None
-        # In draft mode the customer has not met the bot, so it speaks up only if they asked.
-        is_expected = case.channel.mode is not Mode.DRAFT or job.reason is Reason.ASKED
+        # In draft mode the customer has not met the bot, so it speaks up only if it must.
+        must_speak = job.reason is Reason.ASKED or thread.urgent
+        is_expected = case.channel.mode is not Mode.DRAFT or must_speak
         parts = []
         if (
             thread.needs_person
@@ -156,7 +150,7 @@ class HandOffs:
         if case is None or (not card.places and self._calls_staff_in_thread(case)):
             return None  # in the thread, this card's details would reach the customer
         if case.thread.resolved or case.thread.history.withdrawn:
-            return await self._closed_card(case, card) if card.places else None
+            return await self.ticket_cards.closed(case, card) if card.places else None
         return await self._brief(case, Reason(card.detail) if card.detail else None)
 
     @hooks.after_recall
@@ -184,47 +178,11 @@ class HandOffs:
         text = f"{mention(message.author)} added:\n> {excerpt(message.text, 2500)}"
         return Content.of(text).showing(case.key)
 
-    @feature.effect(ReminderDue)
-    async def remind_soon(self, conn: AsyncConnection, thread: Thread, _: ReminderDue) -> None:
-        job = Remind(ticket_key=thread.ticket_key)
-        await self.queue.put(conn, job, customer_key=thread.customer_key)
-
-    @feature.job(Remind)
-    async def remind(self, job: Remind, lease: Lease) -> None:
-        case = await self.cases.get(job.ticket_key)
-        thread = case.thread
-        if thread.waiting_since is None:
-            return
-        call = " ".join(map(mention, await self.people.responsible(thread.owner)))
-        # Without a hand-off the bot has had no part in the thread, and would only interrupt it.
-        is_unclaimed = thread.history.went_to_staff and thread.owner is None
-        if is_unclaimed and self._calls_staff_in_thread(case):
-            reminder = Content.of(f"{call} {(await case.notices()).still_waiting}".strip())
-            await self.poster.post_notice(lease, case, [reminder])
-            return
-        waited = duration(self.queue.clock() - thread.waiting_since)
-        opening = f"{call} Still waiting after {waited}:".strip()
-        async with lease.finishing() as conn:
-            await self.cards.add(conn, Card(REMINDER, case.key, case.key, opening, thread.owner))
-
-    @feature.card(REMINDER)
-    async def reminder_card(self, card: Card) -> Content | None:
-        if (case := await self.cases.find(card.subject)) is None:
-            return None
-        if case.thread.resolved or case.thread.history.withdrawn:
-            return await self._closed_card(case, card) if card.places else None
-        lead = card.detail if case.thread.waiting_since else "Nobody is waiting now."
-        return Content.of(f"{lead} {heading(case)}") + footer(case.thread)
-
-    @feature.failure(AnnounceHandOff, Remind)
+    @feature.failure(AnnounceHandOff)
     async def report_missing_call(self, conn: AsyncConnection, job: TicketJob, cause: str) -> None:
         """With no staff channel, it is the announcement that calls staff."""
-        if isinstance(job, Remind) or self.staff.channel_id is None:
+        if self.staff.channel_id is None:
             await self.staff.call_by_dm(conn, job.ticket_key, cause)
-
-    async def _closed_card(self, case: Case, card: Card) -> Content:
-        lead = Content.of(f"{state_sentence(case.thread)} {heading(case)}")
-        return lead + await self.ticket_cards.ending(case, card)
 
     async def _brief(self, case: Case, reason: Reason | None) -> Content:
         ticket = await case.for_staff.tickets.get(case.thread.ticket_id)
@@ -234,7 +192,7 @@ class HandOffs:
         content += [actions(button("Resolved", "resolve", case.key))]
         if reason:
             content += [context(NOTES)]
-        content += await self.ticket_cards.also_seen(case, ticket)
+        content += await self.ticket_cards.related(case, ticket)
         return content.showing(*await self._records_in(case, recall)) + footer(case.thread)
 
     async def _records_in(self, case: Case, recall: Recall) -> list[str]:

@@ -1,9 +1,10 @@
 """Promises: read from engineers' messages, listed, and recalled to their owners when due."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import structlog
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from bot.agent.models import Models
 from bot.conversation import hooks
 from bot.conversation.cases import Cases
 from bot.conversation.events import EngineerWrote
+from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.thread import Thread
 from bot.jobs.job import Routine, TicketJob
 from bot.jobs.queue import Lease, Queue
@@ -34,13 +36,14 @@ from memory.sql import promises as promise_rows
 from memory.text import one_line
 from prompts.promises import promise_input, promise_instructions
 
-CARD = "promise"  # its subject is the promise's id
+CARD = "promise"  # its subject is a promise's id, and its detail holds those of any others
 MOST_EARLIER = 4  # messages that the model reads with a new one
 MOST_PROMISES = 20
+MOST_ON_A_CARD = 15
 LONGEST_MESSAGE = 6000
-MOST_OVERDUE = timedelta(days=3)  # it must stay below the store's `REMEMBERED_FOR`
+MOST_OVERDUE = timedelta(days=5)  # it must stay below the store's `REMEMBERED_FOR`
 LEAST_AGE = timedelta(hours=2)  # so that "I'll do it today" brings no reminder at once
-STAYS_ON_HOME = timedelta(days=30)  # after its date, so that imported history stays off Home
+STAYS_ON_HOME = timedelta(days=30)  # after its date, if nobody in Slack owns it
 
 log = structlog.get_logger()
 
@@ -82,6 +85,7 @@ class Promises:
     models: Models
     people: People
     lookup: CustomerLookup
+    levels: ServiceLevels
 
     @feature.effect(EngineerWrote)
     async def read_later(self, conn: AsyncConnection, thread: Thread, wrote: EngineerWrote) -> None:
@@ -133,27 +137,49 @@ class Promises:
 
     @feature.job(RemindOfPromises)
     async def remind(self, job: RemindOfPromises, lease: Lease) -> None:
-        """Each promise gets one card, when it falls due."""
+        """Each owner gets one card for the promises that fall due, when their own day begins."""
         now = self.queue.clock()
-        due = await self.memory.promises.list(
-            ours=True, due_by=now.date(), since=now.date() - MOST_OVERDUE, private=True
+        tomorrow = now.date() + timedelta(days=1)  # it has begun in Sydney
+        by_owner: defaultdict[str | None, list[Promise]] = defaultdict(list)
+        for promise in await self.memory.promises.list(
+            ours=True, due_by=tomorrow, since=now.date() - MOST_OVERDUE, private=True
+        ):
+            if now - promise.made_at >= LEAST_AGE:
+                by_owner[_owner(promise)].append(promise)
+        for owner, promises in by_owner.items():
+            today = await self._working_day(owner, now)
+            if due := [each.id for each in promises if today and each.due and each.due <= today]:
+                async with lease.holding() as conn:
+                    if new := [id for id in due if await first_time(conn, f"promise:{id}", now)]:
+                        await self.cards.add(
+                            conn, Card(CARD, new[0], None, " ".join(new[1:]), owner)
+                        )
+
+    async def _working_day(self, owner: str | None, now: datetime) -> date | None:
+        """The date where whoever is responsible is at work, or None while nobody is."""
+        zones = await self.people.zones_of_responsible(owner)
+        at_work = (
+            zone or self.levels.timezone for zone in zones if self.levels.is_daytime(now, zone)
         )
-        if old_enough := [each for each in due if now - each.made_at >= LEAST_AGE]:
-            async with lease.holding() as conn:
-                for promise in old_enough:
-                    if await first_time(conn, f"promise:{promise.id}", now):
-                        await self.cards.add(conn, Card(CARD, promise.id, owner=_owner(promise)))
+        return max((now.astimezone(zone).date() for zone in at_work), default=None)
 
     @feature.card(CARD)
     async def reminder(self, card: Card) -> Content | None:
-        try:
-            promise = await self.memory.promises.get(card.subject, private=True)
-        except NotFoundError:
+        ids = {card.subject, *card.detail.split()}
+        due = [each for each in await self.memory.promises.list(private=True) if each.id in ids]
+        if not due:
+            with suppress(NotFoundError):
+                await self.memory.promises.get(card.subject, private=True)
+                return Content.of("A promise was due, and it is done.") if card.places else None
             return None
-        if promise.done_at:
-            return Content.of("A promise was due, and it is done.") if card.places else None
-        call = map(mention, await self.people.responsible(_owner(promise)))
-        return Content.of(" ".join([*call, "A promise is due."])) + self._row(promise)
+        call = map(mention, await self.people.responsible(_owner(due[0])))
+        lead = "A promise is due." if len(due) == 1 else f"{len(due)} promises are due."
+        content = Content.of(" ".join([*call, lead])) + Content.join(
+            map(self._row, due[:MOST_ON_A_CARD])
+        )
+        if len(due) > MOST_ON_A_CARD:
+            content += [context("The rest appear here as these are done.")]
+        return content.showing(*ids)
 
     @feature.command(
         "memory promises",
@@ -193,7 +219,11 @@ class Promises:
     @hooks.home_parts
     async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:
         since = self.memory.clock().date() - STAYS_ON_HOME
-        promises = await self.memory.promises.list(ours=True, since=since, private=True)
+        promises = [
+            each
+            for each in await self.memory.promises.list(ours=True, private=True)
+            if _owner(each) or (each.due or each.made_at.date()) >= since
+        ]
         promises.sort(key=lambda each: each.owner != person.id)
         return [Listing("promises", "Promises due", promises, self._row, preview_length=5)]
 

@@ -14,9 +14,7 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
-    String,
     case,
-    cast,
     delete,
     insert,
     literal,
@@ -92,8 +90,6 @@ class RetryCards(Routine):
 
 
 _CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
-# A Home tab, or a card in a DM. The place of any other ends with an empty user.
-IS_PERSONAL = ~cast(cards.c.places, String).like('%""]]')
 _IS_DRAWING = cards.c.freshness == Freshness.DRAWING
 
 
@@ -109,7 +105,7 @@ class Cards:
 
     async def insert(self, conn: AsyncConnection, card: Card, freshness: Freshness) -> None:
         row = asdict(card) | {"freshness": freshness, "added_at": self.queue.clock()}
-        await conn.execute(insert(cards), row)
+        await conn.execute(insert(cards), row | _placed(card.places))
 
     async def find(self, conn: AsyncConnection, *where: ColumnElement[bool]) -> list[Card]:
         """Oldest first."""
@@ -192,7 +188,7 @@ class CardDrawer:
             if content is None:
                 await conn.execute(delete(cards).where(cards.c.key == card.key))
                 return
-            await _save(conn, card, content, digest=digest, places=card.places or new)
+            await _save(conn, card, content, digest=digest, **_placed(card.places or new))
             for room, place in zip(rooms, new, strict=True):
                 await _accept_notes(conn, card, room, place.ts)
 
@@ -274,6 +270,10 @@ class CardDrawer:
 def _shows(records: Sequence[str]) -> ColumnElement[bool]:
     showing = select(card_records.c.card_key).where(card_records.c.record.in_(records))
     return cards.c.key.in_(showing)
+
+
+def _placed(places: Sequence[Place]) -> dict[str, Any]:
+    return {"places": places, "is_personal": any(each.user for each in places)}
 
 
 async def _change(conn: AsyncConnection, key: str, **values: Any) -> bool:

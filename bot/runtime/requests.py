@@ -16,7 +16,7 @@ from bot.runtime.feature import Handler, Registry
 from bot.runtime.staff import Notify, because
 from bot.settings import COMMAND_ROLES, Settings
 from bot.slack.api import SlackError
-from bot.slack.blocks import Content, form, message_modal
+from bot.slack.blocks import Block, Content, form, message_modal, text_areas
 from bot.slack.events import Click, Command, Request
 from bot.slack.markup import escape
 from bot.slack.outbox import Outbox
@@ -77,9 +77,17 @@ class Caller:
         await self.tell(text, replace=True)
 
     async def open_modal(
-        self, title: str, submit: str, action: str, value: str, fields: Mapping[str, str]
+        self,
+        title: str,
+        submit: str,
+        action: str,
+        value: str,
+        fields: Mapping[str, str],
+        *more: Block,
     ) -> None:
-        view = form(title, submit, action, f"{self.click.origin} {value}", fields)
+        """`fields` are text areas, each a label and its first text. `more` are other inputs."""
+        metadata = f"{self.click.origin} {value}"
+        view = form(title, submit, action, metadata, [*text_areas(fields), *more])
         await self._outbox.open_modal(self.click, view)
 
 

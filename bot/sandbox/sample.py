@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlalchemy import delete, update
 
 from bot.conversation.cases import Cases
-from bot.features.incidents.handlers import DetectIncidents
+from bot.features.issues.outages import DetectOutages
 from bot.features.ratings import poor_ratings
 from bot.sandbox.company import HOME, Company, Persona, Position, Suggestion
 from bot.sandbox.harness import Harness, StoryClock, inspect
@@ -214,7 +214,7 @@ class Tour:
         for customer, report in _OUTAGE.items():
             await self._ask(customer, report)
         await self._harness.settle()
-        self._clock.skip(timedelta(seconds=DetectIncidents.every.seconds) / timedelta(days=1))
+        self._clock.skip(timedelta(seconds=DetectOutages.every.seconds) / timedelta(days=1))
         await self._harness.settle()
         return self._card("Update all")
 

@@ -175,25 +175,8 @@ def _words(block: Block) -> str:
     return ""
 
 
-def form(title: str, submit: str, action: str, metadata: str, fields: Mapping[str, str]) -> Block:
-    """A modal of text fields. Its submission arrives as a click, with a blank line between them.
-
-    `fields` gives each label its first text. An input is short, so a long text is cut up.
-    """
-    inputs: list[Block] = []
-    for label, text in fields.items():
-        parts = split(text, SECTION_LIMIT - 300) or [""]
-        for number, part in enumerate(parts, 1):
-            element = {"type": "plain_text_input", "action_id": "text", "multiline": True}
-            inputs.append(
-                {
-                    "type": "input",
-                    "block_id": f"part-{len(inputs) + 1:02}",
-                    "optional": number > 1,
-                    "label": plain_text(label if len(parts) == 1 else f"{label}, part {number}"),
-                    "element": element | ({"initial_value": part} if part else {}),
-                }
-            )
+def form(title: str, submit: str, action: str, metadata: str, inputs: Sequence[Block]) -> Block:
+    """A modal. Its submission arrives as a click, with a blank line between its texts."""
     return {
         "type": "modal",
         "callback_id": action,
@@ -201,8 +184,57 @@ def form(title: str, submit: str, action: str, metadata: str, fields: Mapping[st
         "title": plain_text(title),
         "submit": plain_text(submit),
         "close": plain_text("Cancel"),
-        "blocks": inputs,
+        "blocks": list(inputs),
     }
+
+
+def text_areas(fields: Mapping[str, str]) -> list[Block]:
+    """`fields` gives each label its first text. An input is short, so a long text is cut up."""
+    inputs: list[Block] = []
+    for label, text in fields.items():
+        parts = split(text, SECTION_LIMIT - 300) or [""]
+        for number, part in enumerate(parts, 1):
+            name = label if len(parts) == 1 else f"{label}, part {number}"
+            id = f"part-{len(inputs) + 1:02}"
+            inputs.append(text_input(id, name, part, optional=number > 1, multiline=True))
+    return inputs
+
+
+def text_input(
+    id: str, label: str, text: str = "", *, optional: bool = True, multiline: bool = False
+) -> Block:
+    element = {"type": "plain_text_input", "multiline": multiline}
+    return _input(id, label, element | ({"initial_value": text} if text else {}), optional)
+
+
+def menu(id: str, label: str, options: Mapping[str, str], chosen: str = "") -> Block:
+    """`options` gives each value its label. Slack shows 100 at most."""
+    element = {"type": "static_select", "options": [_option(*e) for e in options.items()][:100]}
+    initial = {"initial_option": _option(chosen, options[chosen])} if chosen else {}
+    return _input(id, label, element | initial, optional=not chosen)
+
+
+def checkboxes(id: str, label: str, options: Mapping[str, str]) -> list[Block]:
+    """Slack takes ten in a group, so each block's id is `id` and a number."""
+    boxes = [_option(*each) for each in options.items()]
+    return [
+        _input(f"{id}-{n}", label, {"type": "checkboxes", "options": boxes[n : n + 10]}, True)
+        for n in range(0, len(boxes), 10)
+    ]
+
+
+def _input(id: str, label: str, element: Block, optional: bool) -> Block:
+    return {
+        "type": "input",
+        "block_id": id,
+        "optional": optional,
+        "label": plain_text(label),
+        "element": element | {"action_id": "text"},
+    }
+
+
+def _option(value: str, label: str) -> Block:
+    return {"text": plain_text(shorten(" ".join(label.split()), 75)), "value": value}
 
 
 def message_modal(content: Content, metadata: str) -> Block:

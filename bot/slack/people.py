@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import structlog
 from cachetools import LRUCache
@@ -32,6 +33,7 @@ class Person:
     member: bool = False
     staff: bool = False
     bot: bool = False
+    timezone: ZoneInfo | None = None
     organizations: frozenset[str] = frozenset()  # the ids of their workspace, and of its Grid
 
     @property
@@ -110,6 +112,11 @@ class People:
         """Whom to remind: the owner if they are still staff, or else whoever is on call."""
         return [owner] if owner and (await self.get(owner)).staff else await self.on_call()
 
+    async def zones_of_responsible(self, owner: str | None) -> set[ZoneInfo | None]:
+        """Their time zones, with None for one that Slack does not give."""
+        users = await self.expand(await self.responsible(owner))
+        return {(await self.get(each)).timezone for each in users[:MOST_NAMES]} or {None}
+
     async def expand(self, ids: Iterable[str]) -> list[str]:
         """The users that these user and group ids stand for."""
         users: list[str] = []
@@ -147,6 +154,7 @@ class People:
             member=self._is_member(user),
             staff=listed if self._staff else self._is_admin(user),
             bot=bool(user.get("is_bot")) or user_id in (SLACKBOT, SLACK_USER),
+            timezone=await asyncio.to_thread(_zone_of, user) if user.get("tz") else None,
             organizations=_organizations_of(user),
         )
         self._people[user_id] = self._clock(), person
@@ -183,3 +191,10 @@ def _organizations_of(user: dict[str, Any]) -> frozenset[str]:
     grid = user.get("enterprise_user") or {}
     ids = user.get("team_id"), grid.get("enterprise_id"), *(grid.get("teams") or ())
     return frozenset(filter(None, ids))
+
+
+def _zone_of(user: dict[str, Any]) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(user["tz"])
+    except (ZoneInfoNotFoundError, ValueError):
+        return None

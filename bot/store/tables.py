@@ -101,6 +101,9 @@ threads = Table(
     Column("snoozed_until", UtcDateTime),
     required("has_card", Boolean, server_default=false()),
     required("withdrawn", Boolean, server_default=false()),
+    required("reminders", Integer, server_default="0"),
+    required("breached", Boolean, server_default=false()),
+    required("urgent", Boolean, server_default=false()),
     Index("ix_threads_root", "channel_key", "root_ts"),
     Index("ix_threads_latest", "channel_key", "asker", "top_ts"),
 )
@@ -148,6 +151,7 @@ cards = Table(
     Column("owner", String),
     Column("under", String),
     required("places", JSON),
+    required("is_personal", Boolean, server_default=false()),  # a Home tab, or a card in a DM
     required("digest"),
     required("freshness", index=True),
     required("added_at", UtcDateTime),

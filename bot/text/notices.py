@@ -22,7 +22,6 @@ class Notices:
     nothing_to_quote: str
     shared_conversation: str
     shared_request: str
-    still_waiting: str
     rating: str
     greeting: str
     offer_person: str
@@ -33,6 +32,7 @@ class Notices:
     unconfirmed: str
     quoting_procedure: str
     quoting_docs: str
+    quoting_issue: str
     sources: str
     resolved: str
     get_person: str

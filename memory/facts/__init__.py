@@ -17,9 +17,9 @@ from memory.records.results import Remembered
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
 from memory.store.rows import columns_of, note_changes, record_of
-from memory.store.tables import child_key, claims, tickets
+from memory.store.tables import child_key, claims, customers, tickets
 from memory.store.tombstones import just_after
-from memory.text.masking import mask
+from memory.text.masking import BLANK, mask
 from memory.visibility import Audience, Circle
 
 _RECENT_CLAIMS = 30
@@ -205,6 +205,14 @@ async def load_claims(connection: AsyncConnection, customer_key: str, *where: An
         .order_by(claims.c.stated_at, claims.c.id)
     )
     return [record_of(Claim, row) for row in rows]
+
+
+async def stated_by_staff(connection: AsyncConnection, key: str, now: datetime) -> dict[str, str]:
+    query = select(*claims.c["customer_key", "value", "ended"]).join_from(customers, claims)
+    query = query.where(claims.c.key == key, claims.c.role == Role.AGENT, claims.c.since <= now)
+    rows = await connection.execute(query.order_by(claims.c.since, claims.c.stated_at))
+    latest = {row.customer_key: row for row in rows}
+    return {k: row.value for k, row in latest.items() if not row.ended and row.value != BLANK}
 
 
 def claim_columns(claim: Claim, customer_key: str) -> dict[str, Any]:

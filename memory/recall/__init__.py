@@ -15,9 +15,10 @@ from memory.recall import candidates
 from memory.recall.block import with_block
 from memory.recall.brief import read_brief
 from memory.recall.candidates import Candidates
-from memory.recall.shelves import OwnShelf, procedure_key
+from memory.recall.shelves import Lessons, OwnShelf, procedure_key
 from memory.recall.visible import VisibleMemory, load_visible
 from memory.records import Closure, Summary, Ticket, quoted_summary, ticket_text
+from memory.records.issues import IssueHit
 from memory.records.lessons import Fact
 from memory.records.results import ProcedureHit, Recall, TicketHit
 from memory.scope import Scope
@@ -32,6 +33,8 @@ from memory.text.words import keywords, one_line
 
 _MOST_FACTS = 5
 _MOST_SECTIONS = 2
+_MOST_ISSUES = 2
+_MOST_OUTAGES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,7 @@ class _Ranked:
     facts: Sequence[Fact] = ()
     procedure: ProcedureHit | None = None
     sections: Sequence[Match] = ()
+    issues: Sequence[Match] = ()
 
 
 async def recall(
@@ -83,6 +87,7 @@ async def recall(
         facts=tuple({fact.id: fact for fact in (*ranked.facts, *overview.environment)}.values()),
         procedure=procedure,
         docs=tuple(visible.team.section_hits(ranked.sections)),
+        issues=() if as_of else _issue_hits(visible.team, ranked.issues),
         brief=overview,
         keyword_only=services.search.keyword_only,
     )
@@ -164,6 +169,8 @@ def _rank(
     if teams:
         if readable := visible.team.readable_sections(visible.view):
             ranked = replace(ranked, sections=teams.sections(query, readable, _MOST_SECTIONS))
+        if known := visible.team.public_issues:
+            ranked = replace(ranked, issues=teams.issues(query, known, _MOST_ISSUES))
         shelves.append((teams, visible.team.procedures))
 
     for match in best_procedures(query, [each for each in shelves if each[1]], procedure_key):
@@ -176,6 +183,13 @@ def _rank(
         ):
             return replace(ranked, procedure=ProcedureHit(procedure, match.score, match.strong))
     return ranked
+
+
+def _issue_hits(team: Lessons, matches: Sequence[Match]) -> tuple[IssueHit, ...]:
+    """An outage is given whatever was asked, since its reports often share no word with it."""
+    is_strong = {match.key: match.strong for match in matches}
+    keys = dict.fromkeys([*is_strong, *(each.key for each in team.outages[:_MOST_OUTAGES])])
+    return tuple(team.issues[key].as_hit(strong=is_strong.get(key, False)) for key in keys)
 
 
 def _matches_well_enough(visible: VisibleMemory, match: Match, ranked: _Ranked) -> bool:

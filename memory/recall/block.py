@@ -8,6 +8,7 @@ from functools import cache
 from typing import get_args
 
 from memory.records import Role, TicketOutcome
+from memory.records.issues import IssueHit
 from memory.records.lessons import Fact
 from memory.records.results import ProcedureHit, Recall, Remark, SectionHit, TicketHit
 from memory.text.words import estimate_tokens, one_line, words
@@ -59,7 +60,9 @@ def _lines(
     constraints = [fact for fact in recall.facts if fact.is_constraint]
     facts = [fact for fact in recall.facts if not fact.is_constraint]
     matches = [hit for hit in recall.tickets if not hit.via]
+    yield from map(_issue, recall.issues[:1])
     yield from map(_ticket, matches[:1])
+    yield from map(_issue, recall.issues[1:])
     if recall.procedure:
         yield _procedure(recall.procedure)
     yield from map(_section, recall.docs[:1])
@@ -165,6 +168,13 @@ def _section(hit: SectionHit) -> _Line:
     link = f" {section.url}" if section.url and len(section.url) < 200 else ""
     text = f"{where}{link}{'' if hit.strong else ' (weak match)'}\n  "
     return _Line("docs", text + _fit(section.text, 260 if hit.strong else 100), [section.key])
+
+
+def _issue(hit: IssueHit) -> _Line:
+    state = "open" if hit.is_open else "closed"
+    # Its latest news comes last, and must not be the part that is cut.
+    parts = " ".join(_fit(part, 150) for part in hit.text.rsplit("\n\n", 1))
+    return _Line("issues", f"Issue {hit.id}, {hit.kind}, {state}: {parts}", [hit.key])
 
 
 def _fact(fact: Fact, as_of: datetime | None) -> _Line:

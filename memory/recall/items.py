@@ -71,6 +71,9 @@ async def describe(scope: Scope, keys: Sequence[str]) -> list[Item]:
 def _lesson(visible: VisibleMemory, key: str) -> Item | None:
     if learned := visible.known(key):
         return _procedure(learned, visible)
+    if issue := visible.team.public_issues.get(key):
+        text = one_line(issue.public_text, _LENGTH)
+        return Item(issue.id, key, ItemKind.ISSUE, text, issue.opened_at)
     if key in visible.team.readable_sections(visible.view):
         return _section(visible.team.sections[key])
     if fact := next((fact for fact in visible.history if fact.id == key), None):

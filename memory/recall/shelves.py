@@ -16,6 +16,7 @@ from memory.facts import load_claims
 from memory.facts.reconcile import reconcile
 from memory.limits import offload
 from memory.procedures.rows import Learned, Outcome, load_learned, load_outcomes, taught_by
+from memory.records.issues import Issue, IssueKind, IssueState
 from memory.records.lessons import Claim, Fact, ProcedureStatus, Section
 from memory.records.results import SectionHit
 from memory.scope import Services
@@ -34,6 +35,7 @@ from memory.store.tables import (
     child_key,
     customers,
     flags,
+    issues,
     mentions,
     procedures,
     sections,
@@ -66,6 +68,7 @@ class Lessons:
     version: int = 0
     procedures: Mapping[str, Learned] = field(default_factory=dict)  # the team's are its playbook
     sections: Mapping[str, StoredSection] = field(default_factory=dict)
+    issues: Mapping[str, Issue] = field(default_factory=dict)
     claims: Sequence[Claim] = ()
     outcomes: Sequence[Outcome] = ()
     objections: frozenset[str] = frozenset()  # keys of procedures that the model flagged
@@ -99,6 +102,16 @@ class Lessons:
         return [SectionHit(self.sections[m.key].section, m.score, m.strong) for m in matches]
 
     @cached_property
+    def public_issues(self) -> Mapping[str, Issue]:
+        return {key: each for key, each in self.issues.items() if each.public_text}
+
+    @cached_property
+    def outages(self) -> Sequence[Issue]:
+        """Those that customers may be told of, newest first."""
+        found = (each for each in self.public_issues.values() if each.kind is IssueKind.OUTAGE)
+        return sorted(found, key=attrgetter("opened_at"), reverse=True)
+
+    @cached_property
     def _history(self) -> list[Fact]:
         return reconcile(self.claims)
 
@@ -113,7 +126,8 @@ class Lessons:
             for each in self.procedures.values()
             if each.procedure.status is ProcedureStatus.APPROVED
         ]
-        return {each.key: each for each in (*approved, *_facts(self), *_triggers(self))}
+        known = map(_issue, self.issues.values())
+        return {each.key: each for each in (*approved, *known, *_facts(self), *_triggers(self))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,7 +229,10 @@ async def _team_lessons(connection: AsyncConnection, version: int) -> Lessons:
     playbook = await load_learned(connection, procedures.c.status == ProcedureStatus.APPROVED)
     rows = await connection.execute(select(sections))
     docs = {r.key: record_of(StoredSection, r, section=record_of(Section, r)) for r in rows}
-    return Lessons(version, playbook, docs)
+    rows = await connection.execute(select(issues).where(issues.c.state != IssueState.DISMISSED))
+    known = (record_of(Issue, row) for row in rows)
+    current = {e.key: e for e in known if e.state is IssueState.OPEN or e.public_text}
+    return Lessons(version, playbook, docs, current)
 
 
 def _chosen(revisions: Mapping[str, int], keys: Collection[str] | None) -> dict[str, int]:
@@ -262,6 +279,12 @@ def _procedure(learned: Learned) -> Document:
     passages = [Passage("", trigger) for trigger in procedure.triggers]
     passages += [Passage(STEP, step) for step in procedure.steps]
     return _document(procedure.key, Kind.PROCEDURE, procedure.name, learned.created_at, passages)
+
+
+def _issue(issue: Issue) -> Document:
+    """The title helps to find an issue. No text of a match is shown, so it stays staff's."""
+    passages = [Passage("", text) for text in (issue.wording, issue.news) if text]
+    return _document(issue.key, Kind.ISSUE, issue.title, issue.opened_at, passages)
 
 
 def _facts(lessons: Lessons) -> list[Document]:

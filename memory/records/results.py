@@ -12,6 +12,7 @@ from memory.records import (
     TicketKind,
     TicketOutcome,
 )
+from memory.records.issues import IssueHit
 from memory.records.lessons import Fact, Hop, Procedure, Section
 from memory.text.words import counted
 
@@ -94,6 +95,7 @@ class Recall:
     facts: tuple[Fact, ...] = ()
     procedure: ProcedureHit | None = None
     docs: tuple[SectionHit, ...] = ()
+    issues: tuple[IssueHit, ...] = ()
     brief: Brief = field(default_factory=Brief)
     text: str = ""
     tokens: int = 0
@@ -133,6 +135,7 @@ class ItemKind(StrEnum):
     DOC = "doc"
     TOOL = "tool"
     PROMISE = "promise"
+    ISSUE = "issue"
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,7 @@ class Kind(StrEnum):
     FACT = "fact"
     PROCEDURE = "procedure"
     SECTION = "section"
+    ISSUE = "issue"
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,6 +93,9 @@ class Shelf:
     def sections(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
         return rank(self.corpora[Kind.SECTION], query, among, limit)
 
+    def issues(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
+        return rank(self.corpora[Kind.ISSUE], query, among, limit)
+
     def groups(self, among: Collection[str]) -> list[list[str]]:
         """Sets of two or more tickets that are the same problem, each newest first."""
         return recurring_groups(self.corpora[Kind.TICKET], among)

@@ -336,6 +336,32 @@ sections = Table(
     _required("revision", BigInteger),
 )
 
+issues = Table(
+    "issues",
+    metadata,
+    _key(),
+    Column("id", String, nullable=False, unique=True),
+    _required("kind"),
+    Column("state", String, nullable=False, index=True),
+    _required("opened_at", UtcDateTime),
+    _required("title", Text),
+    _required("wording", Text),
+    _required("news", Text),
+    Column("url", String),
+    Column("tracker_id", String),
+    Column("tracker_state", String),
+    _required("announced"),
+    Column("changed_by", String),
+)
+
+issue_links = Table(
+    "issue_links",
+    metadata,
+    _owner("issue_key", "issues", primary_key=True),
+    _owner("ticket_key", "tickets", primary_key=True),
+    _required("state"),
+)
+
 
 erasures = Table(
     "erasures",

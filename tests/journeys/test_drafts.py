@@ -96,9 +96,8 @@ async def test_an_edit_that_holds_a_secret_is_refused_rather_than_sent_blanked(w
     assert "Still waiting" in world.cards[-1].visible_text
 
 
-async def test_a_draft_that_nobody_looks_at_brings_one_reminder(world, drafted):
+async def test_a_draft_that_nobody_looks_at_brings_a_reminder(world, drafted):
     await world.wait(minutes=31)
-    await world.wait(hours=3)
     draft, reminder = world.cards
     assert "Send" in draft.labels
     assert world.sam.id in reminder.pings

@@ -39,12 +39,11 @@ async def test_an_old_request_for_a_person_does_not_fire_again(world):
     assert len(world.cards) == 1
 
 
-async def test_nobody_taking_it_brings_one_reminder(world):
+async def test_nobody_taking_it_brings_a_reminder(world):
     ignored = await world.say(world.dana, world.acme, "I need to talk to a person")
     taken = await world.say(world.gus, world.globex, "I need to talk to a person")
     await world.say(world.sam, taken, "Here, Gus")
     await world.wait(minutes=31)
-    await world.wait(days=4)
     [reminder] = world.cards[2:]
     assert "acme" in reminder.visible_text
     assert world.sam.id in reminder.pings
@@ -118,7 +117,7 @@ async def test_asking_for_a_person_counts_though_it_opens_with_a_colleagues_name
 
 
 @pytest.mark.parametrize(("mode", "reminders"), [("auto", 3), ("mention", 0)])
-async def test_a_customer_who_is_left_to_a_person_brings_one_reminder(world, mode, reminders):
+async def test_a_customer_who_is_left_to_a_person_brings_a_reminder(world, mode, reminders):
     await world.link(world.acme, "acme", mode)
     await world.say(world.dana, world.acme, f"{world.dev.mention} cannot log in, please help")
     news = await world.say(world.sam, world.acme, "Version 4 is out today")
@@ -127,10 +126,9 @@ async def test_a_customer_who_is_left_to_a_person_brings_one_reminder(world, mod
     await world.say(world.sam, taken, "Clear the cache.")
     await world.say(world.dev, taken, "That did not help")
     said = len(world.replies(world.acme)), len(world.replies(taken))
-    for _ in range(2):
-        await world.wait(minutes=31)
-        await world.say(world.dev, taken, "Is there any news?")
-        assert len(world.cards) == reminders
+    await world.wait(minutes=31)
+    await world.say(world.dev, taken, "Is there any news?")
+    assert "".join(each.visible_text for each in world.cards).count("open the thread") == reminders
     assert (len(world.replies(world.acme)), len(world.replies(taken))) == said
 
 

@@ -120,7 +120,7 @@ async def test_in_draft_mode_the_words_of_a_hand_off_reach_no_customer(world):
     [told] = world.replies(await world.say(world.dana, world.acme, "Get me a human"))
 
     assert told.startswith("I've asked a person")
-    assert "Unreviewed" not in str(await world.tickets("acme"))
+    assert "Unreviewed" not in told and "Mine" not in str(await world.tickets("acme"))
 
 
 async def test_with_the_model_down_or_capped_a_relapse_still_reaches_a_person(world):

@@ -70,11 +70,12 @@ async def test_the_newer_kinds_of_job_are_done(upgrade):
 
     # The incidents are still watched.
     acme = old.channels["ext-acme"]
-    late = await world.say(old.dev, acme, "PDF previews fail with error E7710 here too")
-    assert "Previews are down." in said(late)
+    await world.say(old.dev, acme, "PDF previews fail with error E7710 here too")
+    assert "Previews are down." in world.prompts[-1].text
     await world.say(old.dev, acme, "Push notifications are rejected with code N9925 here too")
     await world.wait(seconds=15)
-    assert all("4 customers" in card.visible_text for card in (old.declared, old.suspected))
+    assert "4 customers" in old.suspected.visible_text
+    assert "acme" in old.declared.visible_text.partition("These look like it")[2]
 
     # Nobody is reminded twice, and a snooze lasts as long as it was meant to.
     def reminders(root):
@@ -179,6 +180,7 @@ async def test_the_newer_buttons_menus_and_modals_work(upgrade):
     await press(sam, old.update_preview, "Post to 3 threads")
     assert said(old.declared_0).count("Almost.") == 1
     await press(sam, old.declared, "Resolve all")
+    await world.click(sam, world.slack.ephemerals(sam)[-1], "Close the issue")
     assert (await upgrade.ticket(old.declared_0, "hooli")).resolved_at
 
     assert upgrade.used == SECOND.actions - FIRST.actions

@@ -113,6 +113,9 @@ async def test_the_posted_buttons_work(upgrade):
     await press(old.sam, old.anyway, "Approve anyway")
     assert "declined" in old.declined_card.visible_text
     assert upgrade.shop.filed == ["approved", "overtaken"]
+    assert "still has <name>" in await press(old.sam, old.sso_procedure, "Approve")
+    copy = old.sso_procedure.button("Approve").value
+    await world.memory.playbook.edit(copy, name="Renew SSO", steps=["Upload the certificate."])
     for card, label, status in (
         (old.sso_procedure, "Approve", ProcedureStatus.APPROVED),
         (old.csv_procedure, "Retire", ProcedureStatus.RETIRED),

@@ -15,7 +15,7 @@ from bot.sandbox.slack.web_api import is_true
 _MESSAGE_ONLY = ("markdown", "context_actions", "table")
 _ANYWHERE = ("actions", "context", "divider", "header", "image", "input", "rich_text", "section")
 _MOST_ELEMENTS = {"actions": 25, "context": 10, "context_actions": 5}
-_MOST_OPTIONS = {"static_select": 100, "overflow": 5}
+_MOST_OPTIONS = {"static_select": 100, "overflow": 5, "checkboxes": 10}
 
 _MENTION = re.compile(
     r"<(?:@([UW]\w+)|!subteam\^(\w+)|!(here|channel|everyone))(?:\|[^<>]*)?>", re.ASCII

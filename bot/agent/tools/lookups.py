@@ -50,6 +50,7 @@ def present(turn: Turn, recall: Recall) -> Result:
         turn.citable[found.section.heading] = found.section.key
         if found.strong:
             turn.show(found.section.key)
+    turn.issues |= {each.id: each.key for each in recall.issues if each.is_open}
     if recall.procedure:
         turn.procedures[recall.procedure.procedure.id] = recall.procedure.procedure
         turn.ground(Grounding.SOURCED)

@@ -3,7 +3,8 @@
 from pydantic import BaseModel, Field
 
 from bot.agent.tools.tool import Result, tool
-from bot.agent.turn import ForStaff, HandOff, Reason, Silence, Split, Turn
+from bot.agent.turn import ForStaff, Grounding, HandOff, Reason, Silence, Split, Turn
+from memory import NotFoundError
 
 _REASONS = (Reason.ASKED, Reason.FRUSTRATED, Reason.STAFF_ONLY, Reason.NOTHING_NEW)
 
@@ -22,6 +23,11 @@ class Need(BaseModel):
     message: str = Field(
         "", description="For the customer, in their language: that a person will take over"
     )
+    urgent: bool = Field(False, description="Their work is stopped, or data or security is at risk")
+
+
+class IssueId(BaseModel):
+    issue_id: str
 
 
 class Relapse(BaseModel):
@@ -54,7 +60,18 @@ async def reopen_ticket(turn: Turn, relapse: Relapse) -> Result:
 async def hand_off(turn: Turn, need: Need) -> Result:
     """Pass the ticket to a person. This ends your turn. What you wrote before it is posted too."""
     reason = Reason(need.reason) if need.reason in _REASONS else Reason.NOTHING_NEW
+    turn.is_urgent = need.urgent
     return Result("Handed off.", ends=HandOff(reason, need.note[:1000], message=need.message))
+
+
+@tool("link_issue", IssueId, logged=False)
+async def link_issue(turn: Turn, known: IssueId) -> Result:
+    """Record that this ticket reports a known issue, so that they get its updates."""
+    if known.issue_id not in turn.issues:
+        raise NotFoundError("That is none of the open known issues that you were given.")
+    turn.linked_issues.add(turn.issues[known.issue_id])
+    turn.ground(Grounding.SOURCED)
+    return Result("Linked. Staff will post its news here. Now deal with the rest of the message.")
 
 
 @tool("tell_staff", Nothing, logged=False)

@@ -19,6 +19,7 @@ _ALWAYS = (
     notes.close_promise,
     status.resolve_ticket,
     status.hand_off,
+    status.link_issue,
     status.stay_silent,
     status.open_ticket,
 )

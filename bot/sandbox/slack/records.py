@@ -41,6 +41,7 @@ class SlackUser:
     team_id: str
     enterprise_id: str | None = None
     bot_id: str | None = None
+    timezone: str | None = None
 
     @property
     def mention(self) -> str:

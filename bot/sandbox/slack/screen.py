@@ -13,7 +13,14 @@ from memory import InvalidInputError
 Json = dict[str, Any]
 
 _TEXT_TYPES = ("mrkdwn", "plain_text", "markdown", "text", "raw_text")
-FIELD_TYPES = ("plain_text_input", "static_select", "users_select", "overflow", "datepicker")
+FIELD_TYPES = (
+    "plain_text_input",
+    "static_select",
+    "users_select",
+    "overflow",
+    "datepicker",
+    "checkboxes",
+)
 INTERACTIVE_TYPES = ("button", "feedback_buttons", *FIELD_TYPES)
 
 TYPED = "typed"
@@ -127,6 +134,8 @@ class Control:
                 state: Json = {"selected_user": value or None}
             case "datepicker":
                 state = {"selected_date": self._date(value) if value else None}
+            case "checkboxes":  # their values, with spaces between them
+                state = {"selected_options": [self._option(each) for each in value.split()]}
             case "plain_text_input":
                 if len(value) > (longest := self.element.get("max_length", 3000)):
                     raise InvalidInputError(f"{self.label!r} takes {longest} characters at most.")

@@ -21,6 +21,8 @@ def user_json(user: SlackUser) -> Json:
         "profile": {"real_name": user.name, "display_name": user.name, "team": user.team_id},
         "is_bot": user.kind is UserKind.BOT,
     }
+    if user.timezone:
+        shape["tz"] = user.timezone
     if user.enterprise_id:
         shape["enterprise_user"] = {
             "id": user.id,

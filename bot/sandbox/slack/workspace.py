@@ -93,7 +93,12 @@ class Workspace:
         return "{}.{:06d}".format(*divmod(self._last_micros, 1_000_000))
 
     def add_user(
-        self, name: str, kind: str = UserKind.MEMBER, *, organization: str = ""
+        self,
+        name: str,
+        kind: str = UserKind.MEMBER,
+        *,
+        organization: str = "",
+        timezone: str | None = None,
     ) -> SlackUser:
         """`kind` is a `UserKind`. External users of one `organization` share a team id."""
         kind = UserKind(kind)
@@ -101,7 +106,13 @@ class Workspace:
         on_grid = kind in (UserKind.SIBLING, UserKind.EXTERNAL_GRID)
         bot_id = self.new_id("B") if kind is UserKind.BOT else None
         user = SlackUser(
-            self.new_id("W" if on_grid else "U"), name, kind, team_id, enterprise_id, bot_id
+            self.new_id("W" if on_grid else "U"),
+            name,
+            kind,
+            team_id,
+            enterprise_id,
+            bot_id,
+            timezone,
         )
         self.users[user.id] = user
         self.changes.count()

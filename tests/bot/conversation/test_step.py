@@ -36,6 +36,7 @@ LATER = NOW + timedelta(days=1)
 SNOOZED_UNTIL = NOW + timedelta(hours=4)
 FRESH = Thread("k", "T", "c", "ch", Audience(), "dana", ROOT, ROOT, ROOT, NOW)
 DANA, SAM = Person("dana", "Dana"), Person("sam", "Sam", member=True, staff=True)
+MO = Person("mo", "Mo", member=True)
 AUTO = Channel("ch", "C1", "room", NOW, "acme", Mode.AUTO, shared=True)
 
 
@@ -51,6 +52,7 @@ MESSAGES = [
     message(DANA),
     message(DANA, mentions_bot=True),
     message(DANA, addressee=SAM),
+    message(MO),
     message(SAM),
     message(SAM, mentions_bot=True),
     message(SAM, mentions_bot=True, says_stop=True),
@@ -65,7 +67,10 @@ EVENTS = [
     events.MessageDeleted(NOW, REPLY, next_request_at=NOW),
     events.MessageDeleted(NOW, "1002.000000", unanswered_since=NOW, reminds=True),
     events.EngineerFound(NOW),
-    events.StaffNoted(NOW, "sam"),
+    *(events.StaffNoted(NOW, "sam", REPLY, is_personal) for is_personal in (False, True)),
+    *(events.MarkedUrgent(NOW, urgent) for urgent in (False, True)),
+    events.Reminded(NOW),
+    events.Breached(NOW),
     events.Assigned(NOW, "ada"),
     events.Snoozed(NOW, "sam", SNOOZED_UNTIL),
     events.PersonRequested(NOW),
@@ -79,6 +84,8 @@ EVENTS = [
             events.TurnEnded(NOW, turn, Reply(""), answer(turn)),
             events.TurnEnded(NOW, turn, Reply(""), answer(turn, AnswerStage.REVIEW)),
             events.TurnEnded(NOW, turn, HandOff(Reason.NOTHING_NEW)),
+            events.TurnEnded(NOW, turn, HandOff(Reason.STAFF_ONLY), urgent=True),
+            events.TurnEnded(NOW, turn, HandOff(Reason.ASKED), answer(turn, AnswerStage.REVIEW)),
             events.TurnEnded(NOW, turn, ForStaff(), reminds=True),
             events.TurnEnded(NOW, turn, ForStaff(engineer_has_it=True)),
             events.TurnEnded(NOW, turn, ForStaff(), waits_for_resume=True),
@@ -95,7 +102,7 @@ EVENTS = [
     events.BotPosted(NOW),
     *(events.ApprovalEnded(NOW, erased) for erased in (False, True)),
     *(events.JobGaveUp(NOW, answering) for answering in (False, True)),
-    *(events.TimerFired(LATER, *flags) for flags in product((False, True), repeat=2)),
+    *(events.TimerFired(LATER, *flags) for flags in product((False, True), repeat=3)),
     *(events.BackupRestored(NOW, card) for card in (False, True)),
 ]
 
@@ -121,6 +128,10 @@ def canonical(thread):
         history=history,
         questions=tuple(sorted(questions, key=astuple)),
         owner=thread.owner and "mo",
+        reminders=0,
+        breached=False,
+        urgent=False,
+        remind_at=thread.remind_at and (thread.snoozed_until or NOW + REMIND_AFTER),
     )
 
 
@@ -205,7 +216,7 @@ def test_staff_are_called_once_for_each_wait_and_a_rating_is_asked_for_once(tran
 def test_after_a_take_over_only_a_mention_brings_the_bot_back(transitions):
     for before, event, after, _ in transitions:
         if before.taken and not after.taken:
-            assert isinstance(event.outcome, Reply) and before.triage.may_answer
+            assert event.words and before.triage.may_answer
         if (
             after.taken
             and after.triage
@@ -227,9 +238,45 @@ def test_a_wait_ends_only_by_an_answer_a_person_a_resolve_or_a_deletion(transiti
                     assert event.message.by.staff
                 case events.MessageDeleted():
                     assert moment(event.ts) == before.waiting_since and not event.next_request_at
+                case events.StaffNoted():
+                    assert event.is_personal
                 case _:
-                    by_people = events.Resolved | events.StaffNoted | events.EngineerFound
+                    by_people = events.Resolved | events.EngineerFound
                     assert isinstance(event, by_people), event
+
+
+def test_no_timer_closes_a_thread_in_which_we_owe_anything(transitions):
+    closed = 0
+    for before, event, after, _ in transitions:
+        if isinstance(event, events.TimerFired) and after.resolved and not before.resolved:
+            assert not (event.is_owed or before.oldest_request_at), event
+            closed += 1
+    assert closed
+
+
+def test_reminders_go_on_for_as_long_as_the_wait(transitions):
+    for before, event, after, _ in transitions:
+        if before.remind_at and after.waiting_since:
+            assert after.remind_at, event
+        if isinstance(event, events.MessagePosted) and event.message.by is MO:
+            assert not after.answer_due
+            assert bool(after.oldest_request_at) == bool(before.oldest_request_at)
+            assert after.remind_at or not after.waiting_since
+
+
+@pytest.mark.parametrize(
+    ("urgent", "hours"), [(False, [1, 2, 4, 8, 16, 24, 24]), (True, [1, 2, 2])]
+)
+def test_reminders_grow_further_apart_and_start_afresh_with_each_wait(urgent, hours):
+    thread, _ = step(FRESH, events.PersonRequested(NOW))
+    thread, _ = step(thread, events.MarkedUrgent(NOW, urgent))
+    for expected in hours:
+        thread, _ = step(thread, events.Reminded(NOW))
+        assert thread.remind_at - NOW == timedelta(hours=expected)
+    thread, _ = step(
+        step(thread, events.Breached(NOW))[0], events.MessagePosted(NOW, message(SAM), AUTO)
+    )
+    assert (thread.reminders, thread.breached, thread.remind_at) == (0, False, None)
 
 
 def test_the_responder_reads_every_message_of_the_customers(transitions):

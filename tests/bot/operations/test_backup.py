@@ -262,8 +262,8 @@ async def test_nothing_is_posted_or_called_again_after_a_restore(world, tmp_path
     ]
     await world.start(casekeep_data_dir=tmp_path / "new")
     await world.wait(hours=1)
-    assert len(world.slack.posts) == posts
+    assert "Still waiting" in world.cards[-1].visible_text and len(world.slack.posts) == posts + 1
     assert len(tracker.read_text().splitlines()) == 1
 
     await world.say(world.dev, answering, "It also fails on mobile")
-    assert len(world.slack.posts) == posts + 1
+    assert len(world.slack.posts) == posts + 2

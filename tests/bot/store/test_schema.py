@@ -18,7 +18,6 @@ ABOUT_NO_CUSTOMER = {
     "seen": "digests",
     "cards": "kept until the erased ticket's card has been redrawn",
     "card_records": "keys of what a card shows",
-    "incidents": "staff's words for all who were affected",
     "sync_states": "cursors",
 }
 
@@ -53,7 +52,7 @@ async def test_every_table_about_a_customer_cascades_from_that_customer(conn):
 
     assert {name for name in tables.metadata.tables if not cascades(name)} == {*ABOUT_NO_CUSTOMER}
     for name, table in tables.metadata.tables.items():
-        owners = {"customer_key", "ticket_key", "message_key", "incident_key"} & {*table.c.keys()}
+        owners = {"customer_key", "ticket_key", "message_key", "issue_key"} & {*table.c.keys()}
         tied = {k["constrained_columns"][0] for k in keys[name] if k["options"].get("ondelete")}
         assert owners == tied or name in ("cards", "card_records"), name
 

@@ -1,9 +1,8 @@
-"""An incident, and the rules for which reports belong to one. Pure."""
+"""The rules for which reports look like one outage. Pure."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
 from itertools import combinations
 from statistics import fmean
 
@@ -21,71 +20,24 @@ MOST_EXAMPLES = 5
 Likeness = Mapping[tuple[str, str], float]  # by the two texts
 
 
-class IncidentState(StrEnum):
-    SUSPECTED = "suspected"  # only staff know of it
-    DECLARED = "declared"
-    RESOLVED = "resolved"
-    DISMISSED = "dismissed"
-
-    @property
-    def is_open(self) -> bool:
-        return self in (IncidentState.SUSPECTED, IncidentState.DECLARED)
-
-
 @dataclass(frozen=True, slots=True)
 class FaultReport:
-    """A ticket, as far as incidents are concerned."""
-
     ticket_key: str
     customer_id: str
     text: str
     at: datetime
-    customer_name: str = ""
-    url: str | None = None
-    resolved: bool = False
-    is_private: bool = False  # its text is compared, but never shown
-
-
-@dataclass(frozen=True, slots=True)
-class Incident:
-    key: str
-    state: IncidentState
-    opened_at: datetime
-    wording: str = ""  # what staff wrote for customers when they declared it
-    last_update: str = ""
-    changed_by: str | None = None  # who declared, resolved or dismissed it
-    drawn: str = ""  # a digest of what the card was last asked to show
-    reports: tuple[FaultReport, ...] = ()  # oldest first
-
-    @property
-    def customers(self) -> set[str]:
-        return {report.customer_id for report in self.reports}
-
-    @property
-    def unresolved(self) -> list[FaultReport]:
-        return [report for report in self.reports if not report.resolved]
-
-    @property
-    def notice(self) -> str:
-        """What a customer who reports it is told."""
-        return "\n\n".join(filter(None, dict.fromkeys([self.wording, self.last_update])))
-
-    @property
-    def examples(self) -> list[str]:
-        """What a new report is compared with. Only the first few, so that it cannot drift."""
-        return [report.text for report in self.reports[:MOST_EXAMPLES]]
 
 
 def joined_by(
-    text: str, incidents: Sequence[Incident], likeness: Likeness, bar: float = JOIN_BAR
-) -> Incident | None:
-    """The incident that a report belongs to. It is judged by the two reports most like it."""
+    text: str, examples: Mapping[str, Sequence[str]], likeness: Likeness, bar: float = JOIN_BAR
+) -> str | None:
+    """The key of the outage that a report looks like, judged by its two likest examples."""
 
-    def fit(incident: Incident) -> float:
-        best = sorted((likeness[text, each] for each in incident.examples), reverse=True)[:2]
+    def fit(key: str) -> float:
+        best = sorted((likeness[text, each] for each in examples[key]), reverse=True)[:2]
         return fmean(best) if best else 0
 
-    closest = max(incidents, key=fit, default=None)
+    closest = max(examples, key=fit, default=None)
     return closest if closest and fit(closest) >= bar else None
 
 

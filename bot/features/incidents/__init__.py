@@ -1,1 +1,0 @@
-"""Incidents: several customers report one fault, and staff tell them all at once."""

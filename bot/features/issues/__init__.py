@@ -1,0 +1,1 @@
+"""Known issues: an outage, a bug or a request that several customers wait for."""

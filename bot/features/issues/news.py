@@ -1,0 +1,216 @@
+"""Tells every linked thread an issue's news, and closes the issue. Each has a preview first."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.agent.turn import ANSWER_PREFIX
+from bot.conversation import hooks, threads
+from bot.conversation.cases import Case, Cases
+from bot.conversation.deliver import ThreadPoster, in_parts
+from bot.conversation.events import Resolved
+from bot.conversation.jobs import ThreadPost
+from bot.features.issues import views
+from bot.features.issues.records import keeping_words, live_issue
+from bot.jobs.queue import Lease, Queue
+from bot.runtime import feature
+from bot.runtime.requests import Caller
+from bot.runtime.staff import Notify, because
+from bot.slack.api import Slack
+from bot.slack.blocks import Content, checkboxes
+from bot.slack.markup import link
+from bot.store.markers import first_time
+from memory import (
+    Closure,
+    ErasedError,
+    InvalidInputError,
+    Issue,
+    IssueKind,
+    IssueLink,
+    IssueState,
+    LinkState,
+    MemoryManager,
+    Message,
+    NotFoundError,
+    Promise,
+    Role,
+)
+from memory.sql import new_key
+from memory.sql import tickets as ticket_rows
+from memory.text import counted
+
+MOST_PROMISES = 30  # their ids travel with the text, in a button's value
+
+
+class PostUpdate(ThreadPost):
+    """Staff's update on an issue. It is the same for every customer, and names none."""
+
+    kind = "PostUpdate"
+
+    update_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class IssueNews:
+    memory: MemoryManager
+    queue: Queue
+    cases: Cases
+    poster: ThreadPoster
+    slack: Slack
+
+    @feature.button("update_all", staff=True)
+    async def ask_for_update(self, caller: Caller, key: str) -> None:
+        issue = await self._to_update(key)
+        is_first_word = issue.kind is IssueKind.OUTAGE and not issue.news
+        field = {"What to post in each thread": issue.wording if is_first_word else ""}
+        promised = (await self._promises(await self._linked(key)))[:MOST_PROMISES]
+        choices = {each.id: f"{each.customer}: {each.text}" for each in promised}
+        kept = checkboxes("kept", "Promises that this keeps", choices)
+        await caller.open_modal("Update all", "Preview", "preview_update", key, field, *kept)
+
+    @feature.button("preview_update", staff=True)
+    async def preview(self, caller: Caller, key: str) -> None:
+        with keeping_words(caller.click.text):
+            await self._to_update(key)
+            if not (text := await self.memory.issues.check_wording(caller.click.text)):
+                raise InvalidInputError("The text was empty.")
+        ticked = [v for name, v in caller.click.fields.items() if name.startswith("kept")]
+        kept, links = " ".join(ticked).split(), await self._linked(key)
+        reachable = {case.key for case in await self._reachable(links)}
+        value = f"{key} {','.join([new_key(), *kept])} {text}"
+        await caller.tell(views.preview(text, links, reachable, len(kept), value))
+
+    @feature.button("post_update", staff=True)
+    async def post(self, caller: Caller, value: str) -> None:
+        key, ids, text = value.split(" ", 2)
+        update_id, *kept = ids.split(",")
+        issue = await self._to_update(key)
+        cases = await self._reachable(await self._linked(key))
+        state = IssueState.OPEN if issue.state is IssueState.SUGGESTED else issue.state
+        async with caller.lease.holding() as conn:
+            if is_new := await first_time(conn, f"update:{update_id}", self.queue.clock()):
+                await self.memory.issues.change(issue, state=state, news=text, connection=conn)
+                for case in cases:
+                    job = PostUpdate(ticket_key=case.key, update_id=update_id, text=text)
+                    await self.queue.put(conn, job, customer_key=case.customer.key)
+        for id in kept:  # also on a second run, in case the first was cut short
+            with suppress(NotFoundError):
+                await self.memory.promises.done(id, private=True)
+        if not is_new:
+            raise InvalidInputError("That update has already been posted.")
+        await caller.tell(
+            f"The update is on its way to {counted(len(cases), 'thread')}.", replace=True
+        )
+
+    @feature.job(PostUpdate)
+    async def deliver_update(self, job: PostUpdate, lease: Lease) -> None:
+        """Staff sent it themselves, so it goes out in any mode, and during a pause.
+
+        A thread that ends with these very words, as a late report's may, does not get them again.
+        """
+        case = await self.cases.get(job.ticket_key)
+        last = [each.text for each in await case.public_messages()][-1:]
+        if last == [job.text] or not case.thread.belongs_in(case.channel):
+            return
+        id, now = f"{ANSWER_PREFIX}update-{job.update_id}", self.cases.memory.clock()
+        message = Message(id, self.slack.user_id, Role.BOT, job.text, now, "Casekeep", draft=True)
+        try:
+            draft = await case.unfiltered_memory.tickets.add(case.thread.ticket_id, message)
+        except ErasedError:
+            return
+        await self.poster.post_notice(lease, case, in_parts(draft.text), urgent=True, draft=draft)
+
+    @feature.failure(PostUpdate)
+    async def report_missing_update(
+        self, conn: AsyncConnection, job: PostUpdate, cause: str
+    ) -> None:
+        url = await conn.scalar(select(ticket_rows.c.url).filter_by(key=job.ticket_key))
+        text = f"I could not post your update in {link(url, 'this thread')} {because(cause)}"
+        await self.queue.put(conn, Notify(text=text, by_dm=True, ticket_key=job.ticket_key))
+
+    @feature.button("resolve_all", staff=True)
+    async def confirm_closing(self, caller: Caller, key: str) -> None:
+        issue = await live_issue(self.memory, key)
+        closing, staying = await self._sort_tickets(issue)
+        await caller.tell(views.closing(issue, closing, staying, f"{key} {_digest(closing)}"))
+
+    @feature.button("close_issue", staff=True)
+    async def close(self, caller: Caller, value: str) -> None:
+        """The issue closes last, so that a run which is cut short leaves it in sight."""
+        key, _, digest = value.partition(" ")
+        issue, now = await live_issue(self.memory, key), self.queue.clock()
+        closing, staying = await self._sort_tickets(issue)
+        if _digest(closing) != digest:
+            changed = Content.of("Nothing was closed, because its tickets have changed.")
+            again = views.closing(issue, closing, staying, f"{key} {_digest(closing)}")
+            await caller.tell(changed + again, replace=True)
+            return
+        for each in closing:
+            async with caller.lease.holding() as conn:
+                thread = await threads.get(conn, each.ticket_key, lock=True)
+                if thread and not thread.oldest_request_at:
+                    await self.cases.apply(conn, each.ticket_key, Resolved(now, Closure.STAFF))
+        await self.memory.issues.change(issue, state=IssueState.CLOSED, changed_by=caller.person.id)
+        await caller.tell(f"Closed, with {counted(len(closing), 'ticket')}.", replace=True)
+
+    @hooks.before_learning
+    async def keep_out_of_fixes(self, case: Case) -> None:
+        """What staff said during an outage was true then, and is no fix to offer later."""
+        linked = await self.memory.issues.of_ticket(case.key)
+        if any(each.kind is IssueKind.OUTAGE and (each.wording or each.news) for each in linked):
+            tickets = case.unfiltered_memory.tickets
+            ticket = await tickets.get(case.thread.ticket_id)
+            if ticket.resolved_at and ticket.review is None:
+                await tickets.reject_fix(ticket.id)
+
+    async def _to_update(self, key: str) -> Issue:
+        """A closed issue can still have news, as when it was closed before anyone was told."""
+        issue = await self.memory.issues.get(key)
+        return issue if issue.state is IssueState.CLOSED else await live_issue(self.memory, key)
+
+    async def _linked(self, key: str) -> list[IssueLink]:
+        return [e for e in await self.memory.issues.links(key) if e.state is LinkState.LINKED]
+
+    async def _reachable(self, links: Sequence[IssueLink]) -> list[Case]:
+        """An imported ticket has no thread, and a relinked channel is no longer its customer's."""
+        found = [await self.cases.find(each.ticket_key) for each in links]
+        return [
+            case
+            for case in found
+            if case and case.thread.belongs_in(case.channel) and not case.thread.history.deleted
+        ]
+
+    async def _promises(self, links: Sequence[IssueLink]) -> list[Promise]:
+        theirs = {(each.customer_id, each.ticket_id) for each in links}
+        still_open = await self.memory.promises.list(ours=True, private=True)
+        return [each for each in still_open if (each.customer, each.ticket_id) in theirs]
+
+    async def _sort_tickets(self, issue: Issue) -> tuple[list[IssueLink], list[IssueLink]]:
+        """Of its unresolved tickets, those that can close with it, and those still owed more."""
+        links, closing, staying = (
+            await self._linked(issue.key),
+            list[IssueLink](),
+            list[IssueLink](),
+        )
+        promised = {(each.customer, each.ticket_id) for each in await self._promises(links)}
+        for each in links:
+            if (case := await self.cases.find(each.ticket_key)) and not case.thread.resolved:
+                others = (
+                    e for e in await self.memory.issues.of_ticket(case.key) if e.key != issue.key
+                )
+                is_owed = (
+                    case.thread.oldest_request_at
+                    or (each.customer_id, each.ticket_id) in promised
+                    or any(other.state is IssueState.OPEN for other in others)
+                )
+                (staying if is_owed else closing).append(each)
+        return closing, staying
+
+
+def _digest(links: Sequence[IssueLink]) -> str:
+    return hashlib.sha256(repr([each.ticket_key for each in links]).encode()).hexdigest()[:16]
