@@ -194,7 +194,7 @@ class Story:
             raise _missed("the fix was not proposed in the staff channel")
         self._tell.memory("proposed", proposals[0].steps)
         await self._settled(self._slack.click(self._sam, card, "Edit"))
-        reworded = {"Steps, one on each line": _GENERAL_FIX}
+        reworded = {"Name": "Renew the SSO certificate", "Steps, one on each line": _GENERAL_FIX}
         await self._settled(self._slack.submit(self._slack.modals(self._sam)[-1], reworded))
         await self._settled(self._slack.click(self._sam, card, "Approve"))
         self._tell.did(self._sam, f"rewords it and presses Approve in #{card.channel.name}")

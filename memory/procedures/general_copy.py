@@ -16,7 +16,7 @@ from sqlalchemy import insert, select, update
 
 from memory.procedures.names import ALSO_A_WORD, can_be_a_name, name_parts
 from memory.procedures.rows import Outcome, load_outcomes, procedure_columns
-from memory.records.lessons import PLACEHOLDERS, Procedure, ProcedureStatus
+from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite
 from memory.store.rows import insert_all, note_changes
 from memory.store.tables import messages, outcomes, procedures, tickets
@@ -95,7 +95,6 @@ _PLAIN_WORD = re.compile(r"(?<![\w<])[^\W\d_]+(?![\w>])")
 # A first word that is capitalized but is no name, as in "Exporting" or "Approvals are".
 _OPENS_WITH_NOUN = re.compile(r"\w+ing\b|\w+s (?:are|were|have|keep|fail|do)(?:n.t)?\b")
 _AMOUNT = re.compile(r"[$€£¥] ?\d(?:[\d,.]*\d)?[kKmM]?")
-_PLACEHOLDER = re.compile("|".join(PLACEHOLDERS))
 _NAMES = re.compile(r"<name>(?: <name>)+")
 
 PROVEN = 2  # successes before a general copy is proposed
@@ -262,8 +261,5 @@ def anonymized_copy(
         fix += f" {name}"
     if any(map(details.are_in, (name, *steps))):
         return None
-    name = " ".join(_PLACEHOLDER.sub("", name).split())  # it only labels the steps
     triggers = dict.fromkeys(general_trigger(request, fix, details) for request in requests)
-    return Procedure(
-        "", name or "A fix", steps, tuple(filter(None, triggers)), ProcedureStatus.PROPOSED
-    )
+    return Procedure("", name, steps, tuple(filter(None, triggers)), ProcedureStatus.PROPOSED)

@@ -101,6 +101,8 @@ async def proposed_copy(world):
 async def test_a_general_copys_card_shows_its_state(world):
     card, copy = await proposed_copy(world)
     approve = card.button("Approve")
+    assert "still has <name>" in (await world.click(world.sam, card, approve)).text
+    await world.memory.playbook.edit(copy.id, name="Renew the certificate")
     await world.click(world.sam, card, approve)
     assert card.labels == ["Edit", "Retire"] and world.sam.mention in card.visible_text
     await world.memory.playbook.retire(copy.id)  # as the command line does

@@ -101,7 +101,8 @@ async def test_a_fix_that_keeps_working_helps_others_only_after_approval(world):
     assert "<host>" in card.visible_text
     await world.click(world.sam, card, "Edit")
     steps = "Upload the certificate on your sign-in page.\nClear the metadata cache."
-    await world.slack.submit(world.slack.modals(world.sam)[-1], {"Steps, one on each line": steps})
+    values = {"Name": "Renew the certificate", "Steps, one on each line": steps}
+    await world.slack.submit(world.slack.modals(world.sam)[-1], values)
     await world.settle()
     assert "2. Clear the" in card.visible_text and "<host>" not in card.visible_text
     await world.click(world.sam, card, "Approve")

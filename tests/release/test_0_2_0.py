@@ -77,13 +77,13 @@ async def test_the_newer_kinds_of_job_are_done(upgrade):
     assert "4 customers" in old.suspected.visible_text
     assert "acme" in old.declared.visible_text.partition("These look like it")[2]
 
-    # Nobody is reminded twice, and a snooze lasts as long as it was meant to.
+    # Reminders go on, a promise's does not come twice, and a snooze lasts as long as it was meant to.
     def reminders(root):
         link = root.ts.replace(".", "")
         return [each for each in upgrade.cards("Still waiting") if link in each.visible_text]
 
     await world.wait(minutes=31)
-    assert reminders(old.reminded) == [old.reminder]
+    assert reminders(old.reminded)[0] is old.reminder and len(reminders(old.reminded)) > 1
     assert upgrade.cards("A promise is due") == [old.promise_card, due]
     assert old.ada.mention in reminders(old.owned)[0].visible_text
     assert reminders(old.snoozed) == []

@@ -39,7 +39,7 @@ def test_a_bad_issue_is_refused_and_nothing_is_stored():
         ("--wording", "Use password=Xk3-vv9Qzz for now", "secret"),
         ("--wording", "x" * 1401, "1,400"),
         ("--url", "ENG-12", "https://"),
-        ("--title", " ", "needs a title"),
+        ("--title", "x" * 201, "title"),
     ):
         refused = casekeep("issues", "add", "--kind", "bug", "--title", "T", flag, value, code=1)
         assert cause in refused.stderr
