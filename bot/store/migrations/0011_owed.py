@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0010"
-down_revision = "0009"
+revision = "0011"
+down_revision = "0010"
 
 _INCIDENTS_AS_ISSUES = """
 INSERT INTO issues (key, id, kind, state, opened_at, title, wording, news, announced, changed_by)
