@@ -1,14 +1,16 @@
 """The database: connections, transactions and migrations, alike on SQLite and PostgreSQL."""
 
 import asyncio
+import os
 import re
 import threading
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Self
 
-from filelock import AsyncFileLock, FileLock
+from filelock import FileLock, lock_descriptor, unlock_descriptor
 from sqlalchemy import Connection, Executable, Table, column, inspect, select, table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, OperationalError
@@ -35,30 +37,41 @@ class _Writer:
     """
 
     def __init__(self, path: Path) -> None:
+        """It opens a file, so call it in a thread."""
         self._path = path
         self._tasks = asyncio.Lock()
-        self._processes = AsyncFileLock(
-            path.with_suffix(".lock"), mode=0o600, run_in_executor=False, poll_interval=0.005
-        )
+        try:
+            self._file = os.open(path.with_suffix(".writer"), os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise StoreError(
+                f"The data folder {path.parent} cannot be used: {error.strerror}. "
+                "Choose a folder that you can write to."
+            ) from error
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         async with self._tasks:
-            try:
-                await self._processes.acquire(engines.BUSY_SECONDS)
-            except OSError as error:  # which a timeout is too
-                raise StoreError(
-                    f"The store at {self._path} cannot be written to: {error} Check the folder's "
-                    "permissions, and whether another Casekeep command is stuck."
-                ) from error
+            deadline = time.monotonic() + engines.BUSY_SECONDS
+            while not lock_descriptor(self._file, blocking=False):
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"The store at {self._path} is locked. Wait for the other Casekeep "
+                        "command that is writing to it, or stop that."
+                    )
+                await asyncio.sleep(0.005)
             try:
                 yield
             finally:
-                await self._processes.release()
+                unlock_descriptor(self._file)
+
+    def close(self) -> None:
+        os.close(self._file)
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, path: Path | None, url: str | None) -> None:
+    def __init__(
+        self, engine: AsyncEngine, path: Path | None, url: str | None, writer: _Writer | None = None
+    ) -> None:
         self.engine = engine
         self.path = path
         self.is_postgres = path is None
@@ -66,7 +79,7 @@ class Database:
         self._after_commit: dict[AsyncConnection, list[Callable[[], object]]] = {}
         self._inserts: dict[Table, Executable] = {}
         # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and polls.
-        self._writer = _Writer(path).turn if path else nullcontext
+        self._writer = writer.turn if writer else nullcontext
         self._ordinary = nullcontext() if self.is_postgres else asyncio.Lock()
         self._pool = ConnectionPool(self._connect, keep=not self.is_postgres)
 
@@ -75,13 +88,17 @@ class Database:
     async def open(cls, folder: Path, url: str | None = None) -> AsyncIterator[Self]:
         """The store in `folder`, or the PostgreSQL one at `url`, with memory's tables current."""
         path = None if url else folder / FILE_NAME
-        database = cls(await asyncio.to_thread(engines.create_engine, path, url), path, url)
+        engine = await asyncio.to_thread(engines.create_engine, path, url)
+        writer = await asyncio.to_thread(_Writer, path) if path else None
+        database = cls(engine, path, url, writer)
         try:
             await database.migrate(MIGRATIONS, VERSION_TABLE)
             yield database
         finally:
             await database._pool.close()
             await database.engine.dispose()
+            if writer:
+                writer.close()
 
     def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """A connection on which each statement sees all that was committed before it."""
@@ -129,7 +146,8 @@ class Database:
             if await connection.run_sync(is_migrated, known, version_table):
                 return
         try:
-            await asyncio.to_thread(run_migrations, self.path, self._url, folder, version_table)
+            async with self._writer():
+                await asyncio.to_thread(run_migrations, self.path, self._url, folder, version_table)
         except DBAPIError as error:
             raise self._failure(error.orig) from error
 
@@ -212,7 +230,7 @@ def run_migrations(path: Path | None, url: str | None, folder: Path, version_tab
         if path is None:
             asyncio.run(_upgrade(path, url, folder, version_table))
             return
-        # This is the writers' lock. Switching to WAL would not wait for them by itself.
+        # Switching to WAL does not wait for other processes as a transaction does.
         with FileLock(path.with_suffix(".lock"), mode=0o600):
             asyncio.run(_upgrade(path, url, folder, version_table))
 

@@ -201,7 +201,7 @@ async def test_no_other_process_can_write_while_sqlite_commits_or_checkpoints(tm
     seen = {}
 
     def try_as_another_process(connection, cursor, statement, *_):
-        with (tmp_path / "casekeep.lock").open("a") as lock:
+        with (tmp_path / "casekeep.writer").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 seen[statement] = "free"
