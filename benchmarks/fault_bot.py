@@ -10,6 +10,7 @@ from pathlib import Path
 from bot import logs
 from bot.app import running
 from bot.settings import Settings
+from bot.slack.pacing import Tiers
 
 LONGEST_LIFE = 4 * 3600  # so that none outlives a run that was itself killed
 # Each bot is forked from a process that has imported these and done nothing else.
@@ -19,17 +20,17 @@ IMPORTS = [
 ]
 
 
-def start(settings: Settings, lease: float, log: Path) -> BaseProcess:
+def start(settings: Settings, lease: float, tiers: Tiers, log: Path) -> BaseProcess:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(IMPORTS)
-    process = context.Process(target=_live, args=(settings, lease, log), daemon=True)
+    process = context.Process(target=_live, args=(settings, lease, tiers, log), daemon=True)
     process.start()
     return process
 
 
-def _live(settings: Settings, lease: float, log: Path) -> None:
+def _live(settings: Settings, lease: float, tiers: Tiers, log: Path) -> None:
     async def run() -> None:
-        async with running(settings, lease=timedelta(seconds=lease)):
+        async with running(settings, lease=timedelta(seconds=lease), tiers=tiers):
             await asyncio.sleep(LONGEST_LIFE)
 
     os.environ["NO_PROXY"] = "127.0.0.1"

@@ -29,6 +29,12 @@ class Account:
     marker: str
     user: SlackUser
     channel: SlackChannel
+    customer: str
+    is_retired: bool = False  # an outsider has taken its place
+
+    @property
+    def is_live(self) -> bool:
+        return not (self.is_retired or self.channel.archived)
 
 
 @dataclass(eq=False)
@@ -43,7 +49,7 @@ class Thread:
     @property
     def is_live(self) -> bool:
         is_gone = self.root.ts not in self.account.channel.by_ts
-        return not (self.closed or is_gone or self.account.channel.archived)
+        return self.account.is_live and not (self.closed or is_gone)
 
 
 class Customers:
@@ -58,13 +64,32 @@ class Customers:
         self._posts_read = self._calls_read = 0
         self._numbers = (f"req-{number:05}" for number in count(1))
 
-    def add_account(self) -> Account:
+    def add_account(
+        self, kind: str = "external", customer: str = "", channel: SlackChannel | None = None
+    ) -> Account:
+        """One person of this kind, with a marker of their own. By default the rest is new too."""
         number = len(self.accounts)
         marker = f"tenant-{number:03}"
-        user = self._slack.add_user(f"User {number}", "external", organization=marker)
-        channel = self._slack.add_channel(f"ext-{number}", connect=True)
-        self.accounts.append(Account(marker, user, channel))
+        user = self._slack.add_user(f"User {number}", kind, organization=marker)
+        channel = channel or self._slack.add_channel(
+            f"room-{number}", connect=user.is_external, members=[user]
+        )
+        self.accounts.append(Account(marker, user, channel, customer or marker))
         return self.accounts[-1]
+
+    async def retire(self, account: Account, within: float) -> None:
+        """Its tickets are resolved, and so are there to leak to whoever comes next."""
+        account.is_retired = True
+        theirs = [each for each in self.threads if each.account is account]
+
+        def are_answered() -> bool:
+            self._read_posts()
+            return not any(map(self._is_waiting, theirs))
+
+        await self._slack.until(are_answered, within=within)
+        for thread in theirs:
+            if not (thread.closed or thread.root.deleted):
+                await self._slack.react(account.user, thread.root)
 
     async def ask(self) -> Thread:
         """One request: a new question, or a follow-up, which may overtake the last answer."""
@@ -73,9 +98,12 @@ class Customers:
             text = f"{number}: it fails on the second {thread.account.marker} server too, why?"
             message = await self._slack.post(thread.account.user, thread.root, text)
         else:
-            account = pick([each for each in self.accounts if not each.channel.archived])
+            account = pick([each for each in self.accounts if each.is_live])
             text = f"{pick(PROBLEMS)} in workspace {account.marker}, see {number}"
-            message = await self._slack.post(account.user, account.channel, text)
+            files = []
+            if self._random.random() < 0.15:
+                files.append(self._slack.add_file("app.log", f"ERROR in {account.marker}"))
+            message = await self._slack.post(account.user, account.channel, text, files=files)
             thread = self._by_root[message.ts] = Thread(account, message)
             self.threads.append(thread)
         thread.requests[message] = Request(number)
@@ -84,13 +112,16 @@ class Customers:
         return thread
 
     async def change_something(self) -> None:
-        """Now and then edit or delete a request, or resolve a ticket so that memory could leak."""
+        """Now and then edit or delete something, or resolve a ticket so that memory could leak."""
         luck = self._random.random()
         if luck < 0.1 and (thread := self._recent_thread()):
             message, request = self._random.choice(list(thread.requests.items()))
             if not (request.deleted or request.former_number):
                 await (self._edit if luck < 0.06 else self._delete)(thread, message)
                 self._note_wait(thread)
+        elif luck < 0.2 and self._slack.files:
+            self._faults["deleted file"] += 1
+            await self._slack.delete_file(self._random.choice(list(self._slack.files.values())))
         elif luck > 0.8:
             self._read_posts()
             for thread in self.threads[-60:-8]:

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from random import Random
@@ -17,25 +18,35 @@ from sqlalchemy import func, select
 
 from benchmarks import fault_bot, fault_tally
 from benchmarks.fault_claude import FlakyModel
-from benchmarks.fault_customers import Customers
+from benchmarks.fault_customers import Account, Customers
 from bot.app import routine_kinds
 from bot.settings import Settings
+from bot.slack.ids import file_result_id
 from bot.slack.manifest import EVENTS, SCOPES
+from bot.slack.pacing import TIERS, Tiers
 from bot.store import links, tables
 from bot.store.database import MIGRATIONS, VERSION_TABLE
 from bot.store.mode import Mode
 from memory import MemoryManager
+from memory.sql import tool_results
 from tests.support import claude as scripted
 from tests.support.slack import FakeSlack
+from tests.support.slack_api import SLACK_TIERS
 
 PATIENCE = 400  # seconds; longer than a job's longest backoff
+SPEED_UP = 10  # of Slack's rate tiers, since a run packs days of requests into minutes
 REPORT_EVERY = 250  # requests
+
+
+def _sped_up(tiers: Tiers) -> Tiers:
+    return {method: calls * SPEED_UP for method, calls in tiers.items()}
 
 
 class Rig:
     def __init__(self, slack, claude, folder: Path, url: str | None, seed: int, lease: float):
         self.slack, self.claude, self.folder, self.url = slack, claude, folder, url
         self.lease = lease
+        slack.access.tiers = _sped_up(SLACK_TIERS)
         self.is_cut_short = False
         self.random = Random(seed)
         self.faults: Counter[str] = Counter()
@@ -83,7 +94,8 @@ class Rig:
             **changes,
         )
         log = self.folder / f"bot-{len(self.processes)}.log"
-        self.processes.append(await asyncio.to_thread(fault_bot.start, settings, self.lease, log))
+        start = partial(fault_bot.start, settings, self.lease, _sped_up(TIERS), log)
+        self.processes.append(await asyncio.to_thread(start))
         return self.processes[-1]
 
     async def connected(self, bots: int) -> None:
@@ -99,10 +111,14 @@ class Rig:
         await self.slack.until(lambda: not process.is_alive())
 
     async def add_accounts(self, customers: int) -> None:
+        """The first is a team in our own workspace, and the rest are other organizations."""
+        kinds = ["member", *["external"] * (customers - 1)]
+        await self.link(*map(self.customers.add_account, kinds))
+
+    async def link(self, *accounts: Account) -> None:
         async with self._memory() as memory:
-            for _ in range(customers):
-                account = self.customers.add_account()
-                await links.link(memory, account.channel.id, account.marker, Mode.AUTO)
+            for each in accounts:
+                await links.link(memory, each.channel.id, each.customer, Mode.AUTO)
 
     async def ask(self, times: int = 1) -> None:
         """Requests, with edits, deletions and check marks between them."""
@@ -139,8 +155,13 @@ class Rig:
             failed = await conn.execute(
                 select(queued.kind, queued.error).where(queued.failed_at.is_not(None))
             )
+            deleted = [file_result_id(id) for id in self.slack.deleted_files]
+            kept = await conn.scalar(select(func.count()).where(tool_results.c.id.in_(deleted)))
         return {
             **self.judge(),
+            "files_kept": kept,
+            "calls": len(self.slack.calls),
+            "calls_past_a_tier": sum(each.error == "ratelimited" for each in self.slack.calls),
             **self.model.counts,
             "copies_withdrawn": len(self.slack.called("chat.delete")),
             "leases_lost": sum(self.logged("lease_lost")),

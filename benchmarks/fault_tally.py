@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 REQUEST = re.compile(r"req-\d+")
 MARKER = re.compile(r"tenant-\d+")
-FLAWS = ("lost", "doubled", "out_of_order", "crossed")
+FLAWS = ("lost", "doubled", "out_of_order", "crossed", "files_kept")
 _BEGINS, _ENDS = re.compile(r"Answer (\d+) begins"), re.compile(r"Answer (\d+) ends")
 _NOT_A_CALL = re.compile("The request was deleted|Still waiting after")
 

@@ -4,8 +4,8 @@
     python -m benchmarks.faults --replicas      # PostgreSQL's programs must be on PATH
 
 The seed fixes the script of requests and faults. Where in its work a kill finds the bot varies.
-The run fails unless all four counts are zero. Nothing leaves 127.0.0.1. To end a long run early,
-send it SIGUSR1: it skips to each remaining fault, and then judges the requests that were made.
+The run fails unless these are zero, and no deleted file is kept. Nothing leaves 127.0.0.1. To end
+a long run early, send it SIGUSR1: it skips to each remaining fault, and then judges the requests.
 """
 
 import argparse
@@ -33,6 +33,7 @@ SLACK_METHODS = (
     *("apps.connections.open", "assistant.threads.setStatus", "auth.test", "socket", "users.info"),
     *("chat.delete", "chat.postMessage", "chat.update", "usergroups.users.list"),
     *("conversations.history", "conversations.info", "conversations.replies"),
+    *("conversations.members", "files.info", "users.conversations", "users.list"),
 )
 
 
@@ -46,6 +47,7 @@ async def one_bot(
     script = [_kill] * kills + rare
     script += [_ask] * (requests - DURING_A_FAULT * len(script) - _during_outages(outage))
     rig.random.shuffle(script)
+    script.insert(len(script) // 2, _outsiders_come)
     script.insert(len(script) // 10, lambda rig: _outages(rig, outage))
     for step in script:
         await step(rig)
@@ -70,6 +72,7 @@ async def replicas(
     await ask_until(0.1)
     await _outages(rig, outage)
     await ask_until(0.3)
+    await _outsiders_come(rig)
     await _full_database_disk(rig, server)
     troubles = [
         (0.5, "pause", pause),
@@ -185,6 +188,19 @@ async def _events_vanish(rig: Rig) -> None:
     await rig.slack.events.resume()
     await rig.slack.link.disconnect()
     await rig.connected(1)
+
+
+async def _outsiders_come(rig: Rig) -> None:
+    """Each gets a new marker, so what the account said before must stay out of their prompts."""
+    customers = rig.customers
+    team, company = customers.accounts[:2]
+    for each in (team, company):
+        await customers.retire(each, within=PATIENCE)
+    rig.note("a guest in another channel of an internal customer")
+    await rig.link(customers.add_account("guest", team.customer))
+    rig.note("a second organization in a customer's channel")
+    stranger = customers.add_account("external", company.customer, company.channel)
+    await rig.slack.invite(stranger.user, stranger.channel)
 
 
 async def _spend_cap(rig: Rig) -> None:

@@ -1,7 +1,7 @@
 """Files from the thread, as content for the model.
 
-Text is fetched once and kept in the tool log. Images and PDFs are never stored, so the newest few
-are fetched again on each turn.
+Text is fetched once and kept in the tool log, and Slack is asked on each turn whether the file
+still exists. Images and PDFs are never stored, so the newest few are fetched again on each turn.
 """
 
 import base64
@@ -13,8 +13,8 @@ from dataclasses import replace
 from bot.agent.tools.tool import Json
 from bot.agent.tools.toolbox import fit
 from bot.agent.turn import Turn, unanswered
-from bot.slack.files import Files, SharedFile, UnreadableFileError
-from memory import ToolResult
+from bot.slack.files import DeletedFileError, Files, SharedFile, UnreadableFileError
+from memory import StaleError, ToolResult
 
 MOST_FILES = 5  # in one turn, newest first
 MOST_BYTES = 20_000_000  # as base64 this stays inside a request's 32 MB
@@ -31,6 +31,8 @@ async def attach(turn: Turn, files: Files, logged: Sequence[ToolResult]) -> dict
     for count, entry in enumerate(shared):
         reference = json.loads(entry.arguments)
         try:
+            if entry.text:  # also past the limit, since a tool can read any stored text
+                await files.look_up(reference)
             if count >= MOST_FILES:
                 why = f"I read at most {MOST_FILES} files at a time"
                 raise UnreadableFileError(reference.get("name") or "a file", why)
@@ -39,6 +41,9 @@ async def attach(turn: Turn, files: Files, logged: Sequence[ToolResult]) -> dict
                 raise UnreadableFileError(file.name, "the files are too large together")
             content = await _content(file, entry.id)
             turn.saw([entry.key])
+        except DeletedFileError:
+            await turn.memory.tool_log.delete(turn.ticket_id, entry.id)
+            raise StaleError("A file was deleted, so the turn starts again without it.") from None
         except UnreadableFileError as error:
             content = [{"type": "text", "text": str(error)}]
             if entry.message_id in newest:

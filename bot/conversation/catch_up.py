@@ -248,7 +248,7 @@ class HistoryReader:
             match job:
                 case Posted(post=post):
                     return post.ts not in stored and moment(post.ts) >= since
-                case Edited(post=post, edited_ts=edited_ts):
+                case Edited(post=post, edited_ts=edited_ts, lost_file=False):
                     return moment(edited_ts or post.ts) >= since
                 case Deleted(ts=ts):  # retention leaves tombstones too, so older ones need proof
                     return now - moment(ts) < SHORTEST_RETENTION

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from bot.conversation import threads
 from bot.conversation.cases import Case, Cases
 from bot.conversation.erasure import retract_queued
 from bot.conversation.events import (
+    AnswerDropped,
     CheckMarkRemoved,
     JobGaveUp,
     MessageDeleted,
@@ -19,13 +22,13 @@ from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Cards
 from bot.slack import events as slack_events
-from bot.slack.ids import moment
+from bot.slack.ids import file_result_id, moment
 from bot.slack.people import People
 from bot.slack.rooms import Rooms
 from bot.store.channels import Channels
 from bot.store.tables import PostKind
 from memory import Message, Role
-from memory.sql import CustomerWrite
+from memory.sql import CustomerWrite, tool_results
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +44,8 @@ class ChangeIntake:
     @feature.job(slack_events.Edited)
     async def take_edit(self, job: slack_events.Edited, lease: Lease) -> None:
         if (found := await self.cases.locate(job.channel, job.post.ts)) is None:
-            if self.parser.mentions_bot(job.post):  # the edit may have added the mention
+            # The edit may have added the mention.
+            if self.parser.mentions_bot(job.post) and not job.lost_file:
                 async with lease.finishing() as conn:
                     await self.queue.put(
                         conn, slack_events.Posted(channel=job.channel, post=job.post)
@@ -56,7 +60,8 @@ class ChangeIntake:
         spoken = await case.public_messages()
         # The text is already known if it was read from Slack before this event came.
         is_known = any(each.id == located.message_id and each.text == text for each in spoken)
-        had_reply = _had_reply(job, case, spoken) or (is_known and not parsed.message.mentions_bot)
+        asks_nothing = job.lost_file or (is_known and not parsed.message.mentions_bot)
+        had_reply = asks_nothing or _had_reply(job, case, spoken)
         event = MessageEdited(self.queue.clock(), parsed.message, case.channel, had_reply)
         edited_at = moment(job.edited_ts) if job.edited_ts else None
         async with case.finishing(lease) as tx:
@@ -88,6 +93,23 @@ class ChangeIntake:
                 await case.unfiltered_memory.tickets.delete(
                     thread.ticket_id, located.message_id, tx=tx
                 )
+        await self.cards.follow_memory()
+
+    @feature.job(slack_events.FileDeleted)
+    async def take_file_deletion(self, job: slack_events.FileDeleted, lease: Lease) -> None:
+        result_id = file_result_id(job.file_id)
+        async with self.queue.database.read() as conn:
+            holders = await conn.scalars(select(tool_results.c.ticket_key).filter_by(id=result_id))
+        for ticket_key in holders:
+            if (case := await self.cases.find(ticket_key)) is None:
+                continue
+            memory = case.unfiltered_memory
+            async with memory.transaction() as tx:
+                await memory.tool_log.delete(case.thread.ticket_id, result_id, tx=tx)
+                thread = await threads.get(tx.connection, ticket_key, lock=True)
+                if thread and thread.awaits_responder(thread.turn):
+                    again = AnswerDropped(tx.now, thread.turn, "file_deleted", rewrites=True)
+                    await self.cases.apply(tx.connection, ticket_key, again)
         await self.cards.follow_memory()
 
     @feature.job(slack_events.Overdue)

@@ -12,7 +12,7 @@ from enum import Flag, auto
 from bot.conversation.policy import IncomingMessage
 from bot.runtime.feature import Registry
 from bot.slack.events import Post
-from bot.slack.ids import moment
+from bot.slack.ids import file_result_id, moment
 from bot.slack.message_text import MENTION, mentioned_users, readable
 from bot.slack.people import People, Person
 from bot.store.channels import Channel
@@ -133,7 +133,9 @@ class ParsedPost:
         """Files are only listed in the tool log. They are fetched if an answer needs them."""
         ts = self.post.ts
         return [
-            ToolResult(f"file-{f['id']}", FILE_TOOL, json.dumps(f), "", moment(ts), message_id=ts)
+            ToolResult(
+                file_result_id(f["id"]), FILE_TOOL, json.dumps(f), "", moment(ts), message_id=ts
+            )
             for f in self.post.files or ()
         ]
 

@@ -58,11 +58,23 @@ class Edited(ChannelEvent):
     kind = "Edited"
     post: Post
     edited_ts: str | None = None
+    lost_file: bool = False  # that is the whole change, so it asks nothing new
 
 
 class Deleted(ChannelEvent):
     kind = "Deleted"
     ts: str
+
+
+class FileDeleted(Job):
+    """Slack does not say where the file was shared."""
+
+    kind = "FileDeleted"
+    file_id: str
+
+    @property
+    def key(self) -> str:
+        return f"file:{self.file_id}"
 
 
 class Overdue(ChannelEvent):

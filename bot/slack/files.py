@@ -13,10 +13,10 @@ from typing import Any, Self
 
 import aiohttp
 from PIL import Image, ImageOps
-from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
+from bot.slack.api import SlackError, slack_errors
 from bot.text.characters import UnknownEncodingError, decode
 from memory import CasekeepError, InvalidInputError
 from memory.text import MASK, mask
@@ -50,6 +50,13 @@ class UnreadableFileError(CasekeepError):
         self.reason = reason
 
 
+class DeletedFileError(UnreadableFileError):
+    """Slack says that the file was deleted. A file that it merely does not show may come back."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "it was deleted; share it again")
+
+
 class Files:
     def __init__(self, client: AsyncWebClient, session: aiohttp.ClientSession) -> None:
         self._client = client
@@ -66,7 +73,7 @@ class Files:
         """Takes a message's file object, Slack Connect's stub of one, or `{"id": ...}` alone."""
         try:
             if not _address(file) and not file.get("is_external"):
-                file = await self._look_up(str(file.get("id", "")))
+                file = await self.look_up(file)
             data = await self._download(file)
             contents = await asyncio.to_thread(read_contents, data)
         except InvalidInputError as error:
@@ -78,16 +85,20 @@ class Files:
             str(file.get("id", "")), _name(file), contents.media_type, contents.text, contents.data
         )
 
-    async def _look_up(self, file_id: str) -> Mapping[str, Any]:
+    async def look_up(self, file: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The whole file object. This raises if Slack no longer shows the file."""
         try:
-            response = await self._client.files_info(file=file_id)
-        except SlackApiError as error:
-            code = error.response.get("error") if isinstance(error.response.data, dict) else None
-            if code == "missing_scope":
-                raise InvalidInputError(_NO_ACCESS) from error
-            reason = f"Slack would not show it ({code or 'no answer'}); share it again"
-            raise InvalidInputError(reason) from error
-        return {"id": file_id, **(response.get("file") or {})}
+            with slack_errors():
+                found = (await self._client.files_info(file=file.get("id", ""))).get("file") or {}
+        except SlackError as error:
+            if error.code == "file_deleted":
+                raise DeletedFileError(_name(file)) from error
+            reason = f"Slack would not show it ({error.code}); share it again"
+            reason = _NO_ACCESS if error.code == "missing_scope" else reason
+            raise UnreadableFileError(_name(file), reason) from error
+        if found.get("mode") == "tombstone":
+            raise DeletedFileError(_name(file))
+        return {"id": file.get("id", ""), **found}
 
     async def _download(self, file: Mapping[str, Any]) -> bytes:
         if file.get("is_external") or file.get("mode") == "external":

@@ -17,6 +17,11 @@ def is_slack_ticket(id: str) -> bool:
     return re.fullmatch(r"S-[0-9a-f]{10}", id) is not None
 
 
+def file_result_id(file_id: str) -> str:
+    """The id of a shared file's entry in its ticket's tool log."""
+    return f"file-{file_id}"
+
+
 def moment(ts: str) -> datetime:
     """The time of a `ts`, which has more digits than a float can keep."""
     seconds, _, fraction = ts.partition(".")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from bot.jobs.job import Job
 from bot.slack import events as slack_events
 from bot.slack.ids import SLACK_USER, moment
 from bot.slack.message_text import readable
@@ -19,7 +20,7 @@ Payload = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class InboundJob:
-    job: slack_events.ChannelEvent | slack_events.Request | slack_events.ShowHome
+    job: Job
     name: str  # the same for every copy of it
     cancels: str | None = None  # the name of another delivery, which must now be ignored
 
@@ -53,6 +54,7 @@ def read_history(channel: str, message: Payload) -> Iterator[InboundJob]:
     yield _posted(channel, message)
     if message.get("edited"):
         yield _edited(channel, message, message["edited"].get("ts", ""))
+    yield from _lost_files(channel, message)
     for reaction in message.get("reactions") or ():
         if reaction.get("name") == CHECK_MARK:
             for user in reaction.get("users") or ():
@@ -98,6 +100,8 @@ def _event(body: Payload) -> Iterator[InboundJob]:
             yield InboundJob(slack_events.MemberJoined(channel=channel, user=user), "")
         case {"type": "member_left_channel", "channel": str(channel)}:
             yield InboundJob(slack_events.MemberLeft(channel=channel), name)
+        case {"type": "file_deleted", "file_id": str(file_id)}:
+            yield _file_deleted(file_id)
         case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
             yield InboundJob(slack_events.Renumbered(channel=new, former_id=old), name)
 
@@ -112,12 +116,17 @@ def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]
             yield deleted(channel, ts)
         case {"subtype": "message_changed", "message": message} if is_content(message):
             before = event.get("previous_message")
+            is_same_edit = before and before.get("edited") == message.get("edited")
+            if is_same_edit and (lost := _lost_files(channel, message)):
+                yield from lost
+                return
             if before and readable(before, {}) == readable(message, {}):
                 return  # a link preview, or a new reply count
             changed_ts = (message.get("edited") or {}).get("ts") or event.get("ts") or message["ts"]
             if message.get("edited") and moment(changed_ts) - moment(message["ts"]) < _LAST_RETRY:
                 yield _posted(channel, message, **room)  # in case the edit overtook the original
             yield _edited(channel, message, changed_ts)
+            yield from _lost_files(channel, message)
         # An app from an older manifest hears of arrivals and departures by these notices alone.
         case {"subtype": "channel_join" | "group_join", "user": user}:
             yield InboundJob(slack_events.MemberJoined(channel=channel, user=user), "")
@@ -144,6 +153,22 @@ def _edited(channel: str, message: Payload, changed_ts: str) -> InboundJob:
 def deleted(channel: str, ts: str) -> InboundJob:
     job = slack_events.Deleted(channel=channel, ts=ts)
     return InboundJob(job, f"delete:{channel}:{ts}", cancels=f"post:{channel}:{ts}")
+
+
+def _lost_files(channel: str, message: Payload) -> list[InboundJob]:
+    """A deleted file leaves a tombstone in its message, whose stored text has the file's name."""
+    ids = [file["id"] for file in message.get("files") or () if file.get("mode") == "tombstone"]
+    if not ids:
+        return []
+    edited_ts = (message.get("edited") or {}).get("ts") or message["ts"]
+    edit = slack_events.Edited(
+        channel=channel, post=to_post(message), edited_ts=edited_ts, lost_file=True
+    )
+    return [*map(_file_deleted, ids), InboundJob(edit, f"lost:{channel}:{message['ts']}:{ids}")]
+
+
+def _file_deleted(file_id: str) -> InboundJob:
+    return InboundJob(slack_events.FileDeleted(file_id=file_id), f"file:{file_id}")
 
 
 def _check_name(job: slack_events.Checked) -> str:

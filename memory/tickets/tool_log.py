@@ -7,6 +7,7 @@ from functools import partial
 
 from sqlalchemy import Executable, bindparam, select
 
+from memory.erasure import edits
 from memory.errors import ErasedError
 from memory.records import ToolResult
 from memory.scope import CustomerWrite, Scope, no_ticket
@@ -42,6 +43,12 @@ class ToolLog:
             if not await change.connection.scalar(_TICKET, {"key": key}):
                 raise no_ticket(ticket_id)
             return await put(change, ticket_id, result)
+
+    async def delete(self, ticket_id: str, id: str, *, tx: CustomerWrite | None = None) -> None:
+        """Erases a result and what cites it. Work that may have read it can store nothing more."""
+        async with self._scope.write(tx) as change:
+            await edits.delete_result(self._scope, change, change.key("tool", ticket_id, id))
+            await change.make_handles_stale()
 
     async def get(self, ticket_id: str, id: str) -> ToolResult | None:
         return next(iter(await self._select(_ONE, "tool", ticket_id, id)), None)

@@ -1,9 +1,12 @@
 import io
 
+import pytest
 from PIL import Image
 
+from bot.slack.manifest import EVENTS
 from memory import Section
-from tests.support.claude_replies import call
+from tests.support.claude_replies import Gate, call, say
+from tests.support.stores import sqlite_only
 from tests.support.world import SSO
 
 
@@ -32,9 +35,79 @@ async def test_a_screenshot_goes_to_the_model_and_a_log_is_trimmed_and_fetched_o
     await world.say(world.dana, root, "What happened at step 1234?")
     found, past_the_offset = world.prompts[-1].results("read_result")
     assert "step 1234 done" in found and "No match" in past_the_offset
-    assert [each.arguments["file"] for each in world.slack.called("files.info")].count(
+    assert [each.arguments["file"] for each in world.slack.called("download")].count(
         files[1].id
     ) == 1
+
+
+@sqlite_only
+@pytest.mark.parametrize("way", ["event", "tombstone", "catching up", "next turn"])
+async def test_a_deleted_file_leaves_the_disk_with_the_answers_that_read_it(world, way, tmp_path):
+    slack = world.slack
+    root = await world.say(world.dana, world.acme, SSO)
+    world.claude.answers.add("Your log names quokka-9.")
+    log = slack.add_file("app.log", "ERROR on host quokka-9")
+    await world.say(world.dana, root, "Here is the log", files=[log])
+    assert b"quokka-9" in (await on_disk(world, tmp_path))
+    if way == "catching up":
+        await world.check(world.dana, root)
+        await world.wait(days=30)
+        await world.start()
+        await world.settle()
+        slack.events.drop()
+    elif way != "event":
+        slack.events.subscriptions = {*EVENTS} - {"file_deleted"}
+    posted = len(world.replies(root))
+
+    await slack.delete_file(log, changes_message=way == "tombstone")
+    if way == "catching up":
+        await slack.events.resume()
+        await world.start()
+    elif way == "next turn":
+        await slack.post(world.dana, root, "What else can I try?")
+        posted += 1
+    await world.settle()
+    left = await on_disk(world, tmp_path)
+    assert b"quokka-9" not in left and b"Here is the log" in left
+    assert len(world.replies(root)) == posted
+    assert way != "next turn" or "quokka-9" not in world.prompts[-1].text
+
+
+async def test_a_deleted_files_name_leaves_its_message_and_nothing_is_answered_again(world):
+    log = world.slack.add_file("payroll.log", "ERROR x")
+    root = await world.say(world.mo, world.general, f"{world.at_bot} See this", files=[log])
+    assert "payroll.log" in str(await world.tickets(world.mo.id))
+    await world.slack.delete_file(log)
+    await world.settle()
+    assert "payroll.log" not in str(await world.tickets(world.mo.id))
+    assert len(world.replies(root)) == len(world.prompts) == 1
+
+
+async def on_disk(world, tmp_path):
+    await world.memory.maintain()
+    return b"".join(each.read_bytes() for each in (tmp_path / "data").glob("casekeep.db*"))
+
+
+async def test_an_answer_under_way_is_written_again_without_a_deleted_file(world):
+    world.claude.answers.add(say("Your log names quokka-9.").behind(gate := Gate()), "Try again.")
+    log = world.slack.add_file("app.log", "ERROR on host quokka-9")
+    root = await world.slack.post(world.dana, world.acme, "See the log", files=[log])
+    await gate.reached()
+    await world.slack.delete_file(log, changes_message=False)
+    await world.slack.until(lambda: world.harness.bot.worker.outcomes["FileDeleted", "done"])
+    gate.open()
+    await world.settle()
+    [reply] = world.replies(root)
+    assert "Try again." in reply and "quokka-9" not in world.prompts[-1].text
+
+
+async def test_a_file_that_slack_fails_to_show_is_withheld_and_not_deleted(world):
+    log = world.slack.add_file("app.log", "ERROR on host quokka-9")
+    root = await world.say(world.dana, world.acme, "See the log", files=[log])
+    world.slack.faults.error("files.info", "file_not_found")
+    for _ in range(2):
+        await world.say(world.dana, root, "What else can I try?")
+    assert ["quokka-9" in each.text for each in world.prompts] == [True, False, True]
 
 
 async def test_a_login_page_in_place_of_a_file_is_a_failed_download_and_the_reply_says_so(world):

@@ -1,4 +1,4 @@
-"""People act at random, the bot restarts and Slack fails. No request is lost or answered twice."""
+"""People act at random, the bot restarts and Slack fails. Nothing is lost, doubled or leaked."""
 
 import asyncio
 import random
@@ -6,11 +6,15 @@ import re
 from collections import Counter
 
 import pytest
+from sqlalchemy import select
 
 from bot.conversation.cases import Cases
+from memory.sql import tool_results
 from tests.support.claude_replies import call, say
 
 ACTIONS = 70
+OUTSIDER = " for an outsider"
+SECRET = "quokka-9"
 REQUEST = re.compile(r"req-\d+")
 METHODS = ("chat.postMessage", "users.info", "conversations.info", "conversations.replies")
 
@@ -31,6 +35,12 @@ class Walk:
         self.checked = set()
         self.with_a_person = set()  # threads in which someone replied, or pressed Resolved
         self.count = 0
+        self.files = []  # that have been shared, and still exist
+        self.askers = [(world.dana, world.acme), (world.gus, world.globex)]
+        self.outsiders = {
+            world.general: world.slack.add_user("Gil", "guest"),
+            world.acme: world.slack.add_user("Ines", "external", organization="Initech"),
+        }
 
     def text(self):
         self.count += 1
@@ -46,10 +56,13 @@ class Walk:
         return [each for each, root in self.root_of.items() if each is root]
 
     async def ask(self):
-        user, channel = self.pick(
-            [(self.world.dana, self.world.acme), (self.world.gus, self.world.globex)]
-        )
-        root = await self.slack.post(user, channel, self.text())
+        await self.ask_as(*self.pick(self.askers))
+
+    async def ask_as(self, user, channel, mark=""):
+        text, files = self.text() + mark, []
+        if self.random.random() < 0.3:
+            self.files += (files := [self.slack.add_file("export.log", "ERROR no space left")])
+        root = await self.slack.post(user, channel, text, files=files)
         self.root_of[root] = root
 
     async def follow_up(self):
@@ -72,6 +85,18 @@ class Walk:
         message = self.pick(self.root_of)
         await self.slack.delete(message)
         del self.root_of[message]
+
+    async def delete_file(self):
+        if self.files:
+            file = self.files.pop(self.random.randrange(len(self.files)))
+            await self.slack.delete_file(file, changes_message=self.random.random() < 0.5)
+
+    async def outsider_asks(self):
+        """A guest comes to an internal channel, or a second organization to a customer's."""
+        channel, user = self.pick(self.outsiders.items())
+        if user.id not in channel.members:
+            await self.slack.invite(user, channel)
+        await self.ask_as(user, channel, OUTSIDER)
 
     async def toggle_check_mark(self):
         root = self.pick(self.roots)
@@ -98,7 +123,7 @@ class Walk:
         weights = {
             self.ask: 5, self.follow_up: 6, self.reply_as_engineer: 1, self.edit: 3, self.delete: 3,
             self.toggle_check_mark: 3, self.click: 2, self.outage: 1, self.restart: 0.5,
-            self.pause: 5,
+            self.pause: 5, self.delete_file: 2, self.outsider_asks: 1.5,
         }  # fmt: skip
         for action in self.random.choices(list(weights), list(weights.values()), k=ACTIONS):
             await (action if self.roots else self.ask)()
@@ -117,7 +142,13 @@ class Walk:
     indirect=["database_url"],
 )
 async def test_no_request_is_lost_or_doubled(world, seed):
+    await world.link(world.general, "internal")
+    await world.link(finance := world.slack.add_channel("finance"), "internal")
+    for user, channel in [(world.dana, world.acme), (world.mo, finance)]:
+        await world.solve(user, channel, "Export fails", f"Restart {SECRET}, and export again.")
     world.claude.answers.default = echo
+    world.harness.enforce_tiers()
+    await world.start()
     walk = Walk(world, seed)
     await walk.run()
 
@@ -126,7 +157,8 @@ async def test_no_request_is_lost_or_doubled(world, seed):
         covers = Counter(each for text in world.replies(root) for each in REQUEST.findall(text))
         case, _ = await world.harness.bot.parts[Cases].locate(root.channel.id, message.ts)
         thread = case.thread
-        staff_know = thread.waiting_since and (thread.needs_person or thread.taken)
+        was_left = not thread.belongs_in(case.channel)  # it is on staff's queue, with no card
+        staff_know = thread.waiting_since and (thread.needs_person or thread.taken or was_left)
         closed_by_people = root in walk.with_a_person or (thread.resolved and root in walk.checked)
         assert covers[request] or staff_know or closed_by_people or thread.check_marks, request
         assert not (thread.answer_due or thread.triage), request
@@ -139,3 +171,9 @@ async def test_no_request_is_lost_or_doubled(world, seed):
     tags = Counter(str(post.metadata) for post in tagged)
     assert [post.text for post in tagged if tags[str(post.metadata)] > 1] == []
     assert await world.harness.bot.queue.failures() == []
+
+    assert {OUTSIDER in each.user_text for each in world.prompts if SECRET in each.text} <= {False}
+    async with world.memory.database.read() as conn:
+        logged = set(await conn.scalars(select(tool_results.c.id)))
+    assert not logged & {f"file-{id}" for id in world.slack.deleted_files}
+    assert [each.method for each in world.slack.rejected if each.error == "ratelimited"] == []

@@ -84,7 +84,7 @@ class UnreliableEvents(Events):
         super().__init__(workspace, link)
         self.retry_delays = retry_delays
         self.deliveries = []
-        self._subscriptions = subscriptions
+        self.subscriptions = subscriptions
         self._held = None
         self._dropping = False
 
@@ -105,7 +105,7 @@ class UnreliableEvents(Events):
     def _dispatch(self, delivery, channel):
         kind = delivery.body["event"]["type"]
         name = f"message.{scope_prefix(channel)}" if kind == "message" else kind
-        if self._subscriptions is not None and name not in (*self._subscriptions, "app_mention"):
+        if self.subscriptions is not None and name not in (*self.subscriptions, "app_mention"):
             return
         self.deliveries.append(delivery)
         if self._dropping:

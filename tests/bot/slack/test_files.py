@@ -95,7 +95,7 @@ async def test_a_failed_download_says_why(slack, path, reason):
 
 @pytest.mark.parametrize(
     ("error", "reason"),
-    [("file_deleted", "file_deleted"), ("missing_scope", "files:read"), ("outage", "no answer")],
+    [("file_deleted", "file_deleted"), ("missing_scope", "files:read"), ("outage", "http_503")],
 )
 async def test_a_failed_look_up_says_why(slack, error, reason):
     with pytest.raises(UnreadableFileError, match=reason):
