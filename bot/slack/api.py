@@ -144,6 +144,14 @@ class Slack:
         listed = pages(self.client.users_conversations, "channels", types=types)
         return {info["id"]: info async for info in listed if not info.get("is_archived")}
 
+    async def dm_with(self, user: str) -> str:
+        """The id of the bot's DM with this user. Empty if there is none, or we may not list DMs."""
+        if "im:read" in self.scopes:
+            async for each in pages(self.client.users_conversations, "channels", types="im"):
+                if each.get("user") == user:
+                    return str(each["id"])
+        return ""
+
     async def members(self, channel: str) -> list[str]:
         return [
             id async for id in pages(self.client.conversations_members, "members", channel=channel)

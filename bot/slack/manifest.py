@@ -15,7 +15,7 @@ SCOPES = {
     "groups:history": "Read messages in the private channels that the bot was invited to",
     "groups:read": "Learn which guests and organizations can read a private channel",
     "im:history": "Read DMs with the bot",
-    "im:read": "List the bot's DMs, to find a first DM that came while it was down",
+    "im:read": "List the bot's DMs, to find a first DM that it missed and to send no alert twice",
     "reactions:read": "See the check mark that resolves a thread",
     "usergroups:read": "List the members of a user group named in `CASEKEEP_STAFF`",
     "users:read": "Tell customers, guests, members and admins apart, and get their names",

@@ -62,12 +62,14 @@ class Outbox:
     async def posted_before(self, lease: Lease) -> list[str]:
         """The `ts` of each message that earlier runs of this job did post."""
         if unsure := lease.progress.get("unsure"):
-            found, is_stray = await self._find(**unsure)
+            target = unsure["channel"]
+            channel = await self._slack.dm_with(target) if is_user_id(target) else target
+            found, is_stray = await self._find(channel, unsure["thread_ts"], unsure["tag"])
             sent = [*lease.progress["sent"], *found[:1]]
             places = lease.progress.setdefault("places", {})
-            places |= {ts: Place(unsure["channel"], ts) for ts in found}
+            places |= {ts: Place(channel, ts, target if is_user_id(target) else "") for ts in found}
             await lease.save_progress(sent=sent, unsure=None, doubted=unsure["tag"])
-            await self._delete_surplus(unsure["channel"], found, is_stray)
+            await self._delete_surplus(channel, found, is_stray)
         return list(lease.progress.get("sent", ()))
 
     def is_all_posted(self, lease: Lease) -> bool:
@@ -98,13 +100,13 @@ class Outbox:
                 lease.progress |= {"unsure": None}
                 raise
             if lease.progress.get("doubted") == tag:
-                ts = await self._keep_first(message, tag) or ts
+                ts = await self._keep_first(channel, message.thread_ts, tag) or ts
             sent = [*sent, ts]
             user = message.channel if is_user_id(message.channel) else ""
             lease.progress.setdefault("places", {})[ts] = Place(channel, ts, user)
             lease.progress |= {"sent": sent, "unsure": None}
             if lease.has_expired:  # we stalled in mid-post, so another worker may have posted too
-                await self._keep_first(message, tag)
+                await self._keep_first(channel, message.thread_ts, tag)
                 await lease.save_progress()
         return sent
 
@@ -205,8 +207,8 @@ class Outbox:
 
     async def _find(self, channel: str, thread_ts: str | None, tag: str) -> tuple[list[str], bool]:
         """The copies of a post, oldest first, and whether they fell outside a deleted thread."""
-        if channel[0] in "UW":
-            return [], False  # a DM cannot be read by user id; these are alerts, not answers
+        if not channel:
+            return [], False
         thread = thread_ts and await self._slack.replies(
             channel, thread_ts, include_all_metadata=True
         )
@@ -226,11 +228,11 @@ class Outbox:
                 break
         return recent
 
-    async def _keep_first(self, message: Outgoing, tag: str) -> str | None:
+    async def _keep_first(self, channel: str, thread_ts: str | None, tag: str) -> str | None:
         """Deletes all copies but the oldest, so that two workers at once agree on which stays."""
         with suppress(SlackError, Later):
-            found, is_stray = await self._find(message.channel, message.thread_ts, tag)
-            await self._delete_surplus(message.channel, found, is_stray)
+            found, is_stray = await self._find(channel, thread_ts, tag)
+            await self._delete_surplus(channel, found, is_stray)
             return next(iter(found), None)
         return None
 

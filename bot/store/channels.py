@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, Row, bindparam, case, literal, or_, select, update
+from sqlalchemy import ColumnElement, Executable, Row, bindparam, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.mode import Mode
 from bot.store.tables import channels
 from memory import CUSTOMER_VIEW, Audience, Circle, View
-from memory.sql import Database, UtcDateTime, customers, new_key
+from memory.sql import Database, customers, new_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,23 +146,22 @@ class Channels:
         return await self.find(slack_id) or fresh
 
     async def mark_new(self, slack_ids: Collection[str], now: datetime) -> None:
-        """Gives a time to catch up from to each of these rooms that has none, or has no row yet.
+        """Stores the rooms that are new, and gives each that was never read a time to read from.
 
         Its first post may have come at any time since the other rooms were last read.
         """
         known = {each.slack_id: each for each in await self.all()}
         marks = (max(e.caught_up_at, e.since) for e in known.values() if e.caught_up_at)
         mark = min(marks, default=now)
-        for slack_id in slack_ids:
-            channel = known.get(slack_id) or await self.ensure(slack_id, mark)
-            if channel.caught_up_at is None:
-                since = min(channel.since, mark)
-                # A link's own time stands, and staff may be linking the channel just now.
-                start = case(
-                    (channels.c.link_mode.is_(None), literal(since, UtcDateTime)),
-                    else_=channels.c.since,
-                )
-                await self.change(channel, since=start, caught_up_at=since)
+        for slack_id in {*slack_ids} - known.keys():
+            await self.ensure(slack_id, mark)
+        unread = update(channels).where(channels.c.caught_up_at.is_(None))
+        is_unlinked = channels.c.link_mode.is_(None)  # a link's own time stands
+        async with self._database.write() as conn:
+            await conn.execute(
+                unread.where(is_unlinked, channels.c.since > mark).values(since=mark)
+            )
+            await conn.execute(unread.values(caught_up_at=channels.c.since))
 
     async def change(self, channel: Channel, **values: Any) -> Channel:
         async with self._database.write() as conn:

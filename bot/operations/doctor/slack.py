@@ -63,7 +63,8 @@ async def scopes(slack: Slack) -> AsyncIterator[CheckResult]:
     elif "im:read" not in slack.scopes:
         # A bot's token cannot list the app's events, but these came together with that scope.
         yield warning(
-            "The app lacks im:read, so a first DM that comes while the bot is down is missed. "
+            "The app lacks im:read, so a first DM that comes while the bot is down is missed, "
+            "and an alert by DM can come twice. "
             "It probably lacks two events as well. Without file_deleted, a deleted file's text "
             "can stay on disk until its thread is next read. Without member_left_channel, "
             "answers can stay narrow for ten minutes after a guest has left.",
