@@ -8,6 +8,7 @@ from sqlalchemy import event, select
 
 from bot.conversation import compose
 from bot.conversation.parser import MessageParser
+from bot.runtime.staff import Notify
 from bot.slack.api import Slack
 from bot.store.tables import jobs
 from tests.support import claude
@@ -205,12 +206,12 @@ async def test_staff_hear_of_a_question_in_a_channel_that_was_archived(world):
     assert "needs a person" in alert
 
 
-async def test_a_card_by_dm_comes_once_though_slacks_response_is_lost(world):
-    await world.start(casekeep_staff_channel=None)
-    world.slack.faults.lose_response(POST, times=2)
-    await ask(world, text="Get me a human")
-    assert len(world.replies(world.slack.dm(world.sam))) == 1
-    assert world.sam.id in [each.arguments["channel"] for each in world.slack.called(POST)[:2]]
+async def test_an_alert_by_dm_comes_once_though_slacks_response_is_lost(world):
+    world.slack.faults.lose_response(POST)
+    async with world.memory.database.write() as conn:
+        await world.harness.bot.queue.put(conn, Notify(text="Heads up", user=world.sam.id))
+    await world.hurry()
+    assert world.replies(world.slack.dm(world.sam)) == ["Heads up"]
 
 
 async def test_with_the_staff_channel_archived_staff_are_called_by_dm(world):

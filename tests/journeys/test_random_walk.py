@@ -160,6 +160,7 @@ async def test_no_request_is_lost_or_doubled(world, seed):
         was_left = not thread.belongs_in(case.channel)  # it is on staff's queue, with no card
         staff_know = thread.waiting_since and (thread.needs_person or thread.taken or was_left)
         closed_by_people = root in walk.with_a_person or (thread.resolved and root in walk.checked)
+        closed_by_people |= was_left and thread.history.rating_asked  # it went on in a new ticket
         assert covers[request] or staff_know or closed_by_people or thread.check_marks, request
         assert not (thread.answer_due or thread.triage), request
     for root in walk.roots:
