@@ -191,11 +191,14 @@ class Customers:
         return fault_tally.judge(self._conversation(thread))["lost"] > 0
 
     def _conversation(self, thread: Thread) -> Conversation:
+        account = thread.account
+        cards = [self._card_texts[card.ts] for card in thread.cards if not card.deleted]
         return Conversation(
-            thread.account.marker,
+            account.marker,
             list(thread.requests.values()),
             [post.visible_text for post in self._slack.answers(thread.root)],
-            [self._card_texts[card.ts] for card in thread.cards if not card.deleted],
+            # Staff may see the whole of the customer that an outsider has joined.
+            [card.replace(account.customer, account.marker) for card in cards],
         )
 
 
