@@ -30,6 +30,7 @@ from memory.records import (
     Verdict,
     utc_now,
 )
+from memory.records.accounts import Account, Note, NoteKind
 from memory.records.issues import (
     Issue,
     IssueHit,
@@ -90,6 +91,7 @@ __all__ = [
     "CUSTOMER_VIEW",
     "EVERYTHING",
     "STAFF_VIEW",
+    "Account",
     "Answer",
     "Audience",
     "Brief",
@@ -125,6 +127,8 @@ __all__ = [
     "MemoryManager",
     "Message",
     "NotFoundError",
+    "Note",
+    "NoteKind",
     "Page",
     "Procedure",
     "ProcedureHit",

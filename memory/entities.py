@@ -76,6 +76,7 @@ class Graph:
     connection: AsyncConnection
     customer_key: str
     conditions: Conditions
+    aliases: Sequence[Sequence[str]] = ()  # groups of names that mean one entity
 
     async def most_named(self) -> list[Entity]:
         """Each comes with a few ties."""
@@ -96,6 +97,7 @@ class Graph:
         stated = [e for t in newest if t.summary for e in t.summary.entities]
         own = [each for each in stated if key in map(name_key, (each.name, *each.aliases))]
         names = {name_key(n): n for each in own for n in (each.name, *each.aliases)}
+        names = self._same_as(key) | names
         if len(names) > 1:
             newest, count = await self._newest(names)
         keys = {key, *names}
@@ -127,6 +129,7 @@ class Graph:
 
     async def _step(self, walk: _Walk, paths: _Paths) -> _Paths:
         """Reaches the tickets that have these names. Returns the names that they tie them to."""
+        paths = {same: path for key, path in paths.items() for same in (key, *self._same_as(key))}
         names = [name for name in paths if name not in walk.followed][:_MOST_NAMES]
         walk.followed.update(names)
         onward: _Paths = {}
@@ -167,6 +170,11 @@ class Graph:
         rows = (await self.connection.execute(query.limit(_MOST_TICKETS))).all()
         found = await load_tickets(self.connection, [row.key for row in rows])
         return [found[row.key] for row in rows if row.key in found], rows[0].total if rows else 0
+
+    def _same_as(self, key: str) -> dict[str, str]:
+        """The names that were merged with this one, by their keys."""
+        groups = ({name_key(name): name for name in group} for group in self.aliases)
+        return next((group for group in groups if key in group), {})
 
     def _mentions(self, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
         ours = mentions.c.customer_key == self.customer_key

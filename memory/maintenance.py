@@ -1,35 +1,30 @@
 """The daily job, and the upkeep of the search index between its runs."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
 from sqlalchemy import exists, func, select
 
+from memory.accounts.alike import note_alike_tickets
 from memory.erasure import finish_erasures, is_scrub_due, scrub
 from memory.erasure.removal import Removal, Targets
 from memory.errors import InvalidInputError, StaleError
 from memory.issues import has_open_issue
-from memory.recall.brief import RECURRING
 from memory.recall.shelves import EveryoneShelf, OwnShelf
 from memory.records import Customer, Role
 from memory.records.results import Maintenance
 from memory.scope import Scope, Services, customer_ids
 from memory.search.documents import EVERYONE, TEAM
 from memory.search.index import Progress
-from memory.search.shelf import Shelf
-from memory.store.rows import AnyRow, audience_of, record_of
+from memory.store.rows import record_of
 from memory.store.tables import (
-    child_key,
     customers,
     messages,
     promises,
     team,
     tickets,
 )
-from memory.store.tombstones import Gone, Tombstones
 from memory.tickets.learning import add_kinds
 
 _NEWEST = select(func.max(tickets.c.revision)).where(tickets.c.customer_key == customers.c.key)
@@ -37,7 +32,6 @@ _VERSIONS = select(
     *customers.c["key", "lessons_version"], _NEWEST.scalar_subquery().label("newest")
 )
 
-_MOST_COMPARED = 1500  # of a customer's newest tickets; every one is compared with every other
 
 _LANGUAGE_SAMPLE = (
     select(func.substr(messages.c.text, 1, 600))
@@ -120,7 +114,7 @@ class Indexer:
 async def maintain(
     services: Services, indexer: Indexer, retention_days: int | None, dry_run: bool
 ) -> Maintenance:
-    """Expires old tickets, finds recurring problems, mends the index and scrubs the disk."""
+    """Expires old tickets, notes those that look alike, mends the index and scrubs the disk."""
     before = None if retention_days is None else _cutoff(services, retention_days)
     if not dry_run:
         await finish_erasures(services)
@@ -135,7 +129,7 @@ async def maintain(
                 expired += await _expire(scope, before, dry_run)
             if not dry_run:
                 await add_kinds(scope)
-            insights += await _consolidate(scope, dry_run)
+            insights += await note_alike_tickets(scope, dry_run)
         except StaleError:
             continue  # an erasure got there first, and the next run will see to what is left
     if dry_run:
@@ -182,45 +176,6 @@ async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
             keys = set(await change.connection.scalars(old))  # one may have been reopened
             await Removal(change).expire(Targets(tickets=keys, promises=done))
     return len(keys)
-
-
-async def _consolidate(scope: Scope, dry_run: bool) -> int:
-    """Labels the tickets of each recurring problem. A label holds no text to outlive them."""
-    services = scope.services
-    query = select(
-        *tickets.c["key", "id", "created_at", "circle", "room", "significant", "insight"]
-    )
-    async with services.database.read() as connection:
-        key = await scope.key(connection)
-        query = query.where(tickets.c.customer_key == key).order_by(tickets.c.created_at.desc())
-        rows = (await connection.execute(query)).all()
-        tombstones = await Tombstones.load(connection, services.salts, scope.customer_id)
-    if len(rows) < RECURRING:
-        return 0
-    newest = [row for row in rows if row.significant][:_MOST_COMPARED]
-    loader = await services.search.loader(OwnShelf(services, key))
-    entries = await loader.entries([row.key for row in newest])
-    labels = await asyncio.to_thread(lambda: _labels(newest, Shelf(entries), tombstones))
-    changed = {row.key: labels.get(row.key) for row in rows if row.insight != labels.get(row.key)}
-    if changed and not dry_run:
-        async with scope.write() as change:
-            for ticket_key, label in changed.items():
-                await change.update_ticket(ticket_key, insight=label)
-    return len({label for label in changed.values() if label})
-
-
-def _labels(rows: Sequence[AnyRow], shelf: Shelf, tombstones: Tombstones) -> dict[str, str]:
-    by_audience: dict[tuple[str, str], set[str]] = {}
-    for row in rows:
-        if not tombstones.covers(Gone.INSIGHT, row.id, at=row.created_at):
-            by_audience.setdefault(audience_of(row).reach, set()).add(row.key)
-    groups = [group for keys in by_audience.values() for group in shelf.groups(keys)]
-    return {
-        key: f"I-{child_key(group[-1], 'insight')[:10]}"
-        for group in groups
-        if len(group) >= RECURRING
-        for key in group
-    }
 
 
 async def check_language(services: Services) -> tuple[str, str] | None:

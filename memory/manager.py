@@ -12,6 +12,8 @@ from sqlalchemy import Table, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
+from memory.accounts.consolidation import consolidate
+from memory.accounts.counted import read_account
 from memory.docs import Docs
 from memory.entities import LONGEST_NAME, Graph
 from memory.erasure import erase, finish_erasures, ledger, plan
@@ -29,7 +31,9 @@ from memory.promises import Promises, TeamPromises
 from memory.recall import items, recall
 from memory.recall.everyone import likeness, search_everyone
 from memory.recall.shelves import OwnShelf
+from memory.recall.visible import load_visible
 from memory.records import Clock, Customer, Message, Ticket, in_utc, utc_now
+from memory.records.accounts import Account
 from memory.records.lessons import Entity, ProcedureStatus
 from memory.records.results import (
     CustomerHit,
@@ -64,6 +68,7 @@ from memory.store.tables import claims, customers, procedures, tickets
 from memory.store.tickets import Learning, shown_by, ticket_filter
 from memory.store.tombstones import Tombstones
 from memory.tickets import Tickets, sanitizer
+from memory.tickets.proposals import Extractor
 from memory.tickets.tool_log import ToolLog
 from memory.visibility import EVERYTHING, View
 
@@ -118,6 +123,17 @@ class CustomerMemory:
         as_of = as_of and in_utc(as_of)
         return await recall(self._scope, query, as_of, ticket, limit, wanted, without)
 
+    async def account(self) -> Account:
+        """The customer's page."""
+        return await read_account(self._scope)
+
+    async def consolidate(self, extractor: Extractor) -> bool:
+        """Has a model write the page's notes, and tidy the facts. False if nothing was changed.
+
+        It makes no call if the customer's memory is as the model last read it.
+        """
+        return await consolidate(self._scope, extractor)
+
     async def entities(self, name: str = "", *, without: Collection[str] = ()) -> list[Entity]:
         """The entity with this name or alias, or with no name the 50 that most tickets name.
 
@@ -125,8 +141,9 @@ class CustomerMemory:
         """
         limits.check_length(name, LONGEST_NAME, "An entity's name")
         shown = [shown_by(self.view), tickets.c.key.not_in(without)]
+        visible = await load_visible(self._scope)
         async with self._scope.services.database.read() as connection:
-            graph = Graph(connection, await self._scope.key(connection), shown)
+            graph = Graph(connection, visible.key, shown, visible.aliases)
             if not name.strip():
                 return await graph.most_named()
             return [entity] if (entity := await graph.entity(name)) else []

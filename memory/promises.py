@@ -1,9 +1,9 @@
 """Promises: what we or a customer said would be done. Each stays in the brief until it is."""
 
 import builtins
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, select, update
@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
 from memory.errors import ErasedError, InvalidInputError, NotFoundError
-from memory.records import Customer, grounding
+from memory.records import Closure, Customer, grounding
 from memory.records.lessons import Promise
 from memory.scope import CustomerWrite, Scope, Services
 from memory.store.rows import columns_of, note_changes, record_of
@@ -36,6 +36,7 @@ _PROMISES = (
     .order_by(promises.c.due.nulls_last(), promises.c.made_at, promises.c.id)
 )
 
+_OLD_AFTER = timedelta(days=30)
 _IS_OPEN = promises.c.done_at.is_(None)
 _OPEN = _PROMISES.where(promises.c.customer_key == bindparam("customer"), _IS_OPEN)
 
@@ -147,6 +148,23 @@ class TeamPromises:
         customer_id = (await self.get(id, private=private)).customer
         await Promises(Scope(self._services, customer_id, EVERYTHING)).done(id)
         return await self.get(id, private=private)
+
+    async def old_imported(self) -> builtins.list[Promise]:
+        """The open ones from imported tickets that are a month past their date, or as old."""
+        cutoff = self._services.now() - _OLD_AFTER
+        is_old = (promises.c.due < cutoff.date()) | (
+            promises.c.due.is_(None) & (promises.c.made_at < cutoff)
+        )
+        predates_customer = promises.c.made_at < customers.c.created_at
+        is_imported = (tickets.c.closure == Closure.IMPORTED) | (
+            tickets.c.key.is_not(None) & predates_customer
+        )
+        return await self._load(False, _IS_OPEN, is_old, is_imported)
+
+    async def close(self, given: Sequence[Promise]) -> None:
+        for customer_id in {each.customer for each in given}:
+            async with Scope(self._services, customer_id).write() as change:
+                await close_promises(change, [e.id for e in given if e.customer == customer_id])
 
     async def hand_over(self, ids: Collection[str], owner: str) -> None:
         async with self._services.database.write() as connection:

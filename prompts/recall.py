@@ -8,7 +8,7 @@ from prompts.template import fill
 
 Part = Literal[
     "issues", "strong", "procedure", "docs", "weak", "tied", "constraints", "facts",
-    "claims", "open", "actions", "decisions", "insights",
+    "claims", "open", "actions", "decisions", "notes", "recent",
 ]  # fmt: skip
 
 

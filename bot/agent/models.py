@@ -27,7 +27,7 @@ Advise = Callable[[Message, str, str | None], Awaitable[str]]
 class Models:
     memory: MemoryManager
     responder: Responder
-    extractor_for: Callable[[str], Extractor | None]  # by the key of the ticket that pays
+    extractor_for: Callable[[str | None], Extractor | None]  # by the key of the ticket that pays
     advise: Advise | None = None
     daily_spend: float = inf
 

@@ -11,7 +11,7 @@ from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId, Kind, Outcome, Since, Until
 from bot.cli.runner import command, opened_memory
 from bot.terminal import KEYWORD_ONLY, fields_of, say, say_json, say_table, warn
-from memory import CustomerHit, Entity, Recall, TicketHit, Tie
+from memory import STAFF_VIEW, Account, CustomerHit, Entity, Recall, TicketHit, Tie
 from memory.text import day, one_line
 
 app = typer.Typer()
@@ -43,6 +43,40 @@ async def customers(as_json: AsJson = False) -> None:
     else:
         headings = [name.replace("_", " ").capitalize() for name in rows[0]]
         say_table(headings, [list(row.values()) for row in rows])
+
+
+@app.command()
+@command
+async def account(customer: CustomerId, as_json: AsJson = False) -> None:
+    """Show a customer's page, as staff see it."""
+    from bot.store.accounts import load_account
+
+    async with opened_memory() as memory:
+        page = await load_account(memory, await memory.customer(customer), STAFF_VIEW)
+    if as_json:
+        say_json(_account_json(page))
+    else:
+        say(page.text)
+
+
+def _account_json(page: Account) -> dict[str, Any]:
+    counts = fields_of(page, "total", "open", "kinds", "outcomes", "first_at")
+    wait = page.first_reply and page.first_reply.total_seconds()
+    return {
+        "customer": page.customer.id,
+        "name": page.customer.name,
+        "tickets": counts | {"first_reply_seconds": wait},
+        "ratings": page.ratings,
+        "recent": [fields_of(e, "id", "subject", "created_at", "outcome") for e in page.recent],
+        "facts": [
+            fields_of(e, "id", "key", "value", "valid_from", "staff_only") for e in page.facts
+        ],
+        "promises": [fields_of(e, "id", "text", "owner", "due", "ours") for e in page.promises],
+        "issues": [fields_of(each, "id", "kind", "title", "url") for each in page.issues],
+        "notes": [
+            {"id": e.key, "kind": e.kind, "text": e.text, "sources": e.tickets} for e in page.notes
+        ],
+    }
 
 
 @app.command()

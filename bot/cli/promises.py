@@ -73,6 +73,26 @@ async def done(
         say(f"Done: {promise.text}")
 
 
+@promises.command("close-old")
+@command
+async def close_old(
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Close them. Without it, only list them.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Close the promises from imported history that are over 30 days past their date."""
+    async with opened_memory() as memory:
+        old = await memory.promises.old_imported()
+        if yes:
+            await memory.promises.close(old)
+    if as_json:
+        say_json({"promises": [_as_json(each) for each in old], "closed": yes})
+    else:
+        verdict = f"Closed {len(old):,}." if yes else "To close these, pass --yes."
+        say("\n".join([*map(_line, old), verdict if old else "There are none."]))
+
+
 def _line(promise: Promise) -> str:
     owner = f" ({promise.owner})" if promise.owner else ""
     return f"{promise.id}  {promise.customer}  {promise.sentence}{owner}"

@@ -18,6 +18,9 @@ from memory.text import counted
 if TYPE_CHECKING:
     from bot.operations.restore import Restored
 
+if TYPE_CHECKING:
+    from memory import MemoryManager
+
 app = typer.Typer()
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
@@ -133,29 +136,51 @@ def _say_restored(done: "Restored", resume: bool) -> None:
 @command
 async def maintain(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    consolidate: Annotated[
+        bool, typer.Option("--consolidate", help="Also have the model write the changed pages.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Do the daily upkeep now: expire old tickets, add kinds, and find insights."""
+    """Do the daily upkeep now: expire old tickets, add kinds, and note those that look alike."""
+    if dry_run and consolidate:
+        raise typer.BadParameter("--consolidate calls the model, so it has no dry run.")
     days = load_settings().casekeep_retention_days
     async with opened_memory() as memory:
         done = await memory.maintain(retention_days=days, dry_run=dry_run)
         keyword_only = not (dry_run or await memory.warm_up())
+        pages = {"pages": await _write_pages(memory)} if consolidate else {}
     if keyword_only:
         warn(KEYWORD_ONLY)
     if as_json:
-        say_json({**asdict(done), "retention_days": days})
+        say_json({**asdict(done), **pages, "retention_days": days})
         return
     if dry_run:
         say("Dry run: nothing was changed.")
     elif not keyword_only:
-        say("Kinds, the archive and the index are up to date.")
+        say("Kinds and the index are up to date.")
     rule = (
         f"resolved over {counted(days, 'day')} ago" if days else "CASEKEEP_RETENTION_DAYS is unset"
     )
     say(f"Tickets expired: {done.expired:,} ({rule})")
-    say(f"Insights new or changed: {done.insights:,}")
+    say(f"Groups of tickets that look alike, new or changed: {done.insights:,}")
+    if consolidate:
+        say(f"Pages written: {pages['pages']:,}")
     if done.scrubbed:
         say(f"Deleted text {'would be' if dry_run else 'was'} scrubbed from the files.")
+
+
+async def _write_pages(memory: "MemoryManager") -> int:
+    from bot.agent.claude import open_extractor
+    from bot.agent.consolidation import consolidate_all
+
+    settings = load_settings()
+    async with open_extractor(settings, memory) as extractor:
+        done = await consolidate_all(memory, extractor, settings.casekeep_daily_spend)
+    if done.failed:
+        warn(f"The model failed on {counted(done.failed, 'page')}, which stayed as they were.")
+    if done.is_over_limit:
+        warn("CASEKEEP_DAILY_SPEND is reached, so some pages wait. Run this again tomorrow.")
+    return done.written
 
 
 @app.command()

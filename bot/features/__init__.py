@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 _FEATURES = (
     "lookup.recall:RecallCommands",
     "lookup.ask:AskCommand",
+    "accounts:Accounts",
     "forget:ForgetCommand",
     "home:Home",
     "team_queue.queue:TeamQueue",

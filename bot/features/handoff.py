@@ -198,14 +198,20 @@ class HandOffs:
     async def _records_in(self, case: Case, recall: Recall) -> list[str]:
         """The keys of what a card shows of a recall. The brief names its tickets by id."""
         brief = recall.brief
-        remarks = [*brief.open_tickets, *brief.promises, *brief.decisions, *brief.insights]
+        remarks = [
+            *brief.open_tickets,
+            *brief.promises,
+            *brief.decisions,
+            *brief.notes,
+            *brief.recent,
+        ]
         query = select(ticket_rows.c.key).where(
             ticket_rows.c.customer_key == case.customer.key,
             ticket_rows.c.id.in_({id for each in remarks for id in each.tickets}),
         )
         async with self.queue.database.read() as conn:
             keys = list(await conn.scalars(query))
-        keys += [each.promise for each in remarks if each.promise]
+        keys += [each.record for each in remarks if each.record]
         return [*keys, *(hit.key for hit in recall.tickets), *(f.id for f in brief.environment)]
 
     def _calls_staff_in_thread(self, case: Case) -> bool:
@@ -251,7 +257,7 @@ def _recalled(recall: Recall) -> list[Block]:
         + excerpt(" ".join([hit.summary or hit.subject, hit.conclusion]), 350)
         for hit in recall.tickets
     ]
-    return [*bullets("Earlier tickets", earlier, 1700), *brief(recall.brief, 900)]
+    return [*bullets("Earlier tickets", earlier, 1700), *brief(recall.brief, 800)]
 
 
 def _likeness(hit: TicketHit) -> str:

@@ -24,7 +24,7 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.customers import CustomerLookup
 from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller
-from bot.slack.blocks import Content, button, context, excerpt, mention, section
+from bot.slack.blocks import Content, actions, bullets, button, context, excerpt, mention, section
 from bot.slack.ids import is_user_id
 from bot.slack.markup import link
 from bot.slack.people import People, Person
@@ -33,7 +33,7 @@ from bot.store.tables import threads
 from memory import ErasedError, InvalidInputError, MemoryManager, NotFoundError, Promise, StaleError
 from memory.records import ticket_text
 from memory.sql import promises as promise_rows
-from memory.text import one_line
+from memory.text import counted, day, one_line
 from prompts.promises import promise_input, promise_instructions
 
 CARD = "promise"  # its subject is a promise's id, and its detail holds those of any others
@@ -43,7 +43,6 @@ MOST_ON_A_CARD = 15
 LONGEST_MESSAGE = 6000
 MOST_OVERDUE = timedelta(days=5)  # it must stay below the store's `REMEMBERED_FOR`
 LEAST_AGE = timedelta(hours=2)  # so that "I'll do it today" brings no reminder at once
-STAYS_ON_HOME = timedelta(days=30)  # after its date, if nobody in Slack owns it
 
 log = structlog.get_logger()
 
@@ -209,7 +208,7 @@ class Promises:
         listing += Content.join(map(self._row, promises[:MOST_PROMISES]))
         if (rest := len(promises) - MOST_PROMISES) > 0:
             listing += [context(f"…and {rest} more. Name a customer to see theirs.")]
-        await caller.tell(listing)
+        await caller.tell(listing + _offer_to_close(len(await self.memory.promises.old_imported())))
 
     @feature.button("keep_promise", staff=True)
     async def done(self, caller: Caller, promise_id: str) -> None:
@@ -218,14 +217,33 @@ class Promises:
 
     @hooks.home_parts
     async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:
-        since = self.memory.clock().date() - STAYS_ON_HOME
+        old = {each.id for each in await self.memory.promises.old_imported()}
         promises = [
-            each
-            for each in await self.memory.promises.list(ours=True, private=True)
-            if _owner(each) or (each.due or each.made_at.date()) >= since
+            e for e in await self.memory.promises.list(ours=True, private=True) if e.id not in old
         ]
         promises.sort(key=lambda each: each.owner != person.id)
-        return [Listing("promises", "Promises due", promises, self._row, preview_length=5)]
+        listing = Listing("promises", "Promises due", promises, self._row, preview_length=5)
+        return [listing, _offer_to_close(len(old))]
+
+    @feature.button("review_old_promises", staff=True)
+    async def review_old(self, caller: Caller, _: str) -> None:
+        old = await self.memory.promises.old_imported()
+        lines = [
+            f"*{excerpt(e.customer, 50)}*, {day(e.made_at)}: {excerpt(e.text, 150)}" for e in old
+        ]
+        close = button(f"Close all {len(old)}", "close_old_promises", str(len(old)), "primary")
+        await caller.tell(
+            Content("Old promises", [*bullets("Old promises", lines), actions(close)])
+        )
+
+    @feature.button("close_old_promises", staff=True)
+    async def close_old(self, caller: Caller, count: str) -> None:
+        if len(old := await self.memory.promises.old_imported()) != int(count):
+            raise InvalidInputError(
+                "That list has changed, so nothing was closed. Review it again."
+            )
+        await self.memory.promises.close(old)
+        await caller.tell(f"Closed {counted(len(old), 'promise')}.", replace=True)
 
     def _row(self, promise: Promise) -> Content:
         today = self.memory.clock().date()
@@ -243,6 +261,13 @@ class Promises:
 def _owner(promise: Promise) -> str | None:
     """An imported promise's owner is a name, whom Slack cannot reach."""
     return promise.owner if promise.owner and is_user_id(promise.owner) else None
+
+
+def _offer_to_close(count: int) -> Content:
+    text = f"From imported history, and long past their date: {counted(count, 'promise')}."
+    return Content(
+        "", [section(text, button("Review", "review_old_promises", "-"))] if count else []
+    )
 
 
 def _due(due: date | None, today: date) -> str:

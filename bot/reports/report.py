@@ -26,9 +26,9 @@ from bot.reports.figures import (
     ticket_result,
 )
 from bot.store.tables import milestones, threads, usage
-from memory import Circle, Customer, MemoryManager, Role
-from memory.recall.brief import RECURRING
-from memory.sql import customers, messages, tickets
+from memory import Circle, Customer, MemoryManager, NoteKind, Role
+from memory.accounts.alike import FEWEST_ALIKE
+from memory.sql import citations, customers, messages, notes, tickets
 from memory.text import one_line
 
 T = TypeVar("T")
@@ -173,7 +173,7 @@ def _recurring(
             group[0], sum(t.at >= period.start for t in group), len(group), group[-1].at
         )
         for group in groups
-        if len(group) >= RECURRING and group[0].at >= period.start
+        if len(group) >= FEWEST_ALIKE and group[0].at >= period.start
     ]
     problems.sort(key=lambda each: (each.in_period, each.in_all, each.latest.at), reverse=True)
     return tuple(problems[:MOST_LISTED])
@@ -195,9 +195,9 @@ async def load_report(
 ) -> Report:
     period = ReportPeriod.last(weeks, memory.clock())
     ours = customers.c.key == customer.key if customer else true()
-    queries = _asked(period), _events(period), _charges(period), _insights(period)
+    queries = _asked(period), _events(period), _charges(period), _alike(period)
     async with memory.database.read() as conn:
-        asked, events, charges, insights = [
+        asked, events, charges, alike = [
             (await conn.execute(query.where(ours))).all() for query in queries
         ]
     return await asyncio.to_thread(
@@ -205,7 +205,7 @@ async def load_report(
             period,
             list(_requests(asked, events)),
             [Charge(row.week, _account(row) if row.name else None, _spend(row)) for row in charges],
-            _problems(insights),
+            _problems(alike),
             customer=customer.name if customer else None,
             quote_private=quote_private,
         )
@@ -288,13 +288,13 @@ def _sums(calls: Any) -> list[ColumnElement[Any]]:
     ]
 
 
-def _insights(period: ReportPeriod) -> Select[Any]:
-    recent = tickets.alias()
-    alive = select(recent.c.insight).where(recent.c.created_at >= period.start)
+def _alike(period: ReportPeriod) -> Select[Any]:
+    is_alive = (notes.c.kind == NoteKind.ALIKE) & (notes.c.at >= period.start)
     return (
-        select(tickets.c.insight, *_TOPIC)
-        .join_from(tickets, customers)
-        .where(tickets.c.insight.in_(alive.where(recent.c.insight.is_not(None))))
+        select(citations.c.citer, *_TOPIC)
+        .join_from(citations, tickets, tickets.c.key == citations.c.source)
+        .join(customers, customers.c.key == tickets.c.customer_key)
+        .where(citations.c.citer.in_(select(notes.c.key).where(is_alive)))
     )
 
 
@@ -317,7 +317,7 @@ def _requests(asked: Rows, events: Rows) -> Iterator[AskedTicket]:
 def _problems(rows: Rows) -> list[list[Topic]]:
     groups = defaultdict(list)
     for row in rows:
-        groups[row.customer_id, row.insight].append(_topic(row))
+        groups[row.customer_id, row.citer].append(_topic(row))
     return list(groups.values())
 
 

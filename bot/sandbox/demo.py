@@ -141,7 +141,7 @@ class Story:
         await self._sam_fixes(first)
         await self._acme_returns()
         await self._globex_asks()
-        await self._insight()
+        await self._page()
         await self._approval()
         await self._recall()
         await self._forget()
@@ -173,17 +173,16 @@ class Story:
         _expect(not seen.supplied, "memory supplied something to Globex")
         self._expect_no_leak()
 
-    async def _insight(self) -> None:
-        await self._scene("It hits Acme a third time, and becomes one insight", after_days=18)
+    async def _page(self) -> None:
+        await self._scene("It hits Acme a third time, and their page shows it", after_days=18)
         root = await self._settled(self._slack.post(self._dana, self._acme, _THIRD))
         self._tell.said(root)
         await self._settled(self._slack.react(self._dana, root))
         self._tell.did(self._dana, "gets the fix again and reacts with ✅. Daily upkeep runs")
         await self._wait(days=2)
-        items = await self._harness.memory.for_customer("Acme").find()
-        insights = [item.text for item in items if item.kind is ItemKind.INSIGHT]
-        _expect(len(insights) == 1, "the repeated tickets did not become one insight")
-        self._tell.memory("noticed", insights)
+        page = await self._harness.memory.for_customer("Acme").account()
+        _expect(page.notes, "the page does not show the repeated tickets")
+        self._tell.memory("noticed", [note.text for note in page.notes])
 
     async def _approval(self) -> None:
         await self._scene("Staff approve the fix for everyone, and now it helps Globex")

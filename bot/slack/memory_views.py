@@ -48,7 +48,8 @@ def brief(of: Brief, limit: int) -> list[Block]:
         *bullets("Open promises", [_remark(each) for each in of.promises], limit),
         *bullets("Environment", [fact_line(each) for each in of.environment], limit),
         *bullets("Decisions", [_remark(each) for each in of.decisions], limit),
-        *bullets("Insights", [_remark(each) for each in of.insights], limit),
+        *bullets("Worth knowing", [_remark(each) for each in of.notes], limit),
+        *bullets("Last tickets", [_remark(each) for each in of.recent], limit),
     ]
 
 
@@ -61,14 +62,11 @@ def answer_link(answer: Answer) -> str:
 
 
 def _remark(remark: Remark) -> str:
-    return f"{excerpt(remark.text, 200)} ({day(remark.at)})"
+    return f"{excerpt(remark.text, 300)} ({day(remark.at)})"
 
 
 def fact_line(fact: Fact) -> str:
-    claimed = "their claim, " if fact.is_claim else ""
-    text = excerpt(f"{fact.key}: {fact.value}", 200)
-    claimed += "staff only, " if fact.staff_only else ""
-    return f"{text} ({claimed}since {day(fact.valid_from)})"
+    return excerpt(fact.label, 300)
 
 
 def hit_line(hit: CustomerHit, gap: str) -> str:

@@ -32,6 +32,7 @@ from memory.store.tables import (
     customers,
     erasures,
     messages,
+    notes,
     pages,
     procedures,
     promises,
@@ -219,7 +220,7 @@ async def _apply(scope: Scope, rows: Sequence[AnyRow]) -> None:
             theirs = select(tickets.c.key).where(tickets.c.customer_key == change.customer.key)
             keys = list(await change.connection.scalars(theirs))
             await ledger.add_origin_tombstones(scope.services, change, rows[-1].key, keys)
-            for key in (tickets.c.key, claims.c.id, promises.c.id, procedures.c.key):
+            for key in (tickets.c.key, claims.c.id, promises.c.id, procedures.c.key, notes.c.key):
                 owned = select(key).where(key.table.c.customer_key == change.customer.key)
                 await note_changes(change.connection, await change.connection.scalars(owned))
             await change.connection.execute(delete(customers).where(scope.is_ours))
@@ -251,8 +252,6 @@ async def _sweep(services: Services, change: CustomerWrite, erasure_key: str) ->
         await removal.erase(targets)
     else:
         raise StoreError("An erasure left something behind and was rolled back. Please report it.")
-    if insights := await plan.clear_insights(change):
-        removal.counts["insight"] = insights
     await ledger.add_tombstones(services, change, erasure_key, removal.cutoffs)
     await change.make_handles_stale()
     return dict(removal.counts)
@@ -268,6 +267,7 @@ async def _count_records(change: CustomerWrite) -> dict[str, int]:
         "procedure": (procedures, procedures),
         "promise": (promises, promises),
         "notebook page": (pages, pages),
+        "note": (notes, notes),
     }
     counts = {"customer": 1}
     for noun, (rows, owner) in owners.items():

@@ -23,7 +23,8 @@ from memory.records import Message, Ticket
 from memory.records.lessons import Claim
 from memory.records.results import Item, ItemKind
 from memory.scope import CustomerWrite
-from memory.store.tables import claims, messages, procedures, promises, tickets, tool_results
+from memory.store.notes import is_forgotten, load_notes
+from memory.store.tables import claims, messages, notes, procedures, promises, tickets, tool_results
 from memory.store.tickets import load_tickets
 from memory.store.tombstones import (
     FOREVER,
@@ -121,13 +122,13 @@ async def item(change: CustomerWrite, found: Item) -> ErasurePlan:
                 planned.cutoffs[Gone.PAGE, page.path, *page.audience.reach] = just_after(
                     page.updated_at
                 )
+    elif found.kind is ItemKind.NOTE:
+        cited = await change.connection.scalar(select(notes.c.tickets).filter_by(key=found.key))
+        cutoff = just_after(change.now, found.at)
+        planned.cutoffs.update({(Gone.INSIGHT, id): cutoff for id in cited or ()})
     else:
-        is_ticket = found.kind is ItemKind.TICKET
-        which = (tickets.c.key if is_ticket else tickets.c.insight) == found.key
-        query = select(tickets).where(which, tickets.c.customer_key == change.customer.key)
-        for row in await change.connection.execute(query):
-            cutoff = max(change.now, just_after(row.updated_at))
-            planned.cutoffs[Gone.TICKET if is_ticket else Gone.INSIGHT, row.id] = cutoff
+        for row in await change.connection.execute(select(tickets).filter_by(key=found.key)):
+            planned.cutoffs[Gone.TICKET, row.id] = max(change.now, just_after(row.updated_at))
     return planned
 
 
@@ -148,8 +149,8 @@ async def _facts(change: CustomerWrite, ids: set[str], planned: ErasurePlan) -> 
     statements = {claim.statement for claim in stored if claim.id in ids}
     for claim in (each for each in stored if each.statement in statements):
         planned.keys.add(claim.id)
+        planned.cutoffs[Gone.CLAIM, claim.id] = FOREVER  # a backup may have it under another key
         if claim.value == BLANK:
-            planned.cutoffs[Gone.CLAIM, claim.id] = FOREVER
             continue
         cutoff = max(change.now, just_after(claim.stated_at))
         planned.cutoffs[Gone.STATEMENT, *claim.statement] = cutoff
@@ -235,23 +236,13 @@ async def covered(change: CustomerWrite) -> Targets:
     for page in await load_pages(connection, customer_key):
         if tombstones.covers(Gone.PAGE, page.path, *page.audience.reach, at=page.updated_at):
             targets.pages.add(page.key)
+    noted = await load_notes(connection, customer_key)
+    targets.notes = {each.key for each in noted if is_forgotten(each, tombstones)}
     promised = await load_promises(connection, promises.c.customer_key == customer_key)
     targets.promises = await asyncio.to_thread(
         lambda: {each.id for each in promised if tombstones.covers_promise(each)}
     )
     return targets
-
-
-async def clear_insights(change: CustomerWrite) -> int:
-    query = select(*tickets.c["key", "id", "created_at", "insight"]).where(
-        tickets.c.customer_key == change.customer.key, tickets.c.insight.is_not(None)
-    )
-    cleared = set()
-    for row in await change.connection.execute(query):
-        if change.tombstones.covers(Gone.INSIGHT, row.id, at=row.created_at):
-            await change.update_ticket(row.key, insight=None)
-            cleared.add(row.insight)
-    return len(cleared)
 
 
 def _in_tickets(tombstones: Tombstones, found: Iterable[Ticket], targets: Targets) -> None:

@@ -20,6 +20,7 @@ from memory.notebook import load_pages
 from memory.records import Message, Role, Scratchpad, Ticket, grounding, quoted_summary, ticket_text
 from memory.scope import CustomerWrite
 from memory.store import citations
+from memory.store.notes import delete_notes
 from memory.store.rows import AnyRow, audience_of, delete_in, insert_all, note_changes, select_in
 from memory.store.tables import (
     claims,
@@ -48,6 +49,7 @@ class Targets:
     claims: set[str] = field(default_factory=set)
     procedures: set[str] = field(default_factory=set)
     pages: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
     promises: set[str] = field(default_factory=set)
 
     def __bool__(self) -> bool:
@@ -74,6 +76,7 @@ class Removal:
         gone |= await self._promises(targets.promises)
         gone |= await self._procedures(targets.procedures)
         gone |= await self._tool_results(targets.tool_results) | await self._pages(targets.pages)
+        gone |= await self._notes(targets.notes)
         answers = set(targets.answers)
         while gone:
             await note_changes(self._connection, gone)
@@ -82,11 +85,12 @@ class Removal:
             await self._scratchpads(citers)
             answers |= citers
             gone = await self._tool_results(citers) | await self._pages(citers)
+            gone |= await self._notes(citers)
         await self._answers(answers)
         await self.finish()
 
     async def expire(self, targets: Targets) -> None:
-        """Removes tickets with their own children, and promises. What cites them stays."""
+        """Removes tickets with their own children, and promises. Answers that cite them stay."""
         written = {
             page.key
             for page in await load_pages(self._connection, self._change.customer.key)
@@ -94,7 +98,9 @@ class Removal:
         }
         gone = await self._pages(written)
         gone |= await self._tickets(targets.tickets) | await self._promises(targets.promises)
-        await citations.drop(self._connection, self._change.customer.key, gone)
+        customer_key = self._change.customer.key
+        gone |= await self._notes(await citations.citers_of(self._connection, customer_key, gone))
+        await citations.drop(self._connection, customer_key, gone)
         await note_changes(self._connection, gone)
         await self.finish()
 
@@ -110,14 +116,16 @@ class Removal:
         await self.remake(ticket, replace(ticket, messages=left))
 
     async def remake(self, before: Ticket, after: Ticket, erased: Collection[str] = ()) -> None:
-        """Derives a changed ticket again, and deletes the lookups that copied it as it was."""
+        """Derives a changed ticket again, and deletes the lookups and notes that drew on it."""
         await remake(self._change, before, after, erased)
         await note_changes(self._connection, [after.key])
         self.cutoffs[Gone.VERSION, after.id] = just_after(self._change.now, after.created_at)
         customer_key = self._change.customer.key
         citers = await citations.citers_of(self._connection, customer_key, [after.key])
-        lookups = await self._tool_results(citers, ~IS_COMPANY_TOOL)
-        await citations.redirect(self._connection, customer_key, lookups, [after.key])
+        copies = await self._tool_results(citers, ~IS_COMPANY_TOOL)
+        if _what_people_said(before) != _what_people_said(after):
+            copies |= await self._notes(citers)
+        await citations.redirect(self._connection, customer_key, copies, [after.key])
 
     async def finish(self) -> None:
         self.counts = +self.counts
@@ -330,6 +338,12 @@ class Removal:
         await delete_in(self._connection, pages.c.key, keys)
         return {row.key for row in rows}
 
+    async def _notes(self, keys: set[str]) -> set[str]:
+        if found := await delete_notes(self._connection, self._change.customer.key, keys):
+            self.counts["note"] += len(found)
+            await self._change.update_customer(consolidated=None)
+        return found
+
     async def _promises(self, ids: set[str]) -> set[str]:
         rows = await select_in(self._connection, select(promises.c.id), promises.c.id, ids)
         self.counts["promise"] += len(rows)
@@ -340,3 +354,8 @@ class Removal:
 def is_answer(message: Message) -> bool:
     """Whether a machine wrote it. A draft that an engineer sent still cites what it drew on."""
     return message.role is Role.BOT or message.draft or bool(message.sources)
+
+
+def _what_people_said(ticket: Ticket) -> list[str | None]:
+    said = (each.text for each in ticket_text.public(ticket.messages) if each.role is not Role.BOT)
+    return [ticket.subject, ticket.resolution, *said]

@@ -16,6 +16,7 @@ from memory.erasure.ledger import request_scrub
 from memory.records import Ticket
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
+from memory.store.notes import delete_notes
 from memory.store.rows import note_changes, select_in
 from memory.store.tables import (
     claims,
@@ -66,6 +67,8 @@ async def mask_secrets(
         await change.save(masked)  # which has it indexed again
         await record_mentions(change, [masked])
         await note_changes(connection, [ticket.key])
+    citers = await citations.citers_of(connection, customer_key, [source.key])
+    await delete_notes(connection, customer_key, citers)
     await request_scrub(connection, customer_key)
 
 

@@ -13,6 +13,7 @@ from memory.limits import batches
 from memory.notebook import load_pages
 from memory.recall.visible import VisibleMemory, load_visible
 from memory.records import ticket_text
+from memory.records.accounts import NoteKind
 from memory.scope import Scope
 from memory.store import citations
 from memory.store.rows import AnyRow, audience_of
@@ -48,6 +49,7 @@ async def export(scope: Scope) -> AsyncIterator[dict[str, Any]]:
         rest = await asyncio.to_thread(_facts, visible)
         rest += await _procedures(connection, visible, shown)
         rest += await _pages(connection, visible, references)
+        rest += await _notes(connection, visible, references)
     rest += [to_line(lines.PromiseLine, each) for each in await visible.promises()]
     for line in rest:
         yield lines.dump(line, customer.id)
@@ -78,7 +80,7 @@ async def _tickets(
     is_person: bool,
 ) -> list[Line]:
     loaded = await load_tickets(connection, keys)
-    query = select(*tickets.c["key", "learning", "insight"]).where(tickets.c.key.in_(keys))
+    query = select(*tickets.c["key", "learning"]).where(tickets.c.key.in_(keys))
     state = {row.key: row for row in await connection.execute(query)}
     used_tools = select(tool_results.c.ticket_key).where(tool_results.c.ticket_key.in_(keys))
     logs = {
@@ -155,3 +157,13 @@ async def _pages(
         for page in held
         if visible.view.shows(page.audience)
     ]
+
+
+async def _notes(
+    connection: AsyncConnection, visible: VisibleMemory, references: lines.References
+) -> list[Line]:
+    """Those that a model wrote. Maintenance finds the tickets that look alike in any store."""
+    shown = [each for each in visible.lessons.notes if visible.view.shows(each.audience)]
+    written = [each for each in shown if each.kind is not NoteKind.ALIKE]
+    sources = await citations.sources_of(connection, [each.key for each in written])
+    return [to_line(lines.NoteLine, e, sources=references(sources[e.key])) for e in written]

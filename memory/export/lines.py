@@ -28,6 +28,7 @@ from memory.records import (
     TicketKind,
     Verdict,
 )
+from memory.records.accounts import NoteKind
 from memory.records.lessons import ProcedureStatus
 from memory.store.rows import fields_of, from_json
 from memory.store.tables import child_key
@@ -107,7 +108,6 @@ class TicketLine(_Line):
     kind: TicketKind | None = None
     scratchpad: Scratchpad = Scratchpad()
     learning: Learning = Learning.PENDING
-    insight: Id | None = None
     tool_log: list[ToolLine] = []
     # An export from release 0.1.0 has its promises here, and nowhere else.
     action_items: list[_ActionItem] = Field(
@@ -148,6 +148,16 @@ class FactLine(_Line):
     ended: bool = False
     is_constraint: bool = False
     quote: str = ""
+    lapsed_at: Moment | None = None
+
+
+class NoteLine(_Line):
+    kind: NoteKind
+    text: str = Field(max_length=limits.PAGE_LENGTH)
+    at: Moment
+    audience: Audience = Audience()
+    tickets: list[Id] = Field(min_length=1)
+    sources: list[Reference] = []
 
 
 class PromiseLine(_Line):
@@ -209,6 +219,7 @@ Line: TypeAlias = (
     | FlagLine
     | PageLine
     | PromiseLine
+    | NoteLine
 )
 # In the order in which they depend on each other.
 TYPES: dict[str, type[Line]] = {
@@ -220,6 +231,7 @@ TYPES: dict[str, type[Line]] = {
     "flag": FlagLine,
     "page": PageLine,
     "promise": PromiseLine,
+    "note": NoteLine,
 }
 
 

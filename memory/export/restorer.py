@@ -18,9 +18,11 @@ from memory.procedures.rows import procedure_columns
 from memory.procedures.track_record import usable_by
 from memory.promises import load_promises, promise_columns, with_id
 from memory.records import Customer, Ticket, ToolResult
+from memory.records.accounts import Note
 from memory.records.lessons import Claim, Page, Procedure, Promise
 from memory.records.results import Stored
 from memory.scope import CustomerWrite, Scope, find_customer
+from memory.store.notes import add_notes, load_notes
 from memory.store.tables import (
     claims,
     flags,
@@ -79,9 +81,10 @@ class Restorer:
         cleaned = await sanitizer.clean_tickets(lines.to_ticket(t, self._keys) for t in given)
         results = await history.store(self._change, cleaned, dry_run=self._dry_run)
         for n, line in enumerate(given):
-            has_state = line.insight or line.learning != Learning.PENDING
+            has_state = line.learning != Learning.PENDING
             if results[n] is Stored.IMPORTED and has_state and not self._dry_run:
-                await self._learning_and_insight(line)
+                key = self._change.key("ticket", line.id)
+                await self._change.update_ticket(key, learning=line.learning)
             if results[n] is not Stored.ERASED and await self._tool_log(line):
                 results[n] = Stored.IMPORTED
         return results
@@ -97,6 +100,8 @@ class Restorer:
             return await self._page(line)
         if isinstance(line, lines.PromiseLine):
             return await self._promise(line)
+        if isinstance(line, lines.NoteLine):
+            return await self._note(line)
         assert not isinstance(line, lines.TicketLine)
         return await self._outcome_or_flag(line)
 
@@ -118,12 +123,6 @@ class Restorer:
     def _is_stale(self, ticket_id: str | None, at: datetime) -> bool:
         """Whether the record was made from its ticket before an edit or an erasure there."""
         return self._tombstones.covers(Gone.VERSION, ticket_id or "", at=at)
-
-    async def _learning_and_insight(self, line: lines.TicketLine) -> None:
-        forgotten = self._tombstones.covers(Gone.INSIGHT, line.id, at=line.created_at)
-        key = self._change.key("ticket", line.id)
-        insight = None if forgotten else line.insight
-        await self._change.update_ticket(key, learning=line.learning, insight=insight)
 
     async def _tool_log(self, line: lines.TicketLine) -> bool:
         added = False
@@ -266,6 +265,21 @@ class Restorer:
         await self._change.create_customer()
         page = lines.to_record(Page, line, text=mask(line.text), key=key)
         await notebook.put(self._change, page, self._keys(line.sources))
+        return Stored.IMPORTED
+
+    async def _note(self, line: lines.NoteLine) -> Stored:
+        """After an erasure or an edit it stays out, since it may draw on what went."""
+        key = self._change.customer.key
+        note = lines.to_record(
+            Note, line, key=f"N-{self._change.key(line.text)[:12]}", text=mask(line.text)
+        )
+        if any(each.text == note.text for each in await load_notes(self._connection, key)):
+            return Stored.UNCHANGED
+        if self._tombstones or await self._lacks_ticket(line.tickets[0], line.at):
+            return Stored.ERASED
+        if not self._dry_run:
+            cited = [self._change.key("ticket", id) for id in line.tickets]
+            await add_notes(self._connection, key, {note: [*cited, *self._keys(line.sources)]})
         return Stored.IMPORTED
 
 

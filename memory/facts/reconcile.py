@@ -1,6 +1,6 @@
 """Derives facts from claims.
 
-A claim is stored as it was made and never changed. Spans are worked out on reading, from just the
+A claim keeps what was said, and when. Spans are worked out on reading, from just the
 claims that the reader may see. So the order of arrival is irrelevant, a DM never supersedes what a
 channel knows, and erasing a claim leaves no trace of it in any other fact.
 """
@@ -137,6 +137,8 @@ def _spans(claims: Sequence[Claim]) -> list[Fact]:
         elif not has_span:
             standing[len(facts)] = claim
             facts.append(fact)
+    for place, claim in standing.items():
+        facts[place] = replace(facts[place], valid_to=claim.lapsed_at)
     return facts
 
 

@@ -1,7 +1,7 @@
 """Answers one question from a customer's memory, the playbook and the docs. It only reads."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -20,7 +20,7 @@ from memory.recall.visible import VisibleMemory, load_visible
 from memory.records import Closure, Summary, Ticket, quoted_summary, ticket_text
 from memory.records.issues import IssueHit
 from memory.records.lessons import Fact
-from memory.records.results import ProcedureHit, Recall, TicketHit
+from memory.records.results import ProcedureHit, Recall, Remark, TicketHit
 from memory.scope import Scope
 from memory.search.documents import TEAM, Match
 from memory.search.procedures import best_procedures
@@ -78,7 +78,7 @@ async def recall(
             where = [shown_by(scope.view), tickets.c.key.not_in([answering, *without]), *filters]
             if as_of:
                 where.append(tickets.c.updated_at < as_of)
-            graph = Graph(connection, visible.key, where)
+            graph = Graph(connection, visible.key, where, visible.aliases)
             hits += map(_tied_hit, await graph.follow(text, [each for each, _ in matched]))
         procedure = await _with_track_record(connection, visible, ranked.procedure)
     failed = _with_failed_fix(visible, {hit.key for hit in hits})
@@ -92,7 +92,7 @@ async def recall(
         keyword_only=services.search.keyword_only,
     )
     if without:
-        found = await _leave_out(scope, found, without)
+        found = await _leave_out(scope, found, without, ticket_key)
     return with_block(found, ticket_key, as_of)
 
 
@@ -122,7 +122,9 @@ async def _newest(visible: VisibleMemory, limit: int, filters: Conditions) -> li
     return [Match(key, 0.0, False, "") for key in keys]
 
 
-async def _leave_out(scope: Scope, found: Recall, keys: Collection[str]) -> Recall:
+async def _leave_out(
+    scope: Scope, found: Recall, keys: Collection[str], ticket_key: Callable[[str], str]
+) -> Recall:
     """Drops these records, whatever gives the same steps, and tickets reached through them."""
     procedure = found.procedure.procedure if found.procedure else None
     async with scope.services.database.read() as connection:
@@ -135,8 +137,12 @@ async def _leave_out(scope: Scope, found: Recall, keys: Collection[str]) -> Reca
         quoted = {hit.key, *(hop.tie.ticket_key for hop in hit.via)}
         return quoted.isdisjoint(keys) and hit.fix not in steps
 
+    def kept(remarks: Sequence[Remark]) -> tuple[Remark, ...]:
+        return tuple(e for e in remarks if not any(ticket_key(id) in keys for id in e.tickets))
+
     return replace(
         found,
+        brief=replace(found.brief, recent=kept(found.brief.recent), notes=kept(found.brief.notes)),
         tickets=tuple(filter(stays, found.tickets)),
         procedure=None if procedure and procedure.steps in steps else found.procedure,
         docs=tuple(each for each in found.docs if each.section.key not in keys),

@@ -47,19 +47,22 @@ def with_block(recall: Recall, ticket_key: Callable[[str], str], as_of: datetime
 def _lines(
     recall: Recall, ticket_key: Callable[[str], str], as_of: datetime | None
 ) -> Iterator[_Line]:
-    """Every line that the block could hold, most useful first."""
+    """Every line that the block could hold, most useful first. The last tickets always fit."""
 
     def remarks(part: Part, found: Sequence[Remark]) -> Iterator[_Line]:
         for remark in found:
-            ids, promise = remark.tickets[:5], [remark.promise] if remark.promise else []
-            names = _fit(", ".join([*promise, *ids]), 70)
+            ids, own = remark.tickets[:5], [remark.record] if remark.record else []
+            names = _fit(", ".join([*own, *ids] if part == "actions" else ids), 70)
             text = f"{remark.at:%Y-%m-%d} {_fit(remark.text, 120)} [{names}]"
-            yield _Line(part, text, [*promise, *map(ticket_key, ids)])
+            yield _Line(part, text, [*own, *map(ticket_key, ids)])
 
     brief = recall.brief
+    listed = {each.tickets for each in brief.recent}
+    older_open = [each for each in brief.open_tickets if each.tickets not in listed]
     constraints = [fact for fact in recall.facts if fact.is_constraint]
     facts = [fact for fact in recall.facts if not fact.is_constraint]
     matches = [hit for hit in recall.tickets if not hit.via]
+    yield from remarks("recent", brief.recent)
     yield from map(_issue, recall.issues[:1])
     yield from map(_ticket, matches[:1])
     yield from map(_issue, recall.issues[1:])
@@ -70,15 +73,15 @@ def _lines(
     yield from remarks("actions", brief.promises[:3])
     yield from map(_ticket, matches[1:3])
     yield from (_tied(hit) for hit in recall.tickets if hit.via)
-    yield from remarks("insights", brief.insights[:3])
-    yield from remarks("open", brief.open_tickets[:2])
+    yield from remarks("notes", brief.notes[:4])
+    yield from remarks("open", older_open[:2])
     yield from map(_section, recall.docs[1:])
     yield from map(_ticket, matches[3:])
     yield from remarks("decisions", brief.decisions[:4])
     yield from (_fact(fact, as_of) for fact in (*constraints[10:], *facts[5:15]))
     yield from remarks("actions", brief.promises[3:10])
-    yield from remarks("insights", brief.insights[3:])
-    yield from remarks("open", brief.open_tickets[2:])
+    yield from remarks("notes", brief.notes[4:])
+    yield from remarks("open", older_open[2:])
     yield from remarks("decisions", brief.decisions[4:])
     yield from (_fact(fact, as_of) for fact in facts[15:])
     yield from remarks("actions", brief.promises[10:50])

@@ -1,7 +1,8 @@
 """What anyone should know about a customer before answering them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cache
 from heapq import nlargest
 from operator import attrgetter
@@ -23,6 +24,7 @@ from sqlalchemy import (
 
 from memory.promises import open_promises
 from memory.recall.visible import VisibleMemory
+from memory.records import TicketOutcome
 from memory.records.lessons import Promise
 from memory.records.results import Brief, Remark
 from memory.store.rows import AnyRow
@@ -31,9 +33,8 @@ from memory.store.tickets import shown_by
 from memory.text.words import one_line
 from memory.visibility import Circle, View
 
-RECURRING = 3  # tickets that make an insight
+RECENT = 3  # tickets
 _MOST_LINES = 5
-_MOST_PROBLEMS = 3
 _MOST_DECISIONS = 12
 _MOST_REMARKED = 50  # tickets that are read for decisions, and for preferences, since many repeat
 _MOST_FACTS = 60  # about what fills a block that holds nothing else
@@ -53,7 +54,8 @@ async def read_brief(visible: VisibleMemory, current_ticket: str | None = None) 
     still_open = (_remark(row.subject, row) for row in parts["open"] if row.id != current_ticket)
     shown = [each for each in promised if view.shows(each.audience, each.staff_access)]
     decisions = (_remark(text, row) for row in parts["decisions"] for text in row.texts)
-    problems = map(recurrence, recurring(parts["recurring"]).values())
+    noted = (Remark(each.text, each.at, each.tickets, each.key) for each in visible.notes)
+    recent = [_recent(row, as_of) for row in parts["recent"] if row.id != current_ticket]
     preferences = (
         _remark(f"They prefer: {text}", row) for row in parts["preferences"] for text in row.texts
     )
@@ -63,22 +65,9 @@ async def read_brief(visible: VisibleMemory, current_ticket: str | None = None) 
         promises=tuple(map(_promise, sorted(shown, key=attrgetter("made_at"), reverse=True))),
         environment=tuple(facts),
         decisions=_first(decisions, _MOST_DECISIONS),
-        insights=_first(_failures(visible), 3) + _first(problems) + _first(preferences),
+        notes=(*_first(_failures(visible), 3), *noted, *_first(preferences)),
+        recent=tuple(recent[:RECENT]),
     )
-
-
-def recurring(newest_first: Iterable[AnyRow]) -> dict[str, list[AnyRow]]:
-    """The tickets of each insight."""
-    groups: dict[str, list[AnyRow]] = {}
-    for row in newest_first:
-        if row.insight:
-            groups.setdefault(row.insight, []).append(row)
-    return {key: rows for key, rows in groups.items() if len(rows) >= RECURRING}
-
-
-def recurrence(rows: Sequence[AnyRow]) -> Remark:
-    text = f"Recurring, {len(rows)} times since {rows[-1].created_at:%Y-%m-%d}: {rows[0].subject}"
-    return Remark(one_line(text, 200), rows[0].created_at, tuple(row.id for row in rows))
 
 
 @cache
@@ -97,7 +86,7 @@ def _tickets(circles: frozenset[Circle], has_as_of: bool) -> CompoundSelect[Any]
     def part(name: str, which: Any, limit: int | None, texts: Any = None) -> Select[Any]:
         query = select(
             literal(name).label("part"),
-            *tickets.c["id", "subject", "insight", "created_at", "resolved_at"],
+            *tickets.c["id", "subject", "outcome", "created_at", "resolved_at"],
             (cast(null(), JSON) if texts is None else texts).label("texts"),
         )
         newest = query.where(ours, which).order_by(tickets.c.created_at.desc()).limit(limit)
@@ -107,21 +96,11 @@ def _tickets(circles: frozenset[Circle], has_as_of: bool) -> CompoundSelect[Any]
         has_some = tickets.c.summary[(name, 0)].as_string().is_not(None)
         return part(name, has_remarks & has_some, _MOST_REMARKED, tickets.c.summary[name])
 
-    has_insight = tickets.c.insight.is_not(None)
-    latest_problems = (
-        select(tickets.c.insight)
-        .where(ours, has_insight)
-        .group_by(tickets.c.insight)
-        .having(func.count() >= RECURRING)
-        .order_by(func.max(tickets.c.created_at).desc())
-        .limit(_MOST_PROBLEMS)
-        .correlate(None)
-    )
     return union_all(
         remarks("decisions"),
         remarks("preferences"),
         part("open", is_open & tickets.c.significant, _MOST_LINES + 1),
-        part("recurring", has_insight & tickets.c.insight.in_(latest_problems), None),
+        part("recent", tickets.c.significant, RECENT + 1),
     )
 
 
@@ -139,6 +118,13 @@ def _failures(visible: VisibleMemory) -> Iterator[Remark]:
 def _promise(promise: Promise) -> Remark:
     ids = (promise.ticket_id,) if promise.ticket_id else ()
     return Remark(promise.sentence, promise.made_at, ids, promise.id)
+
+
+def _recent(row: AnyRow, as_of: datetime | None) -> Remark:
+    """Only its subject, since a fix that is given with every question would be misapplied."""
+    is_open = row.resolved_at is None or (as_of and row.resolved_at >= as_of)
+    state = "open" if is_open else "closed" if row.outcome == TicketOutcome.UNKNOWN else row.outcome
+    return Remark(f"({state}) {one_line(row.subject, 200)}", row.created_at, (row.id,))
 
 
 def _remark(text: str, row: AnyRow) -> Remark:

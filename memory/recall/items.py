@@ -8,9 +8,9 @@ from sqlalchemy import exists, func, select
 from memory.notebook import load_pages
 from memory.procedures.rows import Learned
 from memory.recall import candidates
-from memory.recall.brief import recurrence, recurring
 from memory.recall.shelves import StoredSection
 from memory.recall.visible import VisibleMemory, load_visible
+from memory.records.accounts import Note
 from memory.records.lessons import Fact, Page, Promise
 from memory.records.results import Item, ItemKind
 from memory.scope import Scope
@@ -76,6 +76,8 @@ def _lesson(visible: VisibleMemory, key: str) -> Item | None:
         return Item(issue.id, key, ItemKind.ISSUE, text, issue.opened_at)
     if key in visible.team.readable_sections(visible.view):
         return _section(visible.team.sections[key])
+    if note := next((each for each in visible.notes if each.key == key), None):
+        return _note(note)
     if fact := next((fact for fact in visible.history if fact.id == key), None):
         return _fact(fact)
     # A fact is named after its earliest claim, which an import may since have changed.
@@ -134,10 +136,7 @@ async def tickets_mentioning(visible: VisibleMemory, phrase: str) -> set[str]:
 def _tickets_and_lessons(visible: VisibleMemory, rows: Mapping[str, AnyRow]) -> list[Item]:
     items = [*map(_ticket, rows.values()), *map(_fact, visible.history)]
     items += (_procedure(each, visible) for each in visible.learned.values())
-    for key, group in recurring(rows.values()).items():
-        remark = recurrence(group)
-        items.append(Item(key, key, ItemKind.INSIGHT, remark.text, remark.at, group[0].url))
-    return items
+    return [*items, *map(_note, visible.notes)]
 
 
 def _ticket(row: AnyRow) -> Item:
@@ -148,6 +147,10 @@ def _ticket(row: AnyRow) -> Item:
 def _page(page: Page) -> Item:
     text = one_line(f"{page.path}: {page.text}", _LENGTH)
     return Item(page.path, page.key, ItemKind.PAGE, text, page.updated_at)
+
+
+def _note(note: Note) -> Item:
+    return Item(note.key, note.key, ItemKind.NOTE, one_line(note.text, _LENGTH), note.at)
 
 
 def _fact(fact: Fact) -> Item:

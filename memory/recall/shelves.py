@@ -16,6 +16,7 @@ from memory.facts import load_claims
 from memory.facts.reconcile import reconcile
 from memory.limits import offload
 from memory.procedures.rows import Learned, Outcome, load_learned, load_outcomes, taught_by
+from memory.records.accounts import Note
 from memory.records.issues import Issue, IssueKind, IssueState
 from memory.records.lessons import Claim, Fact, ProcedureStatus, Section
 from memory.records.results import SectionHit
@@ -30,6 +31,7 @@ from memory.search.documents import (
     Passage,
     ticket_document,
 )
+from memory.store.notes import load_notes
 from memory.store.rows import record_of, select_in
 from memory.store.tables import (
     child_key,
@@ -72,6 +74,7 @@ class Lessons:
     claims: Sequence[Claim] = ()
     outcomes: Sequence[Outcome] = ()
     objections: frozenset[str] = frozenset()  # keys of procedures that the model flagged
+    notes: Sequence[Note] = ()
     has_entities: bool = False
 
     @cached_property
@@ -220,6 +223,7 @@ async def _customer_lessons(connection: AsyncConnection, key: str, version: int)
         await load_learned(connection, taught_by(key)),
         claims=await load_claims(connection, key),
         outcomes=await load_outcomes(connection, key),
+        notes=await load_notes(connection, key),
         objections=frozenset(await connection.scalars(objections)),
         has_entities=bool(await connection.scalar(has_entities)),
     )

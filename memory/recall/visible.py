@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from operator import attrgetter
 
 from sqlalchemy import exists, select
@@ -12,6 +13,7 @@ from memory.facts.reconcile import present, true_at
 from memory.procedures.rows import Learned, Outcome
 from memory.promises import visible_promises
 from memory.recall.shelves import Lessons, OwnShelf, triggers_key
+from memory.records.accounts import Note, NoteKind
 from memory.records.lessons import Fact, Procedure, ProcedureStatus, Promise
 from memory.scope import Scope, Services
 from memory.search.documents import TEAM
@@ -20,15 +22,14 @@ from memory.store.tables import customers, promises, team, tickets
 from memory.store.tickets import shown_by
 from memory.visibility import View
 
+_MOST_ALIKE = 3
 _HAS_OPEN_PROMISES = exists().where(
     promises.c.customer_key == customers.c.key, promises.c.done_at.is_(None)
 )
 _VERSIONS = select(
     team.c.version, *customers.c["key", "lessons_version"], _HAS_OPEN_PROMISES.label("is_owed")
 ).outerjoin_from(team, customers, IS_CUSTOMER)
-_HEADERS = select(
-    *tickets.c["key", "id", "subject", "url", "created_at", "insight", "customer_key"]
-)
+_HEADERS = select(*tickets.c["key", "id", "subject", "url", "created_at", "customer_key"])
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,25 @@ class VisibleMemory:
             if self.view.shows(each.audience)
             and (key in self.outcomes or self.is_past(each.created_at))
         }
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """The lines of their page. What a model has written makes mere likeness redundant."""
+        shown = [each for each in self._shown_notes if each.kind is not NoteKind.ALIAS]
+        written = [each for each in shown if each.kind is not NoteKind.ALIKE]
+        covered = {id for each in written if each.kind is NoteKind.PROBLEM for id in each.tickets}
+        alike = (e for e in shown if e.kind is NoteKind.ALIKE and covered.isdisjoint(e.tickets))
+        return [*written, *islice(alike, _MOST_ALIKE)]
+
+    @property
+    def aliases(self) -> list[list[str]]:
+        """Each group of names that mean one entity."""
+        return [each.text.splitlines() for each in self._shown_notes if each.kind is NoteKind.ALIAS]
+
+    @property
+    def _shown_notes(self) -> list[Note]:
+        """A note sums up tickets of any date, so a recall of the past has none."""
+        return [e for e in self.lessons.notes if self.view.shows(e.audience) and not self.as_of]
 
     @property
     def trigger_keys(self) -> frozenset[str]:

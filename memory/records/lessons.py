@@ -9,12 +9,12 @@ from typing import Self
 
 from memory.records import EntityKind, Message, Role, Ticket
 from memory.text.masking import BLANK
-from memory.text.words import counted, day
+from memory.text.words import counted, day, one_line
 from memory.visibility import Audience, StaffAccess
 
 OPERATOR = "operator"
 
-# What stands for a customer's details in a general copy, and how each is put to another customer.
+# What stands for a customer's details in a general copy.
 PLACEHOLDERS = ("<name>", "<host>", "<url>", "<email>", "<phone>", "<id>", "<amount>")
 
 
@@ -43,6 +43,7 @@ class Claim:
     ended: bool = False  # it says that the value stopped being true at `since`
     is_constraint: bool = False
     quote: str = ""  # the passage of its message that says it
+    lapsed_at: datetime | None = None  # when a later ticket overtook it
 
     @classmethod
     def stated_in(
@@ -130,6 +131,13 @@ class Fact:
     confirmed_at: datetime | None = None  # when someone last said so
     is_constraint: bool = False  # a lasting rule or limit that advice must respect
     staff_only: bool = False  # no customer or answer is given it
+
+    @property
+    def label(self) -> str:
+        marks = [f"since {day(self.valid_from)}"]
+        marks += ["their claim"] if self.is_claim else []
+        marks += ["staff only"] if self.staff_only else []
+        return f"{self.key}: {one_line(self.value, 150)} ({', '.join(marks)})"
 
 
 class ProcedureStatus(StrEnum):

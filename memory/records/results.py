@@ -24,7 +24,7 @@ class Remark:
     text: str
     at: datetime
     tickets: tuple[str, ...]
-    promise: str | None = None  # its id, if the line is a promise
+    record: str | None = None  # the key of the promise or the note that the line is
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,8 @@ class Brief:
     promises: tuple[Remark, ...] = ()
     environment: tuple[Fact, ...] = ()
     decisions: tuple[Remark, ...] = ()
-    insights: tuple[Remark, ...] = ()
+    notes: tuple[Remark, ...] = ()  # from their page
+    recent: tuple[Remark, ...] = ()  # their last tickets, whatever the topic
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +132,7 @@ class ItemKind(StrEnum):
     FACT = "fact"
     PROCEDURE = "procedure"
     PAGE = "page"
-    INSIGHT = "insight"
+    NOTE = "note"
     DOC = "doc"
     TOOL = "tool"
     PROMISE = "promise"
@@ -219,7 +220,7 @@ class Maintenance:
     """What hygiene did, or in a dry run would do."""
 
     expired: int  # tickets
-    insights: int  # new or changed
+    insights: int  # groups of tickets that look alike, new or changed
     scrubbed: bool
     dry_run: bool
 

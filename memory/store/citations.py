@@ -77,6 +77,10 @@ async def drop(connection: AsyncConnection, customer_key: str, keys: Collection[
         await delete_in(connection, column, keys, citations.c.customer_key == customer_key)
 
 
+async def drop_by(connection: AsyncConnection, customer_key: str, citers: Collection[str]) -> None:
+    await delete_in(connection, citations.c.citer, citers, citations.c.customer_key == customer_key)
+
+
 async def redirect(
     connection: AsyncConnection, customer_key: str, old: Collection[str], new: Sequence[str]
 ) -> None:

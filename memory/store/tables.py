@@ -103,6 +103,7 @@ customers = Table(
     _required("generation", Integer),
     _required("version", BigInteger),  # counts transactions
     _required("lessons_version", BigInteger),  # the version that last changed more than tickets
+    Column("consolidated", String),  # a digest of what a model last read for their page
 )
 
 # The ids that lead to a customer: their own, and those of customers that were joined to them.
@@ -137,7 +138,6 @@ tickets = Table(
     Column("folded", JSON(none_as_null=True)),  # the rolling summary of a long thread
     _required("learning"),
     _required("significant", Boolean),
-    Column("insight", String),  # shared by tickets that are one recurring problem
     _required("revision", BigInteger),  # the customer's version when it last changed
     Column("review", JSON(none_as_null=True)),
     Column("unreviewed_since", UtcDateTime, index=True),  # when a fix began to wait for staff
@@ -146,6 +146,7 @@ tickets = Table(
     # Whether its summary has a decision or a preference, which the brief shows.
     Column("has_remarks", Boolean, nullable=False, server_default=false()),
     Column("terms", LargeBinary),  # hashes of its words, for a search by keyword
+    Index("ix_tickets_newest", "customer_key", "created_at"),
     # Every recall lists the customer's tickets, and this spares it from reading their rows.
     Index(
         "ix_tickets_listing",
@@ -163,7 +164,6 @@ tickets = Table(
 for _name, _which in {
     "ix_tickets_open": tickets.c.resolved_at.is_(None),
     "ix_tickets_remarks": tickets.c.has_remarks.is_(True),
-    "ix_tickets_recurring": tickets.c.insight.is_not(None),
 }.items():
     Index(
         _name,
@@ -235,6 +235,7 @@ claims = Table(
     _required("ended", Boolean),
     _required("is_constraint", Boolean),
     Column("quote", Text, nullable=False, server_default=""),
+    Column("lapsed_at", UtcDateTime),
     Index("ix_claims_recent", "customer_key", "key", "role", "stated_at"),
 )
 
@@ -302,6 +303,20 @@ pages = Table(
     _required("text", Text),
     *_audience(),
     _required("updated_at", UtcDateTime),
+    _required("tickets", JSON),
+)
+
+# The lines of a customer's page. Each cites what it draws on, and goes with any of that.
+notes = Table(
+    "notes",
+    metadata,
+    _key(),
+    _owner("customer_key", "customers"),
+    _required("position", Integer),
+    _required("kind"),
+    _required("text", Text),
+    _required("at", UtcDateTime),
+    *_audience(),
     _required("tickets", JSON),
 )
 

@@ -67,7 +67,7 @@ class Gone(StrEnum):
     PROMISE = "promise"  # its id
     PROMISED = "promised"  # a forgotten promise's ticket, message and due date
     PAGE = "page"  # its path and reach
-    INSIGHT = "insight"  # the id of a ticket that was part of it
+    INSIGHT = "insight"  # the id of a ticket that a forgotten note cited
     # Releases up to 0.2.0 forgot a fact one word at a time. Hashes cannot be converted, so these
     # are still read, and no longer written.
     OLD_VALUE = "phrase"  # the words of a forgotten fact

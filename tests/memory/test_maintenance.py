@@ -7,19 +7,19 @@ from tests.support.scan import files_holding, tables_holding
 from tests.support.tickets import DM, EXPORT, SSO, SSO_FIX, Model
 
 
-async def test_repeats_become_one_insight_that_can_be_forgotten(manager, acme):
+async def test_repeats_become_one_note_that_can_be_forgotten(manager, acme):
     for n in range(3):
         await acme.solve(f"T{n}", ("dana", SSO))
     await acme.solve("private", ("dana", SSO), audience=DM)
     await acme.solve("other", ("dana", EXPORT))
     assert (await manager.maintain(dry_run=True)).insights == 1
-    assert (await acme.memory.recall()).brief.insights == ()
+    assert (await acme.memory.recall()).brief.notes == ()
 
     assert [(await manager.maintain()).insights for _ in range(2)] == [1, 0]
-    (insight,) = (await manager.for_customer("acme", CUSTOMER_VIEW).recall()).brief.insights
-    assert insight.tickets == ("T2", "T1", "T0")
+    (note,) = (await manager.for_customer("acme", CUSTOMER_VIEW).recall()).brief.notes
+    assert note.tickets == ("T2", "T1", "T0")
 
-    (item,) = [each for each in await acme.memory.find() if each.kind is ItemKind.INSIGHT]
+    (item,) = [each for each in await acme.memory.find() if each.kind is ItemKind.NOTE]
     await manager.erase("acme", item=item.id, requested_by="eve")
     await manager.maintain()
     assert [each.kind for each in await acme.memory.find()] == [ItemKind.TICKET] * 5

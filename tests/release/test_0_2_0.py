@@ -77,7 +77,7 @@ async def test_the_newer_kinds_of_job_are_done(upgrade):
     assert "4 customers" in old.suspected.visible_text
     assert "acme" in old.declared.visible_text.partition("These look like it")[2]
 
-    # Reminders go on, a promise's does not come twice, and a snooze lasts as long as it was meant to.
+    # Reminders go on, a promise's comes only once, and a snooze lasts as long as it should.
     def reminders(root):
         link = root.ts.replace(".", "")
         return [each for each in upgrade.cards("Still waiting") if link in each.visible_text]
@@ -383,7 +383,7 @@ async def test_what_was_erased_does_not_return_in_other_words(store):
 
         # The tickets of the insight are still there, and still alike.
         await memory.maintain()
-        assert not any(["insight" in each async for each in umbrella.export()])
+        assert (await umbrella.account()).notes == []
 
 
 @pytest.mark.parametrize("source", ["store", "export"])

@@ -9,6 +9,7 @@ from mcp.types import ToolAnnotations
 
 from bot.agent.tools.lookups import ticket_text
 from bot.agent.trim.excerpts import page
+from bot.store.accounts import load_account
 from bot.store.channels import Channels
 from bot.text.dates import read_as_of, read_date
 from memory import CasekeepError, CustomerMemory, MemoryManager, TicketKind, TicketOutcome
@@ -66,5 +67,12 @@ def memory_server(memory: MemoryManager, customer_id: str) -> MCPServer:
         async with visible() as customer:
             ticket = await customer.tickets.get(ticket_id)
         return page(ticket_text(ticket), offset, PAGE_CHARACTERS)
+
+    @server.tool(annotations=_READS, structured_output=False)
+    async def account() -> str:
+        """Read this customer's page: their history in numbers, what recurs, and what is owed."""
+        async with visible() as customer:
+            known = await memory.customer(customer_id)
+            return (await load_account(memory, known, customer.view)).text
 
     return server

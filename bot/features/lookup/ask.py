@@ -19,7 +19,9 @@ from bot.slack.blocks import Content, bullets, excerpt, prose
 from bot.slack.markup import link
 from bot.slack.memory_views import brief, cited, fact_line, ticket_link
 from bot.slack.message_text import plain
+from bot.store.accounts import load_account
 from memory import (
+    Account,
     Customer,
     CustomerMemory,
     InvalidInputError,
@@ -30,9 +32,7 @@ from memory import (
     Ticket,
     TicketHit,
 )
-from memory.text import day, one_line
 
-NEWEST_TICKETS = 5  # a question such as "what should I know?" resembles no ticket
 _SUM_UP = "Sum up this ticket."
 
 
@@ -78,33 +78,24 @@ class AskCommand:
         if await self.models.is_over_limit():
             why_no_answer = "Today's spending limit is reached."
         elif self.models.advise:
-            hits = await self.memory.search(customer=customer.id, limit=NEWEST_TICKETS)
-            newest = [hit.ticket for hit in hits]
+            # A question such as "what should I know?" resembles no ticket.
+            page = await load_account(self.memory, customer, memory.view)
             asked = Message("question", person.id, Role.AGENT, question, now, person.name)
-            remembered = _remembered(customer, recall, newest, ticket)
+            remembered = _remembered(page, recall, ticket)
             try:
                 text = await self.models.advise(asked, remembered, ticket.key if ticket else None)
             except JobError:
                 why_no_answer = "The model did not answer."
             else:
-                sources = await memory.describe(_cited(text, recall, newest, ticket))
+                sources = await memory.describe(_cited(text, recall, page.recent, ticket))
                 lead = f"About *{excerpt(customer.name, 100)}*, for you alone:"
                 await caller.tell(Content.of(lead, prose(text)[0], *cited(sources)))
                 return
         await caller.tell(_recalled(customer, recall, why_no_answer))
 
 
-def _remembered(
-    customer: Customer, recall: Recall, newest: Sequence[TicketHit], ticket: Ticket | None
-) -> str:
-    lines = [
-        f"- {hit.id} ({day(hit.created_at)}, {hit.outcome}): "
-        + one_line(" ".join([hit.summary or hit.subject, hit.conclusion]), 400)
-        for hit in newest
-    ]
-    parts = [f"The customer is {customer.name}.", recall.text]
-    if lines:
-        parts.append("\n".join(["Their newest tickets:", *lines]))
+def _remembered(page: Account, recall: Recall, ticket: Ticket | None) -> str:
+    parts = [f"The customer's page: {page.text}", recall.text]
     if ticket:
         parts.append(f"The question is about this ticket:\n{trim(ticket_text(ticket))}")
     return "\n\n".join(filter(None, parts))

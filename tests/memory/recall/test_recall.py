@@ -165,7 +165,7 @@ def test_no_text_breaks_the_budget_or_forges_a_heading(piece, times):
         facts=(Fact("F", text, text, NOW, None, "dana", Role.CUSTOMER, text),) * 20,
         procedure=ProcedureHit(Procedure(text, text, (text,) * 9), 1.0),
         docs=(SectionHit(Section(text, text, text), 1.0, True),) * 2,
-        brief=Brief(open_tickets=remarks, promises=remarks, insights=remarks),
+        brief=Brief(open_tickets=remarks, promises=remarks, notes=remarks),
     )
     block = with_block(recall, str, NOW)
     assert block.tokens <= BUDGET

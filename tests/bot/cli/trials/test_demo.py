@@ -32,7 +32,7 @@ def test_the_story_plays_without_keys_and_leaves_nothing_behind(tmp_path, scratc
     ticket = re.search(r"learned (ticket S-\w+)", fix)[1]
     assert f"supplied {ticket}" in back and "acme.okta.com" in back
     assert "supplied nothing" in other and "acme.okta.com" not in other
-    assert "Recurring, 3 times" in insight
+    assert "3 tickets look alike" in insight
     assert "supplied procedure" in approval and "new <host> certificate" in approval
     assert ticket.split()[1] in recall
     assert "3 tickets" in forget and "Receipt" in forget

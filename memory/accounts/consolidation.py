@@ -1,0 +1,178 @@
+"""Has a model write a customer's page and tidy their facts, and keeps what has evidence."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any, Literal
+
+import structlog
+from pydantic import BaseModel, Field, field_validator
+from sqlalchemy import select, update
+
+from memory.accounts.dossier import Dossier, described, read_dossier
+from memory.entities import name_key
+from memory.facts.reconcile import normal_key
+from memory.records import Ticket, grounding
+from memory.records.accounts import Note, NoteKind
+from memory.scope import CustomerWrite, Scope
+from memory.store import citations
+from memory.store.notes import add_notes, delete_notes, is_forgotten, load_notes
+from memory.store.rows import note_changes
+from memory.store.tables import claims, customers, new_key
+from memory.text.masking import mask
+from memory.text.words import words
+from memory.tickets.proposals import Extractor
+from prompts.consolidation import consolidation_instructions
+
+MOST_NOTES = 8
+LONGEST_NOTE = 280
+_LONGEST_KEPT = 400  # since a model cannot count characters
+_FEWEST_TICKETS = 2
+_RARE = 2  # records that have a word: one ticket, and a fact that was learned from it
+
+log = structlog.get_logger()
+
+
+class Evidence(BaseModel):
+    ticket: int = Field(description="Its number.")
+    quote: str = Field(description="One unbroken passage of its summary, copied exactly.")
+
+
+class ProposedNote(BaseModel):
+    kind: Literal["background", "problem", "pattern", "preference"]
+    text: str
+    evidence: list[Evidence]
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _in_lower_case(cls, given: Any) -> Any:
+        return given.lower() if isinstance(given, str) else given
+
+
+class LapsedFact(Evidence):
+    fact: int = Field(description="Its number.")
+
+
+class ProposedPage(BaseModel):
+    notes: list[ProposedNote]
+    same_keys: list[list[str]]
+    same_entities: list[list[str]]
+    lapsed: list[LapsedFact]
+
+
+async def consolidate(scope: Scope, extractor: Extractor) -> bool:
+    services = scope.services
+    async with services.database.read() as connection:
+        key = await scope.key(connection)
+        last_read = await connection.scalar(select(customers.c.consolidated).filter_by(key=key))
+        dossier = await read_dossier(connection, key, services.now())
+    if len(dossier.tickets) < _FEWEST_TICKETS or dossier.digest == last_read:
+        return False
+    instructions = consolidation_instructions(MOST_NOTES, LONGEST_NOTE)
+    page = await extractor.extract(instructions, dossier.text, ProposedPage)
+    written = await asyncio.to_thread(_checked_notes, page, dossier)
+    if page.notes and not written:
+        log.warning("page_not_written", customer=key, notes=len(page.notes))
+        return False
+    async with scope.write() as change:
+        if (await read_dossier(change.connection, key, change.now)).digest != dossier.digest:
+            return False  # words that it read may have been edited, so it is asked again later
+        await _replace_notes(change, written, _aliases(page, dossier))
+        await _tidy_facts(change, page, dossier)
+        await change.update_customer(consolidated=dossier.digest)
+        await change.lessons_changed()
+    return True
+
+
+def _checked_notes(page: ProposedPage, dossier: Dossier) -> dict[Note, list[str]]:
+    """Each note whose evidence holds, with the keys of all that it may draw on."""
+    vocabulary = {each.key: set(words(described(each))) for each in dossier.tickets.values()}
+    vocabulary |= {each.id: set(words(each.value)) for each in dossier.facts.values()}
+    found = {}
+    for proposed in page.notes[:MOST_NOTES]:
+        text = " ".join(mask(proposed.text).split())
+        cited = [_cited(each, dossier) for each in proposed.evidence]
+        shown = list({each.key: each for each in cited if each}.values())
+        fewest = _FEWEST_TICKETS if proposed.kind in ("problem", "pattern") else 1
+        if not (all(cited) and len(shown) >= fewest and 0 < len(text) <= _LONGEST_KEPT):
+            continue
+        counts = " ".join(map(str, range(1, len(shown) + 1)))  # as in "3 tickets"
+        source = " ".join([*map(described, shown), counts])
+        if not grounding.numbers_agree(text, source, source, shown[0].created_at.year):
+            continue
+        keys = [each.key for each in shown]
+        note = _note(NoteKind(proposed.kind), text, shown, dossier)
+        found[note] = [*keys, *_uncited_sources(text, keys, vocabulary)]
+    return found
+
+
+def _cited(evidence: Evidence, dossier: Dossier) -> Ticket | None:
+    ticket = dossier.tickets.get(evidence.ticket)
+    return ticket if ticket and grounding.is_quote(evidence.quote, described(ticket)) else None
+
+
+def _uncited_sources(
+    text: str, cited: Sequence[str], vocabulary: Mapping[str, set[str]]
+) -> set[str]:
+    """The records that may have lent the note a rare word, so that an erasure still reaches it."""
+    borrowed = set(words(text)).difference(*(vocabulary[key] for key in cited))
+    holders = ([key for key, said in vocabulary.items() if word in said] for word in borrowed)
+    return {key for keys in holders if len(keys) <= _RARE for key in keys}
+
+
+def _note(kind: NoteKind, text: str, cited: Sequence[Ticket], dossier: Dossier) -> Note:
+    newest_first = sorted(cited, key=attrgetter("created_at"), reverse=True)
+    ids = tuple(dict.fromkeys(each.id for each in newest_first))
+    key = f"N-{new_key()[:12]}"
+    return Note(key, kind, text, newest_first[0].created_at, dossier.audience, ids)
+
+
+def _aliases(page: ProposedPage, dossier: Dossier) -> dict[Note, list[str]]:
+    """Only names that the summaries have can be merged."""
+    known, found = dossier.names, {}
+    for group in page.same_entities:
+        names = [name for name in dict.fromkeys(group) if name in known]
+        if len({name_key(name) for name in names}) > 1:
+            cited = [known[name][0] for name in names]
+            found[_note(NoteKind.ALIAS, "\n".join(names), cited, dossier)] = [e.key for e in cited]
+    return found
+
+
+async def _replace_notes(
+    change: CustomerWrite, written: dict[Note, list[str]], aliases: dict[Note, list[str]]
+) -> None:
+    """A reply without notes leaves the old ones."""
+    connection, key = change.connection, change.customer.key
+    replaced = {*NoteKind} - {NoteKind.ALIKE} if written else {NoteKind.ALIAS}
+    old = [each for each in await load_notes(connection, key) if each.kind in replaced]
+    # An answer that was given an old note must still be blanked with what that note drew on.
+    for note_key, sources in (await citations.sources_of(connection, [e.key for e in old])).items():
+        await citations.redirect(connection, key, [note_key], sources)
+    await delete_notes(connection, key, [each.key for each in old])
+    new = {
+        n: keys for n, keys in (written | aliases).items() if not is_forgotten(n, change.tombstones)
+    }
+    await add_notes(connection, key, new)
+
+
+async def _tidy_facts(change: CustomerWrite, page: ProposedPage, dossier: Dossier) -> None:
+    """Only what was learned from tickets is merged or lapses. What staff stated stays as it is."""
+    learned = [each for each in dossier.claims if each.ticket_id]
+    stated_keys = {each.key for each in dossier.claims if not each.ticket_id}
+    current_keys = {each.key for each in dossier.facts.values()}
+    changes: defaultdict[str, dict[str, object]] = defaultdict(dict)
+    for group in page.same_keys:
+        keys = [key for key in map(normal_key, group) if key in current_keys]
+        keys.sort(key=lambda key: key not in stated_keys)
+        for claim in (each for each in learned if each.key in keys[1:]):
+            changes[claim.id]["key"] = keys[0]
+    for lapse in page.lapsed:
+        fact, later = dossier.facts.get(lapse.fact), _cited(lapse, dossier)
+        if fact and later and later.created_at > (fact.confirmed_at or fact.valid_from):
+            for claim in (e for e in learned if (e.key, e.value) == (fact.key, fact.value)):
+                changes[claim.id]["lapsed_at"] = later.created_at
+    for id, values in changes.items():
+        this = update(claims).filter_by(customer_key=change.customer.key, id=id)
+        await change.connection.execute(this.values(values))
+    await note_changes(change.connection, changes)
