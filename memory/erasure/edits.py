@@ -61,7 +61,7 @@ async def delete(scope: Scope, change: CustomerWrite, ticket_id: str, message_id
 async def delete_result(scope: Scope, change: CustomerWrite, key: str) -> None:
     removal = Removal(change)
     await removal.erase(Targets(tool_results={key}))
-    await _add_to_ledger(scope, change, removal.cutoffs)
+    await add_to_ledger(scope, change, removal.cutoffs)
 
 
 async def catch_up(scope: Scope, change: CustomerWrite, stored: Ticket, current: Ticket) -> bool:
