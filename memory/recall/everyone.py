@@ -1,6 +1,8 @@
 """Looks across customers, for staff alone: who has seen this, and how alike two reports are."""
 
 import asyncio
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 from math import log
@@ -31,6 +33,9 @@ Matrix = NDArray[np.float64]
 
 _WORDING = 0.25  # the weight of shared words, beside the cosine
 _CODE = 0.15  # added for a shared error code, and taken away for different ones
+# Two customers have different order numbers, so a name like PU-900 that both quote is the fault's.
+_NAMED_CODE = re.compile(r"[a-z][a-z_-]{0,23}\d{3,8}")
+_SAME_NAMED_CODE = 0.9  # the least likeness of two such texts
 # Long texts about one product resemble each other whatever they report, so length counts against.
 _LENGTH_PENALTY = 0.03
 _SHORT, _LONG = 8, 60  # terms
@@ -128,7 +133,20 @@ def _likeness_scores(rows: Sequence[Query], columns: Sequence[Query]) -> Matrix:
     )
     for (row, row_codes), (column, column_codes) in product(*with_codes):
         scores[row, column] += _CODE * agreement(row_codes, column_codes)
+    quoting = _by_named_code(columns)
+    for code, places in _by_named_code(rows).items():
+        if code in quoting:
+            both = np.ix_(places, quoting[code])
+            scores[both] = scores[both].clip(min=_SAME_NAMED_CODE)
     return scores
+
+
+def _by_named_code(queries: Sequence[Query]) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for place, query in enumerate(queries):
+        for term in filter(_NAMED_CODE.fullmatch, {*query.terms}):
+            places[re.sub("[_-]", "", term)].append(place)
+    return places
 
 
 def _shared_terms(rows: Sequence[Query], columns: Sequence[Query]) -> Matrix:

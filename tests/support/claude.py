@@ -88,6 +88,7 @@ class FakeClaude:
         self.answers = Script(say(DEFAULT_ANSWER))
         self.extractions = Script(structured())
         self.promise_readings = Script(structured())  # of engineers' messages
+        self.outage_readings = Script(structured())  # of several customers' reports
         self.requests = []
         self.cache = PromptCache()
         self._calls = set()
@@ -144,8 +145,8 @@ class FakeClaude:
     def _script_for(self, request):
         if not request.is_structured:
             return self.answers
-        reads_promises = request.schema.get("title") == "PromiseReading"
-        return self.promise_readings if reads_promises else self.extractions
+        readings = {"PromiseReading": self.promise_readings, "OutageReading": self.outage_readings}
+        return readings.get(request.schema.get("title"), self.extractions)
 
     async def _count_tokens(self, http):
         request = Request({"max_tokens": 1} | await http.json())

@@ -1,19 +1,22 @@
 """Notices when several customers seem to report one outage, and suggests it to staff."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
+import structlog
 from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.agent.models import Models
 from bot.conversation.threads import UNRESOLVED
 from bot.features.issues import grouping
-from bot.features.issues.grouping import FaultReport, Likeness, likeness_of
+from bot.features.issues.grouping import FaultReport, Likeness
 from bot.features.issues.records import announce
-from bot.jobs.job import Routine
+from bot.jobs.job import JobError, Routine
 from bot.jobs.queue import Lease
 from bot.runtime import feature
 from bot.runtime.cards import Cards
@@ -29,6 +32,7 @@ from memory import (
     StaffAccess,
 )
 from memory.sql import customers, issue_links, issues, messages, tickets
+from prompts.outages import OutageReading, outage_input, outage_instructions
 
 LAPSES_AFTER = timedelta(hours=24)  # without a new report, if nobody has declared it
 _MOST_NEW = 200  # reports that are compared with each other at once
@@ -49,7 +53,7 @@ _IS_ACCOUNTED_FOR = exists().where(
     _IS_OUTAGE | _IS_LINKED,
 )
 _NEW_REPORTS = (
-    select(tickets.c.key, customers.c.id, _QUESTION.label("question"), tickets.c.created_at)
+    select(tickets.c.key, customers.c.id, _QUESTION.label("question"))
     .join_from(threads, tickets, tickets.c.key == threads.c.ticket_key)
     .join(customers, customers.c.key == threads.c.customer_key)
     .where(UNRESOLVED, tickets.c.staff_access >= StaffAccess.LISTED, tickets.c.significant)
@@ -73,83 +77,142 @@ _EXAMPLES = (
     .limit(grouping.MOST_EXAMPLES)
 )
 
+log = structlog.get_logger()
+
 
 class DetectOutages(Routine):
     kind = "DetectOutages"
     every = timedelta(seconds=10)
 
 
+@dataclass(slots=True)
+class _Sorting:
+    """What one run knows while it sorts the half hour's reports into outages."""
+
+    free: list[FaultReport]  # those that belong to no outage yet
+    examples: dict[str, list[str]]  # of each live outage, by its key
+    declared: Collection[str]  # keys
+    likeness: Likeness
+
+    def take(self, reports: Collection[FaultReport]) -> list[str]:
+        self.free = [each for each in self.free if each not in reports]
+        return [each.ticket_key for each in reports]
+
+
 @dataclass(frozen=True, slots=True)
 class Outages:
     memory: MemoryManager
     cards: Cards
+    models: Models
 
     @feature.job(DetectOutages)
     async def detect(self, job: DetectOutages, lease: Lease) -> None:
         """Only one process runs a routine at a time, so replicas make one suggestion."""
-        now = self.memory.clock()
         async with self.memory.database.read() as conn:
             live = (await conn.execute(_LIVE_OUTAGES)).all()
-            rows = await conn.execute(_NEW_REPORTS, {"since": now - grouping.WINDOW})
-            reports = [FaultReport(*row) for row in reversed(rows.all()) if row.question]
+            reports = await self._reports(conn)
+            digests = {each: _digest(each) for each in reports}
+            seen = dict.fromkeys(lease.progress.get("seen", ()))
+            new = {each for each in reports if digests[each] not in seen}
             examples = {
                 each.key: [*filter(None, await conn.scalars(_EXAMPLES, {"issue": each.key}))]
-                for each in (live if reports else ())
+                for each in (live if new else ())
             }
-        suggested = {each.key: each.newest for each in live if each.state == IssueState.SUGGESTED}
-        compared = hashlib.sha256(repr((reports, examples)).encode()).hexdigest()
-        if lease.progress.get("compared") != compared:
-            await self._gather(lease, reports, examples, suggested)
-            lease.progress["compared"] = compared
+        doubtful: list[FaultReport] = []
+        if new and (examples or grouping.has_enough_customers(reports)):
+            texts = [*(each.text for each in reports), *chain(*examples.values())]
+            declared = {each.key for each in live if each.state == IssueState.OPEN}
+            sorting = _Sorting(reports, examples, declared, await Likeness.of(self.memory, texts))
+            doubtful = await self._sort_by_likeness(lease, sorting, new)
+        # A report that has left is remembered for a while, since its ticket may be reopened.
+        current = {*digests.values()}
+        left = [each for each in seen if each not in current]
+        lease.progress["seen"] = [*left[-_MOST_NEW:], *current]
+        if doubtful:
+            await self._sort_by_model(lease, sorting, doubtful)
+        if new:
+            await self.cards.follow_memory()
             return
-        for key, newest in suggested.items():
-            if newest is None or now - newest > LAPSES_AFTER:
-                await self._let_lapse(key)
+        for each in live:
+            is_stale = each.newest is None or self.memory.clock() - each.newest > LAPSES_AFTER
+            if each.state == IssueState.SUGGESTED and is_stale:
+                await self._let_lapse(each.key)
 
-    async def _gather(
-        self,
-        lease: Lease,
-        reports: Sequence[FaultReport],
-        examples: Mapping[str, Sequence[str]],
-        suggested: Collection[str],
-    ) -> None:
-        if not examples and len({e.customer_id for e in reports}) < grouping.FEWEST_CUSTOMERS:
-            return
-        texts, known = [each.text for each in reports], self.memory.issues
-        likeness = await likeness_of(self.memory, texts, [*texts, *chain(*examples.values())])
-        others = []
-        for report in reports:
-            if key := grouping.joined_by(report.text, examples, likeness):
-                # Staff confirm a whole suggestion when they declare it, and each report after that.
-                state = LinkState.LINKED if key in suggested else LinkState.SUGGESTED
-                await known.link(key, [report.ticket_key], state, overrule=False)
-            else:
-                others.append(report)
-        if group := await self._first_group(others, likeness):
-            async with lease.holding() as conn:
-                new = await known.add(
-                    IssueKind.OUTAGE, "Incident", state=IssueState.SUGGESTED, connection=conn
-                )
-                rest = [each for each in others if each not in group]
-                first = {new.key: [each.text for each in group]}
-                group += [each for each in rest if grouping.joined_by(each.text, first, likeness)]
-                await known.link(new.key, [each.ticket_key for each in group], connection=conn)
-                await announce(conn, self.memory, self.cards, new)
-        await self.cards.follow_memory()
+    async def _reports(self, conn: AsyncConnection) -> list[FaultReport]:
+        rows = await conn.execute(_NEW_REPORTS, {"since": self.memory.clock() - grouping.WINDOW})
+        return [FaultReport(*row) for row in reversed(rows.all()) if row.question]
 
-    async def _first_group(
-        self, reports: Sequence[FaultReport], likeness: Likeness
+    async def _sort_by_likeness(
+        self, lease: Lease, sorting: _Sorting, new: Collection[FaultReport]
     ) -> list[FaultReport]:
+        """Returns the reports that it leaves in doubt. They are none, or include a new one."""
+        for report in sorting.free:
+            if key := grouping.joined_by([report.text], sorting.examples, sorting.likeness):
+                await self._join(sorting, key, [report])
+        trios = grouping.trios(sorting.free, new, sorting.likeness)
+        for trio in trios:
+            if trio.strength >= grouping.SURE:
+                await self._suggest(lease, sorting, trio.reports)
+        return grouping.in_doubt(trios, sorting.free)
+
+    async def _sort_by_model(
+        self, lease: Lease, sorting: _Sorting, doubtful: Sequence[FaultReport]
+    ) -> None:
+        extractor = self.models.extractor_for(doubtful[0].ticket_key)
+        if extractor is None or await self.models.is_over_limit():
+            return
+        await lease.save_progress()  # so that not even a crash has these reports asked about again
+        text = outage_input([each.text for each in doubtful])
+        try:
+            reading = await extractor.extract(outage_instructions(), text, OutageReading)
+        except JobError as error:
+            log.warning("outage_reading_failed", cause=error.cause, reports=len(doubtful))
+            return
+        # Meanwhile a report may have been edited, erased, resolved or linked by staff.
+        async with self.memory.database.read() as conn:
+            sorting.take({*sorting.free} - {*await self._reports(conn)})
+        for group in reading.groups(doubtful):
+            await self._suggest(lease, sorting, group)
+
+    async def _suggest(self, lease: Lease, sorting: _Sorting, found: Sequence[FaultReport]) -> None:
+        group = [each for each in found if each in sorting.free]
+        texts = [each.text for each in group]
+        if not grouping.has_enough_customers(group) or await self._is_small_talk(texts):
+            return
+        if key := grouping.joined_by(texts, sorting.examples, sorting.likeness):
+            await self._join(sorting, key, group)
+            return
+        known = self.memory.issues
+        async with lease.holding() as conn:
+            new = await known.add(
+                IssueKind.OUTAGE, "Incident", state=IssueState.SUGGESTED, connection=conn
+            )
+            sorting.examples[new.key] = texts
+            alike = [
+                each
+                for each in sorting.free
+                if grouping.joined_by([each.text], {new.key: texts}, sorting.likeness)
+            ]
+            await known.link(new.key, sorting.take({*group, *alike}), connection=conn)
+            await announce(conn, self.memory, self.cards, new)
+
+    async def _join(self, sorting: _Sorting, key: str, reports: Collection[FaultReport]) -> None:
+        # Staff confirm a whole suggestion when they declare it, and each report after that.
+        state = LinkState.SUGGESTED if key in sorting.declared else LinkState.LINKED
+        await self.memory.issues.link(key, sorting.take(reports), state, overrule=False)
+
+    async def _is_small_talk(self, texts: Sequence[str]) -> bool:
         """Greetings and calls for a person resemble each other too, but describe no fault."""
-        while group := grouping.first_group(reports, likeness):
-            intents = await self.memory.classify([each.text for each in group])
-            if sum(each.asks_nothing or each is Intent.PERSON for each in intents) < len(group) / 2:
-                return group
-            reports = [each for each in reports if each not in group]
-        return []
+        intents = await self.memory.classify(texts)
+        return sum(each.asks_nothing or each is Intent.PERSON for each in intents) >= len(texts) / 2
 
     async def _let_lapse(self, key: str) -> None:
         issue = await self.memory.issues.get(key)
         if issue.state is IssueState.SUGGESTED:
             with suppress(NotFoundError):  # staff have just declared it
                 await self.memory.issues.change(issue, state=IssueState.DISMISSED)
+
+
+def _digest(report: FaultReport) -> str:
+    """An edited report counts as a new one."""
+    return hashlib.sha256(repr(report).encode()).hexdigest()[:12]
