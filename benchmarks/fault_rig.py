@@ -20,6 +20,8 @@ from benchmarks import fault_bot, fault_tally
 from benchmarks.fault_claude import FlakyModel
 from benchmarks.fault_customers import Account, Customers
 from bot.app import routine_kinds
+from bot.operations.backup import back_up
+from bot.operations.restore import restore_backup
 from bot.settings import Settings
 from bot.slack.ids import file_result_id
 from bot.slack.manifest import EVENTS, SCOPES
@@ -76,9 +78,9 @@ class Rig:
                 for process in rig.processes:
                     await rig.kill(process)
 
-    async def spawn(self, **changes: str) -> BaseProcess:
+    def _settings(self, **changes: str) -> Settings:
         # Built without reading the environment, which may point at production.
-        settings = Settings.model_construct(
+        return Settings.model_construct(
             slack_api_url=self.slack.api_url,
             slack_bot_token=SecretStr(self.slack.bot_token),
             slack_app_token=SecretStr(self.slack.app_token),
@@ -93,6 +95,16 @@ class Rig:
             casekeep_health_address="off",
             **changes,
         )
+
+    async def back_up(self) -> None:
+        async with self._memory() as memory:
+            await back_up(self._settings(), memory, self.folder / "backup.db")
+
+    async def restore(self) -> None:
+        await restore_backup(self._settings(), self.folder / "backup.db", overwrite=True)
+
+    async def spawn(self, **changes: str) -> BaseProcess:
+        settings = self._settings(**changes)
         log = self.folder / f"bot-{len(self.processes)}.log"
         start = partial(fault_bot.start, settings, self.lease, _sped_up(TIERS), log)
         self.processes.append(await asyncio.to_thread(start))

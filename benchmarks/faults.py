@@ -43,6 +43,7 @@ async def one_bot(
     await rig.add_accounts(customers)
     await rig.spawn()
     await rig.connected(1)
+    await rig.back_up()
     rare = [_full_disk, _events_vanish, _spend_cap] * (1 if requests < 1000 else 2) + [_archive]
     script = [_kill] * kills + rare
     script += [_ask] * (requests - DURING_A_FAULT * len(script) - _during_outages(outage))
@@ -138,6 +139,10 @@ async def _kill(rig: Rig) -> None:
     rig.customers.waiting.clear()  # their jobs are leased to a dead process
     settings = {}
     match rig.faults["kill"] % 8:
+        case 1 | 5:
+            rig.faults["restore of an older backup"] += 1
+            await rig.restore()
+            await rig.back_up()
         case 2:
             rig.faults["damaged index"] += damage_index(rig.folder / "data") > 0
         case 4:

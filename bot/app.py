@@ -22,6 +22,7 @@ from bot.conversation.compose import Composer
 from bot.conversation.deliver import ThreadPoster
 from bot.conversation.intake import MessageIntake
 from bot.conversation.parser import MessageParser
+from bot.conversation.recovery import Recovery
 from bot.conversation.resolve import Resolution
 from bot.conversation.routing import Router, TicketStarter
 from bot.conversation.service_levels import ServiceLevels
@@ -58,7 +59,7 @@ T = TypeVar("T")
 # Each is built from the parts before it. The features come after these, and may use any of them.
 _BEFORE_THE_MODEL = (Staff, HistoryReader, CustomerLookup, CardDrawer, Dispatcher, TicketCards)
 _WITH_THE_MODEL = (
-    *(Router, TicketStarter, MessageIntake, ChangeIntake),
+    *(Router, TicketStarter, Recovery, MessageIntake, ChangeIntake),
     *(TurnBuilder, Composer, ThreadPoster, Resolution, Upkeep),
 )
 

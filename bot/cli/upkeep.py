@@ -16,9 +16,6 @@ from memory import StoreError
 from memory.text import counted
 
 if TYPE_CHECKING:
-    from bot.operations.restore import Restored
-
-if TYPE_CHECKING:
     from memory import MemoryManager
 
 app = typer.Typer()
@@ -95,14 +92,18 @@ async def restore(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Replace the store with a backup, keeping erased things erased. Stop the bot first."""
-    from bot.operations.restore import restore_backup
+    """Restore a backup. What was erased or withdrawn since stays so. Stop the bot first."""
+    from bot.operations.restore import PAUSED, restore_backup
 
     done = await restore_backup(load_settings(), file, overwrite=yes, resume=resume)
     if as_json:
         say_json(asdict(done))
     else:
-        _say_restored(done, resume)
+        say(f"Restored {counted(done.tickets, 'ticket')} of {counted(done.customers, 'customer')}.")
+        if done.erasures_reapplied:
+            say(f"Applied {counted(done.erasures_reapplied, 'later erasure')} again.")
+    if done.paused_because:
+        warn(PAUSED.format(done.paused_because))
     if done.ledger_lost:
         warn(
             "The old store was too damaged to read its erasure ledger. Whatever was erased after "
@@ -118,18 +119,6 @@ async def restore(
         raise StoreError(
             f"The data is restored, but not indexed. {error} Then run `casekeep reindex`."
         ) from error
-
-
-def _say_restored(done: "Restored", resume: bool) -> None:
-    say(f"Restored {counted(done.tickets, 'ticket')} of {counted(done.customers, 'customer')}.")
-    if done.erasures_reapplied:
-        say(f"Applied {counted(done.erasures_reapplied, 'later erasure')} again.")
-    if not resume:
-        say("So that nothing is answered twice, the bot will answer only what is said from now on.")
-    if done.interrupted:
-        say("It was working on these when the backup was made. Check that each got its answer:")
-        for link in done.interrupted:
-            say(f"  {link}")
 
 
 @app.command()

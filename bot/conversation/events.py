@@ -34,6 +34,8 @@ class MessagePosted(MessageEvent):
     is_old: bool = False  # it was written before the bot came to the channel
     delay: float = 0  # seconds to wait for more posts before answering
     next_request_at: datetime | None = None  # of a later message that overtook an engineer's
+    is_replayed: bool = False  # it was written before a restore, and read from Slack after it
+    was_handled: bool = False  # it is replayed, and Slack shows that the bot dealt with it
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +178,23 @@ class TimerFired(ThreadEvent):
 
 @dataclass(frozen=True, slots=True)
 class BackupRestored(ThreadEvent):
-    has_draft_card: bool = False
+    """The bot went on working after the backup, and the store that knew how far is lost."""
+
+    is_owed: bool = False  # an action was pending, so someone must check what became of it
+
+
+class OwnPost(StrEnum):
+    ANSWER = "answer"
+    HAND_OFF = "hand_off"
+    RATING = "rating"  # the request for one, which follows a resolve
+    OTHER = "other"
+
+
+@dataclass(frozen=True, slots=True)
+class OwnPostFound(ThreadEvent):
+    """After a restore, Slack shows a post of the bot's that the store lacks."""
+
+    kind: OwnPost
 
 
 NOTHING_ASKED = "nothing_asked"  # the detail of COMPOSED when the message needed no answer

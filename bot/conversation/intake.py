@@ -11,6 +11,7 @@ from bot.conversation.cases import Case, Cases
 from bot.conversation.events import EngineerFound, MessagePosted, Resolved, StaffNoted, ThreadEvent
 from bot.conversation.parser import MessageParser, ParsedPost, Reading, reading_of
 from bot.conversation.policy import closure_by, may_decide
+from bot.conversation.recovery import Recovery, Sequel
 from bot.conversation.routing import NewTicket, PostContext, Router, TicketStarter, read_context
 from bot.conversation.thread import Thread
 from bot.jobs.queue import Lease, Queue
@@ -42,6 +43,7 @@ class MessageIntake:
     router: Router
     starter: TicketStarter
     staff: Staff
+    recovery: Recovery
 
     @feature.job(Posted)
     async def take_post(self, job: Posted, lease: Lease) -> None:
@@ -55,10 +57,10 @@ class MessageIntake:
         try:
             if await self._take_command(channel, post, near, lease):
                 return
-            if not near.parent and await self._take_staff_search(channel, post, lease):
+            if not near.parent and await self._take_staff_search(channel, post, near, lease):
                 return
             if near.parent and near.parent.kind is PostKind.CARD:
-                await self._take_note(channel, near.parent.thread, post, lease)
+                await self._take_note(channel, near.parent.thread, post, near, lease)
             else:
                 await self._take_message(channel, post, near, lease)
         except StaleError:
@@ -85,7 +87,7 @@ class MessageIntake:
             return True
         reading = await reading_of(typed, by, channel, self.memory, in_ticket=bool(near.parent))
         is_only_command = reading is Reading.COMMAND
-        if Reading.COMMAND in reading:
+        if Reading.COMMAND in reading and not near.is_replayed:
             async with lease.finishing() if is_only_command else lease.holding() as conn:
                 await self.queue.put(conn, _command(typed.name, typed.text, channel, post))
         return is_only_command
@@ -102,21 +104,25 @@ class MessageIntake:
         await self.cases.finish(lease, await self.cases.get(thread.ticket_key), event)
         return True
 
-    async def _take_staff_search(self, channel: Channel, post: Post, lease: Lease) -> bool:
+    async def _take_staff_search(
+        self, channel: Channel, post: Post, near: PostContext, lease: Lease
+    ) -> bool:
         """In their own channel, a mention by staff is a `/recall`. True if the post was one."""
         is_staff_channel = channel.slack_id == self.staff.channel_id and channel.account is None
         if not (is_staff_channel and self.parser.mentions_bot(post)):
             return False
         parsed = await self.parser.parse(post)
-        if parsed.message.by.staff:
+        if parsed.message.by.staff and not near.is_replayed:
             async with lease.finishing() as conn:
                 await self.queue.put(conn, _command("recall", parsed.text, channel, post))
         return parsed.message.by.staff
 
-    async def _take_note(self, channel: Channel, thread: Thread, post: Post, lease: Lease) -> None:
+    async def _take_note(
+        self, channel: Channel, thread: Thread, post: Post, near: PostContext, lease: Lease
+    ) -> None:
         """A reply under a staff card is a private note, or a question for the bot."""
         parsed = await self.parser.parse(post)
-        if not parsed.message.by.staff:
+        if not parsed.message.by.staff or (parsed.message.mentions_bot and near.is_replayed):
             return
         if parsed.message.mentions_bot:
             question = _command("ask", parsed.text, channel, post, thread.ticket_key)
@@ -145,14 +151,16 @@ class MessageIntake:
         if policy.is_engineers_post(parsed.message, channel):
             await self.rooms.note_engineers_post(channel, moment(post.ts))
         thread = thread or await self.router.by_addressee(channel, parsed.message)
+        sequel = await self.recovery.after(post, channel, thread) if near.is_replayed else None
         if thread and not await self.router.starts_afresh(thread, parsed):
-            await self._add_to_ticket(await self.cases.get(thread.ticket_key), parsed, lease)
+            case = await self.cases.get(thread.ticket_key)
+            await self._add_to_ticket(case, parsed, sequel, lease)
         elif policy.starts_ticket(parsed.message, channel):
             new = await self.starter.prepare(channel, parsed, near.customer)
             if near.parent:  # a ticket from before the channel was shared or relinked
                 await self._tell_earlier_ticket(near.parent.thread, parsed, channel, lease)
                 new = replace(new, had_engineer=new.had_engineer or near.parent.thread.taken)
-            await self._open_ticket(new, lease)
+            await self._open_ticket(new, sequel, lease)
         else:
             log.info("silent", channel=channel.slack_id, reason="no_ticket")
 
@@ -164,19 +172,23 @@ class MessageIntake:
             async with lease.holding() as conn:
                 await self.cases.apply(conn, thread.ticket_key, EngineerFound(self.queue.clock()))
 
-    async def _add_to_ticket(self, case: Case, parsed: ParsedPost, lease: Lease) -> None:
+    async def _add_to_ticket(
+        self, case: Case, parsed: ParsedPost, sequel: Sequel | None, lease: Lease
+    ) -> None:
         memory, thread = case.unfiltered_memory, case.thread
         role = policy.role_of(parsed.message, thread.asker, case.channel)
         message = await _masked(memory, parsed.to_memory(role))
-        event = self._event_of(parsed, case.channel)
+        event = self._event_of(parsed, case.channel, sequel)
         if role is Role.AGENT and message.at < thread.active_at:  # it may have been overtaken
             event = replace(event, next_request_at=await _next_request_at(case, message))
         async with case.finishing(lease) as tx:
             await memory.tickets.add(thread.ticket_id, message, tx=tx)
             await _record_post(tx, memory, thread, parsed)
             await self.cases.apply(tx.connection, thread.ticket_key, event)
+            if sequel:
+                await self.recovery.record(tx, memory, thread, sequel)
 
-    async def _open_ticket(self, new: NewTicket, lease: Lease) -> None:
+    async def _open_ticket(self, new: NewTicket, sequel: Sequel | None, lease: Lease) -> None:
         memory, channel = self.memory.for_customer(new.customer), new.channel
         messages = [
             await _masked(
@@ -194,19 +206,25 @@ class MessageIntake:
                 if each.post.ts in kept:
                     await _record_post(tx, memory, thread, each)
                     is_old = each is not new.posts[-1] and moment(each.post.ts) < channel.since
-                    events.append(replace(self._event_of(each, channel), is_old=is_old))
+                    events.append(replace(self._event_of(each, channel, sequel), is_old=is_old))
             lost_roles = {each.role for each in messages if each.id not in kept}
             if new.had_engineer or Role.AGENT in lost_roles:
                 events.insert(0, EngineerFound(now))
             await self.cases.begin(tx.connection, thread, *events)
+            if sequel:
+                await self.recovery.record(tx, memory, thread, sequel)
 
-    def _event_of(self, parsed: ParsedPost, channel: Channel) -> MessagePosted:
+    def _event_of(
+        self, parsed: ParsedPost, channel: Channel, sequel: Sequel | None
+    ) -> MessagePosted:
         burst_wait = min(self.router.burst.total_seconds(), BURST_WAIT_SECONDS)
         return MessagePosted(
             self.queue.clock(),
             parsed.message,
             channel,
             delay=0 if parsed.post.parent else burst_wait,
+            is_replayed=sequel is not None,
+            was_handled=sequel is not None and sequel.was_handled,
         )
 
 

@@ -98,6 +98,10 @@ class Moves:
         self.set(turn=self.thread.turn + 1)
         self.queue(Compose, delay, turn=self.thread.turn)
 
+    def skip_lost_turns(self) -> None:
+        """Posts and buttons are named after their turn, and a lost store has used unknown ones."""
+        self.set(turn=max(self.thread.turn + 1, int(self.now.timestamp() // 60)))
+
     def cancel_answer(self) -> None:
         """The bot will not answer this turn. The customer may still be waiting for a person."""
         self.set(turn=self.thread.turn + 1, answer_due=False, questions=(), triage=None)

@@ -20,6 +20,7 @@ from bot.slack.events import Post
 from bot.slack.ids import moment
 from bot.slack.people import Person
 from bot.store.channels import CHANNEL_COLUMNS, Channel, channel_of, named
+from bot.store.markers import RESTORED_AT
 from bot.store.tables import channels, posts
 from bot.store.tables import threads as thread_rows
 from memory import Customer, Intent, MemoryManager, Role, Ticket
@@ -46,6 +47,7 @@ _CANDIDATES = union_all(
 )
 _READ = (
     select(thread_rows, *posts.c["ts", "kind", "message_id"], *CHANNEL_COLUMNS, *CUSTOMER_COLUMNS)
+    .add_columns(RESTORED_AT.label("restored_at"))
     .select_from(channels)
     .outerjoin(customers, customers.c.id == func.coalesce(channels.c.account, bindparam("author")))
     .outerjoin(thread_rows, thread_rows.c.ticket_key.in_(_CANDIDATES))
@@ -63,6 +65,7 @@ class PostContext:
     is_known: bool = False  # the post itself already belongs to a ticket
     parent: Located | None = None
     latest: Thread | None = None  # for a top-level post, its author's newest thread
+    is_replayed: bool = False  # a store that has since been lost may have dealt with it
 
 
 async def read_context(conn: AsyncConnection, slack_id: str, post: Post) -> PostContext:
@@ -70,7 +73,7 @@ async def read_context(conn: AsyncConnection, slack_id: str, post: Post) -> Post
     found = await conn.execute(_READ, where | {"top_author": None if post.parent else post.user})
     rows = {row.ts: row for row in found}
     if not rows:
-        return PostContext()
+        return PostContext(is_replayed=post.ts < (await conn.scalar(select(RESTORED_AT)) or ""))
     row = next(iter(rows.values()))
     return PostContext(
         channel=channel_of(row),
@@ -80,6 +83,7 @@ async def read_context(conn: AsyncConnection, slack_id: str, post: Post) -> Post
         if post.parent and post.parent in rows
         else None,
         latest=threads.thread_of(row) if row.ticket_key and not post.parent else None,
+        is_replayed=post.ts < (row.restored_at or ""),
     )
 
 

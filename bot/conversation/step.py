@@ -26,6 +26,7 @@ from bot.conversation.events import (
     HandOffWords,
     Milestone,
     NoteWritten,
+    OwnPost,
     SaveAnswer,
     SetStaffAccess,
     StateChanged,
@@ -99,8 +100,27 @@ def _message_posted(event: events.MessagePosted, moves: Moves) -> None:
     elif moves.thread.snoozed_until and not (message.by.staff or message.by.bot):
         moves.set(remind_at=None)  # the customer has written again, which ends the snooze
         moves.remind_later()
-    if not event.is_old:
+    if event.is_replayed:
+        _read_after_restore(event, moves)
+    elif not event.is_old:
         _read(event, moves, event.delay)
+
+
+def _read_after_restore(event: events.MessagePosted, moves: Moves) -> None:
+    """Not all that the bot did shows in the thread, so a request goes to staff if they can help."""
+    moves.remember(rating_asked=True)
+    if not moves.thread.awaits_responder(moves.thread.turn):
+        moves.skip_lost_turns()
+    if event.is_old or policy.decide(moves.thread, event.message, event.channel) is Action.IGNORE:
+        return
+    if event.message.mentions_bot:
+        moves.remember(invited=True)
+    if event.was_handled:
+        return
+    if moves.thread.answer_due or (moves.thread.is_private and not event.channel.linked):
+        _read(event, moves)
+    else:
+        moves.start_triage(moment(event.message.ts), may_answer=False)
 
 
 def _one_of_us_replied(event: events.MessagePosted, moves: Moves) -> None:
@@ -458,8 +478,34 @@ def _breached(event: events.Breached, moves: Moves) -> None:
 
 @_handle.register
 def _backup_restored(event: events.BackupRestored, moves: Moves) -> None:
-    """The bot went on working after the backup, so whatever was pending may have been posted."""
-    if moves.thread.triage or (moves.thread.answer_due and not event.has_draft_card):
-        moves.cancel_answer()
+    """The restore queues the job for the new turn, which first reads what Slack shows."""
+    thread = moves.thread
+    moves.skip_lost_turns()  # which withdraws a draft, since it may have been sent
+    moves.set(questions=tuple(replace(each, drafted=False) for each in thread.questions))
+    if event.is_owed and not thread.resolved:
+        moves.start_waiting()
+    if not thread.snoozed_until:
+        moves.set(remind_at=None)  # one that is overdue has probably been sent
     moves.remind_later()
     moves.remember(rating_asked=True)
+
+
+@_handle.register
+def _own_post_found(event: events.OwnPostFound, moves: Moves) -> None:
+    """The thread moves as it did then, but nobody is told a second time."""
+    moves.remember(spoke=True)
+    match event.kind:
+        case OwnPost.ANSWER:
+            moves.reopen()
+            moves.cancel_answer()
+            moves.finish_answer()
+        case OwnPost.HAND_OFF:
+            moves.reopen()
+            moves.start_waiting()
+            moves.cancel_answer()
+            moves.set(state=State.WITH_STAFF, needs_person=True)
+            moves.remember(went_to_staff=True)
+            moves.remind_later()
+        case OwnPost.RATING:
+            moves.remember(rating_asked=True)
+            moves.resolve(Closure.ASSUMED)  # Slack does not show who resolved it

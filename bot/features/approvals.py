@@ -53,6 +53,14 @@ class ApprovalStage(StrEnum):
     APPROVED = "approved"
     DECLINED = "declined"
     STARTED = "started"  # written before the call is made, so that it is never made twice
+    IN_DOUBT = "in_doubt"  # the store that knew whether it was made has been lost
+
+
+approvals.info["if_in_doubt"] = (
+    update(approvals)
+    .where(approvals.c.stage.in_([ApprovalStage.WAITING, ApprovalStage.APPROVED]))
+    .values(stage=ApprovalStage.IN_DOUBT)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +96,9 @@ class Approvals:
             approval = await _get(conn, card.subject)
         if not (approval and (case := await self.cases.find(approval.ticket_key))):
             return None
+        if approval.stage is ApprovalStage.IN_DOUBT:
+            lead = "A backup was restored, so I cannot tell whether an action ran. Check it for"
+            return Content.of(f"{lead} {heading(case)}").showing(case.key)
         if approval.stage is not ApprovalStage.WAITING:
             verdict = card.detail or "Staff have decided on"
             return Content.of(f"{verdict} an action for {heading(case)}").showing(case.key)

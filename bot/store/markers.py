@@ -4,7 +4,7 @@ import hashlib
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import delete, exists, func, select, text
+from sqlalchemy import delete, exists, func, insert, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.tables import insert_if_new, jobs, seen, switches
@@ -53,3 +53,16 @@ async def is_paused(conn: AsyncConnection) -> bool:
 
 async def set_paused(conn: AsyncConnection, paused: bool) -> None:
     await conn.execute(_TURN_ON if paused else _TURN_OFF)
+
+
+# A store that was restored with nothing to say what happened since keeps the time, as a `ts`.
+RESTORED = "restored:"
+RESTORED_AT = (
+    select(func.substr(func.max(switches.c.name), len(RESTORED) + 1))
+    .where(switches.c.name.startswith(RESTORED))
+    .scalar_subquery()
+)
+
+
+async def mark_restored(conn: AsyncConnection, ts: str) -> None:
+    await conn.execute(insert(switches).values(name=RESTORED + ts))

@@ -1,4 +1,4 @@
-"""People act at random, the bot restarts and Slack fails. Nothing is lost, doubled or leaked."""
+"""People act at random, and Slack and the store fail. Nothing is lost, doubled or leaked."""
 
 import asyncio
 import random
@@ -9,6 +9,8 @@ import pytest
 from sqlalchemy import select
 
 from bot.conversation.cases import Cases
+from bot.operations.backup import back_up
+from bot.operations.restore import restore_backup
 from memory.sql import tool_results
 from tests.support.claude_replies import call, say
 
@@ -35,6 +37,7 @@ class Walk:
         self.checked = set()
         self.with_a_person = set()  # threads in which someone replied, or pressed Resolved
         self.count = 0
+        self.backup = world.harness.settings.casekeep_data_dir.parent / "walk.db"
         self.files = []  # that have been shared, and still exist
         self.askers = [(world.dana, world.acme), (world.gus, world.globex)]
         self.outsiders = {
@@ -116,6 +119,15 @@ class Walk:
     async def restart(self):
         await self.world.start()
 
+    async def back_up(self):
+        await back_up(self.world.harness.settings, self.world.memory, self.backup)
+
+    async def restore(self, **elsewhere):
+        await self.world.stop()
+        settings = self.world.harness.settings.model_copy(update=elsewhere)
+        await restore_backup(settings, self.backup, overwrite=True, clock=self.world.clock)
+        await self.world.start(**elsewhere)
+
     async def pause(self):
         await asyncio.sleep(0.2)
 
@@ -123,8 +135,10 @@ class Walk:
         weights = {
             self.ask: 5, self.follow_up: 6, self.reply_as_engineer: 1, self.edit: 3, self.delete: 3,
             self.toggle_check_mark: 3, self.click: 2, self.outage: 1, self.restart: 0.5,
-            self.pause: 5, self.delete_file: 2, self.outsider_asks: 1.5,
+            self.pause: 5, self.delete_file: 2, self.outsider_asks: 1.5, self.back_up: 1,
+            self.restore: 0.7,
         }  # fmt: skip
+        await self.back_up()
         for action in self.random.choices(list(weights), list(weights.values()), k=ACTIONS):
             await (action if self.roots else self.ask)()
         await self.world.hurry()
@@ -178,3 +192,26 @@ async def test_no_request_is_lost_or_doubled(world, seed):
         logged = set(await conn.scalars(select(tool_results.c.id)))
     assert not logged & {f"file-{id}" for id in world.slack.deleted_files}
     assert [each.method for each in world.slack.rejected if each.error == "ratelimited"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 4))
+async def test_after_the_store_is_lost_each_request_has_its_answer_or_waits(world, seed, tmp_path):
+    world.claude.answers.default = echo
+    walk = Walk(world, seed)
+    walk.outsider_asks = walk.pause
+    await walk.run()
+    posts = {root: len(world.replies(root)) for root in walk.roots}
+    await walk.restore(casekeep_data_dir=tmp_path / "new", casekeep_database_url=None)
+    await world.command(world.sam, world.staff, "/memory resume")
+    await world.hurry()
+
+    assert {root: len(world.replies(root)) for root in walk.roots} == posts
+    for message, root in walk.root_of.items():
+        if root in walk.roots:
+            case, _ = await world.harness.bot.parts[Cases].locate(root.channel.id, message.ts)
+            request, *_ = REQUEST.findall(message.text)
+            is_covered = request in REQUEST.findall(str(world.replies(root)))
+            is_closed = root in walk.with_a_person or root in walk.checked
+            assert is_covered or is_closed or case.thread.waiting_since, request
+    assert await world.harness.bot.queue.failures() == []

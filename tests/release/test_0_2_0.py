@@ -26,8 +26,6 @@ NEW_JOB_KINDS = {
     "Unchecked", "Joined", "ShowHome", "PostUpdate", "RefreshCards", "ReportRating", "ReadPromises",
     "RemindOfPromise", "Sync", "DetectIncidents", "DrawIncident", "RefreshStaleCards",
 }  # fmt: skip
-# 0.2.0 kept no trace of an edit's old words, and its manual says that a backup brings them back.
-BACK_AFTER_A_RESTORE = {"edited message", "edited message's fact"}
 
 
 @pytest.fixture
@@ -322,7 +320,7 @@ def test_an_old_export_brings_back_nothing_that_was_erased(store):
 def test_an_old_backup_brings_back_nothing_that_was_erased(store, backup):
     assert canaries_in(backup.parent) == set(CANARIES)
     casekeep("restore", backup, "--yes")
-    assert canaries_in(store) - BACK_AFTER_A_RESTORE == set()
+    assert canaries_in(store) == set()
     records = exported()
     assert "lab roster" in json.dumps(records)
     assert CANARIES["edited message's fact"] not in [each.get("value") for each in records]

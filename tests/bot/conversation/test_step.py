@@ -103,7 +103,9 @@ EVENTS = [
     *(events.ApprovalEnded(NOW, erased) for erased in (False, True)),
     *(events.JobGaveUp(NOW, answering) for answering in (False, True)),
     *(events.TimerFired(LATER, *flags) for flags in product((False, True), repeat=3)),
-    *(events.BackupRestored(NOW, card) for card in (False, True)),
+    *(events.BackupRestored(NOW, is_owed) for is_owed in (False, True)),
+    *(events.OwnPostFound(NOW, kind) for kind in events.OwnPost),
+    events.MessagePosted(NOW, MESSAGES[0], AUTO, is_replayed=True),
 ]
 
 
@@ -199,7 +201,8 @@ def test_a_newly_due_answer_has_a_job(transitions):
     for before, event, after, effects in transitions:
         assert not (after.answer_due and after.triage), event
         if after.awaits_responder(after.turn) and not before.awaits_responder(after.turn):
-            assert after.turn in [job.turn for job in queued(effects, Compose)], event
+            turns = [job.turn for job in queued(effects, Compose)]
+            assert after.turn in turns or isinstance(event, events.BackupRestored), event
 
 
 def test_staff_are_called_once_for_each_wait_and_a_rating_is_asked_for_once(transitions):
@@ -207,7 +210,7 @@ def test_staff_are_called_once_for_each_wait_and_a_rating_is_asked_for_once(tran
         cards = emitted(effects, HandedOff)
         assert len(cards) <= (not before.needs_person), event
         if after.needs_person and not before.needs_person:
-            assert cards or isinstance(event, events.CheckMarkRemoved), event
+            assert cards or isinstance(event, events.CheckMarkRemoved | events.OwnPostFound), event
         if emitted(effects, RatingDue):
             assert after.history.rating_asked and not before.history.rating_asked
         assert after.history.rating_asked >= before.history.rating_asked
@@ -238,6 +241,8 @@ def test_a_wait_ends_only_by_an_answer_a_person_a_resolve_or_a_deletion(transiti
                     assert event.message.by.staff
                 case events.MessageDeleted():
                     assert moment(event.ts) == before.waiting_since and not event.next_request_at
+                case events.OwnPostFound():
+                    assert event.kind in (events.OwnPost.ANSWER, events.OwnPost.RATING)
                 case events.StaffNoted():
                     assert event.is_personal
                 case _:
@@ -286,7 +291,7 @@ def test_the_responder_reads_every_message_of_the_customers(transitions):
 
 
 def test_a_message_leaves_triage_only_if_someone_then_knows_of_it_or_it_needs_nothing(transitions):
-    settled = events.Resolved | events.MessageDeleted | events.EngineerFound | events.BackupRestored
+    settled = events.Resolved | events.MessageDeleted | events.EngineerFound | events.OwnPostFound
     for before, event, after, _ in transitions:
         if before.triage and not (after.triage or after.waiting_since):
             is_silence = isinstance(getattr(event, "outcome", None), Silence)
@@ -318,7 +323,8 @@ def test_staff_can_read_a_private_ticket_only_after_a_hand_off_or_while_a_draft_
         for event in random.choices(EVENTS, k=8):
             thread, effects = step(replace(thread, turn=TURN), event)
             access = next((each.access for each in emitted(effects, SetStaffAccess)), access)
-            handed_off = handed_off or bool(emitted(effects, HandedOff))
+            was_found = event == events.OwnPostFound(NOW, events.OwnPost.HAND_OFF)
+            handed_off = handed_off or was_found or bool(emitted(effects, HandedOff))
             if handed_off or emitted(effects, DraftWritten):
                 assert access is StaffAccess.READABLE, event
             elif not thread.answer_due:

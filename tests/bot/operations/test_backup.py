@@ -87,6 +87,33 @@ def test_data_is_replaced_only_with_yes_and_what_was_erased_stays_erased(backup,
     assert [each for each in words if files_holding(live.parent, each)] == ["SAML-4012"]
 
 
+def test_a_restore_brings_back_what_expired_and_undoes_an_import_of_docs(
+    backup, tmp_path, monkeypatch
+):
+    before = casekeep("export", "--customer", "acme").stdout
+    (tmp_path / "wrong.md").write_text("# Wrong\n\nThis was never meant for the bot.")
+    casekeep("docs", "add", tmp_path / "wrong.md")
+    with monkeypatch.context() as mistake:
+        mistake.setenv("CASEKEEP_RETENTION_DAYS", "1")
+        assert reported("maintain")["expired"] == 3
+
+    assert reported("restore", backup, "--yes")["paused_because"] is None
+    assert reported("docs", "list") == []
+    after = casekeep("export", "--customer", "acme").stdout
+    assert after.splitlines()[1:] == before.splitlines()[1:]
+
+
+@pytest.mark.parametrize("flags", [(), ("--resume",)], ids=["restored", "moved"])
+def test_a_store_that_is_older_than_the_backup_has_no_say(backup, tmp_path, monkeypatch, flags):
+    (tmp_path / "newer.md").write_text("# Newer\n\nPress Renew.")
+    casekeep("docs", "add", tmp_path / "newer.md")
+    casekeep("backup", tmp_path / "newer.db")
+    monkeypatch.setenv("CASEKEEP_DATA_DIR", str(tmp_path / "new"))
+    casekeep("restore", backup, *flags)
+    assert "did not follow" in reported("restore", tmp_path / "newer.db", "--yes")["paused_because"]
+    assert [each["name"] for each in reported("docs", "list")] == ["newer.md"]
+
+
 def _foreign(path):
     path.unlink()
     sql(path, "CREATE TABLE customers (id)")
@@ -140,6 +167,7 @@ def test_a_damaged_store_is_restored_with_its_ledger_if_that_can_be_read(backup,
 
     done = casekeep("restore", backup, "--yes")
     assert ("erase it again" in done.stderr) == ("acme-eu" in customers()) == (damage != "page")
+    assert "was damaged" in done.stderr and "Answers are paused" in done.stderr
     assert customers()["acme"] == 2
     assert sql(live, "PRAGMA journal_mode") == [("wal",)]
 
@@ -207,9 +235,10 @@ async def test_a_team_moves_to_postgres_and_back_whole(world, postgres_url, tmp_
 
     async def copy_and_fail(source, target):
         await replace_rows(source, target)
-        raise OSError
+        if target.dialect.name == "postgresql":
+            raise OSError
 
-    monkeypatch.setattr("bot.operations.restore.replace_rows", copy_and_fail)
+    monkeypatch.setattr("bot.operations.locked_store.replace_rows", copy_and_fail)
     with pytest.raises(OSError):
         await restore_backup(there, tmp_path / "move.db", overwrite=True)
     assert await rows(there) == await rows(here)
@@ -220,7 +249,7 @@ async def test_a_team_moves_to_postgres_and_back_whole(world, postgres_url, tmp_
     assert "metadata cache" in world.prompts[-1].text
 
 
-async def test_nothing_is_posted_or_called_again_after_a_restore(world, tmp_path):
+async def ask_for_approval(world, tmp_path):
     shop = {
         "command": sys.executable,
         "args": [str(SHOP)],
@@ -232,8 +261,25 @@ async def test_nothing_is_posted_or_called_again_after_a_restore(world, tmp_path
     await world.start(casekeep_mcp_config=config)
     [tool] = world.harness.bot.parts[McpServers].tools()
     world.claude.answers.add(call(tool.name, title="Sync", details="Fails"), "I asked staff.")
-    approved = await world.say(world.dana, world.acme, "Please file a bug about sync")
+    await world.say(world.dana, world.acme, "Please file a bug about sync")
+    return tracker
 
+
+async def test_an_action_that_may_have_been_approved_since_is_left_to_staff(world, tmp_path):
+    tracker = await ask_for_approval(world, tmp_path)
+    [card] = world.cards
+    await back_up(world.harness.settings, world.memory, tmp_path / "backup.db")
+    await world.stop()
+    fresh = world.harness.settings.model_copy(update={"casekeep_data_dir": tmp_path / "new"})
+    await restore_backup(fresh, tmp_path / "backup.db", clock=world.clock)
+    await world.start(casekeep_data_dir=tmp_path / "new")
+    await world.wait(hours=24)
+    assert "cannot tell whether" in card.visible_text and "Approve" not in card.labels
+    assert "Still waiting" in world.cards[-1].visible_text and not tracker.exists()
+
+
+async def test_nothing_is_posted_or_called_again_after_a_restore(world, tmp_path):
+    tracker = await ask_for_approval(world, tmp_path)
     gate = Gate()
     world.claude.answers.add(say("One moment.").behind(gate))
     answering = await world.slack.post(world.dev, world.acme, SSO)
@@ -257,13 +303,14 @@ async def test_nothing_is_posted_or_called_again_after_a_restore(world, tmp_path
     await world.stop()
     fresh = world.harness.settings.model_copy(update={"casekeep_data_dir": tmp_path / "new"})
     done = await restore_backup(fresh, tmp_path / "backup.db", clock=world.clock)
-    assert [link[-16:] for link in done.interrupted] == [
-        each.ts.replace(".", "") for each in (approved, answering)
-    ]
+    assert done.paused_because
     await world.start(casekeep_data_dir=tmp_path / "new")
+    await world.settle()
+    assert "A backup was restored" in world.cards[-1].text
+    await world.command(world.sam, world.staff, "/memory resume")
     await world.wait(hours=1)
-    assert "Still waiting" in world.cards[-1].visible_text and len(world.slack.posts) == posts + 1
+    assert len(world.slack.posts) == posts + 2  # that notice, and the one about resuming
     assert len(tracker.read_text().splitlines()) == 1
 
     await world.say(world.dev, answering, "It also fails on mobile")
-    assert len(world.slack.posts) == posts + 2
+    assert len(world.slack.posts) == posts + 3
