@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.flags import AsJson
-from bot.cli.runner import command, opened_memory
+from bot.cli.runner import command, load_settings, opened_memory
 from bot.terminal import say, say_json, say_table
 from memory import InvalidInputError
 from memory.text import counted, one_line
@@ -16,6 +16,7 @@ from memory.text import counted, one_line
 if TYPE_CHECKING:
     from bot.reports.figures import Figures
     from bot.reports.report import Report
+    from bot.reports.weekly import WeeklyReview
 
 app = typer.Typer()
 
@@ -38,25 +39,30 @@ async def report(
 ) -> None:
     """Show outcomes, speed, ratings and cost, by week, kind and customer."""
 
+    from bot.conversation.service_levels import ServiceLevels
     from bot.reports.report import load_report
+    from bot.reports.weekly import load_review
 
+    levels = await asyncio.to_thread(ServiceLevels.load, load_settings())
     async with opened_memory() as memory:
         only = None if customer is None else await memory.customer(customer)
         found = await load_report(memory, weeks, only, quote_private=True)
+        last_week, _ = await load_review(memory, memory.clock(), levels.timezone, only)
     if html:
-        await asyncio.to_thread(_write_page, found, html)
+        await asyncio.to_thread(_write_page, found, last_week, html)
     if as_json:
-        say_json(asdict(found))
+        say_json(asdict(found) | {"last_week": asdict(last_week)})
     elif html:
         say(f"Wrote {html}.")
     else:
         _show(found)
+        _show_review(last_week)
 
 
-def _write_page(found: "Report", path: Path) -> None:
+def _write_page(found: "Report", last_week: "WeeklyReview", path: Path) -> None:
     from bot.reports.page import render
 
-    page = render(found)
+    page = render(found, last_week)
     try:
         path.touch(0o600)  # it quotes customers
         path.write_text(page, encoding="utf-8")
@@ -96,6 +102,17 @@ def _show_figures(found: "Report") -> None:
         _show_rows("Customer", [(one_line(each.name, 24), each.figures) for each in busiest])
         if rest := len(found.customers) - len(busiest):
             say(f"...and {rest:,} more, in --json and --html.")
+
+
+def _show_review(review: "WeeklyReview") -> None:
+    from bot.reports import wording
+
+    if sections := wording.review_sections(review):
+        say(f"\n{wording.review_title(review)}")
+    for heading, lines in sections.items():
+        say()
+        rows = [(one_line(x.label, 50), x.value, one_line(x.note, 80)) for x in lines]
+        say_table((heading, "", ""), rows)
 
 
 def _show_rows(heading: str, rows: list[tuple[str, "Figures"]]) -> None:

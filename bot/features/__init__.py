@@ -27,6 +27,7 @@ _FEATURES = (
     "lessons:Lessons",
     "procedures:Procedures",
     "stats:StatsCommand",
+    "weekly_post:WeeklyPost",
     "sync:SyncRoutine",
 )
 

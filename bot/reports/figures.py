@@ -174,6 +174,7 @@ class AskedTicket:
     waits_for_us: bool
     kind: str | None = None
     rated_answer: str = ""  # our last reply before its last thumbs-down
+    key: str = ""
 
 
 @dataclass(frozen=True, slots=True)

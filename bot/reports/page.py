@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bot.reports import wording
 from bot.reports.figures import Figures, ReportOutcome
 from bot.reports.report import Report
+from bot.reports.weekly import WeeklyReview
 
 _MOST_LABELS = 12
 _FILL = 0.66  # of each week's width
@@ -82,7 +83,7 @@ def _ticks(highest: float, least_step: float) -> Sequence[float]:
     return [step * number for number in range(max(ceil(highest / step), 1) + 1)]
 
 
-def render(report: Report) -> str:
+def render(report: Report, last_week: WeeklyReview | None = None) -> str:
     def weekly(values: Callable[[Figures], Mapping[str, float]], *, money: bool) -> Chart:
         weeks = {week.start: values(week.figures) for week in report.weeks}
         if money:
@@ -100,6 +101,7 @@ def render(report: Report) -> str:
     quoted += [each.topic for each in report.badly_rated]
     return environment.get_template("page.html").render(
         report=report,
+        last_week=last_week,
         words=wording,
         sections=wording.sections(report.total),
         Outcome=ReportOutcome,

@@ -39,8 +39,8 @@ MOST_LISTED = 50
 Rows = Sequence[Row[Any]]
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_ACCOUNT = (customers.c.id.label("customer_id"), customers.c.name, customers.c.is_person)
-_TOPIC = (*tickets.c["id", "subject", "created_at", "url", "circle"], *_ACCOUNT)
+ACCOUNT = (customers.c.id.label("customer_id"), customers.c.name, customers.c.is_person)
+_TOPIC = (*tickets.c["id", "subject", "created_at", "url", "circle"], *ACCOUNT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,8 +139,8 @@ def compile_report(
 def _by_week(
     period: ReportPeriod, requests: Sequence[AskedTicket], charges: Sequence[Charge]
 ) -> tuple[Week, ...]:
-    asked = _grouped(requests, lambda request: period.week_of(request.result.asked_at))
-    charged = _grouped(charges, lambda charge: charge.week)
+    asked = grouped(requests, lambda request: period.week_of(request.result.asked_at))
+    charged = grouped(charges, lambda charge: charge.week)
     return tuple(
         Week(monday, _measure(asked[week], charged[week]))
         for week, monday in enumerate(period.mondays)
@@ -150,8 +150,8 @@ def _by_week(
 def _by_customer(
     requests: Sequence[AskedTicket], charges: Sequence[Charge]
 ) -> tuple[CustomerRow, ...]:
-    asked = _grouped(requests, lambda request: request.account)
-    charged = _grouped(charges, lambda charge: charge.account)
+    asked = grouped(requests, lambda request: request.account)
+    charged = grouped(charges, lambda charge: charge.account)
     accounts: set[ReportAccount] = {*asked, *filter(None, charged)}
     return tuple(
         CustomerRow(account.id, account.name, _measure(asked[account], charged[account]))
@@ -160,7 +160,7 @@ def _by_customer(
 
 
 def _by_kind(requests: Sequence[AskedTicket]) -> tuple[KindRow, ...]:
-    asked = _grouped(requests, lambda request: request.kind)
+    asked = grouped(requests, lambda request: request.kind)
     kinds = sorted(asked, key=lambda kind: (-len(asked[kind]), kind or ""))
     return tuple(KindRow(kind, _measure(asked[kind], ())) for kind in kinds)
 
@@ -183,7 +183,7 @@ def _measure(requests: Sequence[AskedTicket], charges: Sequence[Charge]) -> Figu
     return measure(requests, sum((charge.spend for charge in charges), Spend()))
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> defaultdict[K, list[T]]:
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> defaultdict[K, list[T]]:
     groups: defaultdict[K, list[T]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -195,21 +195,34 @@ async def load_report(
 ) -> Report:
     period = ReportPeriod.last(weeks, memory.clock())
     ours = customers.c.key == customer.key if customer else true()
-    queries = _asked(period), _events(period), _charges(period), _alike(period)
+    requests = await load_requests(memory, period.start, customer)
     async with memory.database.read() as conn:
-        asked, events, charges, alike = [
-            (await conn.execute(query.where(ours))).all() for query in queries
-        ]
+        charges = (await conn.execute(_charges(period).where(ours))).all()
+        alike = (await conn.execute(_alike(period).where(ours))).all()
     return await asyncio.to_thread(
         lambda: compile_report(
             period,
-            list(_requests(asked, events)),
-            [Charge(row.week, _account(row) if row.name else None, _spend(row)) for row in charges],
+            requests,
+            [
+                Charge(row.week, account_of(row) if row.name else None, _spend(row))
+                for row in charges
+            ],
             _problems(alike),
             customer=customer.name if customer else None,
             quote_private=quote_private,
         )
     )
+
+
+async def load_requests(
+    memory: MemoryManager, since: datetime, customer: Customer | None
+) -> list[AskedTicket]:
+    """The tickets in which something was asked since then, even if they began earlier."""
+    ours = customers.c.key == customer.key if customer else true()
+    async with memory.database.read() as conn:
+        asked = (await conn.execute(_asked(since).where(ours))).all()
+        events = (await conn.execute(_events(since).where(ours))).all()
+    return await asyncio.to_thread(list, _requests(asked, events))
 
 
 async def spent_on(memory: MemoryManager, ticket_key: str) -> Spend:
@@ -218,16 +231,14 @@ async def spent_on(memory: MemoryManager, ticket_key: str) -> Spend:
         return _spend((await conn.execute(query)).one())
 
 
-def _asked_in(period: ReportPeriod) -> ColumnElement[bool]:
+def _was_asked(since: datetime) -> ColumnElement[bool]:
     """A bare "hello" in a DM is answered too, but it is not a significant ticket."""
     asks = milestones.alias()
-    keys = select(asks.c.ticket_key).where(
-        asks.c.kind == Milestone.ASKED, asks.c.at >= period.start
-    )
+    keys = select(asks.c.ticket_key).where(asks.c.kind == Milestone.ASKED, asks.c.at >= since)
     return tickets.c.key.in_(keys) & tickets.c.significant
 
 
-def _asked(period: ReportPeriod) -> Select[Any]:
+def _asked(since: datetime) -> Select[Any]:
     engineer_spoke = exists().where(
         messages.c.ticket_key == tickets.c.key, messages.c.role == Role.AGENT, ~messages.c.private
     )
@@ -240,7 +251,7 @@ def _asked(period: ReportPeriod) -> Select[Any]:
             *_TOPIC,
         )
         .select_from(tickets.join(customers).join(threads, threads.c.ticket_key == tickets.c.key))
-        .where(_asked_in(period))
+        .where(_was_asked(since))
     )
 
 
@@ -261,11 +272,11 @@ def _rated_answer() -> ColumnElement[str]:
     )
 
 
-def _events(period: ReportPeriod) -> Select[Any]:
+def _events(since: datetime) -> Select[Any]:
     return (
         select(*milestones.c["ticket_key", "kind", "at", "detail"])
         .select_from(milestones.join(tickets).join(customers))
-        .where(_asked_in(period))
+        .where(_was_asked(since))
         .order_by(milestones.c.id)
     )
 
@@ -276,7 +287,7 @@ def _charges(period: ReportPeriod) -> Select[Any]:
     week = case(*((usage.c.at >= monday, number) for number, monday in newest_first))
     calls = select(usage, week.label("week")).where(usage.c.at >= period.start).subquery()
     paid_for = calls.outerjoin(tickets, calls.c.ticket_key == tickets.c.key).outerjoin(customers)
-    groups = (calls.c.week, *_ACCOUNT)
+    groups = (calls.c.week, *ACCOUNT)
     return select(*groups, *_sums(calls.c)).select_from(paid_for).group_by(*groups)
 
 
@@ -305,12 +316,13 @@ def _requests(asked: Rows, events: Rows) -> Iterator[AskedTicket]:
     for row in asked:
         if result := ticket_result(histories[row.key], engineer_spoke=row.spoke):
             yield AskedTicket(
-                _account(row),
+                account_of(row),
                 _topic(row),
                 result,
                 row.waiting_since is not None,
                 row.kind,
                 one_line(row.rated_answer or "", 500),
+                row.key,
             )
 
 
@@ -321,7 +333,7 @@ def _problems(rows: Rows) -> list[list[Topic]]:
     return list(groups.values())
 
 
-def _account(row: Row[Any]) -> ReportAccount:
+def account_of(row: Row[Any]) -> ReportAccount:
     return INDIVIDUALS if row.is_person else ReportAccount(row.customer_id, row.name)
 
 

@@ -1,10 +1,12 @@
 """The figures in words, the same in the terminal, on the page and in Slack. Pure."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from bot.reports.figures import Figures, ReportOutcome, Share, Spend, Timing
 from bot.reports.report import RecurringProblem, Report
-from memory.text import day
+from bot.reports.weekly import WeeklyReview
+from memory.text import counted, day
 
 NOTHING = "-"
 OUTCOMES = {
@@ -73,6 +75,47 @@ def title(report: Report) -> str:
 
 def dates(report: Report) -> str:
     return f"{day(report.period.start)} to {day(report.period.end)}"
+
+
+def review_title(review: WeeklyReview) -> str:
+    sunday = review.end - timedelta(days=1)
+    return f"The week of {day(review.start)} to {day(sunday)}"
+
+
+def review_sections(review: WeeklyReview) -> dict[str, list[Line]]:
+    """Only those that have something to say."""
+    breaches = [
+        Line(each.customer, f"{each.count:,}", f"{each.urgent:,} urgent" if each.urgent else "")
+        for each in review.breaches
+    ]
+    issues = [
+        Line(each.title, counted(each.customers, "customer"), f"{each.kind} {each.id}")
+        for each in review.issues
+    ]
+    promises = [
+        Line(each.customer, f"due {each.due}", f"{each.id}: {each.text}")
+        for each in review.overdue_promises
+    ]
+    ratings = [
+        Line(each.customer, share(each.helpful), f"helpful, after {share(each.helpful_before)}")
+        for each in review.worse_ratings
+    ]
+    waits = [
+        Line(
+            each.customer,
+            duration(each.median_seconds),
+            f"median to a first answer, after {duration(each.median_seconds_before)}",
+        )
+        for each in review.worse_waits
+    ]
+    titled = {
+        f"Breaches ({sum(each.count for each in review.breaches):,})": breaches,
+        "Open issues with the most customers": issues,
+        f"Overdue promises ({len(promises):,})": promises,
+        "Worse ratings than the week before": ratings,
+        "Longer waits than the week before": waits,
+    }
+    return {heading: lines for heading, lines in titled.items() if lines}
 
 
 def kind(name: str | None) -> str:
