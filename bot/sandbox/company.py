@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from sqlalchemy import delete
 
 from bot.features.approvals import approvals
 from bot.row_copy import replace_rows
-from bot.sandbox.harness import Harness
+from bot.sandbox.harness import Harness, StoryClock
 from bot.sandbox.slack.records import SlackChannel, SlackUser
 from bot.settings import Settings
 from bot.store import tables
@@ -25,7 +26,7 @@ from bot.store.channels import Channel, Channels
 from bot.store.database import SCHEMAS, open_store
 from bot.store.markers import set_paused
 from bot.store.mode import Mode
-from memory import MemoryManager, NotFoundError, StoreError
+from memory import InvalidInputError, MemoryManager, NotFoundError, StoreError
 from memory.manager import INDEX_FOLDER
 from memory.sql import Database
 from memory.store import FILE_NAME, is_migrated, known_revisions
@@ -79,9 +80,10 @@ class Suggestion:
 
 
 class Company:
-    def __init__(self, harness: Harness, name: str) -> None:
+    def __init__(self, harness: Harness, name: str, clock: StoryClock | None = None) -> None:
         self.harness = harness
         self.name = name
+        self.clock = clock  # the harness's, if the user may move it
         self.engineer = harness.slack.add_user("Sam")
         self.staff = (self.engineer, harness.slack.add_user("Priya"))
         self.accounts: dict[str, SandboxAccount] = {}  # by channel id
@@ -111,6 +113,8 @@ class Company:
             connect=shared,
         )
         user = slack.add_user(contact, kind, organization=customer_id)
+        if not self.accounts:  # one customer's DM is enough to try
+            slack.dm(user)
         self.accounts[channel.id] = SandboxAccount(customer_id, channel, user, mode, original)
         return self.accounts[channel.id]
 
@@ -129,6 +133,14 @@ class Company:
             for account in self.accounts.values():
                 await self._link(account)
             return await suggestion.play()
+
+    async def skip(self, span: timedelta) -> None:
+        """Moves the clock on, and waits for the bot to do what has become due."""
+        if self.clock is None:
+            raise InvalidInputError("Only the sample company's clock can be moved.")
+        await self.harness.settle()  # or a running job would lose its lease
+        self.clock.skip(span / timedelta(days=1))
+        await self.harness.settle()
 
     async def enter(self, channel_id: str) -> SlackChannel:
         """A channel is linked when first entered, since a store may hold thousands of customers."""

@@ -2,19 +2,28 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date
 
 from sqlalchemy import delete, update
 
 from bot.conversation.cases import Cases
 from bot.features.issues.outages import DetectOutages
+from bot.features.issues.records import AnnounceIssues
 from bot.features.ratings import poor_ratings
 from bot.sandbox.company import HOME, Company, Persona, Position, Suggestion
 from bot.sandbox.harness import Harness, StoryClock, inspect
 from bot.sandbox.slack.records import SlackMessage
 from bot.settings import QUOTING
 from bot.store.mode import Mode
-from memory import NotFoundError, Procedure, ProcedureStatus, Section, TicketOutcome
+from memory import (
+    IssueState,
+    NotFoundError,
+    Procedure,
+    ProcedureStatus,
+    Section,
+    TicketOutcome,
+    TrackerState,
+)
 from memory.store import tables
 
 DAYS = 35  # how far back the history reaches
@@ -22,6 +31,14 @@ DAYS = 35  # how far back the history reaches
 _INVOICE_REQUEST = "Can a person look at our March invoice? We were billed twice for one pickup."
 _DEPOT_QUESTION = "Which of our depots can use Saturday pickup?"
 _DEPOT_PROMISE = "I'll send you the list of depots today."
+_BUG = {
+    "title": "Manifests drop the last parcel",
+    "wording": "The end-of-day manifest PDF can leave out the last parcel. Its CSV is complete.",
+}
+_BUG_URL = "https://tracker.parcelwise.example/browse/PW-412"
+_BUG_REPORT = "Our end-of-day manifest PDF leaves out the last parcel that we booked."
+_BUG_AGAIN = "The last parcel of the day is missing from the manifest PDF. Is that known?"
+_BUG_PROMISE = "I'll tell you when the fix ships."
 _OUTAGE = {
     "Acme": "The shipping API is down: every request to create a shipment returns 503.",
     "Globex": "We get 503 from the shipping API whenever we create a shipment. Is it down?",
@@ -81,7 +98,7 @@ _DOCS = {
 
 
 async def sample_company(harness: Harness, clock: StoryClock) -> Company:
-    company = Company(harness, "Parcelwise")
+    company = Company(harness, "Parcelwise", clock)
     company.add_account("Acme", "Dana")
     company.add_account("Globex", "Gus")
     company.add_account("Initech", "Ines", Mode.DRAFT)
@@ -139,6 +156,7 @@ class Tour:
             Suggestion("Work the queue", "Take, assign or snooze on Home", self._queue),
             Suggestion("Sam makes a promise", "It stays on Home until done", self._promise),
             Suggestion("An outage hits everyone", "Three reports, one card", self._outage),
+            Suggestion("A bug is reported twice", "Fixed: Update all, Resolve all", self._bug),
             Suggestion("Recall, then forget", "As Sam, with a receipt", self._recall),
         ]
 
@@ -194,28 +212,55 @@ class Tour:
         return await self._home("Unassigned", "March invoice")
 
     async def _promise(self) -> Position:
-        """Only a model can read a promise in a message, so without one it is recorded here."""
         question = await self._ask("Acme", _DEPOT_QUESTION)
+        promised = "Send the list of depots with Saturday pickup"
+        await self._reply_with_promise(question, _DEPOT_PROMISE, promised, self._clock().date())
+        return await self._home("Promises due", "depots with")
+
+    async def _reply_with_promise(
+        self, question: SlackMessage, words: str, promised: str, due: date | None = None
+    ) -> None:
+        """Only a model can read a promise in a message, so without one it is recorded here."""
         await self._harness.settle()
-        reply = await self._slack.post(self._company.engineer, question, _DEPOT_PROMISE)
+        reply = await self._slack.post(self._company.engineer, question, words)
         await self._harness.settle()
         if (seen := await inspect(self._harness.bot.parts[Cases], reply)) and not seen.promises:
-            [message] = [each for each in seen.ticket.messages if each.text == _DEPOT_PROMISE]
+            [message] = [each for each in seen.ticket.messages if each.text == words]
             await seen.case.for_thread.promises.add(
-                "Send the list of depots with Saturday pickup",
-                due=self._clock().date(),
-                ticket_id=seen.ticket.id,
-                message_id=message.id,
-                quote=_DEPOT_PROMISE,
+                promised, due=due, ticket_id=seen.ticket.id, message_id=message.id, quote=words
             )
-        return await self._home("Promises due", "depots with")
 
     async def _outage(self) -> Position:
         for customer, report in _OUTAGE.items():
             await self._ask(customer, report)
+        await self._company.skip(DetectOutages.every)
+        return self._card("Update all")
+
+    async def _bug(self) -> Position:
+        """Plays until the tracker says that it is fixed. Telling the customers is left to try."""
+        sam, issues = self._company.engineer, self._harness.memory.issues
+        for earlier in await issues.list(IssueState.OPEN, IssueState.CLOSED):
+            if earlier.url == _BUG_URL:  # so that nothing is known of the bug yet
+                await issues.change(earlier, state=IssueState.CLOSED, news="")
+        first = await self._ask("Acme", _BUG_REPORT)
+        await self._reply_with_promise(first, _BUG_PROMISE, "Say when the manifest fix ships")
+        await self._slack.post(sam, first, f"It is a bug on our side: {_BUG_URL}")
         await self._harness.settle()
-        self._clock.skip(timedelta(seconds=DetectOutages.every.seconds) / timedelta(days=1))
+        await self._slack.click(sam, self._cards("Link to issue")[-1], "Link to issue")
         await self._harness.settle()
+        await self._slack.submit(self._slack.modals(sam)[-1], _BUG)
+        await self._harness.settle()
+        issue = next(each for each in await issues.list() if each.url == _BUG_URL)
+
+        second = await self._ask("Globex", _BUG_AGAIN)
+        await self._harness.settle()
+        if seen := await inspect(self._harness.bot.parts[Cases], second):
+            await issues.link(issue.key, [seen.case.key])  # as Sam would, if no model has
+        await self._slack.post(sam, second, "Yes, it is a known bug. The CSV has every parcel.")
+
+        # The sandbox has no tracker to ask, so its answer is recorded here.
+        await issues.change(issue, tracker_state=TrackerState.FIXED)
+        await self._company.skip(AnnounceIssues.every)
         return self._card("Update all")
 
     async def _recall(self) -> Position:

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -103,8 +103,13 @@ class TrySuggestion(PageAction):
     title: str
 
 
+class SkipAhead(PageAction):
+    do: Literal["skip"]
+    hours: Annotated[int, Field(ge=1, le=168)]
+
+
 MessageAction = Say | EditMessage | DeleteMessage | ToggleReaction
-AnyAction = MessageAction | Press | Choose | CloseModal | OpenHome | TrySuggestion
+AnyAction = MessageAction | Press | Choose | CloseModal | OpenHome | TrySuggestion | SkipAhead
 ACTION: TypeAdapter[AnyAction] = TypeAdapter(Annotated[AnyAction, Field(discriminator="do")])
 
 
@@ -132,14 +137,14 @@ async def _perform(company: Company, action: AnyAction) -> Json:
             await player.press(action)
         case Choose():
             await player.choose(action)
-        case CloseModal(values=None):
-            slack.dismiss(player.modal(action.modal))
-        case CloseModal(values=values):
-            await slack.submit(player.modal(action.modal), values or {})
+        case CloseModal():
+            await player.close(action)
         case OpenHome():
             await slack.open_home(player.user)
         case TrySuggestion():
             return asdict(await company.play(action.title))
+        case SkipAhead():
+            await company.skip(timedelta(hours=action.hours))
     return {}
 
 
@@ -182,6 +187,13 @@ class Player:
                 await self._slack.choose(self.user, surface, control, choice.value)
                 return
         raise NotFoundError("That menu is gone.")
+
+    async def close(self, closing: CloseModal) -> None:
+        modal = self.modal(closing.modal)
+        if closing.values is None:
+            self._slack.dismiss(modal)
+        else:
+            await self._slack.submit(modal, closing.values)
 
     def with_mentions(self, text: str) -> str:
         company = self._company

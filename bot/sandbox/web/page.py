@@ -1,6 +1,7 @@
 """All that the page shows at one moment, as the JSON that it draws."""
 
 from dataclasses import asdict
+from datetime import datetime
 from operator import attrgetter
 
 from pydantic import BaseModel
@@ -139,7 +140,11 @@ async def version(company: Company) -> str:
     harness = company.harness
     async with harness.memory.database.read() as conn:
         counters = (await conn.execute(_COUNTERS)).one()
-    return f"{harness.slack.changes.latest} {counters} {harness.bot.worker.is_idle}"
+    return f"{harness.slack.changes.latest} {counters} {harness.bot.worker.is_idle} {_now(company)}"
+
+
+def _now(company: Company) -> datetime | None:
+    return company.clock().replace(second=0, microsecond=0) if company.clock else None
 
 
 async def describe(company: Company, looking: PageQuery) -> Json:
@@ -158,6 +163,7 @@ async def describe(company: Company, looking: PageQuery) -> Json:
         "company": company.name,
         "model": None if harness.settings.quoting else harness.settings.casekeep_model,
         "directory": _directory(company, looking.filter),
+        "now": _now(company),
         "suggestions": [{"title": each.title, "hint": each.hint} for each in company.suggestions],
         "channel": (_HOME_ENTRY if is_home else _entry(company, channel))
         | {"customer": customer_id, "mode": linked.link_mode if linked else None},
@@ -179,11 +185,13 @@ def _directory(company: Company, words: str) -> Json:
         if wanted in f"#{account.channel.name} {account.customer_id}".casefold()
     ]
     others = [c for c in company.harness.slack.channels.values() if c.id not in company.accounts]
+    dms = [each for each in others if each.dm_with and each.dm_with not in company.staff]
     return {
         "customers": [_entry(company, channel) for channel in found[:MOST_LISTED]],
+        "dms": [_entry(company, channel) for channel in dms],
         "more": max(0, len(found) - MOST_LISTED),
         "filtered": len(company.accounts) >= FILTER_FROM,
-        "others": [_HOME_ENTRY, *(_entry(company, channel) for channel in others)],
+        "others": [_HOME_ENTRY, *(_entry(company, each) for each in others if each not in dms)],
     }
 
 

@@ -26,7 +26,12 @@ function button({ label, action, value, style, url, question }, surface) {
 
 function input(element, surface) {
   const error = element.error && h("small", { role: "alert" }, element.error);
+  if (element.type === "checkboxes") return h("fieldset.field", null, h("legend", null, element.label), boxes(element), error);
   return h("label.field", null, h("span", null, element.label), control(element, surface), error);
+}
+
+function boxes({ block, options }) {
+  return options.map(([text, value]) => h("label", null, h("input", { type: "checkbox", name: block, value }), text));
 }
 
 function control({ type, label, placeholder, block, action, value, options, multiline, required, sends }, surface) {
@@ -38,7 +43,9 @@ function control({ type, label, placeholder, block, action, value, options, mult
     return h("input", { ...shared, placeholder, value, onkeydown: (event) => event.key === "Enter" && send(event) });
   }
   const option = ([text, each]) => h("option", { value: each, selected: each === value }, text);
-  const prompt = Object.assign(h("option", { disabled: true, selected: !value }, placeholder || "⋯"), { value: "" });
+  const mayBeEmpty = !required && !sends;
+  const prompt = h("option", { disabled: !mayBeEmpty, selected: !value }, placeholder || (mayBeEmpty ? "None" : "⋯"));
+  prompt.value = "";
   return h("select", { ...shared, onchange: send, onkeydown: openOnArrow }, prompt, options.map(option));
 }
 

@@ -3,7 +3,7 @@ import { byId, draw, h } from "./dom.js";
 import { showHome } from "./home.js";
 import { showModal } from "./modal.js";
 import { showPanel } from "./panel.js";
-import { look, looking, showPane, watch } from "./session.js";
+import { look, looking, watch } from "./session.js";
 import { showSidebar } from "./sidebar.js";
 import { followNewest, showThreads } from "./threads.js";
 
@@ -22,11 +22,10 @@ const PARTS = { customer: "Customer", engineer: "Engineer" };
 
 const boxes = new Map(); // one for each channel, so that unsent text stays with it
 
-if (!location.hash) showPane("nav"); // On a phone, a newcomer starts at the things to try.
 byId("filter").addEventListener("input", (event) => look({ filter: event.target.value }));
-byId("panes").addEventListener("click", ({ target }) => target.value && showPane(target.value));
+byId("panes").addEventListener("click", ({ target }) => target.value && look({}, target.value));
 byId("skip").addEventListener("click", () => {
-  showPane("main");
+  look({}, "main");
   document.querySelector("#compose textarea, #home:not([hidden]) :is(input, button)")?.focus();
 });
 

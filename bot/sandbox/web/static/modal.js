@@ -14,7 +14,9 @@ export function showModal(modal) {
 function form({ id, title, submit, close, blocks: content }) {
   const onsubmit = (event) => {
     event.preventDefault();
-    const values = [...event.target.querySelectorAll(".field [name]")].map((field) => [field.name, field.value]);
+    const filled = new FormData(event.target); // It leaves out the boxes that are not ticked.
+    const fields = [...event.target.querySelectorAll(".field [name]")];
+    const values = fields.map(({ name }) => [name, filled.getAll(name).join(" ")]);
     if (submit) act({ do: "close", modal: id, values: Object.fromEntries(values) });
   };
   return h(

@@ -14,9 +14,12 @@ let render;
 let requests = 0;
 let toastTimer;
 
-addEventListener("popstate", () => {
+showPane(history.state ?? (location.hash ? "main" : "nav")); // A newcomer starts at the things to try.
+history.replaceState(document.body.dataset.pane, "");
+
+addEventListener("popstate", ({ state }) => {
   Object.assign(looking, fromAddress());
-  showPane("main");
+  showPane(state ?? "main");
   refresh();
 });
 
@@ -30,18 +33,19 @@ export async function watch(onView) {
   }
 }
 
-/** A move to another channel is a step in the browser's history, so that Back returns from it. */
-export function look(changes) {
-  const hasMoved = "channel" in changes && changes.channel !== looking.channel;
+/** A move to another channel or pane is a step in the browser's history, so that Back returns from it. */
+export function look(changes, pane = "channel" in changes ? "main" : document.body.dataset.pane) {
+  const isOtherPane = pane !== document.body.dataset.pane && byId("panes").checkVisibility();
+  const hasMoved = isOtherPane || ("channel" in changes && changes.channel !== looking.channel);
   Object.assign(looking, changes);
   const { filter, ...place } = looking;
-  history[hasMoved ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(place)}`);
-  if ("channel" in changes) showPane("main");
+  history[hasMoved ? "pushState" : "replaceState"](pane, "", `#${new URLSearchParams(place)}`);
+  showPane(pane);
   return refresh();
 }
 
 /** On a phone, one of "nav", "main" and "aside" fills the screen. */
-export function showPane(pane) {
+function showPane(pane) {
   document.body.dataset.pane = pane;
   for (const tab of byId("panes").children) tab.ariaPressed = String(tab.value === pane);
 }

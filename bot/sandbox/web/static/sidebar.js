@@ -4,12 +4,13 @@ import { act, look } from "./session.js";
 import { showOpenThread } from "./threads.js";
 
 const ICONS = { dm: "@", home: "⌂" };
+const SKIPS = { "+1 hour": 1, "+1 day": 24, "+1 week": 168 }; // in hours
 
 const read = new Map(); // how many messages each channel had when it was last looked at
 let isFirst = true;
 
-export function showSidebar({ company, model, directory, channel, suggestions }) {
-  if (isFirst) for (const each of [...directory.customers, ...directory.others]) read.set(each.id, each.messages);
+export function showSidebar({ company, model, directory, channel, now, suggestions }) {
+  if (isFirst) for (const each of [...directory.customers, ...directory.dms, ...directory.others]) read.set(each.id, each.messages);
   isFirst = false;
   read.set(channel.id, channel.messages);
 
@@ -21,12 +22,23 @@ export function showSidebar({ company, model, directory, channel, suggestions })
     directory.customers.map((each) => entry(each, channel)),
     directory.more && h("p", null, `${counted(directory.more, "more customer", "more customers")}. Type to narrow.`),
     !directory.customers.length && h("p", null, "No customer matches."),
+    directory.dms.map((each) => entry(each, channel)),
   ]);
   draw(byId("others"), data, () => directory.others.map((each) => entry(each, channel)));
+  draw(byId("clock"), now, () => now && clock(now));
   draw(byId("suggestions"), suggestions, () => [
     suggestions.length && h("h2", null, "Things to try"),
     suggestions.map(suggestion),
   ]);
+}
+
+function clock(now) {
+  const format = { weekday: "short", day: "numeric", month: "short", hour: "numeric", minute: "2-digit" };
+  const skip = ([label, hours]) => h("button", { onclick: () => act({ do: "skip", hours }) }, label);
+  return [
+    h("h2", null, "Clock: ", h("time", { datetime: now }, new Date(now).toLocaleString([], format))),
+    h("div", null, Object.entries(SKIPS).map(skip)),
+  ];
 }
 
 function suggestion({ title, hint }) {

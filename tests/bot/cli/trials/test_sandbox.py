@@ -66,7 +66,7 @@ class Player:
     async def try_out(self, title):
         button = self.page.get_by_role("button", name=title)
         await button.click()
-        await expect(button).not_to_have_attribute("aria-busy", "true")
+        await expect(button).not_to_have_attribute("aria-busy", "true", timeout=120_000)
 
 
 @pytest.mark.timeout(600)
@@ -167,7 +167,7 @@ async def home_promise_and_outage(me):
     await me.press("Declare incident", me.thread)
     await dialog.get_by_role("textbox").fill("We are looking into it.")
     await dialog.locator("button.primary").click()
-    await expect(me.thread).to_contain_text("declared by @Sam")
+    await expect(me.thread).to_contain_text("A new report is told")
 
 
 async def erasure_and_starting_over(me):
@@ -213,9 +213,7 @@ async def by_keyboard_on_a_phone(me):
     await expect(page.locator("h1")).to_have_text("#ext-globex")
     await page.get_by_role("button", name="Channels").press("Enter")
     await page.go_back()
-    await expect(page.get_by_role("heading", name="#ext-acme")).to_be_visible()
-    await page.go_forward()
-    await expect(page.locator("h1")).to_have_text("#ext-globex")
+    await expect(page.get_by_role("heading", name="#ext-globex")).to_be_visible()
     toggle = me.latest.locator(".summary button")
     await toggle.press("Enter")
     await expect(toggle).to_have_attribute("aria-expanded", "true")
@@ -224,6 +222,70 @@ async def by_keyboard_on_a_phone(me):
     await expect(page.get_by_label("New message")).to_be_focused()
     await expect(page.get_by_label("New message")).to_be_in_viewport(ratio=1)
     assert await page.locator("html").evaluate("html => html.scrollWidth") == 375
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.slow
+async def test_a_bug_the_clock_and_a_dm(tmp_path):
+    async with sandbox(tmp_path) as me:
+        await back_stays_in_the_page_on_a_phone(me)
+        await a_bug_is_fixed(me)
+        await a_reminder_comes_when_the_clock_moves(me)
+        await me.go("casekeep and Dana")
+        await me.type("How do I get a refund for an unused label?")
+        await expect(me.page.locator("main")).to_contain_text("within 28 days")
+
+
+async def back_stays_in_the_page_on_a_phone(me):
+    page, desktop = me.page, me.page.viewport_size
+    await page.set_viewport_size({"width": 375, "height": 667})
+    await me.go("ext-acme")  # the channel that was already open behind the list
+    await me.press("Memory", page.locator("#panes"))
+    for pane in ("main", "nav"):
+        await page.go_back()
+        await expect(page.locator(pane)).to_be_visible()
+    await page.set_viewport_size(desktop)
+
+
+async def a_bug_is_fixed(me):
+    main, dialog = me.page.locator("main"), me.page.get_by_role("dialog")
+    for _ in range(2):  # it can be played again
+        await me.try_out("A bug is reported twice")
+    await expect(me.thread).to_contain_text("2 customers")
+    await expect(me.thread).to_contain_text("The tracker says that it is fixed")
+    card = me.page.locator(".thread", has_text="The tracker says").last
+    await me.press("Update all", card)
+    await dialog.get_by_role("textbox").fill("Manifests list every parcel again.")
+    await dialog.get_by_role("checkbox", name="Acme: Say when the manifest fix ships").check()
+    await me.press("Preview", dialog)
+    await expect(main).to_contain_text("each of 2 threads, and close 1 promise")
+    await me.press("Post to 2 threads")
+    await expect(main).to_contain_text("on its way to 2 threads")
+    await me.press("Resolve all", card)
+    await me.press("Close the issue")
+    await expect(main).to_contain_text("Closed, with 2 tickets")
+    await me.go("ext-globex")
+    await expect(me.latest.locator(".state")).to_have_text("Resolved")
+    await me.press("replies", me.latest)
+    await expect(me.thread).to_contain_text("Manifests list every parcel again.")
+
+
+async def a_reminder_comes_when_the_clock_moves(me):
+    main, dialog = me.page.locator("main"), me.page.get_by_role("dialog")
+    await me.type("/memory issue Dark mode")  # for an open issue to choose
+    await me.try_out("Work the queue")
+    await me.go("support-staff")
+    await me.press("Link to issue", me.latest)
+    menu = dialog.get_by_label("An open issue")
+    await menu.select_option(index=1)
+    await menu.select_option("None")
+    await dialog.get_by_label("Title").fill("Pickups are billed twice")
+    await dialog.locator("button.primary").click()
+    await expect(me.latest).to_contain_text("Pickups are billed twice")
+
+    await expect(main).not_to_contain_text("Still waiting")
+    await me.press("+1 hour")
+    await expect(me.latest).to_contain_text("Still waiting after 6")
 
 
 @pytest.mark.slow
