@@ -33,20 +33,27 @@ def _split(value: object) -> object:
     return tuple(re.findall(r"[^,;\s]+", value)) if isinstance(value, str) else value
 
 
-def _helpdesk_url(value: str | None) -> str | None:
-    """The address of the API, without the rest of a link that was copied from the browser."""
-    if value is None:
-        return None
+def _api_url(value: str) -> str:
+    """An address that credentials may be sent to."""
     url = urlsplit(value.strip())
     is_loopback = re.fullmatch(r"localhost|127(\.\d+){3}|::1", url.hostname or "")
     if not url.hostname or url.scheme not in (("http", "https") if is_loopback else ("https",)):
         raise ValueError("it must start with https://")
     if url.username or url.password:
         raise ValueError("it must not hold a user or a password")
+    return f"{url.scheme}://{url.netloc.lower()}{url.path.rstrip('/')}"
+
+
+def _helpdesk_url(value: str | None) -> str | None:
+    """The address of the API, without the rest of a link that was copied from the browser."""
+    if value is None:
+        return None
+    url = urlsplit(_api_url(value))
     gateway = re.match(r"/ex/jira/[\w-]+", url.path)  # where Atlassian's scoped tokens work
-    return f"{url.scheme}://{url.netloc.lower()}{gateway[0] if gateway else ''}"
+    return f"{url.scheme}://{url.netloc}{gateway[0] if gateway else ''}"
 
 
+ApiUrl = Annotated[str, AfterValidator(_api_url)]
 HelpdeskUrl = Annotated[str | None, AfterValidator(_helpdesk_url)]
 Listed = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 
@@ -150,6 +157,19 @@ class Settings(BaseSettings):
     )
     casekeep_jira_jql: str | None = Field(
         None, description="Which Jira issues to sync, such as `project = HELP`. Unset: all"
+    )
+    casekeep_github_token: SecretStr | None = Field(
+        None, description="To follow known issues in GitHub: a token that can read issues"
+    )
+    casekeep_github_url: ApiUrl = Field(
+        "https://api.github.com",
+        description="For GitHub Enterprise: its API, such as `https://git.acme.example/api/v3`",
+    )
+    casekeep_linear_key: SecretStr | None = Field(
+        None, description="To follow known issues in Linear: a personal API key that can read"
+    )
+    casekeep_linear_url: ApiUrl = Field(
+        "https://api.linear.app/graphql", description="The URL of Linear's API"
     )
     casekeep_health_address: str = Field(
         "127.0.0.1:9464",

@@ -88,7 +88,7 @@ def _about_unmatched(tally: "Tally") -> str:
 @app.command()
 @command
 async def sync(as_json: AsJson = False) -> None:
-    """Bring every configured helpdesk and docs site up to date. The running bot also does this."""
+    """Read what is new in helpdesks, trackers and docs sites. The running bot also does this."""
     from bot.importing.sync.syncer import Syncer
 
     async with opened_memory() as memory:

@@ -13,7 +13,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.tables import metadata, owned_by, required, sync_states
 from bot.store.tables import synced_tickets as synced
-from memory.sql import Database, UtcDateTime, customers, tickets
+from memory import IssueState
+from memory.sql import Database, UtcDateTime, customers, issues, tickets
 
 organizations = Table(
     "organizations",
@@ -64,6 +65,12 @@ async def load_all(database: Database) -> dict[str, SyncState]:
     async with database.read() as connection:
         rows = await connection.execute(select(sync_states).order_by(sync_states.c.name))
     return {row.name: SyncState(**row._asdict()) for row in rows}
+
+
+async def open_issue_urls(database: Database) -> list[str]:
+    query = select(issues.c.url).where(issues.c.state == IssueState.OPEN, issues.c.url.is_not(None))
+    async with database.read() as connection:
+        return list(await connection.scalars(query.order_by(issues.c.url)))
 
 
 async def save(database: Database, name: str, **columns: Any) -> None:

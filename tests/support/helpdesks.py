@@ -155,6 +155,12 @@ class FakeJira(Loopback):
         super().__init__()
         self.issues, self.comments, self.page_size = {}, {}, 100
         self.ids_listed = None  # a number cuts the listing of ids short, with no sign of it
+        self.keys = {}  # of the issues that have moved
+        self.unreadable = set()  # ids for which a bulk fetch reports an error
+
+    @property
+    def site(self):
+        return self.url
 
     @property
     def environment(self):
@@ -206,8 +212,23 @@ class FakeJira(Loopback):
                 return {"count": len(self._matches((await request.json())["jql"]))}
             case "GET", "issue", key, "comment" if is_known:
                 first, size = int(request.query["startAt"]), min(self.page_size, 100)
-                return self._comments(int(key.removeprefix("HELP-")), first, size)
+                return self._comments(self._id(key), first, size)
+            case "GET", "issue", key if is_known and self._id(key):
+                return self._issue(self._id(key))
+            case "POST", "issue", "bulkfetch":
+                return self._bulk((await request.json())["issueIdsOrKeys"] if is_known else [])
         return web.Response(status=404)
+
+    def _id(self, name):
+        names = {id: (str(id), f"HELP-{id}", self.keys.get(id)) for id in self.issues}
+        return next((id for id in names if name in names[id]), None)
+
+    def _bulk(self, names):
+        if len(names) > 100:
+            raise web.HTTPBadRequest
+        ids = filter(None, (self._id(name) for name in names if name not in self.unreadable))
+        errors = [{"id": name} for name in names if name in self.unreadable]
+        return {"issues": [self._issue(id) for id in ids], "issueErrors": errors}
 
     def _matches(self, jql):
         query = re.fullmatch(
@@ -231,7 +252,12 @@ class FakeJira(Loopback):
     def _issue(self, id):
         fields = {**self.issues[id], "comment": self._comments(id, 0, self.COMMENTS_IN_SEARCH)}
         link = f"{self.url}/rest/api/3/issue/{id}"
-        return {"id": str(id), "key": f"HELP-{id}", "self": link, "fields": fields}
+        return {
+            "id": str(id),
+            "key": self.keys.get(id, f"HELP-{id}"),
+            "self": link,
+            "fields": fields,
+        }
 
     def _comments(self, id, first, size):
         comments = self.comments[id]

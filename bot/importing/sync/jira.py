@@ -1,63 +1,53 @@
 """Syncs the issues of a Jira Cloud site."""
 
 import re
-from base64 import b64encode
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any
 
-from bot.importing.sync.source_run import HttpStatusError, JsonApi, SourceRun, SyncError
+from bot.importing.sync.jira_api import JiraApi
+from bot.importing.sync.source_run import HttpStatusError, SourceRun, SyncError
 from bot.importing.sync.ticket_mirror import RemoteTicket, TicketMirror, mirror_of
 from bot.importing.tickets import jira
 
-_CREDENTIALS = "CASEKEEP_JIRA_EMAIL and CASEKEEP_JIRA_TOKEN, which expires within a year"
 _OVERLAP_MS = 5 * 60_000  # search lags, so each sync looks this far behind the last
 _ORDER = re.compile(r"""(?is)\border\s+by\s(?:"[^"]*"|[^"'])*$""")
 
 
-class _Client:
+class _Client(JiraApi):
     def __init__(self, run: SourceRun) -> None:
-        self._api = JsonApi(run.session, run.url, "CASEKEEP_JIRA_URL", _CREDENTIALS)
-        login = ":".join(map(run.settings.secret, ("casekeep_jira_email", "casekeep_jira_token")))
-        self._headers = {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+        super().__init__(run)
         self.jql = _ORDER.sub("", run.settings.casekeep_jira_jql or "").strip()
-
-    async def get(self, path: str, **query: str | int) -> dict[str, Any]:
-        return await self._call("GET", path, params=query)
 
     async def search(
         self, since: int, order: str, **query: str | int
     ) -> AsyncIterator[list[dict[str, Any]]]:
         query["jql"] = f"{self._updated_since(since)} ORDER BY {order} ASC"
         while True:
-            page = await self.get("search/jql", **query)
+            try:
+                page = await self.get("search/jql", **query)
+            except HttpStatusError as error:
+                if error.status == 400:
+                    raise SyncError("The search was refused. Check CASEKEEP_JIRA_JQL.") from None
+                raise
             yield page["issues"]
             if page.get("isLast") or not page.get("nextPageToken"):
                 return
             query["nextPageToken"] = page["nextPageToken"]
 
     async def count(self) -> int:
-        query = {"jql": self._updated_since(0)}
-        return int((await self._call("POST", "search/approximate-count", json=query))["count"])
+        return int(
+            (await self.post("search/approximate-count", jql=self._updated_since(0)))["count"]
+        )
 
     def _updated_since(self, since: int) -> str:
         """In Unix milliseconds, because a written date would be read in the account's zone."""
         return f"({self.jql}) AND updated >= {since}" if self.jql else f"updated >= {since}"
 
-    async def _call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        try:
-            return await self._api.call(
-                method, f"/rest/api/3/{path}", headers=self._headers, **options
-            )
-        except HttpStatusError as error:
-            if error.status == 400:
-                raise SyncError("The search was refused. Check CASEKEEP_JIRA_JQL.") from None
-            raise
-
 
 async def update_issues(run: SourceRun) -> None:
     client = _Client(run)
-    await client.get("myself")  # with a wrong token, a search does not fail but finds nothing
+    await client.sign_in()
     if run.cursor.get("jql") != client.jql:
         run.cursor = {"jql": client.jql, "updated": 0, "recent": {}, "count": None, "removed": []}
     async with mirror_of(run, jira) as mirror:

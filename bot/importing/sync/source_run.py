@@ -64,7 +64,13 @@ class HttpReply:
 
 
 async def fetch(
-    session: aiohttp.ClientSession, method: str, url: URL, max_bytes: int, **options: Any
+    session: aiohttp.ClientSession,
+    method: str,
+    url: URL,
+    max_bytes: int,
+    *,
+    most_waits: int = _RATE_LIMIT_WAITS,
+    **options: Any,
 ) -> HttpReply:
     """Redirects are not followed, so that credentials and requests stay on the given host."""
     pauses, waits = iter(RETRY_SECONDS), 0
@@ -79,7 +85,7 @@ async def fetch(
         if reply.status == 429 or (reply.status >= 500 and "Retry-After" in reply.headers):
             waits += 1
             seconds = _seconds_to_wait(reply.headers.get("Retry-After", ""))
-            if waits > _RATE_LIMIT_WAITS or seconds > _LONGEST_WAIT:
+            if waits > most_waits or seconds > _LONGEST_WAIT:
                 return reply
             await asyncio.sleep(seconds)
         elif reply.status >= 500 and (pause := next(pauses, None)) is not None:
@@ -118,30 +124,39 @@ class HttpStatusError(SyncError):
 
 @dataclass(frozen=True, slots=True)
 class JsonApi:
-    """A helpdesk's API. Each error names the setting that is the likely cause."""
+    """A helpdesk's or a tracker's API. Each error names the setting that is the likely cause."""
 
     session: aiohttp.ClientSession
     base_url: str
     url_setting: str
     credential_settings: str
+    waits: bool = True  # for a rate limit to pass. A poll loses nothing by leaving it to the next
 
     async def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        url = URL(self.base_url + path)
+        return dict(await self.read(await self.send(method, path, **options), path))
+
+    async def send(self, method: str, path: str, **options: Any) -> HttpReply:
+        url, most = URL(self.base_url + path), _RATE_LIMIT_WAITS if self.waits else 0
         try:
-            reply = await fetch(self.session, method, url, _JSON_BYTES, **options)
+            return await fetch(self.session, method, url, _JSON_BYTES, most_waits=most, **options)
         except SyncError as error:
             raise SyncError(f"{error}. Check {self.url_setting}, and the network.") from None
-        if reply.status == 200:
-            with suppress(ValueError):
-                if isinstance(value := await asyncio.to_thread(json.loads, reply.body), dict):
-                    return value
-        raise HttpStatusError(reply.status, self._explain(reply.status, url))
 
-    def _explain(self, status: int, url: URL) -> str:
+    async def read(self, reply: HttpReply, path: str, kinds: tuple[type, ...] = (dict,)) -> Any:
+        if 200 <= reply.status < 300:
+            with suppress(ValueError):
+                if isinstance(value := await asyncio.to_thread(json.loads, reply.body), kinds):
+                    return value
+        raise self.error(reply.status, path)
+
+    def error(self, status: int, path: str) -> HttpStatusError:
         if status in (401, 403):
-            return f"Access was refused (HTTP {status}). Check {self.credential_settings}."
-        if status == 429 or status >= 500:
-            return f"The service is busy or down (HTTP {status}). The next sync carries on."
-        return (
-            f"{url.path} did not answer as the API does (HTTP {status}). Check {self.url_setting}."
-        )
+            text = f"Access was refused (HTTP {status}). Check {self.credential_settings}."
+        elif status == 429 or status >= 500:
+            text = f"The service is busy or down (HTTP {status}). The next sync carries on."
+        else:
+            where = URL(self.base_url + path).path
+            text = (
+                f"{where} did not answer as the API does (HTTP {status}). Check {self.url_setting}."
+            )
+        return HttpStatusError(status, text)

@@ -20,6 +20,7 @@ from sqlalchemy import func, select
 
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
+from bot.importing.sync.tracker_links import Tracker, TrackerLink, api_address
 from bot.logs import describe
 from bot.settings import Settings
 from bot.store import sync_states
@@ -34,6 +35,11 @@ SITE = "Site"
 USER_AGENT = "Casekeep"
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=20)
 _LOCK_POLL_SECONDS = 0.5
+_FOLLOWERS = {
+    Tracker.GITHUB: "bot.importing.sync.github:follow_issues",
+    Tracker.LINEAR: "bot.importing.sync.linear:follow_issues",
+    Tracker.JIRA: "bot.importing.sync.jira_tracker:follow_issues",
+}
 
 
 log = structlog.get_logger()
@@ -59,7 +65,7 @@ def _site_source(url: str) -> SyncSource:
 async def sources_with_states(
     settings: Settings, database: Database
 ) -> list[tuple[SyncSource, SyncState]]:
-    """The helpdesks in the settings, and the sites that `docs add` was given."""
+    """The helpdesks in the settings, the trackers of open issues, and the sites from `docs add`."""
     states, sources = await sync_states.load_all(database), []
     if url := settings.casekeep_zendesk_url:
         sources += [
@@ -72,6 +78,12 @@ async def sources_with_states(
         sources.append(
             SyncSource("Jira", url, "bot.importing.sync.jira:update_issues", TICKETS_EVERY)
         )
+    links = filter(None, map(TrackerLink.of, await sync_states.open_issue_urls(database)))
+    for tracker, url in dict.fromkeys(
+        (link.tracker, api_address(link, settings)) for link in links
+    ):
+        if url:
+            sources.append(SyncSource(f"{tracker} issues", url, _FOLLOWERS[tracker], TICKETS_EVERY))
     sources += [_site_source(name.split()[1]) for name in states if name.split()[0] == SITE]
     return [(source, states.get(source.name, SyncState(source.name))) for source in sources]
 
