@@ -29,7 +29,7 @@ from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.ticket_cards import TicketCards
 from bot.conversation.turns import TurnBuilder
 from bot.conversation.upkeep import Upkeep
-from bot.jobs.job import Job, Routine
+from bot.jobs.job import Job, Routine, TicketJob
 from bot.jobs.postgres import limit_stalls, listen
 from bot.jobs.queue import LEASE, Queue
 from bot.jobs.worker import Worker
@@ -147,7 +147,7 @@ async def running(
 
         # Events are now stored and acked. They wait in the queue while the models load.
         files = Files(slack.client, session)
-        models = Models.open(settings, memory, servers, files, instructions)
+        models = Models.open(settings, memory, servers, files, instructions, slack.team_name)
         parts.add(await work.enter_async_context(models))
         parts.build(*_WITH_THE_MODEL, *await asyncio.to_thread(features.load))
         await parts[Upkeep].schedule()
@@ -181,9 +181,10 @@ def _shared_parts(
 
 
 def routine_kinds() -> list[str]:
-    """The kinds of job that are always in the queue."""
+    """The kinds of job that rest in the queue until their time comes."""
     features.load()
-    return [routine.kind for routine in Routine.__subclasses__()]
+    awaiting_quiet = (each for each in TicketJob.__subclasses__() if each.singleton)
+    return [each.kind for each in (*Routine.__subclasses__(), *awaiting_quiet)]
 
 
 def _worker(queue: Queue, registry: Registry) -> Worker:

@@ -70,6 +70,7 @@ from memory.records.results import (
     Remark,
     Remembered,
     SectionHit,
+    Source,
     Stored,
     TicketHit,
 )
@@ -143,6 +144,7 @@ __all__ = [
     "Scratchpad",
     "Section",
     "SectionHit",
+    "Source",
     "StaffAccess",
     "StaleError",
     "StatedEntity",

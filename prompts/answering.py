@@ -1,19 +1,21 @@
 """What the model that answers is told."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import datetime
 
 from prompts.template import fill
 
 
-def system_prompt(instructions: str) -> str:
+def system_prompt(instructions: str, company: str) -> str:
     """The same for every customer and every day, so that it is always cached."""
-    return fill("answer", instructions=instructions.strip())
+    return fill("answer", instructions=instructions.strip(), company=company)
 
 
 def ticket_state(
     *,
-    today: date,
+    now: datetime,
+    mode: str,
+    staff_on_duty: bool | None,
     ticket_id: str,
     is_resolved: bool,
     is_with_staff: bool,
@@ -28,7 +30,9 @@ def ticket_state(
     """Working memory beyond the messages. It goes beside the recall, in a tool result."""
     return fill(
         "ticket_state",
-        today=f"{today:%A %Y-%m-%d}",
+        today=f"{now:%A %Y-%m-%d, %H:%M} ({now.tzinfo})",
+        mode=mode,
+        staff_on_duty=staff_on_duty,
         ticket_id=ticket_id,
         is_resolved=is_resolved,
         is_with_staff=is_with_staff,

@@ -1,4 +1,4 @@
-"""The prompt that reads an engineer's message for promises made and kept."""
+"""The prompt that reads engineers' messages for promises made and kept."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,9 +11,7 @@ def promise_instructions() -> str:
 
 
 def promise_input(
-    message: str, at: datetime, *, earlier: Sequence[str], promises: Sequence[str]
+    messages: Sequence[tuple[str, datetime, str, bool]], promises: Sequence[str]
 ) -> str:
-    written = f"{at:%A %Y-%m-%d %H:%M} UTC"
-    return fill(
-        "promises_input", message=message, written=written, earlier=earlier, promises=promises
-    )
+    """Each message is its speaker's role, its time, its text, and whether it is to be judged."""
+    return fill("promises_input", messages=messages, promises=promises)

@@ -25,6 +25,7 @@ from memory.tickets.proposals import ProposedSummary
 CALL_SECONDS = 120
 MAX_TOKENS = 8192  # thinking spends these too
 LONGEST_WAIT = 30  # for a rate limit; a customer is better served by a person than by more
+_PROBE_WORDS = 200
 _NO_EFFORT = ("haiku-4", "sonnet-4-5")
 
 M = TypeVar("M", bound=BaseModel)
@@ -47,6 +48,7 @@ class Claude:
         self._client = client
         self._settings = settings
         self._memory = memory
+        self._takes_search_results: bool | None = None
 
     @classmethod
     @asynccontextmanager
@@ -116,6 +118,37 @@ class Claude:
         if self._settings.casekeep_summary_model.lower() == QUOTING:
             return None
         return ClaudeExtractor(self, ticket_key)
+
+    async def takes_search_results(self) -> bool:
+        """Another server may drop them without an error, so it is asked once to count some."""
+        if self._takes_search_results is None:
+            try:
+                self._takes_search_results = await self._counts_search_results()
+            except anthropic.APIError as error:
+                if not _translate(error).permanent:
+                    return False  # text always works, and the next turn asks again
+                self._takes_search_results = False
+        return self._takes_search_results
+
+    async def _counts_search_results(self) -> bool:
+        if self._client.base_url.host == "api.anthropic.com":
+            return True
+        counts = []
+        for words in (1, _PROBE_WORDS):
+            passage: Json = {"type": "text", "text": "ping " * words}
+            found: Any = {
+                "type": "search_result",
+                "source": "a",
+                "title": "a",
+                "content": [passage],
+            }
+            counted = await self._client.messages.count_tokens(
+                model=self._settings.casekeep_model,
+                messages=[{"role": "user", "content": [found, {"type": "text", "text": "ping"}]}],
+                timeout=10,
+            )
+            counts.append(counted.input_tokens)
+        return counts[1] - counts[0] > _PROBE_WORDS / 2
 
     async def check(self, tools: Sequence[Json] = ()) -> list[str]:
         """What stands in the way of answering with these tools, and of summarizing.

@@ -1,20 +1,25 @@
 """The tool loop: one turn with Claude, within limits on steps and time."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from datetime import UTC
 
 from anthropic.types import Message
 
 from bot.agent import transcript
 from bot.agent.attachments import attach
 from bot.agent.claude import MAX_TOKENS, Claude, ModelError, text_of
+from bot.agent.inventions import inventions
 from bot.agent.mcp.servers import APPROVAL_PREFIX, McpServers, company_tools
-from bot.agent.tools import lookups, notebook
+from bot.agent.proof import PROOF_TOOL
+from bot.agent.tools import lookups, notebook, notes
 from bot.agent.tools.tool import Json
-from bot.agent.tools.toolbox import Toolbox, fit
+from bot.agent.tools.toolbox import Toolbox, content_of, fit
 from bot.agent.transcript import Supplied
+from bot.agent.trim.logs import find_error_lines
 from bot.agent.turn import (
+    CitedPassage,
     ForStaff,
     HandOff,
     Outcome,
@@ -23,39 +28,57 @@ from bot.agent.turn import (
     Silence,
     Turn,
     is_named,
+    question_of,
     unanswered,
+    written_for_customer,
 )
 from bot.slack.files import Files
 from bot.slack.markup import shorten
-from memory import ToolResult
-from prompts.answering import system_prompt, ticket_state
+from bot.store.mode import Mode
+from memory import Recall, ToolResult
+from memory.text import one_line
+from prompts.answering import ticket_state
 
 MAX_STEPS = 8
 TURN_SECONDS = 180
 MOST_LISTED_RESULTS = 10
+MOST_ERRORS = 3  # of a shared log, that are searched for
 
 
 class Agent:
     def __init__(
-        self, claude: Claude, servers: McpServers, files: Files, instructions: str, notebook: bool
+        self, claude: Claude, servers: McpServers, files: Files, system: str, notebook: bool
     ) -> None:
         self._claude = claude
         self._servers = servers
         self._files = files
         self._has_notebook = notebook
-        self._system = [
-            {"type": "text", "text": system_prompt(instructions)} | transcript.CACHE_MARK
-        ]
+        self._system = [{"type": "text", "text": system} | transcript.CACHE_MARK]
 
     async def respond(self, turn: Turn) -> Outcome:
         more = list(company_tools(self._servers)) if turn.may_use_company_tools else []
         if self._has_notebook:
             more.append(notebook.notebook)
+        if turn.may_answer and turn.setting.mode is Mode.DRAFT:
+            turn.promises = []
         try:
             async with asyncio.timeout(TURN_SECONDS):
-                return await self._loop(turn, Toolbox(turn, more), await self._opening(turn))
+                turn.has_citations = await self._claude.takes_search_results()
+                turns = await self._opening(turn)
+                opening = len(turns)
+                outcome = await self._loop(turn, Toolbox(turn, more), turns)
         except TimeoutError:
             raise ModelError("turn_took_too_long", permanent=True) from None
+        if text := written_for_customer(outcome):
+            # Its own words in this turn are no evidence, and nor are the arguments of its calls.
+            given = [
+                *turns[:opening],
+                *(each for each in turns[opening:] if each["role"] == "user"),
+            ]
+            evidence = "\n".join(transcript.texts_in([*self._system, *given]))
+            turn.doubts = await asyncio.to_thread(inventions, text, evidence)
+            _link_sources(turn, text)
+        return outcome
 
     async def _loop(self, turn: Turn, toolbox: Toolbox, turns: list[Json]) -> Outcome:
         """Call the model until it answers. `turns` only grows, as its thinking is tied to them."""
@@ -70,6 +93,7 @@ class Agent:
                 max_tokens=max_tokens,
                 may_call=step < MAX_STEPS,
             )
+            turn.cited += _citations(message)
             match message.stop_reason:
                 case "end_turn" | "stop_sequence":
                     text = _joined([*written, text_of(message)])
@@ -82,9 +106,11 @@ class Agent:
                     written.append(text_of(message))
                     turns += [_as_turn(message), await _use_tools(toolbox, message)]
                     if isinstance(ending := toolbox.ending, HandOff):
-                        return replace(ending, answer=_link_sources(turn, _joined(written)))
+                        return replace(ending, answer=_joined(written))
                     if ending:
                         return ending
+                    if _only_names_promises(message):  # which needs no further call
+                        return _conclude(turn, _joined(written))
                 case "pause_turn":
                     written.append(text_of(message))
                     turns.append(_as_turn(message))
@@ -103,10 +129,14 @@ class Agent:
         logged = [] if is_log_empty else await turn.memory.tool_log.list(turn.ticket_id)
         attachments = await attach(turn, self._files, logged)
         question = shorten(" ".join(each.text for each in unanswered(context.messages)), 200)
-        recalled = lookups.present(turn, turn.recall).text
-        state = await self._state(turn, logged)
-        content = [{"type": "text", "text": text} for text in (recalled, state)]
-        supplied = [Supplied(lookups.search_memory.name, {"query": question}, content)]
+        recalled = lookups.present(turn, await _recall_with_errors(turn, attachments))
+        state = [{"type": "text", "text": await self._state(turn, logged)}]
+        supplied = [
+            Supplied(
+                lookups.search_memory.name, {"query": question}, await content_of(turn, recalled)
+            ),
+            Supplied("ticket_state", {}, state),
+        ]
         for action in [each for each in logged if each.id.startswith(APPROVAL_PREFIX)][-3:]:
             if action.text:
                 turn.saw([action.key])
@@ -121,10 +151,12 @@ class Agent:
     async def _state(self, turn: Turn, logged: Sequence[ToolResult]) -> str:
         pad = asdict(turn.context.ticket.scratchpad)
         listed = [each for each in logged if each.text or not each.message_id]
-        listed = listed[-MOST_LISTED_RESULTS:]
+        listed = [each for each in listed if each.tool != PROOF_TOOL][-MOST_LISTED_RESULTS:]
         turn.saw(each.key for each in listed)
         return ticket_state(
-            today=turn.now.date(),
+            now=turn.now.astimezone(turn.setting.timezone or UTC),
+            mode=turn.setting.mode,
+            staff_on_duty=turn.setting.staff_on_duty,
             ticket_id=turn.ticket_id,
             is_resolved=turn.is_resolved,
             is_with_staff=turn.is_with_staff,
@@ -142,6 +174,17 @@ class Agent:
         )
 
 
+async def _recall_with_errors(turn: Turn, attachments: Mapping[str, list[Json]]) -> Recall:
+    """A message such as "see attached" says nothing, so its log's errors are searched for too."""
+    shared = [block for each in turn.new_messages for block in attachments.get(each.id, ())]
+    log = "\n".join(transcript.texts_in(shared))
+    spans = find_error_lines(log).examples[:MOST_ERRORS]
+    if not (errors := [one_line(log[start:end], 300) for start, end in spans]):
+        return turn.recall
+    query = "\n".join([*errors, question_of(turn.context.messages)])
+    return await turn.memory.recall(query, ticket=turn.context.ticket, without=turn.withheld)
+
+
 def _joined(texts: Sequence[str]) -> str:
     """All that the model wrote in a turn, less any part that it later repeated."""
     kept = (text for n, text in enumerate(texts) if not any(text in t for t in texts[n + 1 :]))
@@ -153,15 +196,30 @@ def _conclude(turn: Turn, text: str) -> Outcome:
         return ForStaff()
     if not text:
         return Silence("resolved") if turn.resolves else HandOff(Reason.FAILED)
-    return Reply(_link_sources(turn, text))
+    return Reply(text)
 
 
-def _link_sources(turn: Turn, text: str) -> str:
-    """Mark each ticket or doc that the text names, so that it is linked under the answer."""
-    for name, key in turn.citable.items():
-        if is_named(name, text):
-            turn.show(key)
-    return text
+def _citations(message: Message) -> list[CitedPassage]:
+    return [
+        CitedPassage(each.source, block.text.strip(), each.cited_text.strip())
+        for block in message.content
+        if block.type == "text"
+        for each in block.citations or ()
+        if each.type == "search_result_location"
+    ]
+
+
+def _link_sources(turn: Turn, text: str) -> None:
+    """Marks the sources that the text cites or, where there are no citations, that it names."""
+    turn.cited = [e for e in turn.cited if e.key in turn.citable and e.sentence in text]
+    named = (key for key, title in turn.citable.items() if is_named(title, text))
+    for key in (each.key for each in turn.cited) if turn.has_citations else named:
+        turn.show(key)
+
+
+def _only_names_promises(message: Message) -> bool:
+    calls = {block.name for block in message.content if block.type == "tool_use"}
+    return calls == {notes.name_promise.name} and bool(text_of(message))
 
 
 def _as_turn(message: Message) -> Json:

@@ -16,6 +16,7 @@ from bot.settings import Settings
 from bot.slack.files import Files
 from bot.store import spending
 from memory import Extractor, MemoryManager, Message
+from prompts.answering import system_prompt
 
 _OVER_LIMIT_SECONDS = 3600
 
@@ -40,6 +41,7 @@ class Models:
         servers: McpServers,
         files: Files,
         instructions: str,
+        company: str = "",
     ) -> AsyncIterator[Self]:
         if settings.quoting:
             yield cls(memory, Quoter(), lambda _: None)
@@ -51,9 +53,8 @@ class Models:
         from bot.agent.loop import Agent
 
         async with Claude.open(settings, memory) as claude:
-            agent = await asyncio.to_thread(
-                Agent, claude, servers, files, instructions, settings.casekeep_notebook
-            )
+            system = await asyncio.to_thread(system_prompt, instructions, company)
+            agent = Agent(claude, servers, files, system, settings.casekeep_notebook)
             advise = Advisor(claude, memory).answer
             yield cls(memory, agent, claude.extractor_for, advise, settings.casekeep_daily_spend)
 

@@ -7,11 +7,12 @@ model does not take for instructions.
 
 import html
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.agent.tools.tool import Json
 from bot.agent.trim import trim
+from bot.agent.turn import unanswered
 from memory import Message, Role
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
@@ -44,12 +45,14 @@ def lay_out(
     supplied: Sequence[Supplied],
 ) -> list[Json]:
     turns: list[Json] = []
+    new = {each.id for each in unanswered(messages)}  # a question may be anywhere in these
     for message in messages:
         if message.role is Role.BOT and message.author == bot_user:
             if turns:  # a request must open with the user
                 _append(turns, "assistant", [_text(message.text)])
         else:
-            _append(turns, "user", [_text(tagged(message)), *attachments.get(message.id, ())])
+            said = tagged(message, is_whole=message.id in new)
+            _append(turns, "user", [_text(said), *attachments.get(message.id, ())])
     if not turns or turns[-1]["role"] == "assistant":
         _append(turns, "user", [_text(_NO_NEW_MESSAGE)])
     calls = {f"toolu_casekeep_{number}": call for number, call in enumerate(supplied)}
@@ -77,13 +80,20 @@ def with_mark(turns: Sequence[Json]) -> list[Json]:
     return [*earlier, last | {"content": [*blocks, final | CACHE_MARK]}]
 
 
-def tagged(message: Message) -> str:
+def tagged(message: Message, *, is_whole: bool = False) -> str:
     name = html.escape(message.author_name or message.author)
-    text = _OUR_TAG.sub("&lt;", trim(message.text))
+    text = _OUR_TAG.sub("&lt;", message.text if is_whole else trim(message.text))
     return (
         f'<message id="{message.id}" from="{name}" role="{_SPEAKERS[message.role]}" '
-        f'at="{message.at:%Y-%m-%d %H:%M}">\n{text}\n</message>'
+        f'at="{message.at:%Y-%m-%d %H:%M} UTC">\n{text}\n</message>'
     )
+
+
+def texts_in(parts: Sequence[Json]) -> Iterator[str]:
+    """All that can be read in these turns or blocks, without the arguments of calls."""
+    for part in parts:
+        yield part.get("text") or part.get("title") or ""
+        yield from texts_in(part.get("content") or ())
 
 
 def _text(text: str) -> Json:

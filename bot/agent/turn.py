@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from bot.agent.proof import NamedPromise
+from bot.store.mode import Mode
 from bot.store.spending import Usage
 from memory import (
     Answer,
@@ -17,6 +19,7 @@ from memory import (
     Procedure,
     Recall,
     Role,
+    Source,
     ToolResult,
 )
 
@@ -48,6 +51,21 @@ class Reason(StrEnum):
     ROOT_DELETED = "root_deleted"  # a follow-up waits, and there is no thread to answer in
 
 
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What the model is told of the room and the hour."""
+
+    mode: Mode = Mode.AUTO
+    timezone: tzinfo | None = None  # the asker's
+    staff_on_duty: bool | None = None
+
+
+class CitedPassage(NamedTuple):
+    key: str
+    sentence: str  # of the answer
+    passage: str
+
+
 @dataclass(slots=True)
 class Turn:
     """The state of one turn. Tools find the customer here, so the model never names one."""
@@ -63,6 +81,8 @@ class Turn:
     since: datetime | None = None  # when the oldest message that waits for this turn was written
     may_answer: bool = True  # otherwise nothing that the responder writes is posted
     may_use_company_tools: bool = True  # not while another organization is in the room
+    setting: Setting = field(default_factory=Setting)
+    has_citations: bool = False  # the server takes search results, and says which were cited
     is_called: bool = False  # the bot was mentioned, or this is a DM
     is_resolved: bool = False
     is_with_staff: bool = False  # it was handed off, or an engineer has it
@@ -70,7 +90,10 @@ class Turn:
     movable: Sequence[str] = ()  # ids of the messages that could start a ticket of their own
     nearby: Sequence[Message] = ()  # the channel's other top-level posts
     sources: dict[str, None] = field(default_factory=dict)  # keys of all that the model saw
-    citable: dict[str, str] = field(default_factory=dict)  # those keys, by ticket id or title
+    citable: dict[str, str] = field(default_factory=dict)  # the title of each that can be cited
+    cited: list[CitedPassage] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # words of the answer that nothing supports
+    promises: list[NamedPromise] | None = None  # those of a draft, as the model named them
     shown: dict[str, None] = field(default_factory=dict)  # the ones to link under the answer
     procedures: dict[str, Procedure] = field(default_factory=dict)  # those suggested, by id
     unread: set[str] = field(default_factory=set)  # keys of strong matches that no model has read
@@ -112,6 +135,9 @@ class Turn:
         self.saw([key])
         self.shown[key] = None
         self.ground(grounding)
+
+    def may_cite(self, sources: Iterable[Source]) -> None:
+        self.citable |= {each.key: each.title for each in sources}
 
     def ground(self, grounding: Grounding) -> None:
         if self.grounding is not Grounding.STRONG:
@@ -180,3 +206,9 @@ def question_of(messages: Iterable[Message]) -> str:
 def is_named(name: str, text: str) -> bool:
     """Whether a text holds this id or title, and not just a longer one that contains it."""
     return bool(name and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))
+
+
+def written_for_customer(outcome: Outcome) -> str:
+    if isinstance(outcome, HandOff):
+        return "\n\n".join(filter(str.strip, [outcome.answer, outcome.message]))
+    return outcome.text if isinstance(outcome, Reply) else ""

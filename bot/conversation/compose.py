@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.agent.models import Models
+from bot.agent.proof import Citation, Proof
 from bot.agent.quoter import Quoter
 from bot.agent.turn import (
     ANSWER_PREFIX,
@@ -164,6 +165,9 @@ class Composer:
             is_current = (await self.cases.apply(conn, case.key, ended)).before.awaits_responder(
                 turn.number
             )
+            if draft and is_current and (proof := _proof(turn, draft)) != Proof():
+                entry = proof.as_entry(draft, case.key)
+                await case.unfiltered_memory.tool_log.add(turn.ticket_id, entry, tx=tx)
             if note and is_current:
                 await tickets.add(turn.ticket_id, note, tx=tx)
             if draft and not is_current:
@@ -176,7 +180,7 @@ class Composer:
         outcome: Reply | HandOff | ForStaff | Silence,
         draft: Message | None,
     ) -> TurnEnded:
-        stage = AnswerStage.REVIEW if case.channel.mode is Mode.DRAFT else AnswerStage.READY
+        stage = AnswerStage.REVIEW if _needs_review(case, turn) else AnswerStage.READY
         words = None
         if draft:
             shown = tuple(turn.shown)
@@ -251,9 +255,23 @@ def _within_limits(case: Case, turn: Turn, outcome: Outcome) -> Outcome:
         return Reply(outcome.answer)
     if is_repeated or not turn.may_answer:
         return replace(outcome, answer="", message="")
-    if case.channel.mode is Mode.DRAFT:
+    if _needs_review(case, turn):
         return replace(outcome, message="")
     return outcome
+
+
+def _needs_review(case: Case, turn: Turn) -> bool:
+    return case.channel.mode is Mode.DRAFT or bool(turn.doubts)
+
+
+def _proof(turn: Turn, answer: Message) -> Proof:
+    starts = ((each, answer.text.find(each.sentence)) for each in turn.cited)
+    citations = [
+        Citation(key=each.key, start=start, end=start + len(each.sentence), passage=each.passage)
+        for each, start in starts
+        if start >= 0
+    ]
+    return Proof(citations=citations, doubts=turn.doubts, promises=turn.promises)
 
 
 async def _messages_of(turn: Turn, outcome: Outcome) -> tuple[Message | None, Message | None]:
@@ -276,6 +294,11 @@ async def _messages_of(turn: Turn, outcome: Outcome) -> tuple[Message | None, Me
 
     text = "\n\n".join(filter(str.strip, for_customer))
     return (
-        await message(f"{ANSWER_PREFIX}{turn.number}", text, draft=True),
+        await message(
+            f"{ANSWER_PREFIX}{turn.number}",
+            text,
+            draft=True,
+            cited=tuple(turn.shown) if turn.has_citations else None,
+        ),
         await message(f"hand-off-{turn.number}", for_staff, private=True),
     )

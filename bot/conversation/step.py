@@ -137,8 +137,6 @@ def _one_of_us_replied(event: events.MessagePosted, moves: Moves) -> None:
         moves.own_if_unowned(by.id)
     if not event.is_old:
         moves.emit(EngineerWrote(event.message.ts))
-    if moves.thread.resolved:  # the fix is often written down after the check mark
-        moves.queue(Learn)
 
 
 @_handle.register

@@ -8,10 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.agent.models import Models
-from bot.agent.turn import Turn, question_of
+from bot.agent.turn import Setting, Turn, question_of
 from bot.conversation import hooks, threads
 from bot.conversation.cases import Case
 from bot.conversation.policy import IncomingMessage, role_of
+from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.thread import Thread
 from bot.runtime.feature import Registry
 from bot.slack import payloads
@@ -37,6 +38,7 @@ class TurnBuilder:
     slack: Slack
     people: People
     models: Models
+    levels: ServiceLevels
     registry: Registry
 
     async def build(self, case: Case) -> Turn:
@@ -61,6 +63,7 @@ class TurnBuilder:
             since=triage.since if triage else thread.waiting_since,
             may_answer=triage is None or triage.may_answer,
             may_use_company_tools=not case.channel.strangers,
+            setting=await self._setting(case),
             is_called=case.channel.direct or thread.history.invited,
             is_resolved=thread.resolved,
             is_with_staff=thread.is_with_staff,
@@ -74,6 +77,11 @@ class TurnBuilder:
                 e.id for e in turn.new_messages if e.id in later and e.author == thread.asker
             ]
         return turn
+
+    async def _setting(self, case: Case) -> Setting:
+        asker, now = await self.people.get(case.thread.asker), self.memory.clock()
+        on_duty = self.levels.is_working_time(now) if self.levels.hours else None
+        return Setting(case.channel.mode, asker.timezone, on_duty)
 
     async def _nearby_posts(self, thread: Thread, channel: Channel) -> list[Message]:
         """The channel's top-level posts around the ticket, if an engineer has written one lately.

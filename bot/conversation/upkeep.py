@@ -14,6 +14,7 @@ from bot.conversation import hooks, threads
 from bot.conversation.cases import Cases
 from bot.conversation.events import TimerFired
 from bot.conversation.jobs import Learn
+from bot.conversation.thread import QUIET_AFTER
 from bot.jobs.job import Routine, SingletonJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
@@ -100,14 +101,19 @@ class Upkeep:
 
     @feature.job(Reindex)
     async def reindex(self, job: Reindex, lease: Lease) -> None:
-        """Embed what waits, and ask again for the summaries that an edit or an erasure undid."""
+        """Embed what waits, and have each resolved ticket that has changed summarized again.
+
+        The fix is often written down after the check mark, in several messages. So this waits
+        for the thread to be quiet.
+        """
         await self.memory.catch_up_index()
+        is_quiet = thread_rows.c.active_at <= self.queue.clock() - QUIET_AFTER
         for customer, ticket_id in await self.memory.unlearned():
             query = select(thread_rows.c.ticket_key).filter_by(
                 customer_key=customer.key, ticket_id=ticket_id
             )
             async with lease.holding() as conn:
-                if key := await conn.scalar(query.where(~_HAS_JOB)):
+                if key := await conn.scalar(query.where(~_HAS_JOB, is_quiet)):
                     await self.queue.put(conn, Learn(ticket_key=key), customer_key=customer.key)
 
     @feature.job(Maintain)

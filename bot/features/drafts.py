@@ -7,20 +7,24 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import threads
 from bot.conversation.cases import Case, Cases
+from bot.conversation.deliver import ThreadPoster
 from bot.conversation.events import DraftClosed, DraftDecided, DraftWritten
+from bot.conversation.jobs import ThreadPost
+from bot.conversation.proofs import proof_blocks
 from bot.conversation.thread import AnswerStage, OutgoingAnswer, Thread
 from bot.conversation.ticket_cards import DRAFT, NOTES, TicketCards, footer, heading, state_sentence
-from bot.jobs.queue import Queue
+from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, actions, button, context, excerpt, section
 from bot.slack.markup import defanged_parts
 from bot.slack.memory_views import cited
+from bot.store.mode import Mode
 from memory import InvalidInputError, Message, NotFoundError, Role
 from memory.text import MASK
 
-LONGEST_PREVIEW = 8000
+LONGEST_PREVIEW = 6000
 _GONE = "That draft has already been sent or discarded, or it went stale."
 _VERDICTS = {
     "sent": "Sent by <@{}>.",
@@ -28,6 +32,12 @@ _VERDICTS = {
     "discarded": "Discarded by <@{}>.",
     "dropped": "Not sent: the thread moved on.",
 }
+
+
+class AnnounceReview(ThreadPost):
+    kind = "AnnounceReview"
+
+    turn: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +48,25 @@ class Drafts:
     cases: Cases
     cards: Cards
     ticket_cards: TicketCards
+    poster: ThreadPoster
 
     @feature.effect(DraftWritten)
     async def offer(self, conn: AsyncConnection, thread: Thread, draft: DraftWritten) -> None:
         await self.cards.add(conn, Card(DRAFT, draft.message_key, thread.ticket_key))
+        if not thread.needs_person:  # a hand-off has its own notice
+            job = AnnounceReview(ticket_key=thread.ticket_key, turn=thread.turn)
+            await self.queue.put(conn, job, customer_key=thread.customer_key)
+
+    @feature.job(AnnounceReview)
+    async def announce(self, job: AnnounceReview, lease: Lease) -> None:
+        """Outside draft mode the customer expects an answer at once, so they hear of the wait."""
+        case = await self.cases.get(job.ticket_key)
+        parts = []
+        if case.channel.mode is not Mode.DRAFT and case.thread.awaits_answer(job.turn):
+            notices = await case.notices()
+            shared = f" {notices.shared_conversation}" if case.is_personal else ""
+            parts.append(Content.of(notices.handed_off + shared))
+        await self.poster.post_notice(lease, case, parts, urgent=case.is_personal)
 
     @feature.effect(DraftClosed)
     async def close(self, conn: AsyncConnection, thread: Thread, draft: DraftClosed) -> None:
@@ -84,6 +109,7 @@ class Drafts:
             button("Discard", "discard_draft", draft.key, "danger"),
             button("Why?", "why", draft.key),
         )
+        content += await proof_blocks(case, draft, case.for_staff)
         content += [*cited(sources), buttons, context(NOTES)]
         content += await self.ticket_cards.related(case, ticket)
         return content.showing(*answer.shown) + footer(case.thread)

@@ -1,10 +1,11 @@
 """Promises: read from engineers' messages, listed, and recalled to their owners when due."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from typing import Any
 
 import structlog
 from pydantic import BaseModel
@@ -12,12 +13,13 @@ from sqlalchemy import ColumnElement, exists
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.agent.models import Models
+from bot.agent.proof import proof_of
 from bot.conversation import hooks
 from bot.conversation.cases import Cases
 from bot.conversation.events import EngineerWrote
 from bot.conversation.service_levels import ServiceLevels
-from bot.conversation.thread import Thread
-from bot.jobs.job import Routine, TicketJob
+from bot.conversation.thread import QUIET_AFTER, Thread
+from bot.jobs.job import Later, Routine, TicketJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
@@ -30,13 +32,27 @@ from bot.slack.markup import link
 from bot.slack.people import People, Person
 from bot.store.markers import first_time
 from bot.store.tables import threads
-from memory import ErasedError, InvalidInputError, MemoryManager, NotFoundError, Promise, StaleError
+from memory import (
+    CustomerMemory,
+    ErasedError,
+    InvalidInputError,
+    MemoryManager,
+    Message,
+    NotFoundError,
+    Promise,
+    Role,
+    StaleError,
+    Ticket,
+)
 from memory.records import ticket_text
+from memory.records.grounding import is_quote
 from memory.sql import promises as promise_rows
 from memory.text import counted, day, one_line
+from memory.tickets.proposals import Extractor
 from prompts.promises import promise_input, promise_instructions
 
 CARD = "promise"  # its subject is a promise's id, and its detail holds those of any others
+LONGEST_WAIT = timedelta(minutes=30)  # for a thread to be quiet
 MOST_EARLIER = 4  # messages that the model reads with a new one
 MOST_PROMISES = 20
 MOST_ON_A_CARD = 15
@@ -48,10 +64,13 @@ log = structlog.get_logger()
 
 
 class ReadPromises(TicketJob):
+    """One waits for each ticket, and reads this message and all that engineers wrote after it."""
+
     kind = "ReadPromises"
     uses_model = True
+    singleton = True
 
-    message_id: str  # an engineer's
+    message_id: str
 
 
 class RemindOfPromises(Routine):
@@ -89,44 +108,33 @@ class Promises:
     @feature.effect(EngineerWrote)
     async def read_later(self, conn: AsyncConnection, thread: Thread, wrote: EngineerWrote) -> None:
         job = ReadPromises(ticket_key=thread.ticket_key, message_id=wrote.message_id)
-        await self.queue.put(conn, job, customer_key=thread.customer_key)
+        delay = QUIET_AFTER.total_seconds()
+        await self.queue.put(conn, job, delay=delay, customer_key=thread.customer_key)
 
     @feature.job(ReadPromises)
     async def read(self, job: ReadPromises, lease: Lease) -> None:
-        """The summary model reads the message. Nothing is posted."""
+        """The summary model reads the messages, once the thread is quiet. Nothing is posted."""
         if (extractor := await self.models.extractor_within_limit(job.ticket_key)) is None:
             return
-        case = await self.cases.get(job.ticket_key)
-        if not case.thread.belongs_in(case.channel):
-            return
+        case, now = await self.cases.get(job.ticket_key), self.queue.clock()
+        first_seen = lease.progress.setdefault("first_seen", now.timestamp())
+        wait = (case.thread.active_at + QUIET_AFTER - now).total_seconds()
+        if wait > 0 and now.timestamp() - first_seen < LONGEST_WAIT.total_seconds():
+            raise Later(wait)
+        await lease.admit_another()
+        if case.thread.resolved or not case.thread.belongs_in(case.channel):
+            return  # the summary of a resolved ticket has its promises
         memory = case.for_thread
         ticket = await memory.tickets.get(case.thread.ticket_id)
         said = ticket_text.public(ticket.messages)
-        if (message := next((each for each in said if each.id == job.message_id), None)) is None:
-            return
-        earlier = said[: said.index(message)][-MOST_EARLIER:]
-        newest = sorted(await memory.promises.list(), key=lambda each: each.made_at)
-        text = promise_input(
-            message.text[:LONGEST_MESSAGE],
-            message.at,
-            earlier=[f"{each.role}: {one_line(each.text, 400)}" for each in earlier],
-            promises=[f"{each.id}: {each.sentence}" for each in newest[-MOST_PROMISES:]],
-        )
-        reading = await extractor.extract(promise_instructions(), text, PromiseReading)
-        for made in reading.made:
-            with _skipping_if_refused():
-                await memory.promises.add(
-                    made.text,
-                    due=made.due,
-                    ticket_id=ticket.id,
-                    message_id=message.id,
-                    quote=made.quote,
-                )
-        for kept in reading.kept:
-            with _skipping_if_refused():
-                await memory.promises.done(
-                    kept.promise_id, ticket_id=ticket.id, message_id=message.id, quote=kept.quote
-                )
+        # If that message has been deleted, those from about its time are read.
+        since = first.at if (first := ticket.message(job.message_id)) else now - 2 * LONGEST_WAIT
+        unread = []
+        for message in (each for each in said if each.role is Role.AGENT and each.at >= since):
+            if not await _add_named_promises(memory, ticket, message):
+                unread.append(message)
+        if unread:
+            await _read_with_model(extractor, memory, ticket, unread)
         await self.cards.follow_memory()
 
     @hooks.still_owed
@@ -256,6 +264,49 @@ class Promises:
         text = f"{excerpt(promise.text, 500)}\n{' · '.join(details)}"
         row = section(text, button("Done", "keep_promise", promise.id))
         return Content("", [row]).showing(promise.id)
+
+
+async def _add_named_promises(memory: CustomerMemory, ticket: Ticket, message: Message) -> bool:
+    """False unless it is a draft that was sent as written, by a turn that named its promises."""
+    named = (await proof_of(memory, ticket.id, message.id)).promises
+    for each in named or ():
+        with _skipping_if_refused():
+            await memory.promises.add(
+                each.text,
+                due=each.due,
+                ticket_id=ticket.id,
+                message_id=message.id,
+                quote=message.text,
+            )
+    return named is not None
+
+
+async def _read_with_model(
+    extractor: Extractor, memory: CustomerMemory, ticket: Ticket, unread: Sequence[Message]
+) -> None:
+    said = ticket_text.public(ticket.messages)
+    newest = sorted(await memory.promises.list(), key=lambda each: each.made_at)
+    text = promise_input(
+        [
+            (each.role, each.at, each.text[:LONGEST_MESSAGE], True)
+            if each in unread
+            else (each.role, each.at, one_line(each.text, 400), False)
+            for each in said[max(said.index(unread[0]) - MOST_EARLIER, 0) :]
+        ],
+        promises=[f"{each.id}: {each.sentence}" for each in newest[-MOST_PROMISES:]],
+    )
+    reading = await extractor.extract(promise_instructions(), text, PromiseReading)
+
+    def evidence(quote: str) -> dict[str, Any]:
+        holder = next((e for e in unread if is_quote(quote, e.text)), unread[-1])
+        return {"ticket_id": ticket.id, "message_id": holder.id, "quote": quote}
+
+    for made in reading.made:
+        with _skipping_if_refused():
+            await memory.promises.add(made.text, due=made.due, **evidence(made.quote))
+    for kept in reading.kept:
+        with _skipping_if_refused():
+            await memory.promises.done(kept.promise_id, **evidence(kept.quote))
 
 
 def _owner(promise: Promise) -> str | None:

@@ -73,6 +73,7 @@ class Slack:
     client: AsyncWebClient
     url: str
     team_id: str
+    team_name: str
     enterprise_id: str | None
     user_id: str
     bot_id: str | None
@@ -102,6 +103,7 @@ class Slack:
             client=client,
             url=us.get("url", "https://slack.com/"),
             team_id=us["team_id"],
+            team_name=us.get("team") or "",
             enterprise_id=us.get("enterprise_id"),
             user_id=us["user_id"],
             bot_id=us.get("bot_id"),

@@ -35,10 +35,9 @@ def for_customers(items: Sequence[Item]) -> list[Item]:
 
 
 def source(item: Item) -> str:
-    title = shorten(item.text.partition("\n")[0], 80)
-    if item.kind is ItemKind.TICKET:
-        return f"{link(item.url, f'{item.id}, {day(item.at)}')} {excerpt(title, 90)}"
-    return link(item.url, title)
+    """By its title. An id or a file's name means nothing to a customer."""
+    title = link(item.url, shorten(item.title or item.text.partition("\n")[0], 80))
+    return f"{title} ({day(item.at)})" if item.kind is ItemKind.TICKET else title
 
 
 def brief(of: Brief, limit: int) -> list[Block]:

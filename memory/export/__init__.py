@@ -91,7 +91,13 @@ async def _tickets(
     for key in (key for key in keys if key in loaded and key in state):
         ticket = ticket_text.seen_by(loaded[key], visible.view)
         said = [
-            to_line(lines.MessageLine, m, ts=m.at, sources=references(m.sources))
+            to_line(
+                lines.MessageLine,
+                m,
+                ts=m.at,
+                sources=references(m.sources),
+                cited=m.cited and references(m.cited),
+            )
             for m in ticket.messages
         ]
         log = [to_line(lines.ToolLine, r, sources=references(r.sources)) for r in logs.get(key, ())]

@@ -70,6 +70,7 @@ class MessageLine(_Line):
     private: bool = False
     draft: bool = False
     sources: list[Reference] = []
+    cited: list[Reference] | None = None
 
 
 class ToolLine(_Line):
@@ -302,9 +303,8 @@ def _messages(line: TicketLine, keys: Keys) -> tuple[Message, ...]:
         at, author = each.ts or at, each.author or each.role.value
         seen[author, at] += 1
         id = each.id or child_key(author, at.isoformat(), str(seen[author, at]))[:12]
-        found.append(
-            to_record(Message, each, id=id, author=author, at=at, sources=keys(each.sources))
-        )
+        links = {"sources": keys(each.sources), "cited": each.cited and keys(each.cited)}
+        found.append(to_record(Message, each, id=id, author=author, at=at, **links))
     return tuple(found)
 
 

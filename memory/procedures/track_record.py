@@ -157,7 +157,7 @@ def _cited_by(ticket: Ticket) -> set[str]:
     """The keys of the records that the answers since the last failed fix relied on."""
     since = ticket.reopened_at
     answers = (m for m in ticket_text.public(ticket.messages) if since is None or m.at >= since)
-    return {source for answer in answers for source in answer.sources}
+    return {source for answer in answers for source in answer.relied_on}
 
 
 async def count_success(change: CustomerWrite, ticket: Ticket, keys: Collection[str]) -> None:

@@ -10,9 +10,9 @@ from typing import get_args
 from memory.records import Role, TicketOutcome
 from memory.records.issues import IssueHit
 from memory.records.lessons import Fact
-from memory.records.results import ProcedureHit, Recall, Remark, SectionHit, TicketHit
+from memory.records.results import ProcedureHit, Recall, Remark, SectionHit, Source, TicketHit
 from memory.text.words import estimate_tokens, one_line, words
-from prompts.recall import Part, recall_block
+from prompts.recall import HEADINGS, Part, recall_block
 
 BUDGET = 2000
 _SHORTEST_LINE = 15
@@ -25,23 +25,39 @@ class _Line:
     part: Part
     text: str
     sources: Sequence[str]
+    title: str = ""  # of a record that an answer can cite, whose key is the first source
 
 
 def with_block(recall: Recall, ticket_key: Callable[[str], str], as_of: datetime | None) -> Recall:
     """The recall with its block: the most useful lines that fit, and the sources of those."""
-    room = BUDGET - _frame_cost()
-    parts: dict[Part, list[str]] = {}
-    sources: list[str] = []
+    room, kept = BUDGET - _frame_cost(), list[_Line]()
     for line in _lines(recall, ticket_key, as_of):
         if (cost := estimate_tokens(line.text) + 2) <= room:
             room -= cost
-            parts.setdefault(line.part, []).append(line.text)
-            sources += line.sources
+            kept.append(line)
         if room < _SHORTEST_LINE:
             break
-    text = recall_block(parts, as_of.date() if as_of else None)
-    cited = tuple(dict.fromkeys(sources))
-    return replace(recall, text=text, tokens=estimate_tokens(text), sources=cited)
+    text, others = _block(kept, as_of), [line for line in kept if not line.title]
+    return replace(
+        recall,
+        text=text,
+        tokens=estimate_tokens(text),
+        sources=tuple(dict.fromkeys(key for line in kept for key in line.sources)),
+        citable=tuple(_source(line) for line in kept if line.title),
+        background=_block(others, as_of) if others else "",
+    )
+
+
+def _block(lines: Sequence[_Line], as_of: datetime | None) -> str:
+    parts: dict[Part, list[str]] = {}
+    for line in lines:
+        parts.setdefault(line.part, []).append(line.text)
+    return recall_block(parts, as_of.date() if as_of else None)
+
+
+def _source(line: _Line) -> Source:
+    passages = filter(None, map(str.strip, line.text.splitlines()))
+    return Source(line.sources[0], one_line(line.title, 150), (HEADINGS[line.part], *passages))
 
 
 def _lines(
@@ -109,13 +125,16 @@ def _ticket(hit: TicketHit) -> _Line:
         lines.append(f"Excerpt: {_fit(' '.join(news), 100 if hit.strong else 60)}")
     if ending:
         lines += ["What was said at the end:", *(f"> {each}" for each in ending)]
-    return _Line("strong" if hit.strong else "weak", "\n  ".join(lines), [hit.key])
+    return _Line(
+        "strong" if hit.strong else "weak", "\n  ".join(lines), [hit.key], hit.subject or hit.id
+    )
 
 
 def _tied(hit: TicketHit) -> _Line:
     lines = [_heading(hit), f"Summary: {_fit(hit.summary, 60)}"]
     lines += [f"Via {_fit(hop.entity, 25)}: {_fit(hop.tie.text, 70)}" for hop in hit.via]
-    return _Line("tied", "\n  ".join(lines), [hit.key, *(hop.tie.ticket_key for hop in hit.via)])
+    sources = [hit.key, *(hop.tie.ticket_key for hop in hit.via)]
+    return _Line("tied", "\n  ".join(lines), sources, hit.subject or hit.id)
 
 
 def _heading(hit: TicketHit) -> str:
@@ -147,7 +166,7 @@ def _procedure(hit: ProcedureHit) -> _Line:
         f"Procedure {_fit(procedure.id, 40)}, {procedure.track_record}: {_fit(procedure.name, 30)}"
     )
     steps = _steps(procedure.steps, _STEPS_BUDGET, "read_procedure")
-    return _Line("procedure", f"{head}\n  {steps}".rstrip(), [procedure.key])
+    return _Line("procedure", f"{head}\n  {steps}".rstrip(), [procedure.key], procedure.name)
 
 
 def _steps(steps: Sequence[str], budget: int, tool: str) -> str:
@@ -170,14 +189,18 @@ def _section(hit: SectionHit) -> _Line:
     where = _fit(f"{section.document}, {section.heading}".rstrip(", "), 40)
     link = f" {section.url}" if section.url and len(section.url) < 200 else ""
     text = f"{where}{link}{'' if hit.strong else ' (weak match)'}\n  "
-    return _Line("docs", text + _fit(section.text, 260 if hit.strong else 100), [section.key])
+    return _Line(
+        "docs", text + _fit(section.text, 260 if hit.strong else 100), [section.key], section.title
+    )
 
 
 def _issue(hit: IssueHit) -> _Line:
     state = "open" if hit.is_open else "closed"
     # Its latest news comes last, and must not be the part that is cut.
     parts = " ".join(_fit(part, 150) for part in hit.text.rsplit("\n\n", 1))
-    return _Line("issues", f"Issue {hit.id}, {hit.kind}, {state}: {parts}", [hit.key])
+    return _Line(
+        "issues", f"Issue {hit.id}, {hit.kind}, {state}: {parts}", [hit.key], "Known issue"
+    )
 
 
 def _fact(fact: Fact, as_of: datetime | None) -> _Line:

@@ -171,13 +171,16 @@ def _procedure(learned: Learned, visible: VisibleMemory) -> Item:
     text = one_line(f"{procedure.name.rstrip('.')}: {' '.join(procedure.steps)}", _LENGTH)
     solved = tuple(o.ticket_key for o in visible.outcomes.get(procedure.key, ()) if o.worked)
     at = learned.created_at
-    return Item(procedure.id, procedure.key, ItemKind.PROCEDURE, text, at, tickets=solved)
+    return Item(
+        procedure.id, procedure.key, ItemKind.PROCEDURE, text, at, None, solved, procedure.name
+    )
 
 
 def _section(stored: StoredSection) -> Item:
     section = stored.section
     text = one_line(f"{section.document}, {section.heading}".rstrip(", "), _LENGTH)
-    return Item(section.document, section.key, ItemKind.DOC, text, stored.updated_at, section.url)
+    at, url = stored.updated_at, section.url
+    return Item(section.document, section.key, ItemKind.DOC, text, at, url, title=section.title)
 
 
 def _tool_result(row: AnyRow) -> Item:

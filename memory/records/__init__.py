@@ -104,8 +104,13 @@ class Message:
     author_name: str = ""
     private: bool = False  # a staff note
     draft: bool = False  # written, but not yet delivered
-    sources: tuple[str, ...] = ()  # keys of the records that it relied on
+    sources: tuple[str, ...] = ()  # keys of the records that its writer was given
     key: str = ""  # empty until stored
+    cited: tuple[str, ...] | None = None  # those of its sources that it cites, where that is known
+
+    @property
+    def relied_on(self) -> tuple[str, ...]:
+        return self.sources if self.cited is None else self.cited
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
+from pathlib import PurePosixPath
 from typing import Self
 
 from memory.records import EntityKind, Message, Role, Ticket
@@ -184,6 +185,11 @@ class Section:
     text: str
     url: str | None = None
     key: str = ""  # empty until stored
+
+    @property
+    def title(self) -> str:
+        """Its heading or else its page's name, which reads better without the file's extension."""
+        return self.heading or PurePosixPath(self.document).stem.replace("-", " ").replace("_", " ")
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,6 +89,15 @@ class SectionHit:
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """A record that an answer can cite, as a model is given it."""
+
+    key: str
+    title: str  # fit for a customer to read
+    passages: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Recall:
     """What memory returns for one question. `text` is the block that a model is given."""
 
@@ -102,6 +111,8 @@ class Recall:
     tokens: int = 0
     sources: tuple[str, ...] = ()  # keys of everything that `text` draws on
     keyword_only: bool = False  # the embedding model could not be had
+    citable: tuple[Source, ...] = ()  # the tickets, procedure, docs and issues in `text`
+    background: str = ""  # the rest of `text`
 
 
 class Intent(StrEnum):
@@ -150,6 +161,7 @@ class Item:
     at: datetime
     url: str | None = None
     tickets: tuple[str, ...] = ()  # for a procedure, the keys of the tickets that hold its fix
+    title: str = ""  # what a customer is shown of a doc or a procedure, in place of `text`
 
 
 @dataclass(frozen=True, slots=True)

@@ -187,6 +187,7 @@ messages = Table(
     _required("private", Boolean),
     _required("draft", Boolean),
     Column("edited_at", UtcDateTime),
+    Column("cited", JSON(none_as_null=True)),
 )
 
 # Which tickets' summaries name which entities.

@@ -251,7 +251,7 @@ def _known(visible: VisibleMemory) -> dict[str, Learned]:
 
 def _offered(visible: VisibleMemory, ticket: Ticket) -> dict[str, str]:
     """The steps of each procedure that an answer in this ticket cites, by key."""
-    cited = (key for each in ticket_text.public(ticket.messages) for key in each.sources)
+    cited = (key for each in ticket_text.public(ticket.messages) for key in each.relied_on)
     return {key: advice_in(found.steps) for key in cited if (found := visible.procedure(key))}
 
 
@@ -262,7 +262,7 @@ def _confirmed_by_button(ticket: Ticket, offered: Mapping[str, str]) -> set[str]
     last = next((m for m in reversed(said) if m.sources or m.role is Role.AGENT), None)
     if last is None or ticket.closure is not Closure.CONFIRMED:
         return set()
-    return {key for key in offered.keys() & last.sources if _passes_on(last.text, offered[key])}
+    return {key for key in offered.keys() & last.relied_on if _passes_on(last.text, offered[key])}
 
 
 def _passes_on(text: str, steps: str) -> bool:

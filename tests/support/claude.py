@@ -36,7 +36,7 @@ from aiohttp import web
 from anthropic.types import Model
 
 from tests.support import claude_wire as wire
-from tests.support.claude_cache import PromptCache, count_tokens
+from tests.support.claude_cache import PromptCache, count_tokens, tokens
 from tests.support.claude_replies import (
     Gate,
     Script,
@@ -90,6 +90,7 @@ class FakeClaude:
         self.promise_readings = Script(structured())  # of engineers' messages
         self.outage_readings = Script(structured())  # of several customers' reports
         self.requests = []
+        self.drops = set()  # kinds of block that it loses without an error, as other servers do
         self.cache = PromptCache()
         self._calls = set()
         self._paused = set()
@@ -152,7 +153,8 @@ class FakeClaude:
         request = Request({"max_tokens": 1} | await http.json())
         if rejection := self._rejection(http, request):
             return wire.error_response(rejection)
-        return web.json_response({"input_tokens": count_tokens(request)})
+        lost = sum(tokens(block) for _, block in request.blocks if block["type"] in self.drops)
+        return web.json_response({"input_tokens": count_tokens(request) - lost})
 
     async def _model(self, http):
         model = http.match_info["model"]

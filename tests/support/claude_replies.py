@@ -60,6 +60,11 @@ def say(text=""):
     return Reply(({"type": "text", "text": text},) if text else ())
 
 
+def citing(text, *words):
+    """Text that cites, for each of `words`, the first passage of a search result that has them."""
+    return Reply(({"type": "text", "text": text, "cites": words},))
+
+
 def call(name, /, **arguments):
     return Reply(({"type": "tool_use", "name": name, "input": arguments},), "tool_use")
 

@@ -107,6 +107,11 @@ class Request:
         blocks = nested(block for _, block in self.blocks)
         return [block for block in blocks if block["type"] in ("image", "document")]
 
+    @property
+    def search_results(self):
+        blocks = nested(block for _, block in self.blocks)
+        return [block for block in blocks if block["type"] == "search_result"]
+
     def _of_type(self, kind):
         return [block for _, block in self.blocks if block["type"] == kind]
 

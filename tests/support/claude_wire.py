@@ -74,7 +74,28 @@ def _block(block, request):
         text = json.dumps(instance(request.schema, fields), default=str)
     else:
         text = block["text"]
+    if block.get("cites"):
+        return {"type": "text", "text": text, "citations": _citations(block["cites"], request)}
     return {"type": "text", "text": text[: len(text) // 2 + 1] if block.get("cut") else text}
+
+
+def _citations(wanted, request):
+    passages = [
+        {
+            "type": "search_result_location",
+            "source": result["source"],
+            "title": result["title"],
+            "search_result_index": index,
+            "start_block_index": start,
+            "end_block_index": start + 1,
+            "cited_text": passage["text"],
+        }
+        for index, result in enumerate(request.search_results)
+        if result.get("citations", {}).get("enabled")
+        for start, passage in enumerate(result["content"])
+    ]
+    found = (next((e for e in passages if words in e["cited_text"]), None) for words in wanted)
+    return [each for each in found if each]
 
 
 def _events(message, cut):
@@ -97,7 +118,9 @@ def _deltas(block, cut):
     if block["type"] == "thinking":
         return {"signature": ""}, [{"type": "signature_delta", "signature": block["signature"]}]
     if block["type"] == "text":
-        return {"text": ""}, [{"type": "text_delta", "text": p} for p in _pieces(block["text"])]
+        cites = [{"type": "citations_delta", "citation": e} for e in block.get("citations", ())]
+        texts = [{"type": "text_delta", "text": piece} for piece in _pieces(block["text"])]
+        return {"text": ""} | ({"citations": []} if cites else {}), [*cites, *texts]
     source = json.dumps(block["input"])
     pieces = _pieces(source[:-1] if cut else source)
     return {"input": {}}, [{"type": "input_json_delta", "partial_json": p} for p in pieces]

@@ -6,21 +6,22 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from bot.agent.tools.tool import Result, tool
-from bot.agent.trim.excerpts import grep, page
+from bot.agent.trim import trim
+from bot.agent.trim.excerpts import BUDGET, grep, page
 from bot.agent.turn import Grounding, Turn
 from bot.slack.ids import is_slack_ticket
 from bot.text.dates import read_as_of, read_date
-from memory import Message, NotFoundError, Recall, Ticket, TicketKind, TicketOutcome
+from memory import Message, NotFoundError, Recall, Source, Ticket, TicketKind, TicketOutcome
 
 NOTHING_FOUND = "Nothing relevant is remembered for this customer."
 
 
 class SearchArguments(BaseModel):
-    query: str = Field(min_length=1, max_length=4000, description="A problem, error code or topic")
-    kind: TicketKind | None = Field(None, description="Only tickets of this kind")
-    outcome: TicketOutcome | None = Field(None, description="Only tickets that stand so")
-    since: str = Field("", max_length=40, description="Only tickets opened since this ISO date")
-    until: str = Field("", max_length=40, description="Only tickets opened by this ISO date")
+    query: str = Field(min_length=1, max_length=4000)
+    kind: TicketKind | None = Field(None)
+    outcome: TicketOutcome | None = Field(None)
+    since: str = Field("", max_length=40, description="An ISO date")
+    until: str = Field("", max_length=40, description="An ISO date")
 
 
 class TicketId(BaseModel):
@@ -38,33 +39,27 @@ class Place(BaseModel):
 
 
 def present(turn: Turn, recall: Recall) -> Result:
-    """Give a recall to the model. Strong hits are linked under the answer, weak ones if named."""
-    for hit in recall.tickets:
-        turn.citable[hit.id] = hit.key
-        if hit.strong:
-            turn.show(hit.key, Grounding.STRONG)
-        if hit.strong and hit.unread and (hit.resolved or not is_slack_ticket(hit.id)):
+    """Give a recall to the model."""
+    for hit in (each for each in recall.tickets if each.strong):
+        turn.ground(Grounding.STRONG)
+        if hit.unread and (hit.resolved or not is_slack_ticket(hit.id)):
             turn.unread.add(hit.key)
-    for found in recall.docs:
-        turn.citable[found.section.document] = found.section.key
-        turn.citable[found.section.heading] = found.section.key
-        if found.strong:
-            turn.show(found.section.key)
     turn.issues |= {each.id: each.key for each in recall.issues if each.is_open}
     if recall.procedure:
         turn.procedures[recall.procedure.procedure.id] = recall.procedure.procedure
+    if recall.procedure or any(each.strong for each in recall.docs):
         turn.ground(Grounding.SOURCED)
     turn.saw(recall.sources)
-    return Result(recall.text or NOTHING_FOUND, sources=recall.sources)
+    turn.may_cite(recall.citable)
+    citable = recall.citable
+    if citable and recall.background:  # a tool result cannot mix search results with text
+        citable += (Source("memory", "About this customer", (recall.background,)),)
+    return Result(recall.text or NOTHING_FOUND, sources=recall.sources, citable=citable)
 
 
 @tool("search_memory", SearchArguments)
 async def search_memory(turn: Turn, asked: SearchArguments) -> Result:
-    """Search this customer's past tickets, facts and procedures, and the product docs.
-
-    It has already been run on the newest message. Call it again only with different words or
-    a filter.
-    """
+    """Search their tickets, facts and procedures, and the docs, with new words or a filter."""
     found = await turn.memory.recall(
         asked.query,
         ticket=turn.ticket_id,
@@ -79,26 +74,26 @@ async def search_memory(turn: Turn, asked: SearchArguments) -> Result:
 
 @tool("read_ticket", TicketId)
 async def read_ticket(turn: Turn, asked: TicketId) -> Result:
-    """Read one of this customer's past tickets in full."""
+    """Read one of their past tickets in full."""
     ticket = await turn.memory.tickets.get(asked.ticket_id)
     if ticket.id != turn.ticket_id:
         if ticket.key in turn.withheld:
             raise NotFoundError("This customer said that an answer from that ticket did not help.")
-        turn.show(ticket.key)
+        return await _whole(turn, ticket.key, ticket.subject or ticket.id, ticket_text(ticket))
     return Result(ticket_text(ticket), sources=(ticket.key,))
 
 
 @tool("read_procedure", ProcedureId)
 async def read_procedure(turn: Turn, asked: ProcedureId) -> Result:
-    """Read all the steps of a suggested procedure. Do so if any were left out."""
+    """Read all the steps of a suggested procedure."""
     procedure = turn.suggested(asked.procedure_id)
     steps = (f"{number}. {step}" for number, step in enumerate(procedure.steps, 1))
-    return Result("\n".join([procedure.name, *steps]), sources=(procedure.key,))
+    return await _whole(turn, procedure.key, procedure.name, "\n\n".join([procedure.name, *steps]))
 
 
 @tool("read_result", Place, logged=False)
 async def read_result(turn: Turn, place: Place) -> Result:
-    """Page through, or search, the whole of a tool result or a file that was trimmed."""
+    """Page through, or search, a result or a file that was trimmed."""
     logged = await turn.memory.tool_log.get(turn.ticket_id, place.result_id)
     if logged is None:
         raise NotFoundError(f"This ticket has no result {place.result_id!r}.")
@@ -110,22 +105,25 @@ async def read_result(turn: Turn, place: Place) -> Result:
 
 
 class EntityName(BaseModel):
-    name: str = Field(min_length=1, max_length=80, description="Such as checkout, db-3 or Alice")
+    name: str = Field(min_length=1, max_length=80)
 
 
 @tool("follow_ties", EntityName)
 async def follow_ties(turn: Turn, asked: EntityName) -> Result:
-    """See what this customer's tickets say of a person, system, host, version, project or error.
-
-    It gives dated quotes and their tickets. Call it again with a name from them to go further.
-    """
+    """Get dated quotes from their tickets about a person, system, host, version or error."""
     found = await turn.memory.entities(asked.name, without=turn.withheld)
     if not found:
         return Result("No ticket of this customer's names that.")
-    for entity in found:
-        turn.citable.update(entity.tickets)
     sources = tuple(key for entity in found for key in entity.tickets.values())
     return Result("\n\n".join(entity.text for entity in found), sources=sources)
+
+
+async def _whole(turn: Turn, key: str, title: str, text: str) -> Result:
+    """One record, whose paragraphs can be cited."""
+    shown = text if len(text) <= BUDGET else await asyncio.to_thread(trim, text)
+    source = Source(key, title, tuple(filter(str.strip, shown.split("\n\n"))))
+    turn.may_cite([source])
+    return Result(text, sources=(key,), citable=(source,))
 
 
 def ticket_text(ticket: Ticket) -> str:

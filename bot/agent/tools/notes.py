@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from bot.agent.proof import NamedPromise
 from bot.agent.tools.lookups import ProcedureId
 from bot.agent.tools.tool import Result, tool
 from bot.agent.turn import Turn
@@ -21,9 +22,9 @@ class Note(BaseModel):
 
 
 class StatedFact(BaseModel):
-    key: str = Field(max_length=80, description="What it is about. Reuse a known key to correct it")
+    key: str = Field(max_length=80, description="Reuse a known key to correct it")
     value: Line = Field(description="In the speaker's own words")
-    message_id: str = Field("", description="The message that states it; by default the newest")
+    message_id: str = Field("", description="By default the newest")
     since: date | None = Field(None, description="When it became true, if the message says")
     replaces: bool = Field(True, description="False if the key's other values still hold too")
     about_us: bool = Field(False, description="It concerns our policy, prices or promises")
@@ -33,7 +34,7 @@ class StatedFact(BaseModel):
 
 
 class CitedMessage(BaseModel):
-    message_id: str = Field("", description="A person's message; by default the newest")
+    message_id: str = Field("", description="By default the newest")
     quote: Line = Field(description="Its exact words that show it")
 
 
@@ -43,7 +44,7 @@ class NewPromise(CitedMessage):
 
 
 class PromiseToClose(CitedMessage):
-    promise_id: str = Field(description="As the open promises give it, such as PR-1a2b3c4d5e6f")
+    promise_id: str
 
 
 @tool("take_note", Note, logged=False)
@@ -83,10 +84,7 @@ async def remember_fact(turn: Turn, said: StatedFact) -> Result:
 
 @tool("record_promise", NewPromise, logged=False)
 async def record_promise(turn: Turn, said: NewPromise) -> Result:
-    """Record what a person has promised to do, such as "I'll get back to you tomorrow".
-
-    Its author becomes the owner. Skip one that is among the open promises already.
-    """
+    """Record what a person has promised to do, unless it is open already."""
     promise = await turn.memory.promises.add(
         said.text,
         due=said.due,
@@ -99,7 +97,7 @@ async def record_promise(turn: Turn, said: NewPromise) -> Result:
 
 @tool("close_promise", PromiseToClose, logged=False)
 async def close_promise(turn: Turn, kept: PromiseToClose) -> Result:
-    """Close an open promise, citing the message in this thread that shows it was kept."""
+    """Close an open promise that a message here shows was kept."""
     await turn.memory.promises.done(
         kept.promise_id,
         ticket_id=turn.ticket_id,
@@ -109,12 +107,19 @@ async def close_promise(turn: Turn, kept: PromiseToClose) -> Result:
     return Result("Closed.")
 
 
+@tool("name_promise", NamedPromise, logged=False)
+async def name_promise(turn: Turn, promise: NamedPromise) -> Result:
+    """After the text of your answer, name each thing that it commits us to do later."""
+    turn.promises = [*(turn.promises or ()), promise]
+    return Result("Noted. Now write the answer, if you have not yet.")
+
+
 @tool("flag_procedure", ProcedureId, logged=False)
 async def flag_procedure(turn: Turn, conflict: ProcedureId) -> Result:
-    """Ask staff to review the suggested procedure, which a fact about this customer rules out."""
+    """Have staff review the suggested procedure, which a fact rules out."""
     key = turn.suggested(conflict.procedure_id).key
     await turn.memory.procedures.flag(key, "conflict", turn.ticket_id)
-    turn.sources.pop(key, None)  # it was not used, so this ticket's outcome says nothing about it
+    turn.citable.pop(key, None)  # it was not used, so this ticket's outcome says nothing about it
     return Result("Flagged. Do not use it for this customer.")
 
 

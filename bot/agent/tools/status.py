@@ -16,8 +16,7 @@ class Nothing(BaseModel):
 class Need(BaseModel):
     reason: str = Field(
         "nothing_new",
-        description="One of: asked, frustrated, staff_only (only staff can do or decide it), "
-        "nothing_new",
+        description="asked, frustrated, staff_only or nothing_new",
     )
     note: str = Field("", description="For staff only: what is needed, in a sentence or two")
     message: str = Field(

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from bot.agent.turn import Ending, Turn
-from memory import InvalidInputError
+from memory import InvalidInputError, Source
 
 Json = dict[str, Any]
+_TELLING = ("type", "enum", "format", "description", "required")
 A = TypeVar("A", bound=BaseModel)
 
 
@@ -20,6 +21,7 @@ class Result:
     text: str
     failed: bool = False
     sources: tuple[str, ...] = ()  # keys of the records that `text` draws on
+    citable: tuple[Source, ...] = ()  # the same, record by record, if an answer may cite them
     ends: Ending | None = None  # the turn is over, with this outcome
     logged_as: str | None = None  # its id in the tool log, if the tool has put it there itself
 
@@ -44,14 +46,27 @@ def tool(
         async def run(turn: Turn, given: Json) -> Result:
             return await function(turn, parse(arguments, given))
 
+        whole = arguments.model_json_schema()
         declaration = {
             "name": name,
             "description": " ".join((function.__doc__ or "").split()),
-            "input_schema": arguments.model_json_schema(),
+            "input_schema": _compact(whole, whole.get("$defs", {})),
         }
         return Tool(declaration, run, logged)
 
     return declare
+
+
+def _compact(schema: Json, named: Json) -> Json:
+    """Every request carries the schema, so it leaves out what `parse` checks or fills in anyway."""
+    inner = next(iter(schema.get("anyOf", ())), schema)  # the other choice is null
+    schema = named.get(inner.get("$ref", "").rpartition("/")[2], inner) | schema
+    kept = {name: value for name, value in schema.items() if name in _TELLING}
+    if "items" in schema:
+        kept["items"] = _compact(schema["items"], named)
+    if "properties" in schema:
+        kept["properties"] = {k: _compact(v, named) for k, v in schema["properties"].items()}
+    return kept
 
 
 def call_id(name: str, arguments: Json) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 
 import structlog
 
@@ -21,7 +22,6 @@ _ALWAYS = (
     status.hand_off,
     status.link_issue,
     status.stay_silent,
-    status.open_ticket,
 )
 _FOR_ANSWERS = (
     lookups.search_memory,
@@ -31,9 +31,11 @@ _FOR_ANSWERS = (
     lookups.follow_ties,
     notes.take_note,
     notes.flag_procedure,
-    status.step_aside,
 )
-BUILT_IN = (*_ALWAYS, *_FOR_ANSWERS, status.tell_staff, status.reopen_ticket)
+# Only where the channel has other posts. They come as a pair, so that there are fewer sets.
+_AMONG_OTHER_POSTS = (status.open_ticket, status.step_aside)
+_BY_STATE = (status.tell_staff, status.reopen_ticket, notes.name_promise)
+BUILT_IN = (*_ALWAYS, *_FOR_ANSWERS, *_AMONG_OTHER_POSTS, *_BY_STATE)
 
 log = structlog.get_logger()
 
@@ -44,6 +46,10 @@ class Toolbox:
         tools = [*more, *_FOR_ANSWERS] if turn.may_answer else []
         if turn.is_with_staff or not turn.may_answer:
             tools.append(status.tell_staff)
+        if turn.movable or turn.nearby:
+            tools += _AMONG_OTHER_POSTS
+        if turn.promises is not None:
+            tools.append(notes.name_promise)
         if turn.is_resolved:
             tools.append(status.reopen_ticket)
         self._tools = {each.name: each for each in (*tools, *_ALWAYS)}
@@ -61,7 +67,7 @@ class Toolbox:
         ):
             self.ending = result.ends
         self._turn.saw(result.sources)
-        content = await fit(result.text, result.logged_as)
+        content = await content_of(self._turn, result)
         block = {"type": "tool_result", "tool_use_id": use_id, "content": content}
         return block | {"is_error": True} if result.failed else block
 
@@ -88,15 +94,37 @@ class Toolbox:
             sources=(turn.context.ticket.key, *turn.sources, *result.sources),
         )
         logged = await turn.memory.tool_log.add(turn.ticket_id, entry)
-        return Result(logged.text, logged.failed, (logged.key, *result.sources), logged_as=entry.id)
+        sources = (logged.key, *result.sources)
+        return replace(result, text=logged.text, sources=sources, logged_as=entry.id)
+
+
+async def content_of(turn: Turn, result: Result) -> list[Json]:
+    """Search results where the server takes them, and otherwise text."""
+    if not (result.citable and turn.has_citations):
+        return await fit(result.text, result.logged_as)
+    is_trimmed = len(result.citable) == 1 and len(result.text) > BUDGET
+    more = [_how_to_read_all(result.text, result.logged_as)] if is_trimmed else []
+    return [
+        {
+            "type": "search_result",
+            "source": source.key,
+            "title": source.title,
+            "content": [{"type": "text", "text": f"{e}\n"} for e in (*source.passages, *more)],
+            "citations": {"enabled": True},
+        }
+        for source in result.citable
+    ]
 
 
 async def fit(text: str, result_id: str | None) -> list[Json]:
     """Text blocks within the budget. The note is a block of its own, so that JSON stays valid."""
     if len(text) <= BUDGET:
         return [{"type": "text", "text": text if text.strip() else "(empty)"}]
-    note = f"Trimmed from {len(text)} characters."
-    if result_id:
-        note += f' read_result with result_id "{result_id}" pages or searches the whole.'
+    note = _how_to_read_all(text, result_id)
     trimmed = await asyncio.to_thread(trim, text)
     return [{"type": "text", "text": trimmed.strip() or "(empty)"}, {"type": "text", "text": note}]
+
+
+def _how_to_read_all(text: str, result_id: str | None) -> str:
+    how = f' read_result with result_id "{result_id}" pages or searches the whole.'
+    return f"Trimmed from {len(text)} characters.{how if result_id else ''}"

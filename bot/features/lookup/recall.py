@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot.agent.turn import Turn
 from bot.conversation import hooks, threads
 from bot.conversation.cases import Case, Cases
+from bot.conversation.proofs import proof_blocks
 from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.customers import CustomerLookup, Subject, Target, access_of, search_words
@@ -19,7 +20,15 @@ from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Notify, Staff
 from bot.slack.blocks import Block, Content, actions, button, context, excerpt, search_box, section
 from bot.slack.markup import link
-from bot.slack.memory_views import answer_link, brief, for_customers, hit_line, item_line, relied_on
+from bot.slack.memory_views import (
+    answer_link,
+    brief,
+    cited,
+    for_customers,
+    hit_line,
+    item_line,
+    relied_on,
+)
 from bot.slack.message_text import plain
 from bot.slack.people import People, Person
 from memory import (
@@ -36,6 +45,7 @@ from memory import (
 
 MOST_HITS = 8
 PAGE_LENGTH = 8
+_NOTHING_CITED = context("Nothing was cited.")
 
 
 class RecallPage(BaseModel):
@@ -92,7 +102,7 @@ class RecallCommands:
     async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:
         return [Content("", [search_box()])]
 
-    @feature.button("why", staff=True)
+    @feature.button("why")
     async def why(self, caller: Caller, message_key: str) -> None:
         async with self.memory.database.read() as conn:
             answer = await threads.get_answer(conn, message_key)
@@ -101,6 +111,13 @@ class RecallCommands:
         case = await self.cases.for_caller(caller, answer.ticket_key)
         message = await case.unfiltered_memory.tickets.message(message_key)
         memory = case.for_thread if caller.channel.key == case.channel.key else case.for_staff
+        proof = await proof_blocks(case, message, memory) if message else Content("")
+        if not caller.person.staff:
+            sources = cited(for_customers(await case.for_thread.describe(answer.shown)))
+            await caller.tell(Content("Sources", proof.blocks or sources or [_NOTHING_CITED]))
+            return
+        if proof.blocks:
+            await caller.tell(Content.of("What that answer cites:") + proof)
         if not (items := await memory.describe(message.sources if message else ())):
             await caller.tell("That answer used no memories and no tools: only the thread itself.")
         for some in (items[start : start + 25] for start in range(0, len(items), 25)):

@@ -1,0 +1,11 @@
+"""Which of its sources an answer cites."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0020"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    op.add_column("messages", sa.Column("cited", sa.JSON))

@@ -1,0 +1,179 @@
+"""Answers show what they rest on, and one that invents something waits for staff."""
+
+import json
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from memory import Section
+from tests.support.claude_replies import call, citing, say, structured
+from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
+
+GUIDE = Section(
+    "sso-guide.md",
+    "Rotating the certificate",
+    "After SAML-4012, upload the new certificate. This needs version 4.2, and costs $15 a seat.",
+    "https://docs.parcelwise.io/sso",
+)
+
+
+@pytest.fixture
+async def known(world):
+    await world.memory.docs.replace("docs", {GUIDE.document: [GUIDE]})
+    await world.solve(world.dana, world.acme)
+
+
+async def test_the_customer_sees_the_titles_of_what_was_cited_and_of_nothing_else(world, known):
+    world.claude.answers.add(
+        say("I see. ") + citing("Upload it again.", "upload the new certificate")
+    )
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    assert {GUIDE.heading, SSO} <= {each["title"] for each in world.prompts[-1].search_results}
+    [answer] = world.slack.answers(root)
+    assert f"From: <{GUIDE.url}|{GUIDE.heading}>" in answer.visible_text
+    assert not any(each in answer.visible_text for each in ("S-", ".md", "SSO login"))
+    for user in (world.sam, world.dana):
+        why = (await world.click(user, answer, "Why?")).text
+        assert "“Upload it again.”" in why and "costs $15 a seat" in why
+        assert ("was given" in why) == (user is world.sam)
+
+
+async def test_a_drafts_card_has_each_passage_and_says_when_nothing_was_cited(world, known):
+    await world.link(world.acme, "acme", "draft")
+    world.claude.answers.add(citing("Do as last time.", "metadata cache"), "Try again.")
+    for _ in range(2):
+        await world.say(world.dana, world.acme, SSO_AGAIN)
+    cited, uncited = (each.visible_text for each in world.cards)
+    assert "“Do as last time.”" in cited and "clear the metadata cache" in cited
+    assert "Nothing was cited" in uncited and "Nothing was cited" not in cited
+
+
+async def test_a_cited_passage_goes_when_its_message_is_edited(world):
+    root = await world.solve(world.dana, world.acme, fix=f"{SSO_FIX} mark_old")
+    world.claude.answers.add(citing("Do as last time.", "mark_old"))
+    [answer] = world.slack.answers(await world.say(world.dana, world.acme, SSO_AGAIN))
+    assert "mark_old" in (await world.click(world.sam, answer, "Why?")).text
+    await world.slack.edit(next(e for e in root.replies if e.user is world.sam), SSO_FIX)
+    await world.settle()
+    assert "mark_old" not in str(
+        [each async for each in world.memory.for_customer("acme").export()]
+    )
+
+
+@pytest.mark.parametrize("is_cited", [True, False])
+async def test_a_relapse_counts_against_a_procedure_only_if_it_was_cited(world, is_cited):
+    await world.solve(world.dana, world.acme)
+    world.claude.answers.add(citing("Try this.", *["Procedure P-"] * is_cited))
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    assert "Procedure P-" in world.prompts[-1].text
+    await world.check(world.dana, root)
+    await world.say(world.dana, root, "It's back")
+    [procedure] = await world.memory.for_customer("acme").procedures.list()
+    assert procedure.failed == is_cited
+
+
+async def test_a_server_that_drops_search_results_is_sent_text(world, known):
+    world.claude.drops = {"search_result"}
+    await world.start()
+    world.claude.answers.add(f"See {GUIDE.heading}.")
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    assert not world.prompts[-1].search_results and GUIDE.text in world.prompts[-1].text
+    assert GUIDE.url in world.replies(root)[0]
+
+
+@pytest.mark.parametrize(
+    "words", ["https://docs.parcelwise.io/refunds", "$25", "4.3", "<tool_response"]
+)
+async def test_an_invention_waits_for_staff_and_the_customer_is_told(world, known, words):
+    world.claude.answers.add(f"What you need is {words} for that.")
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    [notice], [card] = world.replies(root), world.cards
+    assert "a person" in notice and f"in no source:* `{words}`" in card.visible_text
+    await world.start()
+    await world.click(world.sam, card, "Send")
+    assert len(world.replies(root)) == 2 and "What you need" in world.replies(root)[1]
+
+
+async def test_what_a_source_or_the_customer_said_is_posted_at_once(world, known):
+    answer = f"Go from 3.9 to version 4.2, at $15.00 a seat: {GUIDE.url}."
+    world.claude.answers.add(answer)
+    root = await world.say(world.dana, world.acme, f"{SSO_AGAIN}, on 3.9")
+    assert answer in world.replies(root)[0] and world.cards == []
+
+
+async def test_neither_a_hand_off_nor_the_models_own_search_carries_an_invention(world):
+    world.claude.answers.add(
+        call("search_memory", query="refund of $500"),
+        say("You will get $500.") + call("hand_off", message="Write to help@refunds.io"),
+    )
+    root = await world.say(world.dana, world.acme, "Can we have a refund?")
+    assert "a person" in world.replies(root)[0]
+    assert not any(each in str(world.replies(root)) for each in ("$500", "refunds.io"))
+
+
+async def test_someone_in_a_dm_is_told_that_a_held_answer_shows_it_to_staff(world):
+    world.claude.answers.add("It costs $25.")
+    await world.say(world.mo, dm := world.slack.dm(world.mo), "What does a seat cost?")
+    [notice] = world.replies(dm)
+    assert "I shared this conversation" in notice
+
+
+async def test_the_model_is_told_the_company_the_mode_and_the_askers_date(world):
+    sydney = world.slack.add_user(
+        "Syd", "external", organization="Acme", timezone="Australia/Sydney"
+    )
+    await world.say(sydney, world.acme, "It failed yesterday")
+    [prompt], there = world.prompts, world.clock().astimezone(ZoneInfo("Australia/Sydney"))
+    assert f"{there:%A %Y-%m-%d}" in prompt.text and "(Australia/Sydney)" in prompt.text
+    assert "Auto mode" in prompt.text and "engineers of " in prompt.system
+    assert len(json.dumps(prompt.tools)) <= 5500
+
+
+async def test_a_logs_errors_are_searched_for_and_a_long_message_is_read_whole(world):
+    await world.solve(world.dana, world.acme)
+    log = world.slack.add_file("app.log", f"10:00:00 INFO started\n10:00:01 ERROR {SSO}")
+    await world.say(world.dana, world.acme, "it's broken again, see attached", files=[log])
+    assert "metadata cache" in world.prompts[-1].text
+
+    filler = " ".join(f"Line {n} of our notes." for n in range(850))
+    await world.say(world.gus, world.globex, f"{filler} Can we export to Parquet? {filler}")
+    assert "export to Parquet" in world.prompts[-1].user_text
+
+
+async def test_remarks_after_a_resolve_bring_one_summary_once_the_thread_is_quiet(world):
+    root = await world.solve(world.dana, world.acme)
+    for number in range(5):
+        await world.say(world.sam, root, f"One more thing to check is setting number {number}.")
+    assert len(world.claude.extractions.requests) == 1
+    await world.wait(minutes=11)
+    assert len(world.claude.extractions.requests) == 2
+    assert world.claude.promise_readings.requests == []
+
+
+async def test_an_engineers_messages_are_read_for_promises_together(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    said = ["I will send the logs", "Looking now", "I will call you on Friday"]
+    made = [{"quote": each, "text": each, "due": None} for each in said[::2]]
+    world.claude.promise_readings.add(structured(made=made))
+    for text in said:
+        await world.say(world.sam, root, text)
+        await world.wait(minutes=3)
+    await world.start()
+    await world.wait(minutes=3)
+    assert len(world.claude.promise_readings.requests) == 1
+    promises = await world.memory.for_customer("acme").promises.list()
+    assert len({each.message_id for each in promises}) == 2
+
+
+@pytest.mark.parametrize("button", ["Send", "Discard"])
+async def test_a_draft_names_its_own_promises_which_count_once_it_is_sent(world, button):
+    await world.link(world.acme, "acme", "draft")
+    world.claude.answers.add(say("We will check it.") + call("name_promise", text="Check it"))
+    await world.say(world.dana, world.acme, SSO)
+    await world.click(world.sam, world.cards[-1], button)
+    await world.wait(minutes=6)
+    promises = await world.memory.for_customer("acme").promises.list()
+    assert [(e.text, e.owner) for e in promises] == [("Check it", world.sam.id)] * (
+        button == "Send"
+    )
+    assert len(world.claude.requests) == 1
