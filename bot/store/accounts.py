@@ -6,9 +6,8 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from bot.store.tables import milestones
-from memory import Account, Customer, MemoryManager
+from memory import Account, Customer, MemoryManager, View
 from memory.sql import tickets
-from memory.visibility import View
 
 
 async def load_account(memory: MemoryManager, customer: Customer, view: View) -> Account:
