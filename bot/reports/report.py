@@ -36,7 +36,8 @@ K = TypeVar("K", bound=Hashable)
 
 MOST_LISTED = 50
 
-Rows = Sequence[Row[Any]]
+AnyRow = Row[*tuple[Any, ...]]
+Rows = Sequence[AnyRow]
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 ACCOUNT = (customers.c.id.label("customer_id"), customers.c.name, customers.c.is_person)
@@ -333,15 +334,15 @@ def _problems(rows: Rows) -> list[list[Topic]]:
     return list(groups.values())
 
 
-def account_of(row: Row[Any]) -> ReportAccount:
+def account_of(row: AnyRow) -> ReportAccount:
     return INDIVIDUALS if row.is_person else ReportAccount(row.customer_id, row.name)
 
 
-def _topic(row: Row[Any]) -> Topic:
+def _topic(row: AnyRow) -> Topic:
     return Topic(row.id, row.name, row.subject, row.created_at, row.url, row.circle == Circle.ROOM)
 
 
-def _spend(row: Row[Any]) -> Spend:
+def _spend(row: AnyRow) -> Spend:
     return Spend(
         calls=row.calls,
         **{name: int(getattr(row, name)) for name in _TOKENS},

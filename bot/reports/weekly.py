@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from statistics import median
-from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Row, select, true
+from sqlalchemy import select, true
 
 from bot.conversation.events import Milestone
 from bot.reports.figures import INDIVIDUALS, WEEK, AskedTicket, ReportAccount, Share
-from bot.reports.report import ACCOUNT, account_of, grouped, load_requests
+from bot.reports.report import ACCOUNT, Rows, account_of, grouped, load_requests
 from bot.slack.ids import is_user_id
 from bot.store.tables import milestones
 from memory import Customer, IssueKind, LinkState, MemoryManager
@@ -158,7 +157,7 @@ def _waits(requests: Sequence[AskedTicket], as_of: datetime) -> Iterator[float]:
 
 async def _breached(
     memory: MemoryManager, start: datetime, end: datetime, customer: Customer | None
-) -> Sequence[Row[Any]]:
+) -> Rows:
     query = (
         select(tickets.c.key, milestones.c.detail, *ACCOUNT)
         .select_from(milestones.join(tickets).join(customers))
@@ -170,7 +169,7 @@ async def _breached(
         return (await conn.execute(query)).all()
 
 
-def _count(breached: Sequence[Row[Any]]) -> tuple[Breaches, ...]:
+def _count(breached: Rows) -> tuple[Breaches, ...]:
     counts = [
         Breaches(account.name, len(rows), sum(row.detail == "urgent" for row in rows))
         for account, rows in grouped(breached, account_of).items()
