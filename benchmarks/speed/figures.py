@@ -31,6 +31,12 @@ def ratio(slow: Sequence[float], fast: Sequence[float]) -> float:
     return percentile(slow) / percentile(fast)
 
 
+def compared(measure: str, slow: Sequence[float], fast: Sequence[float], most: float) -> Row:
+    times = ratio(slow, fast)
+    result = f"p50 {ms(slow)} against {ms(fast)}: {times:.2f}x"
+    return Row(measure, result, f"at most {most}x", times <= most)
+
+
 async def timed(call: Awaitable[object]) -> float:
     """In processor time, over all threads, so that other work on the machine counts for less."""
     started = time.process_time()

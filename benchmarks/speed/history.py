@@ -52,9 +52,13 @@ _ASKED = count(1)
 _NOISE = 0.7  # leaves a piece about as close to its title as the model puts it
 
 
+def problem(random: Random) -> str:
+    return random.choice(_PROBLEMS)
+
+
 def question(random: Random) -> str:
     """Never the same twice, because the model keeps the vectors of recent texts."""
-    return f"{random.choice(_PROBLEMS)}. {detail(random)} What now? ({next(_ASKED)})"
+    return f"{problem(random)}. {detail(random)} What now? ({next(_ASKED)})"
 
 
 def with_new_questions(calls: Mapping[str, Callable], random: Random) -> dict[str, Callable]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.speed import history
-from benchmarks.speed.figures import Row, in_turn, ms, ratio, timed
+from benchmarks.speed.figures import Row, compared, in_turn, ms, timed
 from memory import MemoryManager, Message, Role
 from memory.search.corpus import widened
 
@@ -54,9 +54,7 @@ async def measure(
                 seconds.setdefault(f"{name}, live", []).append(await timed(calls[name](text)))
 
     def row(measure: str, slow: str, fast: str, most: float) -> Row:
-        times = ratio(seconds[slow], seconds[fast])
-        result = f"p50 {ms(seconds[slow])} against {ms(seconds[fast])}: {times:.2f}x"
-        return Row(measure, result, f"at most {most}x", times <= most)
+        return compared(measure, seconds[slow], seconds[fast], most)
 
     return [
         row(f"Recall at {TICKETS} tickets, against its floor", "small", "floor", 3),
