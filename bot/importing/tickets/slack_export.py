@@ -23,7 +23,7 @@ from bot.importing.read_results import (
     describe_fault,
 )
 from bot.importing.tickets.reading import ImportOptions, ScratchStore, VendorModel, assemble
-from bot.slack.ids import moment, permalink, ticket_id
+from bot.slack.ids import SLACK_USER, SLACKBOT, moment, permalink, ticket_id
 from bot.slack.message_text import readable
 from bot.text.characters import tidy
 from memory import Audience, Circle, InvalidInputError, Message, Role
@@ -325,7 +325,7 @@ class _Workspace:
         return ExportedPost(message.ts, thread, author, name, text, is_bot, is_member)
 
     def _is_bot(self, message: _Message) -> bool:
-        if message.subtype == "bot_message" or message.user == "USLACKBOT":
+        if message.subtype == "bot_message" or message.user in (SLACKBOT, SLACK_USER):
             return True
         user = self.users.get(message.user or message.commenter)
         return user.is_bot if user else bool(message.bot_id)
