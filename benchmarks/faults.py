@@ -12,6 +12,7 @@ import argparse
 import asyncio
 import gc
 import json
+import logging
 import os
 import resource
 import shutil
@@ -24,6 +25,7 @@ from pathlib import Path
 
 from benchmarks.fault_rig import PATIENCE, Rig
 from benchmarks.fault_tally import is_clean
+from bot import logs
 from tests.support.claude_replies import spend_cap
 from tests.support.damage import another_model, damage_index
 from tests.support.postgres import Postgres
@@ -246,6 +248,7 @@ if __name__ == "__main__":
     options, started = parser.parse_args(), time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="casekeep-faults-"))
     print(f"The logs and flaws.json are in {folder}", file=sys.stderr)
+    logs.configure(logging.WARNING)  # a restore logs in this process, and the report must stay JSON
     gc.set_threshold(100_000)  # the workspace only grows, so looking for garbage is wasted time
     report = asyncio.run(main(options, folder))
     print(json.dumps(report | {"seconds": round(time.monotonic() - started)}, indent=2))

@@ -116,7 +116,9 @@ class HistoryReader:
         joined = {each.slack_id for each in await self.channels.all()}
         with _reading():
             listed = await self.slack.joined_channels(dms="im:read" in self.slack.scopes)
-            joined = {*listed, *(id for id in joined if id.startswith("D"))}
+            # Slack's list leaves out a channel that was archived with a request still unread.
+            linked = (each.slack_id for each in await self.channels.linked())
+            joined = {*listed, *linked, *(id for id in joined if id.startswith("D"))}
         await self.channels.mark_new(joined, self.queue.clock())
         rooms = [each for each in await self.channels.all() if each.slack_id in joined]
         newest = select(threads.c.channel_key, func.max(threads.c.active_at))

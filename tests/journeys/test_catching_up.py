@@ -204,3 +204,10 @@ async def test_active_rooms_are_read_first_within_the_tiers_and_live_work_goes_a
     read = [call.arguments["channel"] for call in slack.called(HISTORY)]
     assert busy.id in read[:2]
     assert (sorted(read), slack.rejected) == (sorted(slack.channels), [])
+
+
+async def test_a_request_reaches_staff_though_its_channel_was_archived_meanwhile(world):
+    async with downtime(world):
+        await world.slack.post(world.dana, world.acme, SSO)
+        await world.slack.archive(world.acme)
+    assert any("SAML-4012" in each.visible_text for each in world.cards)
