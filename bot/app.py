@@ -29,6 +29,7 @@ from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.ticket_cards import TicketCards
 from bot.conversation.turns import TurnBuilder
 from bot.conversation.upkeep import Upkeep
+from bot.http_client import web_session
 from bot.jobs.job import Job, Routine
 from bot.jobs.postgres import limit_stalls, listen
 from bot.jobs.queue import LEASE, Queue
@@ -118,7 +119,7 @@ async def running(
         await asyncio.to_thread(template.load)
         levels = await asyncio.to_thread(ServiceLevels.load, settings)
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
-        session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+        session = await stack.enter_async_context(web_session(timeout=timeout))
         slack = await Slack.sign_in(settings, session, tiers, clock)
         memory = await stack.enter_async_context(open_store(settings, clock))
         is_postgres = memory.database.is_postgres

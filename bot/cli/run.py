@@ -195,11 +195,10 @@ async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id."
 
 async def _joined_channels(settings: "Settings") -> dict[str, str]:
     """The name of each channel that the bot is in, by its id."""
-    import aiohttp
-
+    from bot.http_client import web_session
     from bot.slack.api import Slack, checking
 
-    async with aiohttp.ClientSession() as session:
+    async with web_session() as session:
         slack = await Slack.sign_in(settings, session)
         with checking("SLACK_BOT_TOKEN"):
             return {id: info["name"] for id, info in (await slack.joined_channels()).items()}

@@ -18,6 +18,7 @@ import structlog
 from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
+from bot.http_client import web_session
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
 from bot.importing.sync.tracker_links import Tracker, TrackerLink, api_address
@@ -178,7 +179,7 @@ class Syncer:
     ) -> SyncReport:
         memory, error = self._memory, None
         update = await asyncio.to_thread(pkgutil.resolve_name, source.updater)
-        async with aiohttp.ClientSession(timeout=_TIMEOUT, headers={"User-Agent": USER_AGENT}) as s:
+        async with web_session(timeout=_TIMEOUT, headers={"User-Agent": USER_AGENT}) as s:
             run = SourceRun(
                 source.name, source.url, cursor, self._settings, memory, s, tokens, self._progress
             )

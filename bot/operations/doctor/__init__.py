@@ -12,6 +12,7 @@ import aiohttp
 from pydantic import ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from bot.agent.mcp.servers import McpServers
+from bot.http_client import web_session
 from bot.jobs.job import Later
 from bot.jobs.queue import Queue
 from bot.logs import describe
@@ -103,7 +104,7 @@ async def _slack_checks(
             )
         return
     timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
-    async with aiohttp.ClientSession(timeout=timeout) as session:
+    async with web_session(timeout=timeout) as session:
         try:
             app = await Slack.sign_in(settings, session)
         except Exception as error:

@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 
 from bot.conversation.ticket_cards import controls
+from bot.http_client import web_session
 from bot.jobs.job import Later
 from bot.operations.doctor.results import CheckResult, failure, fix_for, ok, skipped, warning
 from bot.settings import Settings
@@ -245,7 +246,7 @@ async def _connect(
     """A socket that is the app's only one, or the reason that there is none."""
     if settings.slack_app_token is None:
         return skipped("Receive its event: over HTTP, only the running bot gets events.")
-    session = await stack.enter_async_context(aiohttp.ClientSession())
+    session = await stack.enter_async_context(web_session())
     try:
         with _step_errors():
             token = settings.secret("slack_app_token")
