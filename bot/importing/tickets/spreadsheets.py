@@ -46,6 +46,9 @@ _RESOLVED = re.compile(  # in English, Freshdesk's numbers, Spanish, Portuguese,
     r"|erledigt|gelöst|geschlossen|fertig"
 )
 _OPEN = re.compile(r"(re ?)?open(ed)?|new|pending|(on )?hold|waiting.*|in progress|to do|[23]")
+_NO_RESOLUTION = ("", "unresolved", "none", "n a", "null")
+_MOST_STATUSES = 20
+_SKIPPED = ("spam", "deleted")
 _ROLES = {
     **dict.fromkeys(("customer", "user", "end user", "lead", "contact", "client"), Role.CUSTOMER),
     **dict.fromkeys(("agent", "admin", "staff", "support", "teammate", "team"), Role.AGENT),
@@ -111,6 +114,16 @@ class _Sheet:
         names = (self.table.header.cells[n][:60] or f"column {n + 1}" for n in sorted(unread))
         return tuple(dict.fromkeys(names))
 
+    def unknown_statuses(self) -> list[str]:
+        rows = (row for row in self.table.rows() if isinstance(row, Row))
+        written = dict.fromkeys(self.columns.one(row, "status") for row in rows)
+        statuses = {each: keyword(each.lower()) for each in written if each}
+        return [
+            each
+            for each, status in statuses.items()
+            if not (_RESOLVED.fullmatch(status) or _OPEN.fullmatch(status) or status in _SKIPPED)
+        ]
+
     def written_dates(self) -> Iterator[tuple[FilePlace, str]]:
         for row in self.table.rows():
             if isinstance(row, Row):
@@ -136,6 +149,12 @@ class _Sheet:
             yield ImportNote(
                 f"{header.file} has columns that were not read: {', '.join(self.unread_names)}. "
                 'To read one, pass --map "FIELD=COLUMN", such as description or comment.'
+            )
+        if "status" in self.columns.positions and (unknown := self.unknown_statuses()):
+            yield ImportNote(
+                f"{header.file} has statuses that are not known: "
+                f"{', '.join(map(quoted, unknown[:_MOST_STATUSES]))}. Those tickets are resolved "
+                "if they have a resolution or a closing date, and otherwise open."
             )
         for row in self.table.rows():
             if isinstance(row, BadRecord):
@@ -173,7 +192,7 @@ class _Sheet:
             return next(filter(None, (self.columns.one(row, field) for row in rows)), "")
 
         status = keyword(first("status").lower())
-        if status in ("spam", "deleted"):
+        if status in _SKIPPED:
             yield Omission.SPAM
             return
         if not first("created"):
@@ -188,6 +207,9 @@ class _Sheet:
         resolution = from_text_or_html(first("resolution"))
         if self.columns.is_jira:
             resolution = jira_verdict(resolution, self.columns.each(rows[0], "duplicate_of"))
+        has_ended = bool(
+            resolved_at or keyword(resolution) not in _NO_RESOLUTION or closed.lower() in _YES
+        )
         if is_internal := all(map(self._is_private, rows)):
             yield _INTERNAL
         fingerprint = f"{first('created')} {first('subject')} {first('description')}".encode()
@@ -196,7 +218,7 @@ class _Sheet:
             first("subject"),
             created,
             messages,
-            resolved=self._is_resolved(status, bool(resolved_at) or closed.lower() in _YES),
+            resolved=self._is_resolved(status, has_ended),
             resolved_at=resolved_at,
             resolution=resolution,
             url=first("url"),
@@ -215,10 +237,10 @@ class _Sheet:
         # Excel writes 12 as 12.0.
         return re.sub(r"^(\d+)[.,]0$", r"\1", self.columns.one(row, "id"))
 
-    def _is_resolved(self, status: str, was_closed: bool) -> bool:
+    def _is_resolved(self, status: str, has_ended: bool) -> bool:
         if not self.columns.positions.keys() & {"status", "resolved"}:
             return True  # a table that tracks neither is a history
-        return bool(_RESOLVED.fullmatch(status)) or (was_closed and not _OPEN.fullmatch(status))
+        return bool(_RESOLVED.fullmatch(status)) or (has_ended and not _OPEN.fullmatch(status))
 
     def _is_private(self, row: Row) -> bool:
         private, public = (self.columns.one(row, f).lower() for f in ("private", "public"))

@@ -230,3 +230,15 @@ def test_a_repeated_column_is_read_or_named_and_the_type_is_the_kind(tmp_path):
     (ticket,) = history.tickets
     assert (ticket.messages[0].text, ticket.kind) == ("It loops.\n\nSince Monday.", "billing")
     assert "not read: SOLUTION." in history.notes
+
+
+def test_an_unknown_status_is_listed_and_a_resolution_or_closing_date_settles_it(tmp_path):
+    table = """Subject,Created,Status,Resolution,Closed at
+    SSO fails,2026-02-03,Løst,Rotate the certificate,
+    Slow export,2026-02-03,Lukket,,2026-02-14
+    No invoice,2026-02-03,Åpen,Unresolved,
+    VPN drops,2026-02-03,Reopened,Restart it,
+    """
+    history = read(write(tmp_path / "t.csv", table))
+    assert [bool(ticket.closure) for ticket in history.tickets] == [True, True, False, False]
+    assert "not known: 'Løst', 'Lukket', 'Åpen'." in history.notes
