@@ -2,17 +2,18 @@
 
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli import flags
-from bot.cli.flags import AsJson, CustomerId
+from bot.cli.flags import AsJson
 from bot.cli.identity import meant_customer
 from bot.cli.runner import command, load_settings, opened_memory
 from bot.terminal import printable, progress_bars, say, say_answers, say_json, warn
-from memory import STAFF_VIEW
+from memory import STAFF_VIEW, Stored
 from memory.text import counted
 
 if TYPE_CHECKING:
@@ -117,9 +118,19 @@ async def sync(as_json: AsJson = False) -> None:
 @app.command()
 @command
 async def remember(
-    customer: CustomerId,
-    key: Annotated[str, flags.text_option("TEXT", "What it is about: database.")],
-    value: Annotated[str, flags.text_option("TEXT", "What is true: Postgres 16.")],
+    customer: Annotated[str | None, typer.Option(metavar="ID", help="The customer's id.")] = None,
+    key: Annotated[str | None, flags.text_option("TEXT", "What it is about: database.")] = None,
+    value: Annotated[str | None, flags.text_option("TEXT", "What is true: Postgres 16.")] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="Instead of those three: a CSV or xlsx table with a customer column. Each other "
+            "column is a fact.",
+        ),
+    ] = None,
+    encoding: flags.Encoding = None,
     since: Annotated[datetime | None, flags.date_option("When it became true, if not now.")] = None,
     public: Annotated[
         bool | None,
@@ -134,6 +145,11 @@ async def remember(
     as_json: AsJson = False,
 ) -> None:
     """State a fact about a customer, who is created if new. It replaces what was true before."""
+    if table and (customer, key, value) == (None, None, None):
+        await _remember_table(table, encoding, since, public, new, as_json)
+        return
+    if table or customer is None or key is None or value is None:
+        raise typer.BadParameter("Give --customer, --key and --value, or else --from FILE.")
     async with opened_memory() as memory:
         customer = await meant_customer(memory, customer, new)
         facts = memory.for_customer(customer, STAFF_VIEW).facts
@@ -153,3 +169,38 @@ async def remember(
     if remembered.answers:
         say(f"\n{counted(len(remembered.answers), 'answer')} relied on what it replaces:")
         say_answers(remembered.answers)
+
+
+async def _remember_table(
+    path: Path,
+    encoding: str | None,
+    since: datetime | None,
+    public: bool | None,
+    new: bool,
+    as_json: bool,
+) -> None:
+    from bot.importing.account_fields import AccountFields
+    from bot.importing.account_table import load_accounts
+    from bot.importing.input_files import InputFile, is_workbook
+
+    file = InputFile.at(path, encoding)
+    async with opened_memory() as memory:
+        fields = AccountFields(memory, "account table", public=public, since=since)
+        meant = partial(meant_customer, memory, is_new=new)
+        problems, notes = await load_accounts(file, fields, meant)
+    if not is_workbook(file) and file.encoding_doubt:
+        notes.append(file.encoding_doubt)
+    for line in (*map(str, problems), *notes):
+        typer.echo(printable(line), err=True)
+    stored, unchanged = fields.counts[Stored.IMPORTED], fields.counts[Stored.UNCHANGED]
+    if as_json:
+        say_json({"remembered": stored, "unchanged": unchanged, "bad_rows": len(problems)})
+    else:
+        bad = counted(len(problems), "bad row")
+        say(f"Remembered {counted(stored, 'fact')}; {unchanged:,} unchanged, {bad}.")
+        if stored and public is None:
+            say(
+                "New keys are for staff only. To use them in answers, run this again with --public."
+            )
+    if problems:
+        raise typer.Exit(1)
