@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.tables import metadata, owned_by, required, sync_states
 from bot.store.tables import synced_tickets as synced
-from memory import IssueState
+from memory import Circle, IssueState
 from memory.sql import Database, UtcDateTime, customers, issues, tickets
 
 organizations = Table(
@@ -112,6 +112,14 @@ class SyncedTicket:
     ticket_id: str
 
 
+@dataclass(frozen=True, slots=True)
+class UnsyncedTicket:
+    customer: str
+    id: str
+    url: str | None
+    is_internal: bool
+
+
 class SyncedTickets:
     def __init__(self, database: Database, source: str) -> None:
         self._database = database
@@ -132,6 +140,21 @@ class SyncedTickets:
     async def remote_ids(self) -> set[int]:
         async with self._database.read() as connection:
             return set(await connection.scalars(select(synced.c.remote_id).where(self._is_ours)))
+
+    async def ticket_ids(self) -> set[str]:
+        query = select(tickets.c.id).select_from(_JOINED).where(self._is_ours)
+        async with self._database.read() as connection:
+            return set(await connection.scalars(query))
+
+    async def others(self) -> list[UnsyncedTicket]:
+        """The stored tickets that no sync follows."""
+        query = (
+            select(customers.c.id, tickets.c.id, tickets.c.url, tickets.c.circle == Circle.STAFF)
+            .join_from(tickets, customers)
+            .where(tickets.c.key.not_in(select(synced.c.ticket_key)))
+        )
+        async with self._database.read() as connection:
+            return [UnsyncedTicket(*row) for row in await connection.execute(query)]
 
     async def copies_of(self, created: Mapping[int, datetime]) -> set[tuple[str, str]]:
         """The customer and id of every stored copy of these tickets, whether synced or imported."""

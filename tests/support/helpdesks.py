@@ -44,7 +44,9 @@ class Loopback:
             if request.path.endswith(end) and statuses and (status := statuses.pop(0)):
                 return self.rate_limited(1) if status == 429 else web.Response(status=status)
         answer = await self.answer(request)
-        return web.json_response(answer) if isinstance(answer, dict) else answer
+        response = web.json_response(answer) if isinstance(answer, dict) else answer
+        response.headers["Content-Security-Policy"] = "img-src " + "cdn.example " * 1000
+        return response
 
 
 class FakeZendesk(Loopback):
@@ -55,6 +57,7 @@ class FakeZendesk(Loopback):
         super().__init__()
         self.tickets, self.comments, self.articles, self.tokens = {}, {}, {}, {}
         self.organizations = {10: "Acme, Inc.", 20: "Globex"}
+        self.fields, self.chats = {}, {}  # by organization, and by ticket
         self.page_size, self.calls_per_token, self.exports = 1000, 10**9, []
 
     @property
@@ -84,6 +87,23 @@ class FakeZendesk(Loopback):
         stamps = {"updated_at": at.isoformat(), "generated_timestamp": int(at.timestamp())}
         self.tickets[id] = self.tickets.pop(id) | fields | stamps
 
+    def chat(self, id, speaker, text):
+        """A message of a chat, which is in the conversation log and not among the comments."""
+        user = {"user": 100, "agent": self.AGENT, "bot": -1}[speaker]
+        event = {
+            "id": f"01J{next(self._ticks)}",
+            "type": "Messaging::ConversationMessage",
+            "author": {"type": speaker, "display_name": speaker, "zen:support:user_id": user},
+            "content": {"type": "text", "text": text},
+            "created_at": self.now().isoformat(),
+        }
+        self.chats.setdefault(id, []).append(event)
+        self.change(id, via={"channel": "native_messaging"})
+
+    def set_fields(self, id, **fields):
+        fields = self.fields.get(id, {}).get("organization_fields", {}) | fields
+        self.fields[id] = {"organization_fields": fields, "updated_at": self.now().isoformat()}
+
     def article(self, id, title, body, **fields):
         link = f"{self.url}/hc/en-us/articles/{id}"
         self.articles[id] = {"id": id, "title": title, "body": body, "html_url": link, **fields}
@@ -101,8 +121,16 @@ class FakeZendesk(Loopback):
             case ["incremental", "tickets", "cursor"]:
                 return self._export(request.query)
             case ["organizations"]:
-                listed = [{"id": id, "name": name} for id, name in self.organizations.items()]
+                listed = [
+                    {"id": id, "name": name, **self.fields.get(id, {})}
+                    for id, name in self.organizations.items()
+                ]
                 return self._page(request, "organizations", listed)
+            case ["tickets", id] if self.tickets[int(id)]["status"] != "deleted":
+                return {"ticket": self.tickets[int(id)]}
+            case ["tickets", id, "conversation_log"]:
+                comments = [{"type": "Comment"} for _ in self.comments[int(id)]]
+                return self._page(request, "events", comments + self.chats.get(int(id), []))
             case ["tickets", id, "comments"] if self.tickets[int(id)]["status"] != "deleted":
                 page = self._page(request, "comments", self.comments[int(id)])
                 users = [
@@ -122,7 +150,8 @@ class FakeZendesk(Loopback):
         if grant != {**wanted, "client_secret": self.SECRET}:
             return web.json_response({"error": "invalid_client"}, status=401)
         self.tokens[token := f"access-{len(self.tokens)}"] = self.calls_per_token
-        return {"access_token": token, "token_type": "bearer", "expires_in": 1800}
+        given = {"access_token": token, "token_type": "bearer", "expires_in": 1800}
+        return web.json_response(given, status=201)
 
     def _export(self, query):
         self.exports = [at for at in self.exports if at > time.monotonic() - 60]
@@ -157,10 +186,12 @@ class FakeJira(Loopback):
         self.ids_listed = None  # a number cuts the listing of ids short, with no sign of it
         self.keys = {}  # of the issues that have moved
         self.unreadable = set()  # ids for which a bulk fetch reports an error
+        self.scopes = {"read:jira-work", "read:jira-user"}
+        self.site = None  # its address for people, if that is not the API's
+        self.count = None  # a number is what the estimate says, whatever is true
 
-    @property
-    def site(self):
-        return self.url
+    def link(self, key):
+        return f"{self.site or self.url}/browse/{key}"
 
     @property
     def environment(self):
@@ -203,13 +234,16 @@ class FakeJira(Loopback):
     async def answer(self, request):
         login = b64encode(f"bot@example.com:{self.TOKEN}".encode()).decode()
         is_known = request.headers.get("Authorization") == f"Basic {login}"
-        match request.method, *request.path.removeprefix("/rest/api/3/").split("/"):
+        match request.method, *request.path.partition("/rest/api/3/")[2].split("/"):
             case "GET", "myself":
-                return {"accountId": "bot"} if is_known else web.Response(status=401)
+                may_ask = is_known and "read:jira-user" in self.scopes
+                return {"accountId": "bot"} if may_ask else web.Response(status=401)
+            case "GET", "serverInfo":
+                return {"baseUrl": self.site or self.url}
             case "GET", "search", "jql":  # which treats a wrong token as a stranger
                 return self._search(request.query) if is_known else {"issues": [], "isLast": True}
             case "POST", "search", "approximate-count":
-                return {"count": len(self._matches((await request.json())["jql"]))}
+                return {"count": self.count or len(self._matches((await request.json())["jql"]))}
             case "GET", "issue", key, "comment" if is_known:
                 first, size = int(request.query["startAt"]), min(self.page_size, 100)
                 return self._comments(self._id(key), first, size)

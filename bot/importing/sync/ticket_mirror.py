@@ -1,7 +1,7 @@
 """Makes memory match a helpdesk's tickets, which are read and stored as an import does it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,7 +9,7 @@ from typing import Any
 
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import FilePlace, ImportEntry, Owner, ReadResult, or_bad_record
-from bot.importing.sync.source_run import SourceRun
+from bot.importing.sync.source_run import HttpStatusError, SourceRun
 from bot.importing.tickets.loader import Loader
 from bot.importing.tickets.pipeline import index_customers
 from bot.importing.tickets.reading import Helpdesk, ImportOptions, ReadContext, ScratchStore
@@ -24,6 +24,8 @@ from bot.text.dates import DateParser
 from memory import Ticket
 from memory.text import BLANK
 
+Probe = Callable[[], Awaitable[object]]  # a request that fails if the whole helpdesk does
+
 
 @dataclass(frozen=True, slots=True)
 class RemoteTicket:
@@ -33,9 +35,12 @@ class RemoteTicket:
 
 
 @asynccontextmanager
-async def mirror_of(run: SourceRun, reader: Helpdesk) -> AsyncIterator["TicketMirror"]:
+async def mirror_of(
+    run: SourceRun, reader: Helpdesk, probe: Probe
+) -> AsyncIterator["TicketMirror"]:
     with closing(ScratchStore()) as scratch:
-        mirror = TicketMirror(run, reader, ReadContext(ImportOptions(), DateParser(), scratch))
+        context = ReadContext(ImportOptions(), DateParser(), scratch)
+        mirror = TicketMirror(run, reader, context, probe)
         yield mirror
     await mirror.finish()
 
@@ -43,10 +48,13 @@ async def mirror_of(run: SourceRun, reader: Helpdesk) -> AsyncIterator["TicketMi
 class TicketMirror:
     """Every step can be repeated, so a sync that is killed only redoes its last page."""
 
-    def __init__(self, run: SourceRun, reader: Helpdesk, context: ReadContext) -> None:
-        self._run, self._memory = run, run.memory
+    def __init__(
+        self, run: SourceRun, reader: Helpdesk, context: ReadContext, probe: Probe
+    ) -> None:
+        self._run, self._memory, self._probe = run, run.memory, probe
+        self._skipped: set[int] = set()
         self._reader, self._context = reader, context
-        self._synced = SyncedTickets(run.memory.database, run.name)
+        self.synced = SyncedTickets(run.memory.database, run.name)
         self._tally = Tally()
         self._stored: list[tuple[str, ImportEntry]] = []
         backlog = SummaryBacklog(keeps_ids=False)
@@ -59,9 +67,38 @@ class TicketMirror:
             record = JsonRecord(FilePlace(self._reader.NAME), value, listed_as)
             self._reader.file(record, self._context)
 
-    async def store(self, tickets: Sequence[RemoteTicket]) -> None:
+    async def or_skip(
+        self, id: int, reading: Awaitable[RemoteTicket | None]
+    ) -> RemoteTicket | None:
+        """None if the ticket has just been deleted, or if it alone cannot be read.
+
+        The cursor's `skipped` keeps the second kind for the next sync.
+        """
+        try:
+            return await reading
+        except HttpStatusError as error:
+            if error.status == 404:
+                return None
+            if error.status != 403 and error.status < 500:
+                raise
+            await self._probe()
+            if id not in self._skipped:
+                self._run.notes.append(
+                    f"Ticket {id} could not be read (HTTP {error.status}). Each sync tries again."
+                )
+            self._skipped.add(id)
+            await self._run.save_cursor(skipped=sorted({id, *self._run.cursor.get("skipped", ())}))
+            return None
+
+    async def retry_skipped(self, read: Callable[[int], Awaitable[RemoteTicket | None]]) -> None:
+        if ids := self._run.cursor.get("skipped"):
+            await self.store([await self.or_skip(id, read(id)) for id in ids])
+            await self._run.save_cursor(skipped=sorted(self._skipped))
+
+    async def store(self, read: Sequence[RemoteTicket | None]) -> None:
+        tickets = [ticket for ticket in read if ticket]
         organizations = {ticket.id: ticket.organization for ticket in tickets}
-        known = await self._synced.find(organizations)
+        known = await self.synced.find(organizations)
         customers = await customers_by_organization(self._memory.database)
         results = await asyncio.to_thread(self._read, tickets)
         for index, entry in enumerate(results):
@@ -76,7 +113,7 @@ class TicketMirror:
                 if ticket and known[id].customer != customer:
                     await self._take_from(known[id].customer, ticket)
         await self._loader.load(iter(results), self._show_progress)
-        await self._synced.save(
+        await self.synced.save(
             SyncedTicket(id, organizations[id], customer, entry.ticket.id)
             for customer, entry in self._stored
             if entry.ticket and (id := entry.place.number)
@@ -85,15 +122,16 @@ class TicketMirror:
 
     async def remove(self, deleted: Mapping[int, datetime]) -> None:
         """Removes tickets by id and time of creation, which also finds copies from a file."""
-        for customer, ticket_id in await self._synced.copies_of(deleted):
-            await self._remove(customer, ticket_id)
+        for customer, ticket_id in await self.synced.copies_of(deleted):
+            await self.remove_stored(customer, ticket_id)
 
-    async def keep_only(self, ids: set[int]) -> set[int]:
-        """Removes and returns the synced tickets that a listing lacks, unless it is empty."""
-        missing = await self._synced.remote_ids() - ids if ids else set()
-        for ticket in (await self._synced.find(missing)).values():
-            await self._remove(ticket.customer, ticket.ticket_id)
-        return missing
+    async def remove_synced(self, ids: set[int]) -> None:
+        for ticket in (await self.synced.find(ids)).values():
+            await self.remove_stored(ticket.customer, ticket.ticket_id)
+
+    async def remove_stored(self, customer: str, ticket_id: str) -> None:
+        removed = await self._memory.for_customer(customer).tickets.remove(ticket_id)
+        self._run.counts["removed"] += removed
 
     async def finish(self) -> None:
         tally, run = self._tally, self._run
@@ -101,7 +139,10 @@ class TicketMirror:
             await index_customers(self._memory, tally, run.progress)
         await self._memory.catch_up_index()  # removals, and what a killed sync left
         run.counts.update(
-            imported=tally.imported, unchanged=tally.unchanged, removed=0, skipped=tally.skipped
+            imported=tally.imported,
+            unchanged=tally.unchanged,
+            removed=0,
+            skipped=tally.skipped + len(self._skipped),
         )
         run.notes += tally.problems + [note for note in tally.notes if "import again" not in note]
         if tally.unmatched:
@@ -127,10 +168,6 @@ class TicketMirror:
             await self._memory.erase(customer, item=ticket.id, requested_by="sync")
         else:
             await tickets.remove(ticket.id)
-
-    async def _remove(self, customer: str, ticket_id: str) -> None:
-        removed = await self._memory.for_customer(customer).tickets.remove(ticket_id)
-        self._run.counts["removed"] += removed
 
     def _show_progress(self) -> None:
         self._run.progress(f"Storing {self._reader.NAME}", self._tally.seen, None)

@@ -1,25 +1,33 @@
 """Syncs Zendesk's tickets and its help centre's public articles."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from datetime import datetime
+from functools import partial
 from itertools import count
 from typing import Any
 
 from yarl import URL
 
+from bot.importing.account_fields import AccountFields
 from bot.importing.docs.sections import sections
 from bot.importing.sync.source_run import HttpStatusError, JsonApi, SourceRun, SyncError
 from bot.importing.sync.ticket_mirror import RemoteTicket, mirror_of
 from bot.importing.tickets import zendesk
+from bot.store.sync_states import Organization, customers_by_organization
 from bot.text.html_text import DocHeading, page_blocks
-from memory import Section
+from memory import InvalidInputError, Section, Stored
 
 _CREDENTIALS = (
     "CASEKEEP_ZENDESK_CLIENT_ID and CASEKEEP_ZENDESK_CLIENT_SECRET, and that an admin owns that "
     "OAuth client"
 )
 _STORED_AT_ONCE = 500  # each customer among them costs a transaction
+_PAGE = {"page[size]": 100}
+# The conversation log has a low rate limit of its own, so it is read only where it can say more.
+_CHANNELS_WITHOUT_CHAT = {"", "email", "web", "api", "rule", "system", "voice", "mobile"}
+_SPEAKERS = {"user": "end-user", "end-user": "end-user", "agent": "agent"}  # any other is a bot
 
 
 class _Client:
@@ -68,31 +76,73 @@ class _Client:
 
 
 async def update_tickets(run: SourceRun) -> None:
-    client, named, read = _Client(run), {""}, count(1)
-    async with mirror_of(run, zendesk) as mirror:
+    client, read = _Client(run), count(1)
+    organizations: dict[str, dict[str, Any]] = {}
+    asked_for = {""}
+
+    async def list_organizations() -> None:
+        """All of them, because an organization's customer depends on its namesakes."""
+        async for page in client.pages("organizations", **_PAGE):
+            new = {
+                str(e["id"]): e for e in page["organizations"] if str(e["id"]) not in organizations
+            }
+            mirror.add_companions("organizations", new.values())
+            organizations.update(new)
+
+    async def by_id(id: int) -> RemoteTicket | None:
+        return await _whole(client, (await client.get(f"tickets/{id}"))["ticket"])
+
+    async with mirror_of(run, zendesk, partial(client.get, "organizations", **_PAGE)) as mirror:
+        await list_organizations()
+        await mirror.retry_skipped(by_id)
         while True:
-            start = {"cursor": run.cursor["after"]} if run.cursor else {"start_time": 0}
+            start = {"cursor": after} if (after := run.cursor.get("after")) else {"start_time": 0}
             page = await client.get("incremental/tickets/cursor", **start)
             live = [ticket for ticket in page["tickets"] if ticket["status"] != "deleted"]
-            if not named >= (wanted := set(map(_organization, live))):
-                # All of them, because an organization's customer depends on its namesakes.
-                async for listed in client.pages("organizations", **{"page[size]": 100}):
-                    new = [each for each in listed["organizations"] if str(each["id"]) not in named]
-                    mirror.add_companions("organizations", new)
-                    named.update(str(each["id"]) for each in new)
-                named |= wanted
+            if unknown := set(map(_organization, live)) - organizations.keys() - asked_for:
+                await list_organizations()  # one may have been made since
+                asked_for |= unknown
             for first in range(0, len(live), _STORED_AT_ONCE):
                 batch = []
                 for ticket in live[first : first + _STORED_AT_ONCE]:
-                    batch.append(await _whole(client, ticket))
+                    batch.append(await mirror.or_skip(ticket["id"], _whole(client, ticket)))
                     run.progress("Reading Zendesk", next(read), None)
-                await mirror.store([ticket for ticket in batch if ticket])
+                await mirror.store(batch)
             deleted = (ticket for ticket in page["tickets"] if ticket["status"] == "deleted")
             await mirror.remove({t["id"]: datetime.fromisoformat(t["created_at"]) for t in deleted})
             if page.get("after_cursor"):
                 await run.save_cursor(after=page["after_cursor"])
             if page["end_of_stream"] or not page.get("after_cursor"):
-                return
+                break
+    await _store_fields(run, organizations)
+
+
+async def _store_fields(run: SourceRun, organizations: dict[str, dict[str, Any]]) -> None:
+    """Only for those that are customers here. The cursor's `fields` holds the versions read."""
+    customers = await customers_by_organization(run.memory.database)
+    accounts, versions = AccountFields(run.memory, zendesk.NAME, is_helpdesk=True), {}
+    for id, organization in organizations.items():
+        if not (customer := customers.get(Organization("zendesk", run.url, id))):
+            continue
+        versions[id] = version = organization.get("updated_at")
+        if version and version == run.cursor.get("fields", {}).get(id):
+            continue
+        for name, value in (organization.get("organization_fields") or {}).items():
+            try:
+                await accounts.store(customer, {name: _field_text(value)})
+            except InvalidInputError as error:
+                run.notes.append(f"Organization {id}, {name}: {error}")
+    if stored := accounts.counts[Stored.IMPORTED]:
+        run.counts["facts"] = stored
+    await run.save_cursor(fields=versions)
+
+
+def _field_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else re.sub(r"T00:00:00(Z|\+00:00)$", "", str(value))
 
 
 def _organization(ticket: dict[str, Any]) -> str:
@@ -100,20 +150,46 @@ def _organization(ticket: dict[str, Any]) -> str:
 
 
 async def _whole(client: _Client, ticket: dict[str, Any]) -> RemoteTicket | None:
-    """The ticket with all its comments and their authors, or None if it has just been deleted."""
+    """The ticket with all its comments and chat messages, and their authors."""
     comments, authors = [], []
-    path = f"tickets/{ticket['id']}/comments"
-    try:
-        async for page in client.pages(path, include="users", **{"page[size]": 100}):
-            comments += page["comments"]
-            authors += page.get("users", [])
-    except HttpStatusError as error:
-        if error.status != 404:
-            raise
-        return None
-    value = {**ticket, "comments": comments, "collaborator": authors}
+    async for page in client.pages(f"tickets/{ticket['id']}/comments", include="users", **_PAGE):
+        comments += page["comments"]
+        authors += page.get("users", [])
     # Every ticket has a comment, so an empty list is a fault and must not delete the stored ones.
-    return RemoteTicket(ticket["id"], _organization(ticket), value) if comments else None
+    if not comments:
+        return None
+    channels = {_channel(each) for each in (ticket, *comments)}
+    if ticket.get("from_messaging_channel") or not channels <= _CHANNELS_WITHOUT_CHAT:
+        log = client.pages(f"tickets/{ticket['id']}/conversation_log", **_PAGE)
+        events = [event async for page in log for event in page["events"]]
+        if said := [_as_comment(event) for event in events if event["type"].endswith("Message")]:
+            # A transcript repeats the messages, as if one person had said them all.
+            comments = [each for each in comments if _channel(each) != "chat_transcript"]
+            comments += [comment for comment, _ in said]
+            authors = [*(author for _, author in said), *authors]
+    value = {**ticket, "comments": comments, "collaborator": authors}
+    return RemoteTicket(ticket["id"], _organization(ticket), value)
+
+
+def _channel(record: dict[str, Any]) -> str:
+    return str((record.get("via") or {}).get("channel", ""))
+
+
+def _as_comment(event: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A chat message and its speaker, in the layouts of a comment and a user."""
+    author, content = event["author"], event["content"]
+    role = _SPEAKERS.get(author.get("type"))
+    person = author.get("zen:support:user_id") or author.get("zen:sunco:user_id")
+    id = person if role else zendesk.SYSTEM
+    comment = {
+        "id": event["id"],
+        "author_id": id,
+        "body": content.get("text"),
+        "html_body": content.get("body"),
+        "public": (event.get("metadata") or {}).get("public", True),
+        "created_at": event["created_at"],
+    }
+    return comment, {"id": id, "name": author.get("display_name"), "role": role}
 
 
 async def update_articles(run: SourceRun) -> None:

@@ -32,7 +32,7 @@ _NO_NAMES = ImportNote(
     "Some Zendesk organizations are known only by number. To use their names, save "
     "/api/v2/organizations in the same folder."
 )
-_SYSTEM = "-1"  # the author of what triggers and automations write
+SYSTEM = "-1"  # the author of what triggers and automations write
 
 
 class _User(Party):
@@ -143,6 +143,8 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         url=page,
         audience=audience_of(internal=all(message.private for message in messages)),
     )
+    if next((m.role for m in whole.messages if not m.private), None) is Role.BOT:
+        whole = replace(whole, author=requester or None)  # a chat opens with the bot's greeting
     yield ImportEntry(record.place, owner, whole, ticket.requester.email or requester)
 
 
@@ -210,7 +212,7 @@ def _message(comment: _Comment, position: str, ticket: _Ticket, context: ReadCon
         comment.author_id
     )
     role = Role.AGENT
-    if comment.author_id == _SYSTEM:
+    if comment.author_id == SYSTEM:
         role = Role.BOT
     elif comment.public and (is_requester or author.role == "end-user" or seems_customer):
         role = Role.CUSTOMER

@@ -1,6 +1,8 @@
 import asyncio
 import json
+import re
 import runpy
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -8,9 +10,11 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 
 from bot.importing.sync.syncer import Syncer, try_lock
+from bot.importing.tickets.pipeline import run_import
+from bot.importing.tickets.reading import ImportOptions
 from bot.settings import Settings
 from bot.store.database import MIGRATIONS, open_store
-from memory import CUSTOMER_VIEW, InvalidInputError
+from memory import CUSTOMER_VIEW, STAFF_VIEW, InvalidInputError
 from tests.support.helpdesks import document
 from tests.support.memory_commands import SSO, casekeep
 
@@ -138,7 +142,7 @@ async def test_a_sync_that_is_stopped_anywhere_carries_on(zendesk, memory):
     zendesk.page_size = 2
     for id in range(1, 6):
         zendesk.add(id, f"{SSO} {id}", FIX)
-    zendesk.faults["/4/comments"] = [500] * 3
+    zendesk.faults = {"/4/comments": [500] * 3, "/organizations": [None, 500, 500, 500]}
     assert "HTTP 500" in (await sync(memory, fails=True)).error
     assert sorted(await stored(memory)) == ["1", "2"]
 
@@ -221,8 +225,115 @@ async def test_jira_loses_nothing_to_a_short_listing_or_a_passing_loss_of_access
 
     jira.change(3)
     jira.ids_listed = 1
-    assert "cut short" in (await sync(memory, fails=True)).error
+    await sync(memory)
     assert sorted(await stored(memory)) == ["HELP-1", "HELP-2", "HELP-3"]
+
+
+async def test_jiras_search_and_count_prove_nothing_for_a_day(jira, sqlite_folder):
+    now, jira.count = datetime.now(UTC), 5
+    for id in (1, 2, 3, 4):
+        jira.add(id, f"{SSO} {id}", FIX)
+    async with open_store(Settings(), lambda: now) as memory:
+        await sync(memory)
+        del jira.issues[1]
+        jira.ids_listed = 2
+        for left in (["HELP-2", "HELP-3", "HELP-4"], ["HELP-2", "HELP-3"]):
+            now += timedelta(days=1)
+            await sync(memory)
+            assert sorted(await stored(memory)) == left
+
+
+async def test_a_scoped_token_gives_links_to_the_site(jira, memory, monkeypatch):
+    monkeypatch.setenv("CASEKEEP_JIRA_URL", f"{jira.url}/ex/jira/cloud-id")
+    jira.site = "https://acme.example"
+    jira.add(1, SSO, FIX)
+    await sync(memory)
+    assert (await memory.for_customer("acme-inc").tickets.get("HELP-1")).url == jira.link("HELP-1")
+    jira.scopes.remove("read:jira-user")
+    assert "read:jira-user" in (await sync(memory, fails=True)).error
+
+
+async def test_an_imported_issue_that_was_deleted_before_the_first_sync_goes(jira, database_url):
+    for id in range(1, 8):
+        jira.add(id, f"{SSO} {id}", FIX)
+    jira.change(3, security={"name": "Staff"})
+    jira.keys[4] = "VAULT-4"
+    issues = [jira._issue(id) for id in jira.issues]
+    issues[4]["self"] = "https://globex.example/rest/api/3/issue/5"
+    del issues[5]["self"]
+    Path("issues.json").write_text(json.dumps({"issues": issues}))
+    jira.issues = {id: jira.issues[id] for id in (1, 7)}
+    jira.keys[7], jira.issues[7]["updated"] = "CORE-1", "1960-01-01T00:00:00.000+0000"  # unlisted
+    settings = Settings(casekeep_database_url=database_url)
+    async with open_store(settings) as memory:
+        await run_import(memory, settings, Path("issues.json"), ImportOptions(), lambda *_: None)
+        report = await sync(memory)
+        kept = ["HELP-1", "HELP-3", "HELP-5", "HELP-6", "HELP-7", "VAULT-4"]
+        assert sorted(await stored(memory)) == kept
+        assert sorted(re.findall(r"HELP-\d", str(report.notes))) == ["HELP-3", "HELP-6"]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+@pytest.mark.parametrize(("name", "path"), [("zendesk", "/2/comments"), ("jira", "-2/comment")])
+async def test_one_tickets_lasting_failure_is_named_and_tried_again(
+    zendesk, jira, memory, monkeypatch, name, path, status
+):
+    helpdesk = zendesk if name == "zendesk" else jira
+    monkeypatch.delenv("CASEKEEP_JIRA_URL" if name == "zendesk" else "CASEKEEP_ZENDESK_URL")
+    for id in (1, 2, 3):
+        helpdesk.add(id, f"{SSO} {id}", FIX, FIX, FIX)
+    helpdesk.faults[path] = [status] * 100
+    for _ in range(2):
+        assert f"Ticket 2 could not be read (HTTP {status})" in (await sync(memory)).notes[0]
+        assert len(await stored(memory)) == 2
+    helpdesk.faults.clear()
+    assert (await sync(memory)).notes == []
+    assert len(await stored(memory)) == 3
+
+
+async def test_a_chat_is_read_from_the_conversation_log_with_its_speakers(zendesk, memory):
+    zendesk.page_size = 2
+    zendesk.add(1, "Conversation with Dana")
+    zendesk.comments[1][0]["public"] = False
+    said = [("bot", "How can I help?"), ("user", SSO), ("agent", FIX)]
+    for speaker, text in said:
+        zendesk.chat(1, speaker, text)
+    zendesk.comment(1, f"Dana: {SSO}", via={"channel": "chat_transcript"})
+    zendesk.add(2, "Invoices show zloty twice")
+    await sync(memory)
+    ticket = await memory.for_customer("acme-inc").tickets.get("1")
+    messages = [(m.role.value, m.text) for m in ticket.messages if not m.private]
+    assert messages == [("bot", "How can I help?"), ("customer", SSO), ("agent", FIX)]
+    assert ticket.author == "100" and FIX in await recalled(memory)
+    assert "/api/v2/tickets/2/conversation_log" not in zendesk.requests
+
+
+async def test_an_organizations_fields_are_staffs_facts(zendesk, memory):
+    async def facts_after_sync(view=STAFF_VIEW, **fields):
+        zendesk.set_fields(10, **fields)
+        await sync(memory)
+        return {f.key: f.value for f in await memory.for_customer("acme-inc", view).facts.current()}
+
+    zendesk.add(1, SSO, FIX)
+    zendesk.set_fields(20, plan="Free")
+    fields = {"plan": "Team", "renewal_date": "2027-03-01T00:00:00+00:00", "at_risk": True}
+    expected = {"plan": "Team", "renewal date": "2027-03-01", "at risk": "yes"}
+    assert await facts_after_sync(**fields, essay="x" * 100_000) == expected
+    assert await memory.customer_ids() == ["acme-inc"]
+    acme = memory.for_customer("acme-inc", STAFF_VIEW)
+    before = [record async for record in acme.export()]
+    assert await facts_after_sync(CUSTOMER_VIEW) == {}
+    assert [record async for record in acme.export()] == before
+
+    await acme.facts.state("plan", "Business", public=True)
+    (risk,) = (fact for fact in await acme.facts.current() if fact.key == "at risk")
+    await memory.erase("acme-inc", item=risk.id, requested_by="test")
+    assert await facts_after_sync(renewal_date=None) == {"plan": "Business"}
+    assert await facts_after_sync(CUSTOMER_VIEW, plan="Enterprise") == {"plan": "Enterprise"}
+
+    await memory.erase("acme-inc", requested_by="test")
+    assert await facts_after_sync(plan="Team") == {}
+    assert await memory.customer_ids() == []
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ async def states(memory, issues):
 def in_jira(jira, id):
     jira.add(id, TITLE, project="software", organization=None)
     jira.change(id, status={"statusCategory": {"key": "new"}})
-    return f"{jira.site}/browse/HELP-{id}"
+    return jira.link(f"HELP-{id}")
 
 
 async def test_githubs_endings_are_kept_apart(github, memory):
@@ -96,7 +96,7 @@ async def test_moves_are_followed_and_no_text_is_stored(github, linear, jira, me
         moved += [
             github.transfer(("acme/app", n), ("acme/core", n + 10)),
             linear.add(f"OPS-{n + 10}", moved_from=f"ENG-{n}"),
-            f"{jira.site}/browse/CORE-{n + 10}",
+            jira.link(f"CORE-{n + 10}"),
         ]
     assert await states(memory, issues) == [OPEN] * 6
     assert [(await memory.issues.get(issue.key)).url for issue in issues] == moved
@@ -211,3 +211,10 @@ async def test_the_bot_polls_while_an_issue_is_open_and_gives_staff_one_card(git
         github.requests.clear()
         await world.wait(minutes=16)
         assert github.requests == []
+
+
+async def test_through_atlassians_gateway_only_its_own_site_is_followed(jira, memory, monkeypatch):
+    monkeypatch.setenv("CASEKEEP_JIRA_URL", f"{jira.url}/ex/jira/cloud-id")
+    jira.site = "https://acme.example"
+    issues = await follow(memory, in_jira(jira, 1), "https://globex.example/browse/HELP-1")
+    assert await states(memory, issues) == [OPEN, None]
