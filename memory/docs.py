@@ -7,20 +7,23 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 
-from memory.errors import NotFoundError
+from memory import limits
+from memory.errors import InvalidInputError, NotFoundError
+from memory.procedures.names import check_for_everyone
 from memory.recall.shelves import OwnShelf
 from memory.records.lessons import Section
 from memory.records.results import DocChanges, DocOverview, SectionHit
 from memory.scope import Services, team_changed
 from memory.search.documents import TEAM
-from memory.store.rows import delete_in, insert_all
+from memory.store.rows import delete_in, insert_all, note_changes, select_in
 from memory.store.tables import child_key, sections
-from memory.text.masking import mask
+from memory.text.masking import MASK, mask
 from memory.visibility import EVERYTHING, View
 
 _CONTENT = ("key", "origin", "document", "position", "heading", "text", "url", "staff_only")
+_GONE = "That section is no longer in the docs."
 
 
 class Docs:
@@ -49,9 +52,15 @@ class Docs:
                 old.setdefault(row.document, []).append(row._asdict())
             stale = [name for name in old if old[name] != new.get(name)]
             fresh = [name for name in new if new[name] != old.get(name)]
+            # If only its audience has changed, a document keeps its corrections.
+            same = [name for name in stale if _words(old[name]) == _words(new.get(name, []))]
+            query = select(*sections.c["key", "correction"]).where(sections.c.origin == origin)
+            found = await select_in(connection, query, sections.c.document, same)
+            kept = {row.key: row.correction for row in found}
             await delete_in(connection, sections.c.document, stale, sections.c.origin == origin)
+            rows = (row | stamp for name in fresh for row in new[name])
             await insert_all(
-                connection, sections, [row | stamp for name in fresh for row in new[name]]
+                connection, sections, [row | {"correction": kept.get(row["key"])} for row in rows]
             )
         await self._services.search.sync(self._shelf)
         added, removed = len(new.keys() - old.keys()), len(old.keys() - new.keys())
@@ -75,6 +84,32 @@ class Docs:
             for row in await connection.execute(query):
                 documents.setdefault(row.document, []).append(Section(*row))
         return documents
+
+    async def wording(self, key: str) -> tuple[str, str | None]:
+        """A section's own text, and staff's correction of it if there is one."""
+        query = select(*sections.c["text", "correction"]).where(sections.c.key == key)
+        async with self._database.read() as connection:
+            if (row := (await connection.execute(query)).first()) is None:
+                raise NotFoundError(_GONE)
+        return row.text, row.correction
+
+    async def correct(self, key: str, text: str | None) -> None:
+        """The text stands in for a section until its document changes. None takes that back."""
+        if text is not None:
+            text = limits.check_length(text.strip(), limits.FIX_LENGTH, "A correction")
+            if not text:
+                raise InvalidInputError("The correction was empty. Write what is right.")
+            if MASK in await asyncio.to_thread(mask, text):
+                raise InvalidInputError("That text seems to hold a secret. Reword it.")
+            async with self._database.read() as connection:
+                await check_for_everyone(connection, text)
+        async with self._database.write() as connection:
+            values = {"correction": text, "revision": await team_changed(connection)}
+            change = update(sections).where(sections.c.key == key).values(values)
+            if not (await connection.execute(change)).rowcount:
+                raise NotFoundError(_GONE)
+            await note_changes(connection, [key])
+        await self._services.search.sync(self._shelf)
 
     async def remove(self, name: str) -> int:
         """Removes a document, or all from one origin, and says how many went."""
@@ -102,6 +137,10 @@ class Docs:
         asked = await search.query(query, self._services.now())
         shelf = await search.shelf(self._shelf, team.revisions)
         return team.section_hits(await asyncio.to_thread(shelf.sections, asked, among, limit))
+
+
+def _words(rows: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:
+    return [(row["heading"], row["text"]) for row in rows]
 
 
 def _rows(

@@ -29,6 +29,7 @@ from bot.slack.files import Files
 from bot.slack.markup import shorten
 from memory import ToolResult
 from prompts.answering import system_prompt, ticket_state
+from prompts.teaching import house_rules
 
 MAX_STEPS = 8
 TURN_SECONDS = 180
@@ -61,10 +62,12 @@ class Agent:
         """Call the model until it answers. `turns` only grows, as its thinking is tied to them."""
         max_tokens, asked_again = MAX_TOKENS, False
         written: list[str] = []
+        # The rules come after the cached block, so that a new rule leaves that block cached.
+        rules = [{"type": "text", "text": house_rules(turn.rules)}] if turn.rules else []
         for step in range(1, MAX_STEPS + 1):
             message = await self._claude.reply(
                 turn.usage,
-                system=self._system,
+                system=[*self._system, *rules],
                 tools=toolbox.declarations,
                 messages=transcript.with_mark(turns),
                 max_tokens=max_tokens,

@@ -69,6 +69,7 @@ class Turn:
     withheld: frozenset[str] = frozenset()  # keys of sources that this customer rated down
     movable: Sequence[str] = ()  # ids of the messages that could start a ticket of their own
     nearby: Sequence[Message] = ()  # the channel's other top-level posts
+    rules: Sequence[str] = ()  # the house rules that staff have approved
     sources: dict[str, None] = field(default_factory=dict)  # keys of all that the model saw
     citable: dict[str, str] = field(default_factory=dict)  # those keys, by ticket id or title
     shown: dict[str, None] = field(default_factory=dict)  # the ones to link under the answer

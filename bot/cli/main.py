@@ -6,6 +6,7 @@ import typer
 
 from bot.cli import (
     forget,
+    gaps,
     history,
     identity,
     issues,
@@ -21,7 +22,7 @@ from bot.cli.runner import tune_process
 
 _PANELS = {
     "Try it": (trials,),
-    "Run it": (run, issues, promises, report),
+    "Run it": (run, issues, promises, report, gaps),
     "Fill its memory": (history, knowledge, identity),
     "See and erase": (lookup, forget),
     "Keep it healthy": (upkeep,),

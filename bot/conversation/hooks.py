@@ -1,5 +1,7 @@
 """The questions that the core puts to the features. Each is answered by all that care."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import ColumnElement
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -11,7 +13,8 @@ from bot.runtime.listings import HomePlace, Listing
 from bot.slack.blocks import Block, Content
 from bot.slack.people import Person
 from bot.text.notices import Notices
-from memory import Item, Ticket
+from memory import Customer, Item, ItemKind, Message, Ticket
+from memory.sql import CustomerWrite
 
 # Keys of the sources that this customer must not be given.
 withheld_sources = Hook[[Case], frozenset[str]]()
@@ -29,8 +32,17 @@ still_owed = Hook[[], ColumnElement[bool]]()
 # A resolved ticket is about to be learned from.
 before_learning = Hook[[Case], None]()
 
-# A ticket has been learned from.
-learned = Hook[[], None]()
+# The ticket with this key has been learned from.
+learned = Hook[[str], None]()
+
+# Staff have corrected the records with these keys, of this customer's or else of the team's.
+corrected = Hook[[ItemKind, Sequence[str], Customer | None], Content]()
+
+# Staff have edited a draft, in this transaction: the draft, and what is sent in its place.
+draft_edited = Hook[[CustomerWrite, Case, Message, Message], None]()
+
+# Rules that staff have given the answering model.
+house_rules = Hook[[], list[str]]()
 
 # More for the cards of an open ticket.
 on_open_card = Hook[[Case, Ticket], Content]()

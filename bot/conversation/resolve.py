@@ -75,7 +75,7 @@ class Resolution:
             tickets = self.cases.memory.for_customer(customer).tickets
             await tickets.learn(ticket_id, extractor, even_if_open=case is None)
         await self.cards.follow_memory()
-        await self.registry.ask(hooks.learned)
+        await self.registry.ask(hooks.learned, job.ticket_key)
 
 
 async def case_to_decide(cases: Cases, caller: Caller, ticket_key: str) -> Case:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import chain
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -65,6 +66,7 @@ class TurnBuilder:
             is_resolved=thread.resolved,
             is_with_staff=thread.is_with_staff,
             nearby=[post for post in nearby if post.id not in own],
+            rules=[*chain(*await self.registry.ask(hooks.house_rules))],
         )
         turn.saw(key for post in turn.nearby for key in post.sources)
         if thread.top_ts != thread.root_ts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.conversation import threads
+from bot.conversation import hooks, threads
 from bot.conversation.cases import Case, Cases
 from bot.conversation.events import DraftClosed, DraftDecided, DraftWritten
 from bot.conversation.thread import AnswerStage, OutgoingAnswer, Thread
@@ -13,6 +13,7 @@ from bot.conversation.ticket_cards import DRAFT, NOTES, TicketCards, footer, hea
 from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
+from bot.runtime.feature import Registry
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, actions, button, context, excerpt, section
 from bot.slack.markup import defanged_parts
@@ -38,6 +39,7 @@ class Drafts:
     cases: Cases
     cards: Cards
     ticket_cards: TicketCards
+    registry: Registry
 
     @feature.effect(DraftWritten)
     async def offer(self, conn: AsyncConnection, thread: Thread, draft: DraftWritten) -> None:
@@ -119,6 +121,7 @@ class Drafts:
         async with case.finishing(caller.lease) as tx:
             edited = await memory.tickets.add(case.thread.ticket_id, edited, tx=tx)
             await self._decide(tx.connection, caller, message_key, send_key=edited.key)
+            await self.registry.ask(hooks.draft_edited, tx, case, message, edited)
 
     @feature.button("discard_draft", staff=True)
     async def discard(self, caller: Caller, message_key: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bot.conversation import hooks
 from bot.conversation.cases import TICKET_GONE, Case, Cases
 from bot.runtime import feature
+from bot.runtime.feature import Registry
 from bot.runtime.listings import PAGE_LENGTH, HomePlace, Listing
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Block, Content, actions, button, excerpt, section
@@ -12,6 +13,7 @@ from bot.slack.markup import link
 from bot.slack.people import Person
 from memory import (
     STAFF_VIEW,
+    Circle,
     Customer,
     CustomerMemory,
     Item,
@@ -40,6 +42,7 @@ class Lessons:
 
     memory: MemoryManager
     cases: Cases
+    registry: Registry
 
     @hooks.resolved_card
     async def on_card(self, case: Case) -> Content:
@@ -47,7 +50,7 @@ class Lessons:
 
     @hooks.source_corrections
     async def corrections(self, item: Item) -> list[Block]:
-        return [_verdicts(item.key, may_keep=False)] if item.kind is ItemKind.TICKET else []
+        return [actions(*_corrections(item.key))] if item.kind is ItemKind.TICKET else []
 
     @hooks.home_parts
     async def on_home(self, person: Person, place: HomePlace) -> list[Listing | Content]:
@@ -62,15 +65,14 @@ class Lessons:
     @feature.button("keep_fix", staff=True)
     async def keep(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(ticket_key)
-        await memory.tickets.keep_fix(ticket_id)
-        await _confirm(caller, ticket_key, "Kept.")
+        await self._confirm(caller, await memory.tickets.keep_fix(ticket_id), "Kept.")
 
     @feature.button("keep_reply", staff=True)
     async def keep_reply(self, caller: Caller, value: str) -> None:
         ticket_key, _, message_id = value.partition(" ")
         memory, ticket_id = await self._find(ticket_key)
-        await memory.tickets.keep_fix(ticket_id, message_id)
-        await _confirm(caller, ticket_key, "Kept as the fix.")
+        ticket = await memory.tickets.keep_fix(ticket_id, message_id)
+        await self._confirm(caller, ticket, "Kept as the fix.")
 
     @feature.button("edit_fix", staff=True)
     async def edit(self, caller: Caller, ticket_key: str) -> None:
@@ -82,14 +84,14 @@ class Lessons:
     @feature.button("save_fix", staff=True)
     async def save(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(ticket_key)
-        await memory.tickets.edit_fix(ticket_id, caller.click.text.splitlines())
-        await _confirm(caller, ticket_key, "Saved. I will give the fix in your words.")
+        ticket = await memory.tickets.edit_fix(ticket_id, caller.click.text.splitlines())
+        await self._confirm(caller, ticket, "Saved. I will give the fix in your words.")
 
     @feature.button("reject_fix", staff=True)
     async def reject(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(ticket_key)
-        await memory.tickets.reject_fix(ticket_id)
-        await _confirm(caller, ticket_key, "I will not offer that as a fix.")
+        ticket = await memory.tickets.reject_fix(ticket_id)
+        await self._confirm(caller, ticket, "I will not offer that as a fix.")
 
     @feature.button("undo_review", staff=True)
     async def undo(self, caller: Caller, ticket_key: str) -> None:
@@ -104,26 +106,30 @@ class Lessons:
         customer, ticket_id = found
         return self.memory.for_customer(customer, STAFF_VIEW), ticket_id
 
-
-async def _confirm(caller: Caller, ticket_key: str, reply: str) -> None:
-    async with caller.lease.finishing():
-        pass  # a reply that fails must not have the review made twice
-    await caller.tell(Content(reply, [section(reply, _undo(ticket_key))]))
+    async def _confirm(self, caller: Caller, ticket: Ticket, reply: str) -> None:
+        async with caller.lease.finishing():
+            pass  # a reply that fails must not have the review made twice
+        content = Content(reply, _with_undo(reply, ticket))
+        is_kept = ticket.review and ticket.review.verdict is Verdict.KEPT
+        if not is_kept and (found := await self.cases.owner_of(ticket.key)):
+            more = await self.registry.ask(hooks.corrected, ItemKind.TICKET, [ticket.key], found[0])
+            content += Content.join(more)
+        await caller.tell(content)
 
 
 def _on_card(ticket: Ticket) -> list[Block]:
     if ticket.review:
         text = f"*{_VERDICTS[ticket.review.verdict]}*\n{_steps(ticket, 2500)}".strip()
-        return [section(text, _undo(ticket.key))]
+        return _with_undo(text, ticket)
     if ticket.fix:
-        return [section(f"*I learned this*\n{_steps(ticket, 2500)}"), _verdicts(ticket.key)]
+        return [section(f"*I learned this*\n{_steps(ticket, 2500)}"), _choices(ticket)]
     return [section(f"*{_WHICH}*"), *replies] if (replies := _replies(ticket)) else []
 
 
 def _on_home(customer: Customer, ticket: Ticket) -> list[Block]:
     title = f"*{excerpt(customer.name, 100)}* · {link(ticket.url, ticket.subject[:120])}"
     if ticket.fix:
-        return [section(f"{title}\n{_steps(ticket, 1500)}"), _verdicts(ticket.key)]
+        return [section(f"{title}\n{_steps(ticket, 1500)}"), _choices(ticket)]
     # A page of Home has room for two blocks in a row, so the replies share one.
     replies = list(enumerate(ticket_text.staff_replies(ticket)[-_MOST_REPLIES:], 1))
     lines = [f"{number}. {excerpt(each.text, 300)}" for number, each in replies]
@@ -132,8 +138,17 @@ def _on_home(customer: Customer, ticket: Ticket) -> list[Block]:
     return [section("\n".join([title, _WHICH, *lines])), actions(*choices, none)]
 
 
-def _undo(ticket_key: str) -> Block:
-    return button("Undo", "undo_review", ticket_key)
+def _with_undo(text: str, ticket: Ticket) -> list[Block]:
+    blocks = [section(text, button("Undo", "undo_review", ticket.key))]
+    return [*blocks, actions(share)] if (share := _share(ticket)) else blocks
+
+
+def _share(ticket: Ticket) -> Block | None:
+    """A one-off action of ours is no advice, and a private room's fix stays there."""
+    is_advice = ticket.summary and ticket.summary.fix and ticket.summary.reusable
+    if not is_advice or ticket.audience.circle is Circle.ROOM:
+        return None
+    return button("Use for all customers", "use_for_all", ticket.key)
 
 
 def _replies(ticket: Ticket) -> list[Block]:
@@ -152,9 +167,13 @@ def _steps(ticket: Ticket, limit: int) -> str:
     return "\n".join(f"{number}. {excerpt(step, room)}" for number, step in enumerate(fix, 1))
 
 
-def _verdicts(ticket_key: str, *, may_keep: bool = True) -> Block:
-    return actions(
-        button("Keep", "keep_fix", ticket_key, "primary") if may_keep else None,
+def _choices(ticket: Ticket) -> Block:
+    keep = button("Keep", "keep_fix", ticket.key, "primary")
+    return actions(keep, *_corrections(ticket.key), _share(ticket))
+
+
+def _corrections(ticket_key: str) -> list[Block]:
+    return [
         button("Edit", "edit_fix", ticket_key),
         button("Not a fix", "reject_fix", ticket_key, "danger"),
-    )
+    ]

@@ -1,14 +1,19 @@
 """The playbook, as staff review it. A procedure that is proposed or flagged gets one card."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from sqlalchemy import select
+
 from bot.conversation import hooks
-from bot.jobs.job import Routine
-from bot.jobs.queue import Lease
+from bot.conversation.cases import TICKET_GONE, Cases
+from bot.jobs.job import Routine, TicketJob
+from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
+from bot.runtime.feature import Registry
 from bot.runtime.requests import Caller
 from bot.runtime.staff import Staff
 from bot.slack.blocks import (
@@ -23,11 +28,27 @@ from bot.slack.blocks import (
     section,
 )
 from bot.store.markers import first_time
-from memory import InvalidInputError, MemoryManager, NotFoundError, Procedure, ProcedureStatus
+from memory import (
+    STAFF_VIEW,
+    Circle,
+    Customer,
+    InvalidInputError,
+    ItemKind,
+    MemoryManager,
+    NotFoundError,
+    Procedure,
+    ProcedureStatus,
+    Ticket,
+    TicketOutcome,
+)
+from memory.records import ticket_text
+from memory.sql import tickets
 from memory.text import counted
 
 CARD = "procedure"  # its subject is the procedure's id
 MOST_IN_FULL = 2
+_SAME_FIX = 0.8  # on the scale of `MemoryManager.likeness`
+_SOLVED = TicketOutcome.SOLVED
 _PLACEHOLDERS = "*Edit* the words in angle brackets first. It cannot be approved with them."
 
 
@@ -37,17 +58,56 @@ class AnnounceProcedures(Routine):
     runs_at_start = True
 
 
+class CompareFix(TicketJob):
+    kind = "CompareFix"
+
+    @property
+    def key(self) -> str:
+        """They run one at a time, so that two customers' tickets do not each propose their fix."""
+        return self.kind
+
+
 @dataclass(frozen=True, slots=True)
 class Procedures:
     memory: MemoryManager
     cards: Cards
     staff: Staff
+    cases: Cases
+    queue: Queue
+    registry: Registry
 
     @feature.job(AnnounceProcedures)
     async def announce_flagged(self, job: AnnounceProcedures, lease: Lease) -> None:
         await self.announce()
 
     @hooks.learned
+    async def after_learning(self, ticket_key: str) -> None:
+        await self.announce()
+        async with self.memory.database.write() as conn:
+            if await conn.scalar(select(tickets.c.outcome).filter_by(key=ticket_key)) == _SOLVED:
+                await self.queue.put(conn, CompareFix(ticket_key=ticket_key))
+
+    @feature.job(CompareFix)
+    async def compare(self, job: CompareFix, lease: Lease) -> None:
+        """Proposes a fix that has also worked for another customer."""
+        with suppress(InvalidInputError, NotFoundError):  # it cannot be shared, or it has gone
+            customer, ticket = await self._ticket(job.ticket_key)
+            if not (ticket.fix and (others := await self._solved_alike(customer, ticket))):
+                return
+            is_known = await self.memory.lessons.is_generalized([ticket.key, *others])
+            if not (is_known or await self._alike(ticket, await self._playbook_fixes())):
+                await self.memory.lessons.generalize(customer, ticket.id)
+                await self.announce()
+
+    @feature.button("use_for_all", staff=True)
+    async def use_for_all(self, caller: Caller, ticket_key: str) -> None:
+        customer, ticket = await self._ticket(ticket_key)
+        if ticket.fix and ticket.outcome is not _SOLVED:  # staff's word is that it works
+            await self.memory.for_customer(customer, STAFF_VIEW).tickets.keep_fix(ticket.id)
+        procedure = await self.memory.lessons.generalize(customer, ticket.id, even_if_declined=True)
+        await self.memory.playbook.mark_announced(procedure.id)
+        await caller.tell(_review(procedure))
+
     async def announce(self) -> None:
         if self.staff.channel_id is None:
             return  # they wait in `/memory procedures`
@@ -83,7 +143,9 @@ class Procedures:
 
     @feature.button("retire_procedure", staff=True)
     async def retire(self, caller: Caller, procedure_id: str) -> None:
-        await self._show(caller, await self.memory.playbook.retire(procedure_id))
+        procedure = await self.memory.playbook.retire(procedure_id)
+        await self._show(caller, procedure)
+        await self._offer_to_mend(caller, procedure)
 
     @feature.button("edit_procedure", staff=True)
     async def edit(self, caller: Caller, procedure_id: str) -> None:
@@ -103,14 +165,47 @@ class Procedures:
         )
         if not card_ts:
             await caller.tell(_review(procedure))
+        await self._offer_to_mend(caller, procedure)
 
     async def _show(self, caller: Caller, procedure: Procedure) -> None:
         """The new state, on the procedure's card and in the place of a private listing."""
         by = mention(caller.person.id)
         async with caller.lease.finishing() as conn:
             await self.cards.redraw(conn, CARD, procedure.id, detail=by)
-        if caller.click.response_url:
+        if caller.click.response_url or caller.click.on_home:
             await caller.tell(_review(procedure, by), replace=True)
+
+    async def _offer_to_mend(self, caller: Caller, procedure: Procedure) -> None:
+        more = await self.registry.ask(hooks.corrected, ItemKind.PROCEDURE, [procedure.key], None)
+        if (content := Content.join(more)).blocks:
+            await caller.tell(content)
+
+    async def _ticket(self, key: str) -> tuple[Customer, Ticket]:
+        if (found := await self.cases.owner_of(key)) is None:
+            raise NotFoundError(TICKET_GONE)
+        customer, id = found
+        return customer, await self.memory.for_customer(customer, STAFF_VIEW).tickets.get(id)
+
+    async def _solved_alike(self, customer: Customer, ticket: Ticket) -> list[str]:
+        """The keys of other customers' tickets with the same problem, and a like fix."""
+        request = ticket_text.request(ticket)
+        fixes = {}
+        for hit in await self.memory.search(request, without=customer.id, outcome=_SOLVED):
+            has_worked = hit.ticket.fix and hit.ticket.reusable and not hit.ticket.assumed
+            if hit.ticket.strong and has_worked:
+                _, other = await self._ticket(hit.ticket.key)
+                if other.audience.circle is not Circle.ROOM:
+                    fixes[other.key] = other.fix
+        return await self._alike(ticket, fixes)
+
+    async def _playbook_fixes(self) -> dict[str, Sequence[str]]:
+        return {each.key: each.steps for each in await self.memory.playbook.list() if each.steps}
+
+    async def _alike(self, ticket: Ticket, fixes: Mapping[str, Sequence[str]]) -> list[str]:
+        """The keys of those that are like the ticket's fix."""
+        texts = [" ".join(steps) for steps in fixes.values()]
+        [scores] = await self.memory.likeness([" ".join(ticket.fix)], texts)
+        return [key for key, score in zip(fixes, scores, strict=True) if score >= _SAME_FIX]
 
 
 def _review(procedure: Procedure, by: str = "") -> Content:
@@ -120,7 +215,7 @@ def _review(procedure: Procedure, by: str = "") -> Content:
         return Content.of(f"{who} retired *{name}*.")
     if procedure.status is ProcedureStatus.PROPOSED:
         lead = (
-            "This fix keeps working. Approve it for *all customers*? I took out the names, hosts "
+            "Approve this fix for *all customers*? I took out the names, hosts "
             "and ids that I could find; please check that none is left."
         )
     elif procedure.flag:

@@ -1,12 +1,23 @@
 """How remembered things read in Slack, wherever they are shown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bot.slack.blocks import Block, bullets, context, excerpt
 from bot.slack.ids import is_permalink
 from bot.slack.markup import link, shorten
-from memory import Answer, Brief, CustomerHit, Fact, Item, ItemKind, Remark, TicketHit
+from memory import (
+    Answer,
+    Brief,
+    CustomerHit,
+    Fact,
+    InvalidInputError,
+    Item,
+    ItemKind,
+    Remark,
+    TicketHit,
+)
 from memory.text import day
 
 MOST_SOURCES = 5
@@ -53,8 +64,14 @@ def brief(of: Brief, limit: int) -> list[Block]:
     ]
 
 
-def relied_on(answers: Sequence[Answer]) -> list[Block]:
-    return bullets("Answers that relied on it", [answer_link(each) for each in answers])
+@contextmanager
+def keeping_words(text: str) -> Iterator[None]:
+    """A modal is gone by the time that its text is refused, so the refusal gives the text back."""
+    try:
+        yield
+    except InvalidInputError as fault:
+        yours = f" You wrote: {text}" if text else ""
+        raise InvalidInputError(f"Nothing was done. {fault}{yours}") from None
 
 
 def answer_link(answer: Answer) -> str:

@@ -16,6 +16,7 @@ from memory.errors import InvalidInputError, NotFoundError
 from memory.procedures import track_record
 from memory.procedures.names import NamesCustomerError, check_for_everyone
 from memory.procedures.rows import (
+    IS_GENERAL,
     load_learned,
     load_outcomes,
     load_procedures,
@@ -34,7 +35,6 @@ from memory.text.masking import mask
 from memory.text.words import one_line
 from memory.visibility import Audience, Circle
 
-_IS_GENERAL = procedures.c.customer_key.is_(None) | procedures.c.copy_of.is_not(None)
 _STAFF_MAY_SEE = procedures.c.circle != Circle.ROOM
 
 
@@ -98,7 +98,7 @@ class Playbook:
     async def list(self, status: ProcedureStatus | None = None) -> builtins.list[Procedure]:
         """Lists the team's procedures. Customers' own are listed only with the status `LEARNED`."""
         where: builtins.list[ColumnElement[bool]]
-        where = [] if status is ProcedureStatus.LEARNED else [_IS_GENERAL]
+        where = [] if status is ProcedureStatus.LEARNED else [IS_GENERAL]
         where += [procedures.c.status == status] if status else []
         async with self._database.read() as connection:
             return await load_procedures(connection, _STAFF_MAY_SEE, *where)
@@ -203,7 +203,7 @@ async def _find(connection: AsyncConnection, id: str) -> AnyRow:
     if row := (await connection.execute(query)).first():
         return row
     near = get_close_matches(
-        id, list(await connection.scalars(select(procedures.c.id).where(_IS_GENERAL)))
+        id, list(await connection.scalars(select(procedures.c.id).where(IS_GENERAL)))
     )
     hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else "List them to see the ids."
     raise NotFoundError(f"There is no procedure {id!r}. {hint}")

@@ -172,8 +172,11 @@ def general_trigger(request: str, fix: str, details: Details) -> str:
     return "" if details.are_in(text) else text
 
 
-async def propose(change: CustomerWrite, procedure: Procedure) -> None:
-    """Stores a general copy for staff to approve, once the procedure has worked often enough."""
+async def propose(change: CustomerWrite, procedure: Procedure, proven: int = PROVEN) -> str | None:
+    """Stores a general copy for staff to approve, once the procedure has worked often enough.
+
+    Returns the key of the copy, which may be an earlier one, or None if there is none.
+    """
     connection = change.connection
     origin = (
         await connection.execute(select(procedures).where(procedures.c.key == procedure.key))
@@ -181,11 +184,12 @@ async def propose(change: CustomerWrite, procedure: Procedure) -> None:
     record = await _open_record(change, procedure.key)
     id = f"G-{procedure.id.removeprefix('P-')}"
     key = change.key("procedure", id)
-    exists = await connection.scalar(select(procedures.c.key).where(procedures.c.key == key))
-    if exists or origin.circle == Circle.ROOM or sum(o.worked for o in record) < PROVEN:
-        return
+    if await connection.scalar(select(procedures.c.key).where(procedures.c.key == key)):
+        return key
+    if origin.circle == Circle.ROOM or sum(each.worked for each in record) < proven:
+        return None
     if (copy := await _copy(change, procedure, record)) is None:
-        return
+        return None
     await connection.execute(
         insert(procedures).values(
             customer_key=change.customer.key,
@@ -202,6 +206,7 @@ async def propose(change: CustomerWrite, procedure: Procedure) -> None:
             for o in record
         ],
     )
+    return key
 
 
 async def reword(change: CustomerWrite) -> None:

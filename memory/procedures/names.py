@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -26,13 +26,25 @@ ALSO_A_WORD = frozenset(
 
 async def check_for_everyone(connection: AsyncConnection, *texts: str) -> None:
     """Refuses texts that name any customer, or anyone who has written for one."""
+    async for name in _refused_names(connection, "\n".join(texts)):
+        raise NamesCustomerError(name)
+
+
+async def without_names(connection: AsyncConnection, text: str) -> str:
+    names = {name async for name in _refused_names(connection, text)}
+    for name in sorted(names, key=len, reverse=True):
+        text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "<name>", text)
+    return text
+
+
+async def _refused_names(connection: AsyncConnection, text: str) -> AsyncIterator[str]:
     accounts = select(customers.c.id, customers.c.name).where(~customers.c.name.startswith("#"))
     people = select(messages.c.author, messages.c.author_name).filter_by(role=Role.CUSTOMER)
     rows = [*await connection.execute(accounts), *await connection.execute(people.distinct())]
     names = {name for row in rows for name in row}
-    for name, is_whole in await asyncio.to_thread(list, _names_in("\n".join(texts), names)):
+    for name, is_whole in await asyncio.to_thread(list, _names_in(text, names)):
         if is_whole or not await _is_in_public_docs(connection, name):
-            raise NamesCustomerError(name)
+            yield name
 
 
 class NamesCustomerError(InvalidInputError):

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, select, update
 
 from memory.errors import InvalidInputError, NotFoundError
 from memory.procedures import track_record
+from memory.procedures.general_copy import propose
+from memory.procedures.names import without_names
+from memory.procedures.rows import IS_GENERAL, load_procedures
 from memory.records import Customer, Message, Review, Ticket, Verdict, ticket_text
+from memory.records.lessons import Claim, Procedure, ProcedureStatus
 from memory.records.quoted_summary import as_step, summarize
 from memory.scope import CustomerWrite, Scope, Services, no_ticket
-from memory.store.rows import note_changes, record_of, to_json
-from memory.store.tables import customers, outcomes, tickets
+from memory.store.rows import note_changes, record_of, select_in, to_json
+from memory.store.tables import claims, customers, outcomes, procedures, tickets
 from memory.store.tickets import load_tickets, shown_by
 from memory.text.words import holds_any
-from memory.visibility import STAFF_VIEW
+from memory.visibility import STAFF_VIEW, Circle
 
 
 async def review(
@@ -154,7 +158,70 @@ async def _save(change: CustomerWrite, before: Sequence[Ticket], after: Sequence
 
 class TeamLessons:
     def __init__(self, services: Services) -> None:
+        self._services = services
         self._database = services.database
+
+    async def generalize(
+        self, customer: Customer, ticket_id: str, *, even_if_declined: bool = False
+    ) -> Procedure:
+        """Proposes a ticket's fix for all customers at once.
+
+        Returns the general copy, or the playbook's procedure if that is what solved the ticket.
+        """
+        scope = Scope(self._services, customer, STAFF_VIEW)
+        async with scope.write() as change:
+            connection, ticket = change.connection, await _resolved_ticket(scope, change, ticket_id)
+            if ticket.audience.circle is Circle.ROOM:
+                raise InvalidInputError("A fix from a DM or a private channel stays there.")
+            worked = select(outcomes.c.procedure_key).filter_by(ticket_key=ticket.key, worked=True)
+            found = await load_procedures(connection, procedures.c.key.in_(worked))
+            own = [each for each in found if each.status is ProcedureStatus.LEARNED]
+            if general := [each for each in found if each.status is ProcedureStatus.APPROVED]:
+                return general[0]
+            if not own:
+                raise InvalidInputError("That ticket has no fix in use, so there is none to share.")
+            if (key := await propose(change, own[0], proven=1)) is None:
+                raise InvalidInputError(
+                    "I could not take the customer's details out of that fix. Edit it to leave "
+                    "them out, and try again."
+                )
+            this = procedures.c.key == key
+            if even_if_declined:
+                unpublished = update(procedures).where(this, procedures.c.copy_of.is_not(None))
+                await connection.execute(unpublished.values(status=ProcedureStatus.PROPOSED))
+                await note_changes(connection, [key])
+            return (await load_procedures(connection, this))[0]
+
+    async def is_generalized(self, ticket_keys: Sequence[str]) -> bool:
+        """Whether one of these tickets counts toward a general procedure, even a declined one."""
+        query = select(outcomes.c.ticket_key).join(procedures).where(IS_GENERAL, outcomes.c.worked)
+        async with self._database.read() as connection:
+            return bool(await select_in(connection, query, outcomes.c.ticket_key, ticket_keys))
+
+    async def corrected_with(self, customer_key: str, keys: Sequence[str]) -> set[str]:
+        """The records that a correction of these tickets or facts has also corrected.
+
+        A review applies to each ticket with the same fix. A fact goes by the id of the earliest
+        claim that a reader may see, so an answer may cite any claim that says the same.
+        """
+        reviewed_at = tickets.c.review["at"].as_string()
+        moments = select(reviewed_at).where(tickets.c.key.in_(keys)).correlate(None)
+        reviewed = select(tickets.c.key).where(reviewed_at.in_(moments))
+        facts = (
+            select(claims.c.key).filter_by(customer_key=customer_key).where(claims.c.id.in_(keys))
+        )
+        stated = select(claims).where(claims.c.key.in_(facts.correlate(None)))
+        async with self._database.read() as connection:
+            found = set(await connection.scalars(reviewed.filter_by(customer_key=customer_key)))
+            rows = await connection.execute(stated.filter_by(customer_key=customer_key))
+        said = {row.id: record_of(Claim, row).statement for row in rows}
+        wrong = {said[id] for id in keys if id in said}
+        return found | {id for id, statement in said.items() if statement in wrong}
+
+    async def without_names(self, text: str) -> str:
+        """The text with a placeholder for each name that `check_for_everyone` would refuse."""
+        async with self._database.read() as connection:
+            return await without_names(connection, text)
 
     async def unreviewed(self, limit: int = 50) -> list[tuple[Customer, Ticket]]:
         """Tickets that staff may see, most recently learned first.

@@ -13,6 +13,8 @@ from memory.store.rows import columns_of, record_of, select_in
 from memory.store.tables import outcomes, procedures, tickets
 from memory.visibility import Audience
 
+IS_GENERAL = procedures.c.customer_key.is_(None) | procedures.c.copy_of.is_not(None)
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:

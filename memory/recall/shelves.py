@@ -232,7 +232,10 @@ async def _customer_lessons(connection: AsyncConnection, key: str, version: int)
 async def _team_lessons(connection: AsyncConnection, version: int) -> Lessons:
     playbook = await load_learned(connection, procedures.c.status == ProcedureStatus.APPROVED)
     rows = await connection.execute(select(sections))
-    docs = {r.key: record_of(StoredSection, r, section=record_of(Section, r)) for r in rows}
+    docs = {}
+    for row in rows:
+        section = record_of(Section, row, text=row.correction or row.text)
+        docs[row.key] = record_of(StoredSection, row, section=section)
     rows = await connection.execute(select(issues).where(issues.c.state != IssueState.DISMISSED))
     known = (record_of(Issue, row) for row in rows)
     current = {e.key: e for e in known if e.state is IssueState.OPEN or e.public_text}

@@ -349,6 +349,7 @@ sections = Table(
     _required("staff_only", Boolean),
     _required("updated_at", UtcDateTime),
     _required("revision", BigInteger),
+    Column("correction", Text),  # staff's words, which stand in for the text
 )
 
 issues = Table(

@@ -163,7 +163,7 @@ async def test_staff_review_what_was_learned_and_what_was_rated_down(world):
     assert "Only support staff" in (await world.click(world.mo, card, "Not a fix")).text
     await world.click(sam, home, "Edit")
     await fill_in(world, sam, **{"Steps, one on each line": better})
-    assert better in card.visible_text and card.labels == ["Undo"]
+    assert better in card.visible_text and card.labels == ["Undo", "Use for all customers"]
     assert "I learned this" not in home.visible_text
 
     again = await world.say(dana, world.acme, SSO_AGAIN)

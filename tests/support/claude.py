@@ -89,6 +89,7 @@ class FakeClaude:
         self.extractions = Script(structured())
         self.promise_readings = Script(structured())  # of engineers' messages
         self.outage_readings = Script(structured())  # of several customers' reports
+        self.rule_proposals = Script(structured())
         self.requests = []
         self.cache = PromptCache()
         self._calls = set()
@@ -146,6 +147,7 @@ class FakeClaude:
         if not request.is_structured:
             return self.answers
         readings = {"PromiseReading": self.promise_readings, "OutageReading": self.outage_readings}
+        readings["ProposedRules"] = self.rule_proposals
         return readings.get(request.schema.get("title"), self.extractions)
 
     async def _count_tokens(self, http):

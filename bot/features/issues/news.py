@@ -5,28 +5,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
-
-from bot.agent.turn import ANSWER_PREFIX
 from bot.conversation import hooks, threads
 from bot.conversation.cases import Case, Cases
-from bot.conversation.deliver import ThreadPoster, in_parts
 from bot.conversation.events import Resolved
-from bot.conversation.jobs import ThreadPost
+from bot.conversation.updates import UpdatePoster, is_reachable
 from bot.features.issues import views
-from bot.features.issues.records import keeping_words, live_issue
-from bot.jobs.queue import Lease, Queue
+from bot.features.issues.records import live_issue
+from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.requests import Caller
-from bot.runtime.staff import Notify, because
-from bot.slack.api import Slack
 from bot.slack.blocks import Content, checkboxes
-from bot.slack.markup import link
-from bot.store.markers import first_time
+from bot.slack.memory_views import keeping_words
 from memory import (
     Closure,
-    ErasedError,
     InvalidInputError,
     Issue,
     IssueKind,
@@ -34,25 +25,13 @@ from memory import (
     IssueState,
     LinkState,
     MemoryManager,
-    Message,
     NotFoundError,
     Promise,
-    Role,
 )
 from memory.sql import new_key
-from memory.sql import tickets as ticket_rows
 from memory.text import counted
 
 MOST_PROMISES = 30  # their ids travel with the text, in a button's value
-
-
-class PostUpdate(ThreadPost):
-    """Staff's update on an issue. It is the same for every customer, and names none."""
-
-    kind = "PostUpdate"
-
-    update_id: str
-    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +39,7 @@ class IssueNews:
     memory: MemoryManager
     queue: Queue
     cases: Cases
-    poster: ThreadPoster
-    slack: Slack
+    updates: UpdatePoster
 
     @feature.button("update_all", staff=True)
     async def ask_for_update(self, caller: Caller, key: str) -> None:
@@ -93,11 +71,8 @@ class IssueNews:
         cases = await self._reachable(await self._linked(key))
         state = IssueState.OPEN if issue.state is IssueState.SUGGESTED else issue.state
         async with caller.lease.holding() as conn:
-            if is_new := await first_time(conn, f"update:{update_id}", self.queue.clock()):
+            if is_new := await self.updates.queue_once(conn, update_id, text, cases):
                 await self.memory.issues.change(issue, state=state, news=text, connection=conn)
-                for case in cases:
-                    job = PostUpdate(ticket_key=case.key, update_id=update_id, text=text)
-                    await self.queue.put(conn, job, customer_key=case.customer.key)
         for id in kept:  # also on a second run, in case the first was cut short
             with suppress(NotFoundError):
                 await self.memory.promises.done(id, private=True)
@@ -106,32 +81,6 @@ class IssueNews:
         await caller.tell(
             f"The update is on its way to {counted(len(cases), 'thread')}.", replace=True
         )
-
-    @feature.job(PostUpdate)
-    async def deliver_update(self, job: PostUpdate, lease: Lease) -> None:
-        """Staff sent it themselves, so it goes out in any mode, and during a pause.
-
-        A thread that ends with these very words, as a late report's may, does not get them again.
-        """
-        case = await self.cases.get(job.ticket_key)
-        last = [each.text for each in await case.public_messages()][-1:]
-        if last == [job.text] or not case.thread.belongs_in(case.channel):
-            return
-        id, now = f"{ANSWER_PREFIX}update-{job.update_id}", self.cases.memory.clock()
-        message = Message(id, self.slack.user_id, Role.BOT, job.text, now, "Casekeep", draft=True)
-        try:
-            draft = await case.unfiltered_memory.tickets.add(case.thread.ticket_id, message)
-        except ErasedError:
-            return
-        await self.poster.post_notice(lease, case, in_parts(draft.text), urgent=True, draft=draft)
-
-    @feature.failure(PostUpdate)
-    async def report_missing_update(
-        self, conn: AsyncConnection, job: PostUpdate, cause: str
-    ) -> None:
-        url = await conn.scalar(select(ticket_rows.c.url).filter_by(key=job.ticket_key))
-        text = f"I could not post your update in {link(url, 'this thread')} {because(cause)}"
-        await self.queue.put(conn, Notify(text=text, by_dm=True, ticket_key=job.ticket_key))
 
     @feature.button("resolve_all", staff=True)
     async def confirm_closing(self, caller: Caller, key: str) -> None:
@@ -177,13 +126,9 @@ class IssueNews:
         return [e for e in await self.memory.issues.links(key) if e.state is LinkState.LINKED]
 
     async def _reachable(self, links: Sequence[IssueLink]) -> list[Case]:
-        """An imported ticket has no thread, and a relinked channel is no longer its customer's."""
+        """An imported ticket has no thread."""
         found = [await self.cases.find(each.ticket_key) for each in links]
-        return [
-            case
-            for case in found
-            if case and case.thread.belongs_in(case.channel) and not case.thread.history.deleted
-        ]
+        return [case for case in found if case and is_reachable(case)]
 
     async def _promises(self, links: Sequence[IssueLink]) -> list[Promise]:
         theirs = {(each.customer_id, each.ticket_id) for each in links}

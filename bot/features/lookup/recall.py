@@ -19,7 +19,7 @@ from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Notify, Staff
 from bot.slack.blocks import Block, Content, actions, button, context, excerpt, search_box, section
 from bot.slack.markup import link
-from bot.slack.memory_views import answer_link, brief, for_customers, hit_line, item_line, relied_on
+from bot.slack.memory_views import answer_link, brief, for_customers, hit_line, item_line
 from bot.slack.message_text import plain
 from bot.slack.people import People, Person
 from memory import (
@@ -28,6 +28,7 @@ from memory import (
     Fact,
     InvalidInputError,
     Item,
+    ItemKind,
     MemoryManager,
     NotFoundError,
     Role,
@@ -103,9 +104,12 @@ class RecallCommands:
         memory = case.for_thread if caller.channel.key == case.channel.key else case.for_staff
         if not (items := await memory.describe(message.sources if message else ())):
             await caller.tell("That answer used no memories and no tools: only the thread itself.")
-        for some in (items[start : start + 25] for start in range(0, len(items), 25)):
-            lines = (context(item_line(each, 220)) for each in some)
-            content = Content.of("That answer was given:", *lines)
+        for some in (items[start : start + 20] for start in range(0, len(items), 20)):
+            content = Content.of("That answer was given:")
+            for item in some:
+                content += [context(item_line(item, 220))]
+                if item.kind is ItemKind.DOC or item.key in answer.shown:
+                    content += [*chain(*await self.registry.ask(hooks.source_corrections, item))]
             await caller.tell(content.showing(*(each.key for each in some)))
 
     @feature.command(
@@ -145,7 +149,11 @@ class RecallCommands:
             content += [context("That is you. To name a customer, start with their exact id.")]
         elif person.staff:
             content += [_who_sees(customer, remembered.fact)]
-        await caller.tell(content + relied_on(remembered.answers))
+        if person.staff:
+            old = [each.id for each in remembered.superseded]
+            more = await self.registry.ask(hooks.corrected, ItemKind.FACT, old, customer)
+            content += Content.join(more)
+        await caller.tell(content)
 
     @feature.button("share_fact", staff=True)
     async def share(self, caller: Caller, value: str) -> None:

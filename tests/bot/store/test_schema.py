@@ -4,6 +4,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
 from bot import row_copy  # noqa: F401 (it loads every feature's tables)
+from bot.features.rules.records import EVIDENCE
 from bot.row_copy import TABLES
 from bot.settings import Settings
 from bot.store import tables
@@ -54,6 +55,7 @@ async def test_every_table_about_a_customer_cascades_from_that_customer(conn):
     for name, table in tables.metadata.tables.items():
         owners = {"customer_key", "ticket_key", "message_key", "issue_key"} & {*table.c.keys()}
         tied = {k["constrained_columns"][0] for k in keys[name] if k["options"].get("ondelete")}
+        owners |= {"draft_edits": {"key"}, "house_rules": {*EVIDENCE}}.get(name, set())
         assert owners == tied or name in ("cards", "card_records"), name
 
 

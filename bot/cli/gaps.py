@@ -1,0 +1,84 @@
+"""`casekeep gaps`: what customers ask that the docs do not answer."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bot.cli import flags
+from bot.cli.flags import AsJson
+from bot.cli.runner import command, load_settings, opened_memory
+from bot.terminal import KEYWORD_ONLY, say, say_json, warn
+from memory import InvalidInputError
+from memory.text import counted, one_line
+
+if TYPE_CHECKING:
+    from bot.reports.gaps import Gap
+    from memory import MemoryManager
+
+app = typer.Typer()
+
+
+@app.command()
+@command
+async def gaps(
+    draft: Annotated[
+        str | None, flags.text_option("ID", "Print an article for this gap, in Markdown.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the questions that had no source, grouped, with the engineers' answers."""
+    from bot.reports.gaps import answered_gap, load_gaps
+
+    async with opened_memory() as memory:
+        if not await memory.warm_up():
+            warn(KEYWORD_ONLY)
+        if draft is None:
+            found = [_fields(gap) for gap in await load_gaps(memory)]
+            data: dict[str, Any] = {"gaps": found}
+            text = "\n\n".join(map(_lines, found)) or "No question is without a source."
+        else:
+            text = await _article(memory, await answered_gap(memory, draft))
+            data = {"id": draft, "article": text}
+    if as_json:
+        say_json(data)
+    else:
+        say(text)
+
+
+async def _article(memory: "MemoryManager", gap: "Gap") -> str:
+    from bot.jobs.job import JobError
+    from bot.reports.gaps import outline, write_article
+    from bot.settings import QUOTING
+    from bot.store.spending import spent_today
+
+    settings = load_settings()
+    has_no_model = settings.quoting or settings.casekeep_summary_model.lower() == QUOTING
+    if has_no_model or settings.anthropic_api_key is None:
+        warn("No model is set up, so this is an outline of the engineers' answers.")
+        return await outline(memory, gap)
+    if await spent_today(memory.database, memory.clock()) >= settings.casekeep_daily_spend:
+        raise InvalidInputError("CASEKEEP_DAILY_SPEND is reached. Run this again tomorrow.")
+    from bot.agent.claude import open_extractor  # slow to import
+
+    async with open_extractor(settings, memory) as extractor:
+        try:
+            return await write_article(memory, gap, extractor)
+        except JobError as error:
+            raise InvalidInputError(f"The model failed ({error}). Try again.") from None
+
+
+def _fields(gap: "Gap") -> dict[str, Any]:
+    return {
+        "id": gap.questions[0].id,
+        "tickets": len(gap.questions),
+        "customers": gap.customers,
+        "questions": [each.text for each in gap.questions],
+        "answers": gap.answers,
+    }
+
+
+def _lines(gap: dict[str, Any]) -> str:
+    reach = f"{counted(gap['customers'], 'customer')}, {counted(gap['tickets'], 'ticket')}"
+    answers = [f"  > {one_line(each, 200)}" for each in gap["answers"][-3:]]
+    heading = f"{gap['id']}  {one_line(gap['questions'][0], 120)} ({reach})"
+    return "\n".join([heading, *(answers or ["  No engineer has answered."])])

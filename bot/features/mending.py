@@ -1,0 +1,143 @@
+"""After staff correct a source, lists the threads whose answers relied on it, and tells them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, String, cast, exists, or_, select
+
+from bot.conversation import hooks
+from bot.conversation.cases import Case, Cases
+from bot.conversation.thread import AnswerStage
+from bot.conversation.ticket_cards import PRIVATE_TICKET
+from bot.conversation.updates import UpdatePoster, is_reachable
+from bot.runtime import feature
+from bot.runtime.requests import Caller
+from bot.slack.blocks import Block, Content, actions, bullets, button, excerpt, section
+from bot.slack.markup import link
+from bot.slack.memory_views import keeping_words
+from bot.store.tables import answers
+from memory import Customer, InvalidInputError, ItemKind, MemoryManager, NotFoundError, StaffAccess
+from memory.sql import citations, messages
+from memory.text import MASK, counted
+
+LOOKS_BACK = timedelta(days=30)
+LONGEST_TEXT = 1400  # it travels in a button's value, which holds 2,000 characters
+
+
+class Corrected(BaseModel):
+    """What was corrected, and when. Answers since then had the new version."""
+
+    kind: ItemKind
+    keys: Sequence[str]
+    customer_key: str | None
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Mending:
+    """Each button's value starts with a `Corrected`, on one line."""
+
+    memory: MemoryManager
+    cases: Cases
+    updates: UpdatePoster
+
+    @hooks.corrected
+    async def offer(self, kind: ItemKind, keys: Sequence[str], owner: Customer | None) -> Content:
+        customer_key = owner.key if owner else None
+        what = Corrected(kind=kind, keys=keys, customer_key=customer_key, at=self.memory.clock())
+        if not (keys and (cases := await self._misled(what))):
+            return Content("")
+        blocks = _listed("Answers relied on it in the last 30 days", cases)
+        if any(map(is_reachable, cases)):
+            write = button("Send a correction", "write_correction", what.model_dump_json())
+            blocks.append(actions(write))
+        return Content("Some answers relied on it.", blocks)
+
+    @feature.button("write_correction", staff=True)
+    async def write(self, caller: Caller, value: str) -> None:
+        field = {"What to post in each thread": ""}
+        await caller.open_modal("Send a correction", "Preview", "preview_correction", value, field)
+
+    @feature.button("preview_correction", staff=True)
+    async def preview(self, caller: Caller, value: str) -> None:
+        cases, text = await self._recipients(value), caller.click.text.strip()
+        with keeping_words(text):
+            await self._check(text, cases)
+        threads = counted(len(cases), "thread")
+        post = button(f"Post to {threads}", "post_correction", f"{value}\n{text}", "primary")
+        await caller.tell(
+            Content.of(
+                f"Nothing is posted yet. This will go, once, to each of {threads}:",
+                section(f"> {excerpt(text, 2900)}"),
+                *_listed("It goes to", cases),
+                actions(post),
+            )
+        )
+
+    @feature.button("post_correction", staff=True)
+    async def post(self, caller: Caller, value: str) -> None:
+        what, _, text = value.partition("\n")
+        cases, id = await self._recipients(what), hashlib.sha256(what.encode()).hexdigest()[:24]
+        async with caller.lease.finishing() as conn:
+            is_new = await self.updates.queue_once(conn, id, text, cases)
+        if not is_new:
+            raise InvalidInputError("A correction has already been posted to those threads.")
+        threads = counted(len(cases), "thread")
+        await caller.tell(f"The correction is on its way to {threads}.", replace=True)
+
+    async def _check(self, text: str, cases: Sequence[Case]) -> None:
+        if not 0 < len(text) <= LONGEST_TEXT:
+            raise InvalidInputError(f"A correction must be 1 to {LONGEST_TEXT:,} characters.")
+        if MASK in text:
+            raise InvalidInputError("That text seems to hold a secret. Reword it.")
+        if len({case.customer.key for case in cases}) > 1:
+            await self.memory.check_for_everyone(text)
+
+    async def _recipients(self, value: str) -> list[Case]:
+        found = await self._misled(Corrected.model_validate_json(value))
+        if not (cases := list(filter(is_reachable, found))):
+            raise NotFoundError("I can no longer post in any of those threads.")
+        return cases
+
+    async def _misled(self, what: Corrected) -> list[Case]:
+        """Newest first."""
+        query = (
+            select(answers.c.ticket_key)
+            .join(messages, messages.c.key == answers.c.message_key)
+            .where(answers.c.stage == AnswerStage.POSTED)
+            .where(messages.c.at.between(what.at - LOOKS_BACK, what.at))
+            .order_by(messages.c.at.desc())
+        )
+        sources = set(what.keys)
+        if what.customer_key:
+            sources |= await self.memory.lessons.corrected_with(what.customer_key, what.keys)
+        async with self.memory.database.read() as conn:
+            keys = list(await conn.scalars(query.where(_relied(what, sources))))
+        return [case for key in dict.fromkeys(keys) if (case := await self.cases.find(key))]
+
+
+def _relied(what: Corrected, keys: set[str]) -> ColumnElement[bool]:
+    """A condition on `answers`.
+
+    Every answer is given some docs and tickets, so those count only if they were linked under it.
+    """
+    if what.kind in (ItemKind.TICKET, ItemKind.DOC):
+        return or_(*(cast(answers.c.shown, String).contains(key) for key in keys))
+    cited = exists().where(citations.c.citer == answers.c.message_key, citations.c.source.in_(keys))
+    if what.customer_key:  # two customers' imported facts can have one id
+        cited = cited.where(citations.c.customer_key == what.customer_key)
+    return cited
+
+
+def _listed(title: str, cases: Sequence[Case]) -> list[Block]:
+    return bullets(title, [_line(case) for case in cases])
+
+
+def _line(case: Case) -> str:
+    line = PRIVATE_TICKET
+    if case.staff_access is StaffAccess.READABLE:
+        line = f"{excerpt(case.customer.name, 100)} · {link(case.url, case.thread.ticket_id)}"
+    return line if is_reachable(case) else f"{line} (I cannot post there)"
