@@ -1,8 +1,8 @@
 """Has a model write a customer's page and tidy their facts, and keeps what has evidence."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from memory.entities import name_key
 from memory.facts.reconcile import normal_key
 from memory.records import Ticket, grounding
 from memory.records.accounts import Note, NoteKind
+from memory.records.lessons import Fact
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
 from memory.store.notes import add_notes, delete_notes, is_forgotten, load_notes
@@ -57,6 +58,7 @@ class LapsedFact(Evidence):
 class ProposedPage(BaseModel):
     notes: list[ProposedNote]
     same_keys: list[list[str]]
+    same_values: list[list[int]]
     same_entities: list[list[str]]
     lapsed: list[LapsedFact]
 
@@ -158,21 +160,40 @@ async def _replace_notes(
 
 async def _tidy_facts(change: CustomerWrite, page: ProposedPage, dossier: Dossier) -> None:
     """Only what was learned from tickets is merged or lapses. What staff stated stays as it is."""
-    learned = [each for each in dossier.claims if each.ticket_id]
-    stated_keys = {each.key for each in dossier.claims if not each.ticket_id}
-    current_keys = {each.key for each in dossier.facts.values()}
-    changes: defaultdict[str, dict[str, object]] = defaultdict(dict)
+    renamed = _merged_keys(page, dossier)
+    lapses = {(fact.key, fact.value): at for fact, at in _lapses(page, dossier, renamed)}
+    for claim in (each for each in dossier.claims if each.ticket_id):
+        key = renamed.get(claim.key, claim.key)
+        lapsed_at = claim.lapsed_at or lapses.get((claim.key, claim.value))
+        if (key, lapsed_at) != (claim.key, claim.lapsed_at):
+            this = update(claims).filter_by(customer_key=change.customer.key, id=claim.id)
+            await change.connection.execute(this.values(key=key, lapsed_at=lapsed_at))
+            await note_changes(change.connection, [claim.id])
+
+
+def _merged_keys(page: ProposedPage, dossier: Dossier) -> dict[str, str]:
+    """The key that each merged one becomes. A key that staff have used is the one to keep."""
+    stated = {each.key for each in dossier.claims if not each.ticket_id}
+    current, renamed = {each.key for each in dossier.facts.values()}, dict[str, str]()
     for group in page.same_keys:
-        keys = [key for key in map(normal_key, group) if key in current_keys]
-        keys.sort(key=lambda key: key not in stated_keys)
-        for claim in (each for each in learned if each.key in keys[1:]):
-            changes[claim.id]["key"] = keys[0]
+        keys = [key for key in map(normal_key, group) if key in current]
+        keys.sort(key=lambda key: key not in stated)
+        renamed |= dict.fromkeys(keys, keys[0])
+    return renamed
+
+
+def _lapses(
+    page: ProposedPage, dossier: Dossier, renamed: Mapping[str, str]
+) -> Iterator[tuple[Fact, datetime]]:
+    """Each fact that a later ticket overtook, or that another under its key repeats, and when."""
     for lapse in page.lapsed:
         fact, later = dossier.facts.get(lapse.fact), _cited(lapse, dossier)
         if fact and later and later.created_at > (fact.confirmed_at or fact.valid_from):
-            for claim in (e for e in learned if (e.key, e.value) == (fact.key, fact.value)):
-                changes[claim.id]["lapsed_at"] = later.created_at
-    for id, values in changes.items():
-        this = update(claims).filter_by(customer_key=change.customer.key, id=id)
-        await change.connection.execute(this.values(values))
-    await note_changes(change.connection, changes)
+            yield fact, later.created_at
+    for numbers in page.same_values:
+        group = [dossier.facts[n] for n in dict.fromkeys(numbers) if n in dossier.facts]
+        if len({renamed.get(each.key, each.key) for each in group}) == 1:
+            kept, *repeats = group
+            yield from (
+                (e, max(e.valid_from, kept.valid_from)) for e in repeats if e.value != kept.value
+            )

@@ -1,7 +1,7 @@
 """A customer's page: what is counted from their tickets, and the notes that are written on them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
@@ -49,6 +49,7 @@ class Account:
     customer: Customer
     kinds: Mapping[str, int]  # tickets of each, most first
     outcomes: Mapping[str, int]
+    topics: Mapping[str, int]  # the words that most of their newest subjects have
     first_at: datetime | None
     recent: Sequence[TicketHit]  # newest first
     still_open: Sequence[TicketHit]  # the newest few that are older than those
@@ -101,6 +102,9 @@ class Account:
         yield f"{counted(self.total, 'ticket')}, {span}: {_tally(outcomes)}"
         if self.kinds:
             yield f"Kinds: {_tally(self.kinds)}"
+        if self.topics:
+            topics = (f"{word} ({count})" for word, count in self.topics.items())
+            yield f"Often in their subjects: {', '.join(topics)}"
         if self.first_reply is not None:
             minutes = self.first_reply // timedelta(minutes=1)
             wait = f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
@@ -130,6 +134,5 @@ def _ticket(hit: TicketHit) -> Line:
     head = (
         f"{hit.id}, {day(hit.created_at)}, {_OUTCOMES[hit.outcome]}: {one_line(hit.subject, 100)}"
     )
-    return Line(
-        f"{head} \u2014 {one_line(hit.conclusion, 170)}" if hit.conclusion else head, hit.url
-    )
+    ending = one_line(replace(hit, ending=hit.ending[-1:]).conclusion, 240)
+    return Line(f"{head} \u2014 {ending}" if ending else head, hit.url)

@@ -25,7 +25,13 @@ class Writer:
     """A model that writes this page. A ticket is cited by its number."""
 
     def __init__(self, *notes, meanwhile=None, **more):
-        self.page = {"notes": notes, "same_keys": [], "same_entities": [], "lapsed": []} | more
+        self.page = {
+            "notes": notes,
+            "same_keys": [],
+            "same_values": [],
+            "same_entities": [],
+            "lapsed": [],
+        } | more
         self.meanwhile, self.asked = meanwhile, []
 
     async def extract(self, instructions, text, schema):
@@ -206,6 +212,14 @@ async def test_keys_that_mean_one_thing_become_one_history_and_a_value_lapses(ma
 
     await manager.for_customer("copy").restore(await acme.export())
     assert await Desk(manager, "copy").facts() == await acme.facts()
+
+
+async def test_of_two_values_that_say_one_thing_the_fuller_one_stays(acme):
+    for n, (key, value) in enumerate([("device", "iPad 4"), ("device", "iPad"), ("os", "iOS")]):
+        model = Model(facts=[fact(1, key, value, replaces=False)])
+        await acme.solve(f"T{n}", ("dana", f"Builds fail and we use {value}"), model=model)
+    await acme.memory.consolidate(Writer(same_values=[[1, 2], [1, 3], [99]]))
+    assert await acme.facts() == {("device", "iPad 4"), ("os", "iOS")}
 
 
 async def test_names_for_one_entity_are_merged_until_a_ticket_that_has_one_goes(manager, acme):
