@@ -218,7 +218,7 @@ async def test_of_two_values_that_say_one_thing_the_fuller_one_stays(acme):
     for n, (key, value) in enumerate([("device", "iPad 4"), ("device", "iPad"), ("os", "iOS")]):
         model = Model(facts=[fact(1, key, value, replaces=False)])
         await acme.solve(f"T{n}", ("dana", f"Builds fail and we use {value}"), model=model)
-    await acme.memory.consolidate(Writer(same_values=[[1, 2], [1, 3], [99]]))
+    await acme.memory.consolidate(Writer(same_values=[[2, 1], [1, 3], [99]]))
     assert await acme.facts() == {("device", "iPad 4"), ("os", "iOS")}
 
 
