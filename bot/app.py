@@ -28,6 +28,7 @@ from bot.conversation.routing import Router, TicketStarter
 from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.ticket_cards import TicketCards
 from bot.conversation.turns import TurnBuilder
+from bot.conversation.updates import UpdatePoster
 from bot.conversation.upkeep import Upkeep
 from bot.http_client import web_session
 from bot.jobs.job import Job, Routine
@@ -61,7 +62,7 @@ T = TypeVar("T")
 _BEFORE_THE_MODEL = (Staff, HistoryReader, CustomerLookup, CardDrawer, Dispatcher, TicketCards)
 _WITH_THE_MODEL = (
     *(Router, TicketStarter, Recovery, MessageIntake, ChangeIntake),
-    *(TurnBuilder, Composer, ThreadPoster, Resolution, Upkeep),
+    *(TurnBuilder, Composer, ThreadPoster, UpdatePoster, Resolution, Upkeep),
 )
 
 log = structlog.get_logger()

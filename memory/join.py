@@ -21,7 +21,11 @@ from memory.store.rows import audience_of, note_changes, select_in
 from memory.store.tables import customers, messages, pages, procedures, tickets, tool_results
 
 _KEY = re.compile(r"(?<![0-9a-f])[0-9a-f]{24}(?![0-9a-f])")
-_OWNERS = ("customer_key", "ticket_key", "message_key", "record")  # the columns that tie a row
+# The columns that tie a row to a customer.
+_OWNERS = (
+    *("customer_key", "ticket_key", "message_key", "record"),
+    *("first_edit", "second_edit", "third_edit"),
+)
 
 
 @asynccontextmanager

@@ -16,6 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import threads
 from bot.conversation.events import (
+    PAUSED,
     Enqueue,
     LogSilence,
     Milestone,
@@ -57,7 +58,6 @@ from memory.records import ticket_text
 from memory.sql import CustomerWrite, customers, set_staff_access, tickets
 
 TICKET_GONE = "That ticket is no longer in memory."
-PAUSED = "paused"
 UNINVITED = "uninvited"  # the channel went into mention mode after the answer fell due
 _LOGGED = (Milestone.ANSWERED, Milestone.HANDED_OFF, Milestone.RESOLVED)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from bot.agent.turn import Reason
 from bot.conversation import threads
 from bot.conversation.cases import Case, Cases
 from bot.conversation.erasure import retract_queued
@@ -118,7 +119,8 @@ class ChangeIntake:
         if found := await self.cases.locate(job.channel, job.ts):
             case = found[0]
             if case.thread.answer_due and not case.is_personal:
-                await self.cases.finish(lease, case, JobGaveUp(self.queue.clock()))
+                missed = JobGaveUp(self.queue.clock(), reason=Reason.MISSED)
+                await self.cases.finish(lease, case, missed)
 
     @feature.job(slack_events.Checked)
     async def take_check_mark(self, job: slack_events.Checked, lease: Lease) -> None:

@@ -24,8 +24,9 @@ from bot.agent.turn import (
     Turn,
 )
 from bot.conversation import hooks, threads
-from bot.conversation.cases import CASE, PAUSED, Case, Cases
+from bot.conversation.cases import CASE, Case, Cases
 from bot.conversation.events import (
+    PAUSED,
     AnswerDropped,
     JobGaveUp,
     MessageDeleted,

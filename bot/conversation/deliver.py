@@ -11,9 +11,9 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import hooks, threads
-from bot.conversation.cases import CASE, PAUSED, UNINVITED, Case, Cases
+from bot.conversation.cases import CASE, UNINVITED, Case, Cases
 from bot.conversation.catch_up import HistoryReader
-from bot.conversation.events import AnswerDropped, BotPosted, DraftRequired
+from bot.conversation.events import PAUSED, AnswerDropped, BotPosted, DraftRequired
 from bot.conversation.jobs import Deliver, DiscardDraft, ThreadPost
 from bot.conversation.thread import OutgoingAnswer
 from bot.jobs.job import Later

@@ -126,6 +126,9 @@ class TurnEnded(ThreadEvent):
     forward_keys: tuple[str, ...] = ()  # messages to copy to staff, if it is left to them
 
 
+PAUSED = "paused"  # a reason to drop an answer
+
+
 @dataclass(frozen=True, slots=True)
 class AnswerDropped(ThreadEvent):
     """The bot may not answer this turn after all, for example because it is paused."""
@@ -167,6 +170,7 @@ class ApprovalEnded(ThreadEvent):
 @dataclass(frozen=True, slots=True)
 class JobGaveUp(ThreadEvent):
     was_answering: bool = True  # False for an approved action
+    reason: Reason = Reason.FAILED
 
 
 @dataclass(frozen=True, slots=True)

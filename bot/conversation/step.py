@@ -405,8 +405,10 @@ def _answer_dropped(event: events.AnswerDropped, moves: Moves) -> None:
         return
     if event.rewrites:
         moves.start_turn()
-    else:
-        moves.leave_to_staff(remind=False)
+        return
+    moves.leave_to_staff(remind=False)
+    if event.reason != events.PAUSED:  # staff who pause the bot know that they must answer
+        moves.remind_later()
 
 
 @_handle.register
@@ -448,7 +450,7 @@ def _approval_ended(event: events.ApprovalEnded, moves: Moves) -> None:
 def _job_gave_up(event: events.JobGaveUp, moves: Moves) -> None:
     triage = moves.thread.triage
     if moves.thread.answer_due or (triage and triage.may_answer) or not event.was_answering:
-        moves.hand_off(Reason.FAILED)
+        moves.hand_off(event.reason)
     elif triage:
         moves.leave_to_staff(remind=True)
 

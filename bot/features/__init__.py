@@ -21,7 +21,6 @@ _FEATURES = (
     "promises:Promises",
     "issues.records:KnownIssues",
     "issues.links:IssueLinks",
-    "issues.news:UpdatePoster",
     "issues.news:IssueNews",
     "issues.outages:Outages",
     "ratings:Ratings",

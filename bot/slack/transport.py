@@ -226,6 +226,9 @@ def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
     ) -> BoltResponse:
         if body.get("type") == "url_verification":
             return await next()
+        if body.get("type") == "app_rate_limited":  # Slack is dropping this hour's other events
+            inbox.missed_events.set()
+            return BoltResponse(status=200, body="")
         try:
             deliveries = payloads.read(body)
         except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -25,6 +25,7 @@ class TrackerState(StrEnum):
     FIXED = "fixed"  # which is not the same as released
     WONT_FIX = "wont_fix"
     DUPLICATE = "duplicate"
+    CLOSED = "closed"  # for a reason that is not known, so it may or may not be fixed
     NOT_VISIBLE = "not_visible"  # deleted, or out of the token's reach
 
 

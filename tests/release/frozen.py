@@ -66,6 +66,7 @@ def _without_guesses(records):
     """With no model, a release guessed each fix. A later one may judge such a ticket afresh.
 
     So its summary and its procedures are left out. What people wrote, and staff's verdict, stay.
+    Which tickets look alike was a guess too. That is now a note, which has a test of its own.
     """
     quoted = {each["id"] for each in records if each.get("summary", {}).get("extractive")}
     taught = {
@@ -74,7 +75,7 @@ def _without_guesses(records):
         if each.get("type") in ("procedure", "outcome") and each["ticket"] in quoted
     }
     kept = []
-    for record in records:
+    for record in (_without(each, "insight") for each in records):
         if record.get("id") in quoted:
             record = _without(record, "summary", "learning")
         elif "summary" in record:  # its action items are promises, which have their own records

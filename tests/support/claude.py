@@ -90,6 +90,7 @@ class FakeClaude:
         self.promise_readings = Script(structured())  # of engineers' messages
         self.outage_readings = Script(structured())  # of several customers' reports
         self.rule_proposals = Script(structured())
+        self.pages = Script(structured())
         self.requests = []
         self.cache = PromptCache()
         self._calls = set()
@@ -146,8 +147,12 @@ class FakeClaude:
     def _script_for(self, request):
         if not request.is_structured:
             return self.answers
-        readings = {"PromiseReading": self.promise_readings, "OutageReading": self.outage_readings}
-        readings["ProposedRules"] = self.rule_proposals
+        readings = {
+            "PromiseReading": self.promise_readings,
+            "OutageReading": self.outage_readings,
+            "ProposedRules": self.rule_proposals,
+            "ProposedPage": self.pages,
+        }
         return readings.get(request.schema.get("title"), self.extractions)
 
     async def _count_tokens(self, http):

@@ -13,7 +13,7 @@ from bot.conversation.events import EngineerWrote, NoteWritten
 from bot.conversation.thread import Thread
 from bot.conversation.ticket_cards import heading, problem_in
 from bot.features.issues import views
-from bot.features.issues.records import AnnounceIssues, keeping_words, live_issue
+from bot.features.issues.records import AnnounceIssues, live_issue
 from bot.importing.sync.tracker_links import is_same_issue, tracker_links
 from bot.jobs.job import TicketJob
 from bot.jobs.queue import Lease, Queue
@@ -22,6 +22,7 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, actions, button, menu
 from bot.slack.markup import link
+from bot.slack.memory_views import keeping_words
 from bot.store.tables import threads
 from memory import Issue, IssueKind, LinkState, MemoryManager, StaffAccess, Ticket
 from memory.sql import has_open_issue

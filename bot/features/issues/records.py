@@ -1,8 +1,7 @@
 """Starts, edits and lists issues. Each gets a card, and another when its tracker closes it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -19,6 +18,7 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, context
+from bot.slack.memory_views import keeping_words
 from bot.slack.message_text import plain
 from bot.slack.people import Person
 from memory import (
@@ -176,13 +176,3 @@ async def look_back(memory: MemoryManager, issue: Issue) -> None:
             h.key for h, score in zip(hits, scores, strict=True) if h.strong or score >= _ALIKE
         ]
     await memory.issues.link(issue.key, found, LinkState.SUGGESTED, overrule=False)
-
-
-@contextmanager
-def keeping_words(text: str) -> Iterator[None]:
-    """A modal is gone by the time that its text is refused, so the refusal gives the text back."""
-    try:
-        yield
-    except InvalidInputError as fault:
-        yours = f" You wrote: {text}" if text else ""
-        raise InvalidInputError(f"Nothing was done. {fault}{yours}") from None

@@ -28,6 +28,7 @@ _TRACKER_SAYS = {
     TrackerState.FIXED: "The tracker says that it is *fixed*. Once that is released, *Update all*.",
     TrackerState.WONT_FIX: "The tracker says that it *will not be fixed*. To say so, *Update all*.",
     TrackerState.DUPLICATE: "The tracker calls it a *duplicate*. *Edit* it to follow the original.",
+    TrackerState.CLOSED: "The tracker has *closed* it. Check there whether it was fixed.",
     TrackerState.NOT_VISIBLE: "It is *not visible* in the tracker: deleted, or out of my reach.",
 }
 

@@ -6,7 +6,7 @@ from yarl import URL
 
 from bot.importing.sync.source_run import HttpReply, JsonApi, SourceRun, SyncError
 from bot.importing.sync.tracker_links import Tracker
-from bot.importing.sync.tracker_poll import CLOSED_UNEXPLAINED, NOT_VISIBLE, Finding, TrackerPoll
+from bot.importing.sync.tracker_poll import NOT_VISIBLE, Finding, TrackerPoll
 from memory import Issue, TrackerState
 
 _TOKEN = "CASEKEEP_GITHUB_TOKEN"
@@ -100,6 +100,6 @@ async def _list_changes(client: _Client, poll: TrackerPoll, repository: str) -> 
 
 
 def _finding(issue: dict[str, Any]) -> Finding:
-    reason = _REASONS.get(issue.get("state_reason") or "", CLOSED_UNEXPLAINED)
+    reason = _REASONS.get(issue.get("state_reason") or "", TrackerState.CLOSED)
     state = TrackerState.OPEN if issue["state"] == "open" else reason
     return Finding(state, str(issue["id"]), issue["html_url"])

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from bot.importing.sync.jira_api import JiraApi
 from bot.importing.sync.source_run import SourceRun
 from bot.importing.sync.tracker_links import Tracker
-from bot.importing.sync.tracker_poll import CLOSED_UNEXPLAINED, NOT_VISIBLE, Finding, TrackerPoll
+from bot.importing.sync.tracker_poll import NOT_VISIBLE, Finding, TrackerPoll
 from bot.text.characters import keyword
 from memory import TrackerState
 
@@ -36,9 +36,9 @@ def _finding(issue: dict[str, Any] | None, site: str) -> Finding:
     if issue is None:
         return NOT_VISIBLE
     status, resolution = issue["fields"]["status"], issue["fields"].get("resolution") or {}
-    state: TrackerState | None = TrackerState.OPEN
+    state = TrackerState.OPEN
     if status["statusCategory"]["key"] == "done":
-        state = _RESOLUTIONS.get(keyword(resolution.get("name", "")), CLOSED_UNEXPLAINED)
+        state = _RESOLUTIONS.get(keyword(resolution.get("name", "")), TrackerState.CLOSED)
         # Some projects resolve everything as Done, and say the rest in the name of the status.
         if state is TrackerState.FIXED:
             state = _RESOLUTIONS.get(keyword(status.get("name", "")), state)

@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.importing.sync.source_run import JsonApi, SourceRun
 from bot.importing.sync.tracker_links import Tracker, TrackerLink
-from bot.importing.sync.tracker_poll import CLOSED_UNEXPLAINED, NOT_VISIBLE, Finding, TrackerPoll
+from bot.importing.sync.tracker_poll import NOT_VISIBLE, Finding, TrackerPoll
 from memory import TrackerState
 
 _FIELDS = "id url trashed autoClosedAt state { type name }"
@@ -78,9 +78,9 @@ async def follow_issues(run: SourceRun) -> None:
 def _finding(issue: dict[str, Any]) -> Finding:
     if issue.get("trashed"):
         return NOT_VISIBLE
-    state: TrackerState | None = _ENDINGS.get(issue["state"]["type"], TrackerState.OPEN)
+    state = _ENDINGS.get(issue["state"]["type"], TrackerState.OPEN)
     if state is TrackerState.WONT_FIX and issue["state"].get("name") == "Duplicate":
         state = TrackerState.DUPLICATE  # older teams have it as a way of cancelling
     elif state is not TrackerState.OPEN and issue.get("autoClosedAt"):
-        state = CLOSED_UNEXPLAINED  # it went stale, and nobody decided anything
+        state = TrackerState.CLOSED  # it went stale, and nobody decided anything
     return Finding(state, issue["id"], issue["url"])

@@ -8,14 +8,12 @@ from bot.importing.sync.source_run import SourceRun
 from bot.importing.sync.tracker_links import Tracker, TrackerLink, api_address, tracker_links
 from memory import Issue, NotFoundError, TrackerState
 
-CLOSED_UNEXPLAINED = None  # closed for a reason that is not known here, so no state is claimed
-
 
 @dataclass(frozen=True, slots=True)
 class Finding:
     """All that is kept of a tracker's answer. It has no place for the tracker's own text."""
 
-    state: TrackerState | None
+    state: TrackerState
     id: str | None = None
     url: str = ""
 
@@ -56,8 +54,6 @@ class TrackerPoll:
         await self.run.save_cursor()
 
     async def _record(self, issue: Issue, finding: Finding) -> None:
-        if finding.state is CLOSED_UNEXPLAINED:
-            self.run.notes.append(f"{issue.url} is closed, and may or may not be fixed.")
         id, url = finding.id or issue.tracker_id, issue.url
         if TrackerLink.of(finding.url) not in (None, self.links[issue]):
             url = tracker_links(finding.url)[0]  # Linear's links end in the title

@@ -5,7 +5,6 @@ import pytest
 from pydantic import SecretStr
 
 from bot.importing.sync.syncer import Syncer
-from bot.importing.sync.tracker_poll import CLOSED_UNEXPLAINED
 from bot.settings import Settings
 from memory import IssueKind, IssueState, TrackerState
 from tests.support.memory_commands import casekeep
@@ -43,7 +42,7 @@ async def test_githubs_endings_are_kept_apart(github, memory):
         github.change("acme/app", number, state="closed", state_reason=reason)
     del github.issues["acme/app", 5]
     github.deleted.add(("acme/app", 5))
-    ended = [FIXED, WONT_FIX, DUPLICATE, CLOSED_UNEXPLAINED, NOT_VISIBLE, OPEN]
+    ended = [FIXED, WONT_FIX, DUPLICATE, TrackerState.CLOSED, NOT_VISIBLE, OPEN]
     assert await states(memory, issues) == ended
 
     github.hidden.add("acme/app")
@@ -67,7 +66,7 @@ async def test_linears_endings_are_kept_apart(linear, memory):
     linear.issues["ENG-5"] |= {"state": {"type": "canceled"}, "autoClosedAt": "2026-02-01"}
     linear.issues["ENG-6"] |= {"trashed": True}
     del linear.issues["ENG-7"]
-    ended = [FIXED, WONT_FIX, DUPLICATE, DUPLICATE, CLOSED_UNEXPLAINED, *[NOT_VISIBLE] * 4]
+    ended = [FIXED, WONT_FIX, DUPLICATE, DUPLICATE, TrackerState.CLOSED, *[NOT_VISIBLE] * 4]
     assert await states(memory, issues) == ended
 
 
@@ -80,7 +79,7 @@ async def test_jiras_endings_are_kept_apart_and_an_unknown_one_is_no_fix(jira, m
     jira.change(6, status={**done, "name": "Won't Do"}, resolution={"name": "Done"})
     del jira.issues[7]
     jira.unreadable.add("8")
-    unknown = [CLOSED_UNEXPLAINED] * 2
+    unknown = [TrackerState.CLOSED] * 2
     ended = [FIXED, WONT_FIX, DUPLICATE, *unknown, WONT_FIX, NOT_VISIBLE, OPEN]
     assert await states(memory, issues) == ended
 
