@@ -24,8 +24,9 @@ from bot.sandbox.slack.screen import Button, Control, Json, buttons, controls, t
 from bot.slack.ids import moment
 from bot.slack.message_text import plain
 from bot.store import tables
+from bot.store.accounts import load_account
 from bot.store.channels import Channels, key_of
-from memory import NotFoundError
+from memory import EVERYTHING, MemoryManager, NotFoundError
 from memory.store.tables import customers, team
 from memory.text import one_line
 
@@ -245,9 +246,17 @@ async def _panel(cases: Cases, root: SlackMessage | None, customer_id: str | Non
     return {
         "customer": customer_id,
         "ticket": _ticket(seen) if seen else None,
+        "account": await _account(cases.memory, customer_id) if customer_id else None,
         "remembered": others[:MOST_REMEMBERED],
         "playbook": None if customer_id else await _playbook(cases),
     }
+
+
+async def _account(memory: MemoryManager, customer_id: str) -> Json | None:
+    if (customer := await memory.customer(customer_id)) is None:
+        return None
+    sections = (await load_account(memory, customer, EVERYTHING)).sections
+    return {heading: [each.text for each in lines] for heading, lines in sections.items()}
 
 
 async def _playbook(cases: Cases) -> list[Json]:

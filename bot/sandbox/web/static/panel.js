@@ -7,9 +7,11 @@ const DAY = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short"
 
 const note = (text) => h("p.note", null, text);
 const section = (name, title, ...body) => h(`section.${name}`, null, h("h3", null, title), body);
+const term = ([name, lines]) => [h("dt", null, name), lines.map((line) => h("dd", null, line))];
+const terms = (rows) => h("dl", null, rows.map(term));
 
 export function showPanel(panel, ask) {
-  const { customer, ticket, remembered, playbook } = panel;
+  const { customer, ticket, account, remembered, playbook } = panel;
   draw(byId("panel"), panel, () => [
     h("header", null, h("h2", null, "Memory"), h("small", null, [customer, ticket?.id].filter(Boolean).join(" · "))),
     h(
@@ -18,6 +20,7 @@ export function showPanel(panel, ask) {
       ticket
         ? [supplied(ticket), learned(ticket)]
         : note("Open a ticket's thread to see what memory supplied for each answer, and what it learned."),
+      account && section("account", "Their page", terms(Object.entries(account))),
       customer &&
         section(
           "remembered",
@@ -49,11 +52,10 @@ function learned({ summary, facts, promises, procedures }) {
     ["Promises", promises],
     ["Procedure", procedures.map(({ id, record }) => `${id}, ${record}`)],
   ].filter(([, lines]) => lines?.some(Boolean));
-  const row = ([name, lines]) => [h("dt", null, name), lines.map((line) => h("dd", null, line))];
   return section(
     "learned",
     "Learned",
-    rows.length && h("dl", null, rows.map(row)),
+    rows.length && terms(rows),
     !summary && note("Resolve the thread, with ✅ or the button, to see what it teaches."),
   );
 }

@@ -94,6 +94,7 @@ async def recall_and_isolation(me):
     await expect(page.locator(".ephemeral")).to_have_count(0)
     await me.supplied.get_by_role("link").first.click()
     await expect(me.learned).to_contain_text("worked 1 of 1")
+    await expect(page.locator(".account")).to_contain_text("Last tickets")
 
     await me.try_out("Globex asks the same")
     await expect(me.thread).to_contain_text("no past fix")
