@@ -28,7 +28,9 @@ from bot.conversation.routing import Router, TicketStarter
 from bot.conversation.service_levels import ServiceLevels
 from bot.conversation.ticket_cards import TicketCards
 from bot.conversation.turns import TurnBuilder
+from bot.conversation.updates import UpdatePoster
 from bot.conversation.upkeep import Upkeep
+from bot.http_client import web_session
 from bot.jobs.job import Job, Routine, TicketJob
 from bot.jobs.postgres import limit_stalls, listen
 from bot.jobs.queue import LEASE, Queue
@@ -60,7 +62,7 @@ T = TypeVar("T")
 _BEFORE_THE_MODEL = (Staff, HistoryReader, CustomerLookup, CardDrawer, Dispatcher, TicketCards)
 _WITH_THE_MODEL = (
     *(Router, TicketStarter, Recovery, MessageIntake, ChangeIntake),
-    *(TurnBuilder, Composer, ThreadPoster, Resolution, Upkeep),
+    *(TurnBuilder, Composer, ThreadPoster, UpdatePoster, Resolution, Upkeep),
 )
 
 log = structlog.get_logger()
@@ -118,7 +120,7 @@ async def running(
         await asyncio.to_thread(template.load)
         levels = await asyncio.to_thread(ServiceLevels.load, settings)
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
-        session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+        session = await stack.enter_async_context(web_session(timeout=timeout))
         slack = await Slack.sign_in(settings, session, tiers, clock)
         memory = await stack.enter_async_context(open_store(settings, clock))
         is_postgres = memory.database.is_postgres

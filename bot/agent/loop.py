@@ -38,6 +38,7 @@ from bot.store.mode import Mode
 from memory import Recall, ToolResult
 from memory.text import one_line
 from prompts.answering import ticket_state
+from prompts.teaching import house_rules
 
 MAX_STEPS = 8
 TURN_SECONDS = 180
@@ -75,10 +76,15 @@ class Agent:
                 *turns[:opening],
                 *(each for each in turns[opening:] if each["role"] == "user"),
             ]
-            evidence = "\n".join(transcript.texts_in([*self._system, *given]))
+            evidence = "\n".join(transcript.texts_in([*self._system_for(turn), *given]))
             turn.doubts = await asyncio.to_thread(inventions, text, evidence)
             _link_sources(turn, text)
         return outcome
+
+    def _system_for(self, turn: Turn) -> list[Json]:
+        """The rules come after the cached block, so that a new rule leaves that block cached."""
+        rules = [{"type": "text", "text": house_rules(turn.rules)}] if turn.rules else []
+        return [*self._system, *rules]
 
     async def _loop(self, turn: Turn, toolbox: Toolbox, turns: list[Json]) -> Outcome:
         """Call the model until it answers. `turns` only grows, as its thinking is tied to them."""
@@ -87,7 +93,7 @@ class Agent:
         for step in range(1, MAX_STEPS + 1):
             message = await self._claude.reply(
                 turn.usage,
-                system=self._system,
+                system=self._system_for(turn),
                 tools=toolbox.declarations,
                 messages=transcript.with_mark(turns),
                 max_tokens=max_tokens,

@@ -48,6 +48,7 @@ class Reason(StrEnum):
     FAILED = "failed"
     SPEND_LIMIT = "spend_limit"
     CAME_BACK = "came_back"  # reopened after an engineer had taken it
+    MISSED = "missed"  # it came while the bot was down, days ago
     ROOT_DELETED = "root_deleted"  # a follow-up waits, and there is no thread to answer in
 
 
@@ -89,6 +90,7 @@ class Turn:
     withheld: frozenset[str] = frozenset()  # keys of sources that this customer rated down
     movable: Sequence[str] = ()  # ids of the messages that could start a ticket of their own
     nearby: Sequence[Message] = ()  # the channel's other top-level posts
+    rules: Sequence[str] = ()  # the house rules that staff have approved
     sources: dict[str, None] = field(default_factory=dict)  # keys of all that the model saw
     citable: dict[str, str] = field(default_factory=dict)  # the title of each that can be cited
     cited: list[CitedPassage] = field(default_factory=list)

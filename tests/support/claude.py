@@ -89,6 +89,8 @@ class FakeClaude:
         self.extractions = Script(structured())
         self.promise_readings = Script(structured())  # of engineers' messages
         self.outage_readings = Script(structured())  # of several customers' reports
+        self.rule_proposals = Script(structured())
+        self.pages = Script(structured())
         self.requests = []
         self.drops = set()  # kinds of block that it loses without an error, as other servers do
         self.cache = PromptCache()
@@ -146,7 +148,12 @@ class FakeClaude:
     def _script_for(self, request):
         if not request.is_structured:
             return self.answers
-        readings = {"PromiseReading": self.promise_readings, "OutageReading": self.outage_readings}
+        readings = {
+            "PromiseReading": self.promise_readings,
+            "OutageReading": self.outage_readings,
+            "ProposedRules": self.rule_proposals,
+            "ProposedPage": self.pages,
+        }
         return readings.get(request.schema.get("title"), self.extractions)
 
     async def _count_tokens(self, http):
