@@ -44,5 +44,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.tests: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e '.[dev,postgres]'
+	$(INSTALL) -e '.[dev,postgres,bedrock,vertex]'
 	@touch $@ .venv/.runs

@@ -115,7 +115,7 @@ async def running(
     settings.secret("slack_bot_token")
     secret = settings.secret("slack_signing_secret" if http else "slack_app_token")
     if not settings.quoting:
-        settings.secret("anthropic_api_key")
+        settings.require_claude()
     async with AsyncExitStack() as stack:
         await asyncio.to_thread(template.load)
         levels = await asyncio.to_thread(ServiceLevels.load, settings)

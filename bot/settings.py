@@ -3,7 +3,7 @@
 import io
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
@@ -27,6 +27,7 @@ QUOTING = "none"
 COMMAND_ROLES = ("recall", "forget", "memory")  # the order of CASEKEEP_COMMANDS
 LONGEST_INSTRUCTIONS = 100_000
 _URL = r"^https?://\S+$"
+_PROVIDER_PREFIXES = ("casekeep_provider", "anthropic_", "aws_", "cloud_ml_", "google_")
 
 
 def _split(value: object) -> object:
@@ -75,11 +76,47 @@ class Settings(BaseSettings):
     slack_api_url: str = Field(
         "https://slack.com/api/", pattern=_URL, description="The URL of Slack's Web API"
     )
+    casekeep_provider: Literal["anthropic", "bedrock", "vertex", "foundry"] = Field(
+        "anthropic", description="Who serves Claude: `anthropic`, `bedrock`, `vertex` or `foundry`"
+    )
     anthropic_api_key: SecretStr | None = Field(
-        None, description="Your Anthropic key. Not needed with `CASEKEEP_MODEL=none`"
+        None, description="Your Anthropic key. Not needed on a cloud, or with `CASEKEEP_MODEL=none`"
     )
     anthropic_base_url: str = Field(
         "https://api.anthropic.com", pattern=_URL, description="The URL of the Messages API"
+    )
+    aws_region: str | None = Field(None, description="For Bedrock: a region, such as `us-east-1`")
+    aws_default_region: str | None = Field(None, description="Used if `AWS_REGION` is not set")
+    aws_bearer_token_bedrock: SecretStr | None = Field(
+        None, description="A Bedrock API key. Unset: AWS's usual credentials"
+    )
+    aws_profile: str | None = Field(None, description="For Bedrock: a profile in AWS's own files")
+    aws_access_key_id: SecretStr | None = Field(None, description="For Bedrock: an access key's id")
+    aws_secret_access_key: SecretStr | None = Field(None, description="That access key's secret")
+    aws_session_token: SecretStr | None = Field(None, description="For a temporary access key")
+    anthropic_bedrock_base_url: str | None = Field(
+        None, pattern=_URL, description="A private endpoint or a gateway for Bedrock"
+    )
+    cloud_ml_region: str | None = Field(
+        None, description="For Vertex: `global`, `us`, `eu`, or a region such as `us-east5`"
+    )
+    anthropic_vertex_project_id: str | None = Field(
+        None, description="For Vertex: the project's id, unless the credentials name it"
+    )
+    google_application_credentials: Path | None = Field(
+        None, description="For Vertex: a key file. Unset: Google's default credentials"
+    )
+    anthropic_vertex_base_url: str | None = Field(
+        None, pattern=_URL, description="A private endpoint or a gateway for Vertex"
+    )
+    anthropic_foundry_api_key: SecretStr | None = Field(
+        None, description="For Foundry: the resource's key"
+    )
+    anthropic_foundry_resource: str | None = Field(
+        None, description="For Foundry: the `NAME` in `NAME.services.ai.azure.com`"
+    )
+    anthropic_foundry_base_url: str | None = Field(
+        None, pattern=_URL, description="For Foundry: a whole URL, used in place of the resource"
     )
     casekeep_model: str = Field(
         "claude-sonnet-5-6", description="The model that answers, or `none` for quoting mode"
@@ -227,6 +264,21 @@ class Settings(BaseSettings):
             raise InvalidInputError(f"{name.upper()} is not set. {how_to_set(name)}")
         return value.get_secret_value().strip()
 
+    def require_claude(self) -> None:
+        if name := self.missing_for_claude:
+            raise InvalidInputError(f"{name.upper()} is not set. {how_to_set(name)}")
+
+    @property
+    def missing_for_claude(self) -> str | None:
+        """A setting that the provider needs, and that its library has no other place to find."""
+        needed = {
+            "anthropic": ["anthropic_api_key"],
+            "bedrock": [],
+            "vertex": ["cloud_ml_region"],
+            "foundry": ["anthropic_foundry_api_key"],
+        }[self.casekeep_provider]
+        return next((name for name in needed if getattr(self, name) is None), None)
+
     def read_instructions(self) -> str:
         if (path := self.casekeep_instructions) is None:
             return ""
@@ -250,6 +302,9 @@ class Settings(BaseSettings):
         """The Claude models in use, the one that answers first."""
         named = () if self.quoting else (self.casekeep_model, self.casekeep_summary_model)
         return [model for model in dict.fromkeys(named) if model.lower() != QUOTING]
+
+
+PROVIDER_SETTINGS = [name for name in Settings.model_fields if name.startswith(_PROVIDER_PREFIXES)]
 
 
 def how_to_set(name: str) -> str:

@@ -1,8 +1,10 @@
-"""The only caller of Anthropic. Every way that a call can fail leaves here as a `JobError`."""
+"""The only caller of Claude. Every way that a call can fail leaves here as a `JobError`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import json
+import re
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Self, TypeVar
@@ -14,19 +16,22 @@ from anthropic.types import Message
 from pydantic import BaseModel, ValidationError
 
 from bot.agent.prices import DEAREST_MODEL, cost, highest_cost, unpriced
+from bot.agent.providers import Provider, connect
 from bot.jobs.job import JobError
 from bot.settings import QUOTING, Settings
 from bot.store import spending
 from bot.store.spending import Usage
 from memory import InvalidInputError, MemoryManager
 from memory.text import mask, one_line
-from memory.tickets.proposals import ProposedSummary
 
 CALL_SECONDS = 120
 MAX_TOKENS = 8192  # thinking spends these too
 LONGEST_WAIT = 30  # for a rate limit; a customer is better served by a person than by more
 _PROBE_WORDS = 200
+_PING: list[Any] = [{"role": "user", "content": "ping"}]
 _NO_EFFORT = ("haiku-4", "sonnet-4-5")
+# The parts of `output_config` that a call can do without, and the words of a 400 that refuses each.
+_REFUSALS = {"effort": "effort", "format": "output|schema|format"}
 
 M = TypeVar("M", bound=BaseModel)
 Json = dict[str, Any]
@@ -42,30 +47,27 @@ class ModelError(JobError):
 
 
 class Claude:
-    def __init__(
-        self, client: anthropic.AsyncAnthropic, settings: Settings, memory: MemoryManager
-    ) -> None:
-        self._client = client
+    def __init__(self, provider: Provider, settings: Settings, memory: MemoryManager) -> None:
+        self.provider = provider
+        self._client = provider.client
         self._settings = settings
         self._memory = memory
-        self._takes_search_results: bool | None = None
+        is_known = provider.is_cloud or provider.server == "api.anthropic.com"
+        self._takes_search_results = True if is_known else None
+        self._refused: set[tuple[str, str]] = set()  # a model, and a part of `output_config`
+        self._ignore_format: set[str] = set()  # models that took a schema, and wrote something else
 
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: Settings, memory: MemoryManager) -> AsyncIterator[Self]:
-        client = await asyncio.to_thread(
-            anthropic.AsyncAnthropic,
-            api_key=settings.secret("anthropic_api_key"),
-            base_url=settings.anthropic_base_url,
-            max_retries=0,  # jobs retry; the SDK would sleep for as long as it is told to
-        )
+        provider = await asyncio.to_thread(connect, settings)
         # The SDK's transport would import these on the loop, during the first answer.
         await asyncio.to_thread(lambda: (anyio.connect_tcp, anyio.create_memory_object_stream))
         await asyncio.to_thread(import_module, "opentelemetry.propagate")
         for model in await asyncio.to_thread(unpriced, *settings.models):  # this loads the prices
             log.warning("model_has_no_price", model=model, counted_as=DEAREST_MODEL)
-        async with client:
-            yield cls(client, settings, memory)
+        async with provider.client:
+            yield cls(provider, settings, memory)
 
     async def reply(
         self,
@@ -81,7 +83,6 @@ class Claude:
         return await self._call(
             usage,
             self._settings.casekeep_model,
-            {},
             system=system,
             tools=tools,
             tool_choice={"type": "auto" if may_call else "none"},
@@ -92,16 +93,14 @@ class Claude:
     async def structured(
         self, ticket_key: str | None, instructions: str, text: str, schema: type[M]
     ) -> M:
-        keys = ", ".join(schema.model_fields)
-        usage: list[Usage] = []
+        model, usage = self._settings.casekeep_summary_model, list[Usage]()
         try:
             # Not `messages.parse`, which raises on cut-off text before we see why, or what it cost.
             message = await self._call(
                 usage,
-                self._settings.casekeep_summary_model,
-                _output_format(schema),
-                # Some gateways ignore the format above, so the prompt asks for it too.
-                system=f"{instructions}\n\nReply with one JSON object. Its keys: {keys}.",
+                model,
+                anthropic.transform_schema(schema),
+                system=instructions,
                 messages=[{"role": "user", "content": text}],
                 max_tokens=MAX_TOKENS * 2,
             )
@@ -109,9 +108,11 @@ class Claude:
             await spending.record_alone(self._memory, usage, ticket_key)
         if message.stop_reason != "end_turn":
             raise ModelError(str(message.stop_reason), permanent=message.stop_reason == "refusal")
+        written = text_of(message)  # if only the prompt asked for JSON, words may surround it
         try:
-            return schema.model_validate_json(text_of(message).strip("`").removeprefix("json"))
+            return schema.model_validate_json(written[written.find("{") : written.rfind("}") + 1])
         except ValidationError:
+            self._ignore_format.add(model)
             raise ModelError("invalid_output") from None
 
     def extractor_for(self, ticket_key: str | None) -> "ClaudeExtractor | None":
@@ -124,85 +125,130 @@ class Claude:
         if self._takes_search_results is None:
             try:
                 self._takes_search_results = await self._counts_search_results()
-            except anthropic.APIError as error:
-                if not _translate(error).permanent:
+            except ModelError as error:
+                if not error.permanent:
                     return False  # text always works, and the next turn asks again
                 self._takes_search_results = False
         return self._takes_search_results
 
     async def _counts_search_results(self) -> bool:
-        if self._client.base_url.host == "api.anthropic.com":
-            return True
         counts = []
         for words in (1, _PROBE_WORDS):
             passage: Json = {"type": "text", "text": "ping " * words}
-            found: Any = {
+            found: Json = {
                 "type": "search_result",
                 "source": "a",
                 "title": "a",
                 "content": [passage],
             }
-            counted = await self._client.messages.count_tokens(
-                model=self._settings.casekeep_model,
-                messages=[{"role": "user", "content": [found, {"type": "text", "text": "ping"}]}],
-                timeout=10,
-            )
-            counts.append(counted.input_tokens)
+            asked = {"role": "user", "content": [found, {"type": "text", "text": "ping"}]}
+            counts.append(await self._count(self._settings.casekeep_model, messages=[asked]))
         return counts[1] - counts[0] > _PROBE_WORDS / 2
 
     async def check(self, tools: Sequence[Json] = ()) -> list[str]:
-        """What stands in the way of answering with these tools, and of summarizing.
-
-        It only counts the tokens of each request, which is free.
-        """
-        requests: list[Json] = [
-            {"model": self._settings.casekeep_model, "tools": list(tools)},
-            {
-                "model": self._settings.casekeep_summary_model,
-                "output_config": _output_format(ProposedSummary),
-            },
-        ]
+        """What stands in the way of answering with these tools, and of summarizing."""
         problems = []
-        for request in (each for each in requests if each["model"].lower() != QUOTING):
+        for model in self._settings.models:
             try:
-                await self._client.messages.count_tokens(
-                    messages=[{"role": "user", "content": "ping"}], timeout=10, **request
+                bare = await self._size(model)
+                if tools and model == self._settings.casekeep_model:
+                    added = await self._size(model, tools=tools) - bare
+                    # A token is about four characters, so with this few they were lost.
+                    if added < len(json.dumps(tools)) / 10:
+                        problems.append(
+                            f"{self.provider.server} drops the tools without an error: "
+                            f"{len(tools)} of them added {added} tokens to a request. Use a "
+                            "server and a model that take tools."
+                        )
+            except ModelError as error:
+                problems.append(self._explain(error, model))
+                if error.cause not in ("claude:http_400", "claude:http_404"):
+                    break
+        return problems
+
+    def _explain(self, error: ModelError, model: str) -> str:
+        server, credential = self.provider.server, self.provider.credential
+        match error.cause.removeprefix("claude:"):
+            case "credentials":
+                return f"Signing in with {credential} failed ({error}). Renew them."
+            case "http_401" | "http_403":
+                return (
+                    f"{server} rejected {credential} ({error}). Check the value, and its right "
+                    f"to call {model}."
                 )
-            except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
-                return ["Anthropic rejected ANTHROPIC_API_KEY. Make a new key in its console."]
-            except anthropic.NotFoundError:
-                model = request["model"]
-                problems.append(f"Anthropic has no model {model!r}. Check the model settings.")
-            except anthropic.BadRequestError as error:
-                problems.append(
-                    f"Anthropic refused a request like the bot's ({_translate(error)}). If that "
+            case "http_404":
+                return f"{server} has no model {model!r}. Check the model settings."
+            case "http_400":
+                return (
+                    f"{server} refused a request like the bot's to {model} ({error}). If that "
                     "names a tool, take it out of CASEKEEP_MCP_CONFIG. If not, check the model."
                 )
-            except anthropic.APIError as error:
-                return [
-                    f"Anthropic did not answer ({_translate(error)}). Check ANTHROPIC_BASE_URL."
-                ]
-        return list(dict.fromkeys(problems))
+        return f"{server} did not answer ({error}). Check {self.provider.url_variable}."
 
-    async def _call(self, usage: list[Usage], model: str, output: Json, **request: Any) -> Message:
-        if not any(family in model for family in _NO_EFFORT):
-            output = output | {"effort": "low"}
-        if output:
-            request["output_config"] = output
-        try:
+    async def _size(self, model: str, **request: Any) -> int:
+        """The tokens that the server finds in a request. Counting is free where it is offered."""
+        if not self.provider.is_cloud:
+            try:
+                return await self._count(model, messages=_PING, **request)
+            except ModelError as error:
+                if error.cause != "claude:http_404":
+                    raise
+        usage: list[Usage] = []
+        await self._call(usage, model, messages=_PING, max_tokens=16, **request)
+        return usage[0].input_tokens + usage[0].cache_read_tokens + usage[0].cache_write_tokens
+
+    async def _count(self, model: str, **request: Any) -> int:
+        with self._translating():
+            counted = await self._client.messages.count_tokens(model=model, timeout=10, **request)
+        return counted.input_tokens
+
+    async def _call(
+        self, usage: list[Usage], model: str, schema: Json | None = None, **request: Any
+    ) -> Message:
+        """Does without what the model refuses, which a deployment's name does not give away."""
+        output: Json = {} if any(family in model for family in _NO_EFFORT) else {"effort": "low"}
+        if schema:
+            output["format"] = {"type": "json_schema", "schema": schema}
+        refused = {part for part in output if (model, part) in self._refused}
+        while True:
+            kept = {part: value for part, value in output.items() if part not in refused}
+            extra: Json = {"output_config": kept} if kept else {}
+            if schema:
+                is_enforced = "format" in kept and model not in self._ignore_format
+                extra["system"] = _asking_for_json(request["system"], schema, is_enforced)
+            try:
+                message = await self._stream(usage, model, request | extra)
+            except ModelError as error:
+                if (part := _refused_part(error, kept)) is None:
+                    raise
+                refused.add(part)
+            else:
+                # Only now is it known that leaving them out is what helped.
+                self._refused |= {(model, part) for part in refused}
+                return message
+
+    async def _stream(self, usage: list[Usage], model: str, request: Json) -> Message:
+        with self._translating():
             async with (
                 asyncio.timeout(CALL_SECONDS),
                 self._client.messages.stream(model=model, **request) as stream,
             ):
                 message = await stream.get_final_message()
-        except TimeoutError:
-            raise ModelError("timeout") from None
-        except anthropic.APIError as error:
-            raise _translate(error) from None
         usage.append(_usage(model, message))
         if message.stop_reason is None:  # a stream that ends early raises nothing
             raise ModelError("ended_early")
         return message
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise ModelError("timeout") from None
+        except anthropic.APIError as error:
+            raise _translate(error) from None
+        except self.provider.sign_in_errors as error:  # whose own words may quote a credential
+            raise ModelError("credentials", reason=type(error).__name__) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,15 +286,36 @@ def _usage(model: str, message: Message) -> Usage:
     return Usage(model, *counts, dollars, highest_cost(*counts) if dollars is None else dollars)
 
 
-def _output_format(schema: type[BaseModel]) -> Json:
-    return {"format": {"type": "json_schema", "schema": anthropic.transform_schema(schema)}}
+def _asking_for_json(instructions: str, schema: Json, is_enforced: bool) -> str:
+    """Some gateways ignore the format that a request sets, so the prompt always asks for JSON."""
+    if is_enforced:
+        keys = ", ".join(schema["properties"])
+        return f"{instructions}\n\nReply with one JSON object. Its keys: {keys}."
+    return f"{instructions}\n\nReply with one JSON object of this schema:\n{json.dumps(schema)}"
+
+
+def _refused_part(error: ModelError, output: Json) -> str | None:
+    if error.cause != "claude:http_400":
+        return None
+    named = (part for part in output if re.search(_REFUSALS[part], str(error), re.IGNORECASE))
+    return next(named, None)
+
+
+def _message_in(body: object) -> str:
+    """Each cloud puts an error's message in another place."""
+    match body:
+        case {"message": str(message)} | {"Message": str(message)}:
+            return message
+        case {"error": inner} | [inner, *_]:
+            return _message_in(inner)
+    return ""
 
 
 def _translate(error: anthropic.APIError) -> ModelError:
     if not isinstance(error, anthropic.APIStatusError):
         return ModelError("unreachable")
     status = error.status_code
-    words = one_line(mask(error.api_message or ""), 300)
+    words = one_line(mask(error.api_message or _message_in(error.body)), 300)
     reason = ", ".join(filter(None, (error.type, words, error.request_id)))
     if status == 200:  # an error event in mid-stream
         return ModelError(str(error.type), reason=reason)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 WithClaude = Annotated[
-    bool, typer.Option("--claude", help="Answer with Claude. Needs ANTHROPIC_API_KEY.")
+    bool, typer.Option("--claude", help="Answer with Claude. Needs ANTHROPIC_API_KEY, or a cloud.")
 ]
 
 _PROBLEMS_SHOWN = 20

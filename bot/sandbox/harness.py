@@ -20,7 +20,7 @@ from bot.conversation import threads
 from bot.conversation.cases import Case, Cases
 from bot.sandbox.slack.records import SlackChannel, SlackMessage
 from bot.sandbox.slack.server import LoopbackSlack
-from bot.settings import QUOTING, Settings
+from bot.settings import PROVIDER_SETTINGS, QUOTING, Settings
 from bot.slack.pacing import Tiers
 from bot.store import links, tables
 from bot.store.database import temporary_store
@@ -43,8 +43,7 @@ from memory.search.embedding import Embedder, needs_download
 
 _ROUTINES = routine_kinds()
 _MODEL_SETTINGS = (
-    "anthropic_api_key",
-    "anthropic_base_url",
+    *PROVIDER_SETTINGS,
     "casekeep_model",
     "casekeep_summary_model",
     "casekeep_instructions",
@@ -158,9 +157,9 @@ async def temporary_harness(
 
 
 def _require_claude(settings: Settings) -> None:
-    if settings.anthropic_api_key is None:
+    if name := settings.missing_for_claude:
         raise InvalidInputError(
-            "--claude needs ANTHROPIC_API_KEY. Set it in the environment or in .env, or leave "
+            f"--claude needs {name.upper()}. Set it in the environment or in .env, or leave "
             "the flag out to run without a key."
         )
     if settings.quoting:

@@ -92,7 +92,8 @@ class FakeClaude:
         self.rule_proposals = Script(structured())
         self.pages = Script(structured())
         self.requests = []
-        self.drops = set()  # kinds of block that it loses without an error, as other servers do
+        self.drops = set()  # "tools", or kinds of block, that it loses as other servers do
+        self.models = MODELS
         self.cache = PromptCache()
         self._calls = set()
         self._paused = set()
@@ -104,9 +105,7 @@ class FakeClaude:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             claude = cls(f"http://127.0.0.1:{listener.getsockname()[1]}")
             app = web.Application(client_max_size=32 * 2**20)
-            app.router.add_post("/v1/messages", claude._messages)
-            app.router.add_post("/v1/messages/count_tokens", claude._count_tokens)
-            app.router.add_get("/v1/models/{model}", claude._model)
+            app.add_routes(claude._routes())
             runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
             await runner.setup()
             try:
@@ -122,16 +121,36 @@ class FakeClaude:
         """The requests that broke a rule, each with its `problem`. Scripted errors do not count."""
         return [request for request in self.requests if request.problem]
 
+    # A cloud has its own routes, requests, errors and streams.
+    _error = staticmethod(wire.error_response)
+    _streamed = staticmethod(wire.streamed)
+
+    def _routes(self):
+        return [
+            web.post("/v1/messages", self._messages),
+            web.post("/v1/messages/count_tokens", self._count_tokens),
+            web.get("/v1/models/{model}", self._model),
+        ]
+
+    async def _body(self, http):
+        body = await http.json()
+        lost = ("tools", "tool_choice") if "tools" in self.drops else ()
+        return {name: value for name, value in body.items() if name not in lost}
+
+    def _is_signed_in(self, http):
+        bearer = http.headers.get("authorization", "").removeprefix("Bearer ")
+        return self.api_key in (bearer, http.headers.get("x-api-key"))
+
     async def _messages(self, http):
-        request = Request(await http.json())
+        request = Request(await self._body(http))
         self.requests.append(request)
         if rejection := self._rejection(http, request):
             request.problem = rejection.error["message"]
-            return wire.error_response(rejection)
+            return self._error(rejection)
         try:
             reply = await self._script_for(request).reply_to(request)
             if reply.error:
-                return wire.error_response(reply)
+                return self._error(reply)
             request.usage = self.cache.usage(request)
             message = wire.compose(reply, request)
         except Exception as exc:
@@ -142,7 +161,7 @@ class FakeClaude:
         if reply.stop_reason in ("pause_turn", "compaction"):
             self._paused.add(_ending(message["content"]))
         if request.body.get("stream"):
-            return await wire.streamed(http, message, reply)
+            return await self._streamed(http, message, reply)
         return wire.whole(http, message, reply)
 
     def _script_for(self, request):
@@ -157,7 +176,7 @@ class FakeClaude:
         return readings.get(request.schema.get("title"), self.extractions)
 
     async def _count_tokens(self, http):
-        request = Request({"max_tokens": 1} | await http.json())
+        request = Request({"max_tokens": 1} | await self._body(http))
         if rejection := self._rejection(http, request):
             return wire.error_response(rejection)
         lost = sum(tokens(block) for _, block in request.blocks if block["type"] in self.drops)
@@ -170,10 +189,9 @@ class FakeClaude:
         return web.json_response({"type": "model", "id": model, "display_name": model})
 
     def _denial(self, http, model):
-        bearer = http.headers.get("authorization", "").removeprefix("Bearer ")
-        if self.api_key not in (bearer, http.headers.get("x-api-key")):
+        if not self._is_signed_in(http):
             return http_error(401, "authentication_error", "Invalid API key")
-        if model not in MODELS:
+        if model not in self.models:
             return http_error(404, "not_found_error", f"model: {model}")
         return None
 

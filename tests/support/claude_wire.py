@@ -44,18 +44,22 @@ def whole(http, message, reply):
     return web.json_response(message)
 
 
-async def streamed(http, message, reply):
+def server_sent(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+async def streamed(http, message, reply, frame=server_sent, content_type="text/event-stream"):
     events = list(_events(message, cut=any(block.get("cut") for block in reply.blocks)))
     if reply.breaks:
         # Stop inside the last block: before its own stop event and the message's two.
         del events[-3:]
     if reply.breaks == "error":
         events.append({"type": "error", "error": overloaded().error})
-    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+    response = web.StreamResponse(headers={"content-type": content_type})
     try:
         await response.prepare(http)
         for event in events:
-            await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            await response.write(frame(event))
     except ConnectionError:
         return response
     if reply.breaks == "drop" and http.transport:

@@ -18,7 +18,7 @@ from bot.jobs.queue import Queue
 from bot.logs import describe
 from bot.operations.doctor import models, slack, store
 from bot.operations.doctor.results import CheckResult, failure, failure_from, ok, skipped, warning
-from bot.settings import Settings, how_to_set
+from bot.settings import PROVIDER_SETTINGS, Settings, how_to_set
 from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError
 from bot.store.channels import Channel, Channels
 from bot.store.database import open_store
@@ -82,9 +82,9 @@ async def _model_checks(settings: Settings, wrong: Mapping[str, str], round_trip
         except CasekeepError as error:
             servers = McpServers([])
             yield "mcp", _single_result(_explain(error))
-        if "anthropic_base_url" in wrong:
+        if name := next((each for each in PROVIDER_SETTINGS if each in wrong), None):
             # A key that is meant for a gateway must not go to the default address instead.
-            yield "claude", _single_result(skipped("ANTHROPIC_BASE_URL is wrong."))
+            yield "claude", _single_result(skipped(f"{name.upper()} is wrong."))
         else:
             yield "claude", models.claude(settings, servers, round_trip=round_trip)
 
@@ -169,11 +169,12 @@ async def _check_tokens(settings: Settings) -> AsyncIterator[CheckResult]:
     is_set = {
         "slack_bot_token": settings.slack_bot_token,
         "slack_app_token": settings.slack_app_token or settings.slack_signing_secret,
-        "anthropic_api_key": settings.anthropic_api_key or settings.quoting,
     }
+    if not settings.quoting and (missing := settings.missing_for_claude):
+        is_set[missing] = None
     # With no Slack at all, this is someone who uses the command line, and nothing is broken.
     report = failure if is_set["slack_bot_token"] or is_set["slack_app_token"] else warning
     for name in (name for name, value in is_set.items() if not value):
         yield report(f"{name.upper()} is not set, so the bot cannot run.", how_to_set(name))
     if all(is_set.values()):
-        yield ok("All that the bot needs are set.")
+        yield ok("None is missing.")

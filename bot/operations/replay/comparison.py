@@ -20,6 +20,7 @@ from bot.settings import Settings
 from bot.slack.files import Files
 from bot.store import spending
 from memory import InvalidInputError
+from prompts.answering import system_prompt
 
 Kind = Literal["answered", "handed_off", "silent", "failed"]
 
@@ -61,7 +62,7 @@ class Comparer:
         """Checks the key first, so that a wrong one is reported before the slow replay."""
         if settings.quoting:
             raise InvalidInputError("CASEKEEP_MODEL is none. Set it to a Claude model.")
-        instructions = await asyncio.to_thread(settings.read_instructions)
+        system = await asyncio.to_thread(lambda: system_prompt(settings.read_instructions(), ""))
         async with (
             PastStore.open(settings, episodes) as past,
             Claude.open(settings, past.memory) as claude,
@@ -70,10 +71,7 @@ class Comparer:
         ):
             if problems := await claude.check():
                 raise InvalidInputError(" ".join(problems))
-            agent = await asyncio.to_thread(
-                Agent, claude, no_servers, no_files, instructions, notebook=False
-            )
-            yield cls(past, episodes, agent)
+            yield cls(past, episodes, Agent(claude, no_servers, no_files, system, notebook=False))
 
     async def compare(
         self, replayed: Sequence[Replayed], chosen: Sequence[int], progress: Callable[[int], None]

@@ -119,6 +119,7 @@ async def test_claude_answers_with_memory_and_without(history, claude):
     assert said["T-1"] == said["T-2"] == ("No idea.", "No idea.")
     assert said["T-3"] == ("As before.", "No idea.")
     assert not claude.rejected
+    assert all("You are Casekeep" in each.system for each in claude.answers.requests)
     assert not any(NOTE in each.text for each in claude.requests)
     assert "Sent them" not in claude.requests[2].text  # T-3 did not exist yet
 

@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from sqlalchemy import func, select
 
 from bot.agent.tools.tool import Tool
@@ -8,8 +9,11 @@ from bot.operations.doctor import examine, models
 from bot.operations.doctor import slack as slack_checks
 from bot.row_copy import TABLES
 from bot.store.database import open_store
-from tests.support.claude_replies import call, http_error
+from tests.support.claude_replies import call, citing, http_error, say
 from tests.support.world import SSO
+
+READ = call("read_ticket", ticket_id="T-100")
+CITE = citing("Export a month at a time.", "one month at a time")
 
 
 async def steps():
@@ -17,7 +21,7 @@ async def steps():
     return {
         result.detail.partition(":")[0]: result
         async for check, result in examine(round_trip=True)
-        if check in ("round trip", "claude") and not result.detail.startswith("Anthropic")
+        if check in ("round trip", "claude") and not result.detail.startswith("127.")
     }
 
 
@@ -31,7 +35,7 @@ async def test_every_step_is_taken_and_nothing_is_left_behind_or_taken(world, po
     world.slack.join(world.sam, world.staff)
     await world.stop()
     before = await rows(world)
-    world.claude.answers.add(call("search_memory", query="export"), "I found nothing.")
+    world.claude.answers.add(READ, CITE)
     world.slack.faults.delay("chat.postMessage", 0.3)
 
     trip = asyncio.create_task(steps())
@@ -48,10 +52,16 @@ async def test_every_step_is_taken_and_nothing_is_left_behind_or_taken(world, po
             "Update it",
             "Delete it",
             "Answer",
+            "Tool call",
+            "Citation",
             "Summary",
         ],
         "ok",
     )
+    server = world.claude.url.removeprefix("http://")
+    assert server in found["Answer"].detail and server in found["Summary"].detail
+    assert "You are Casekeep" in world.prompts[0].system
+    assert "one month at a time" not in world.prompts[0].text
     assert {*world.prompts[0].tool_names} == {"memory", *(tool.name for tool in BUILT_IN)}
     assert (len(world.prompts), len(world.claude.extractions.requests)) == (2, 1)
     assert (world.cards, await rows(world)) == ([], before)
@@ -111,3 +121,38 @@ async def test_without_a_round_trip_the_tools_are_still_shown_to_claude(
     result = {check: each async for check, each in examine()}["claude"]
     assert "custom.input_schema" in result.detail
     assert (result.status, world.claude.requests) == ("failure", [])
+
+
+async def test_a_server_that_drops_every_tool_is_not_said_to_take_them(world, point_at):
+    point_at(world.harness)
+    world.claude.drops = {"tools"}
+    [result] = [each async for check, each in examine() if check == "claude"]
+    assert result.status == "failure" and "drops the tools" in result.detail
+
+
+@pytest.mark.parametrize(
+    ("drops", "answers", "summaries", "failed"),
+    [
+        ({"tools"}, ["I read it."], [], {"Tool call", "Citation"}),
+        ({"search_result"}, [READ, CITE], [], {"Citation"}),
+        (set(), [READ, "Export less."], [], {"Citation"}),
+        (set(), [READ, CITE], [say("It timed out.")] * 2, {"Summary"}),
+        (set(), [READ, CITE], [say("It timed out.")], set()),
+    ],
+)
+async def test_a_step_passes_only_if_it_was_seen(
+    world, point_at, drops, answers, summaries, failed
+):
+    await world.stop()
+    point_at(world.harness)
+    world.claude.drops = drops
+    world.claude.answers.add(*answers)
+    world.claude.extractions.add(*summaries)
+    found = await steps()
+    assert {step for step, result in found.items() if result.status == "failure"} == failed
+
+
+async def test_a_round_trip_without_a_key_fails(world, point_at):
+    await world.stop()
+    point_at(world.harness, anthropic_api_key=None)
+    assert (await steps())["There is no ANTHROPIC_API_KEY."].status == "failure"
