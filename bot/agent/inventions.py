@@ -7,7 +7,11 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-_ENDINGS = "com|net|org|io|dev|app|ai|co|cloud|info|help|support|eu|de|fr|uk|nl|jp"
+# Only these make a bare name a link, since many others also end file names, as .md and .sh do.
+_ENDINGS = (
+    "com|net|org|gov|edu|io|dev|app|ai|co|cloud|aws|tech|site|xyz|biz|info|help|support"
+    "|eu|us|ca|au|de|fr|uk|nl|jp"
+)
 _ADDRESS = r"[^\s<>()\[\]{}\"'`|*]"
 _LINK = re.compile(
     rf"(?:https?://|www\.){_ADDRESS}+"
@@ -16,34 +20,42 @@ _LINK = re.compile(
 )
 _EXAMPLE = re.compile(r"(?:[^/]*[.@])?(?:example(?:\.(?:com|net|org))?|localhost)(?:[:/]|$)")
 _CURRENCIES = {
-    "$": r"\$|USD|dollars?",
+    "$": r"(?:US|[AC])?\$|USD|(?:US )?dollars?|¢|cents?",
     "€": r"€|EUR|euros?",
     "£": r"£|GBP|pounds?",
     "¥": r"¥|JPY|CNY|yen|円|元",
     "other": r"₹|₩|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN",
 }
-_AMOUNT = r"(?<![\d.,])\d{1,12}(?:[.,' ]\d{3}(?!\d)){0,4}(?:[.,]\d{1,8})?"
+_AMOUNT = r"(?<![\d.,])(?:\d{1,12}(?:[.,' ]\d{3}(?!\d)){0,4}(?:[.,]\d{1,8})?|\.\d{1,8})"
+_CENTS = re.compile("¢|cent", re.I)
+_SPELLED_MONEY = re.compile(
+    r"\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}(?:teen|ty)"
+    r"|hundred|thousand)[ -](?:dollar|euro|pound|cent)s?\b",
+    re.I,
+)
 _MONEY = {
     name: re.compile(rf"(?<![a-z])(?:{signs}) ?({_AMOUNT})|({_AMOUNT}) ?(?:{signs})(?![a-z])", re.I)
     for name, signs in _CURRENCIES.items()
 }
-_NUMBERED = r"\d{1,6}(?:\.\d{1,6}){0,5}"
+_NUMBERED = r"\d{1,6}(?:\.\d{1,6}){0,5}(?:-\d{1,4}(?![\d.]\d)){0,2}"
 _UNITS = r"%|x\b|[kmgt]i?b\b|ms\b|s\b|sec|min|hour|day|times|percent"
 _VERSION = re.compile(
     rf"(?<![\w.-])(?:v|version |release )({_NUMBERED})(?!\w)"
-    rf"|(?<![\d.$€£¥])(?=\d{{1,6}}\.\d)({_NUMBERED})(?!\d|\.\d| ?(?:{_UNITS}))",
+    rf"|(?<![\d.$€£¥])(?=\d{{1,6}}\.\d)({_NUMBERED})(?!\d|\.\d| ?(?:{_UNITS}))"
+    r"|(?<![\w.-])(\d{1,6})(?=\.x\b| (?:or|and) (?:later|newer)\b)",
     re.I,
 )
 _MARKUP = re.compile(
     r"</?(?:antml:\w+|tool_(?:call|use|response|result)s?|function_(?:call|result)s?|search_result)\b"
     r"|<(?:invoke|parameter) name=|<message id=|<function=|\[TOOL_CALLS\]|<\|\w+\|>"
 )
+_EMPHASIS = re.compile(r"\\|\*\*")  # with Markdown's escapes
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 
 
 def inventions(answer: str, evidence: str) -> list[str]:
     """The answer's words that `evidence` does not support, and any tool markup."""
-    answer, evidence = (each.replace("\\", "") for each in (answer, evidence))  # Markdown's escapes
+    answer, evidence = (_EMPHASIS.sub("", each) for each in (answer, evidence))
     without_links = _LINK.sub(" ", answer)
     found = [
         *_MARKUP.findall(answer),
@@ -64,6 +76,7 @@ def _unknown_links(answer: str, evidence: str) -> Iterator[str]:
 
 
 def _unknown_amounts(answer: str, evidence: str) -> Iterator[str]:
+    yield from (each for each in _SPELLED_MONEY.findall(answer) if each not in evidence)
     for pattern in _MONEY.values():
         if stated := list(pattern.finditer(answer)):
             known = {_value(each) for each in pattern.finditer(evidence)}
@@ -72,9 +85,10 @@ def _unknown_amounts(answer: str, evidence: str) -> Iterator[str]:
 
 def _value(money: re.Match[str]) -> Decimal:
     """Three digits after a mark are thousands, so 1,200.50 and 1.200,50 are one amount."""
-    digits = re.sub(r"(?<!^0)[.,' ](?=\d{3}(?!\d))", "", money[1] or money[2])
-    whole, *fraction = re.findall(r"\d+", digits)
-    return Decimal(f"{whole}.{''.join(fraction)}0")
+    digits = re.sub(r"(?<=\d)(?<!^0)[.,' ](?=\d{3}(?!\d))", "", money[1] or money[2])
+    whole, *fraction = re.split(r"\D", digits)
+    value = Decimal(f"{whole}.{''.join(fraction)}0")
+    return value / 100 if _CENTS.search(money[0]) else value
 
 
 def _unknown_versions(answer: str, evidence: str) -> Iterator[str]:
@@ -82,7 +96,7 @@ def _unknown_versions(answer: str, evidence: str) -> Iterator[str]:
     for pattern in _MONEY.values():
         answer = pattern.sub(" ", answer)
     for found in _VERSION.finditer(answer):
-        number = re.escape(found[1] or found[2])
-        lead = r"(?<![\d.])" if "." in found[0] else r"(?:\bv|version |release )"
+        number = re.escape(found[1] or found[2] or found[3])
+        lead = r"(?:\bv|version |release )" if (found[1] or "").isdigit() else r"(?<![\d.])"
         if not re.search(rf"{lead}{number}(?!\d)", evidence, re.I):
             yield found[0]
