@@ -89,8 +89,10 @@ async def consolidate(scope: Scope, extractor: Extractor) -> bool:
 
 def _checked_notes(page: ProposedPage, dossier: Dossier) -> dict[Note, list[str]]:
     """Each note whose evidence holds, with the keys of all that it may draw on."""
-    vocabulary = {each.key: set(words(described(each))) for each in dossier.tickets.values()}
-    vocabulary |= {each.id: set(words(each.value)) for each in dossier.facts.values()}
+    vocabulary = {e.id: set(words(f"{e.key} {e.value}")) for e in dossier.facts.values()}
+    vocabulary |= {each.key: set(words(described(each))) for each in dossier.tickets.values()}
+    for name, (newest, *_) in dossier.names.items():
+        vocabulary[newest.key].update(words(name))
     found = {}
     for proposed in page.notes[:MOST_NOTES]:
         text = " ".join(mask(proposed.text).split())
@@ -117,10 +119,13 @@ def _cited(evidence: Evidence, dossier: Dossier) -> Ticket | None:
 def _uncited_sources(
     text: str, cited: Sequence[str], vocabulary: Mapping[str, set[str]]
 ) -> set[str]:
-    """The records that may have lent the note a rare word, so that an erasure still reaches it."""
+    """The records that may have lent the note a word, so that an erasure still reaches it.
+
+    One is enough for a common word: the note then cannot outlive all the records that have it.
+    """
     borrowed = set(words(text)).difference(*(vocabulary[key] for key in cited))
     holders = ([key for key, said in vocabulary.items() if word in said] for word in borrowed)
-    return {key for keys in holders if len(keys) <= _RARE for key in keys}
+    return {key for keys in holders for key in (keys if len(keys) <= _RARE else keys[-1:])}
 
 
 def _note(kind: NoteKind, text: str, cited: Sequence[Ticket], dossier: Dossier) -> Note:
@@ -147,11 +152,9 @@ async def _replace_notes(
     """A reply without notes leaves the old ones."""
     connection, key = change.connection, change.customer.key
     replaced = {*NoteKind} - {NoteKind.ALIKE} if written else {NoteKind.ALIAS}
-    old = [each for each in await load_notes(connection, key) if each.kind in replaced]
-    # An answer that was given an old note must still be blanked with what that note drew on.
-    for note_key, sources in (await citations.sources_of(connection, [e.key for e in old])).items():
-        await citations.redirect(connection, key, [note_key], sources)
-    await delete_notes(connection, key, [each.key for each in old])
+    old = [each.key for each in await load_notes(connection, key) if each.kind in replaced]
+    await delete_notes(connection, key, old)
+    await citations.drop(connection, key, old)
     new = {
         n: keys for n, keys in (written | aliases).items() if not is_forgotten(n, change.tombstones)
     }
@@ -159,10 +162,12 @@ async def _replace_notes(
 
 
 async def _tidy_facts(change: CustomerWrite, page: ProposedPage, dossier: Dossier) -> None:
-    """Only what was learned from tickets is merged or lapses. What staff stated stays as it is."""
+    """Changes only what was learned from tickets, and whose readers may see all that was read."""
     renamed = _merged_keys(page, dossier)
     lapses = {(fact.key, fact.value): at for fact, at in _lapses(page, dossier, renamed)}
-    for claim in (each for each in dossier.claims if each.ticket_id):
+    for claim in dossier.claims:
+        if not (claim.ticket_id and claim.audience.view.shows(dossier.audience)):
+            continue
         key = renamed.get(claim.key, claim.key)
         lapsed_at = claim.lapsed_at or lapses.get((claim.key, claim.value))
         if (key, lapsed_at) != (claim.key, claim.lapsed_at):

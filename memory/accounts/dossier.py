@@ -23,7 +23,7 @@ from memory.records.lessons import Claim, Fact
 from memory.store.rows import record_of
 from memory.store.tables import tickets
 from memory.text.words import one_line
-from memory.visibility import Audience, Circle
+from memory.visibility import Audience, Circle, View
 from prompts.consolidation import consolidation_input
 
 MOST_TICKETS = 60
@@ -71,8 +71,9 @@ async def read_dossier(connection: AsyncConnection, customer_key: str, now: date
     # Only a private room's name matters, since a circle's rooms all see one another's tickets.
     readers = Counter(e if e.circle is Circle.ROOM else Audience(e.circle) for e in audiences)
     audience = max(readers, key=readers.__getitem__, default=Audience())
+    # A private room's readers can include another company, who may not see even a public ticket.
+    view = View(frozenset(), audience.room) if audience.circle is Circle.ROOM else audience.view
     # Staff may read a private ticket that was handed off, but not a note that was made from it.
-    view = audience.view
     is_shown = tickets.c.circle.in_(view.circles) | (tickets.c.room == (view.room or ""))
     rows = (await connection.execute(newest.where(is_shown))).all()
     stated = [

@@ -38,6 +38,10 @@ async def delete_notes(
     """Returns the keys that were those of notes."""
     rows = await select_in(connection, select(notes.c.key), notes.c.key, keys)
     if found := {row.key for row in rows}:
+        # An answer that was given a note must still be blanked with what that note drew on.
+        for key, sources in (await citations.sources_of(connection, found)).items():
+            citers = await citations.citers_of(connection, customer_key, [key])
+            await citations.cite(connection, customer_key, dict.fromkeys(citers, sources))
         await delete_in(connection, notes.c.key, found)
         await citations.drop_by(connection, customer_key, found)
         await note_changes(connection, found)

@@ -14,6 +14,7 @@ from memory import (
     ItemKind,
     Summary,
     Ticket,
+    View,
 )
 from tests.support.scan import files_holding, tables_holding
 from tests.support.tickets import DM, EXPORT, IN_DM, SSO, SSO_FIX, Desk, Model, fact, naming
@@ -158,11 +159,18 @@ async def test_a_page_is_not_saved_if_a_ticket_was_edited_while_the_model_wrote(
     assert await notes_of(acme.memory) == []
 
 
-async def test_an_answer_that_was_given_an_earlier_note_is_still_blanked(manager, acme, history):
+@pytest.mark.parametrize("how", ["rewritten", "edited"])
+async def test_an_answer_that_was_given_an_earlier_note_is_still_blanked(
+    manager, acme, history, how
+):
     await acme.memory.consolidate(Writer(note("Zebrahost is their server.", 2, kind="background")))
     [old] = (await acme.memory.account()).notes
     await acme.solve("T4", ("dana", "Which server?"), ("bot", "It is Zebrahost.", [old.key]))
-    await acme.memory.consolidate(Writer(note("It recurs.", 1, 2)))
+    if how == "rewritten":
+        await acme.memory.consolidate(Writer(note("It recurs.", 1, 2)))
+    else:
+        first, _ = (await acme.memory.tickets.get("T2")).messages
+        await acme.memory.tickets.edit("T2", first.id, f"{SSO} today")
     await manager.erase("acme", item="T1", requested_by="eve")
     assert await tables_holding(manager.database, "zebrahost") == []
 
@@ -190,6 +198,40 @@ async def test_the_model_reads_only_what_the_notes_readers_may(manager, acme, hi
         await notes_of(manager.for_customer("U1", e)) for e in (IN_DM, STAFF_VIEW, CUSTOMER_VIEW)
     ]
     assert list(map(len, seen)) == [1, 0, 0]
+
+
+async def test_a_private_rooms_notes_hold_nothing_from_outside_it(manager, acme):
+    """While another company is in a room, its readers may not see even the public tickets."""
+    await acme.solve("T1", ("dana", f"{SSO} on mark_public"))
+    await acme.memory.facts.state("region", "mark_fact", public=True)
+    for id in ("T2", "T3"):
+        await acme.solve(id, ("dana", SSO), audience=DM)
+    await acme.memory.consolidate(writer := Writer(note(RECURS, 1, 2)))
+    strangers = manager.for_customer("acme", View(frozenset(), DM.room))
+    assert "mark_" not in writer.asked[0] and await notes_of(strangers) == [(RECURS, ("T3", "T2"))]
+
+
+async def test_internal_tickets_neither_rename_nor_end_what_the_customer_sees(manager, acme):
+    internal = Audience(Circle.MEMBERS, "C1")
+    await acme.solve("T1", ("dana", "We use Nexus"), model=Model(facts=[fact(1, "os", "Nexus")]))
+    model = Model(facts=[fact(1, "mark internal", "Pixel")])
+    await acme.solve("T2", ("dana", "They use Pixel"), model=model, audience=internal)
+    await acme.solve("T3", ("dana", "They gave up Nexus"), audience=internal)
+    lapse = {"quote": "They gave up Nexus", "ticket": 3, "fact": 2}
+    assert await acme.memory.consolidate(
+        Writer(same_keys=[["mark internal", "os"]], lapsed=[lapse])
+    )
+    theirs = await manager.for_customer("acme", CUSTOMER_VIEW).facts.current()
+    assert [(each.key, each.value) for each in theirs] == [("os", "Nexus")]
+
+
+async def test_a_note_goes_with_the_last_ticket_that_has_a_word_of_it(manager, acme):
+    await acme.solve("T1", ("dana", SSO))
+    for id in ("T2", "T3", "T4"):
+        await acme.solve(id, ("dev", f"{EXPORT} on Zebrahost"))
+    await acme.memory.consolidate(Writer(note("Zebrahost is their server.", 1, kind="background")))
+    await manager.erase("acme", person="dev", requested_by="eve")
+    assert await tables_holding(manager.database, "zebrahost") == []
 
 
 async def test_keys_that_mean_one_thing_become_one_history_and_a_value_lapses(manager, acme):
