@@ -16,6 +16,7 @@ from bot.store.tables import milestones
 from memory import (
     CUSTOMER_VIEW,
     STAFF_VIEW,
+    Circle,
     Customer,
     Extractor,
     InvalidInputError,
@@ -45,6 +46,7 @@ _UNSOURCED = (
     select(*CUSTOMER_COLUMNS, tickets.c.id.label("ticket_id"))
     .join_from(tickets, customers)
     .where(tickets.c.significant, tickets.c.staff_access == StaffAccess.READABLE)
+    .where(tickets.c.circle != Circle.ROOM)  # staff may read it, but an article is for everyone
     .where(_HAD_A_TURN.where(milestones.c.detail == Grounding.NONE))
     .where(~_HAD_A_TURN.where(milestones.c.detail.in_([Grounding.STRONG, Grounding.SOURCED])))
     .order_by(tickets.c.created_at.desc())

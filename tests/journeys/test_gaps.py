@@ -21,7 +21,10 @@ async def gap(world, monkeypatch):
     await world.say(world.sam, await world.say(world.dana, world.acme, QUESTION), ANSWER)
     await world.say(world.gus, world.globex, "Where can I switch the currency on our invoices?")
     await world.say(world.gus, world.globex, "Do you have a dark mode for the dashboard?")
-    await world.say(world.dana, await private_channel(world), "Can the merger invoice be split?")
+    private = await private_channel(world)
+    await world.say(world.dana, private, "Can the merger invoice be split?")
+    handed_off = await world.say(world.dana, private, "Is a merger a reason for a new contract?")
+    await world.say(world.dana, handed_off, "Please get me a human")
     return (await gaps())[0]
 
 
