@@ -7,22 +7,38 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, String, cast, exists, or_, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.agent.turn import Turn
 from bot.conversation import hooks
 from bot.conversation.cases import Case, Cases
 from bot.conversation.thread import AnswerStage
 from bot.conversation.ticket_cards import PRIVATE_TICKET
 from bot.conversation.updates import UpdatePoster, is_reachable
+from bot.jobs.job import TicketJob
+from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
+from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Block, Content, actions, bullets, button, excerpt, section
 from bot.slack.markup import link
 from bot.slack.memory_views import keeping_words
+from bot.store.markers import first_time
 from bot.store.tables import answers
-from memory import Customer, InvalidInputError, ItemKind, MemoryManager, NotFoundError, StaffAccess
-from memory.sql import citations, messages
+from memory import (
+    Customer,
+    Fact,
+    InvalidInputError,
+    ItemKind,
+    MemoryManager,
+    NotFoundError,
+    Role,
+    StaffAccess,
+)
+from memory.sql import citations, messages, tickets
 from memory.text import MASK, counted
 
+CARD = "corrected"  # its subject is the old fact's id, and its detail a `Corrected`
 LOOKS_BACK = timedelta(days=30)
 LONGEST_TEXT = 1400  # it travels in a button's value, which holds 2,000 characters
 
@@ -36,6 +52,10 @@ class Corrected(BaseModel):
     at: datetime
 
 
+class OfferCorrection(TicketJob):
+    kind = "OfferCorrection"
+
+
 @dataclass(frozen=True, slots=True)
 class Mending:
     """Each button's value starts with a `Corrected`, on one line."""
@@ -43,18 +63,51 @@ class Mending:
     memory: MemoryManager
     cases: Cases
     updates: UpdatePoster
+    queue: Queue
+    cards: Cards
 
     @hooks.corrected
     async def offer(self, kind: ItemKind, keys: Sequence[str], owner: Customer | None) -> Content:
         customer_key = owner.key if owner else None
         what = Corrected(kind=kind, keys=keys, customer_key=customer_key, at=self.memory.clock())
-        if not (keys and (cases := await self._misled(what))):
-            return Content("")
-        blocks = _listed("Answers relied on it in the last 30 days", cases)
-        if any(map(is_reachable, cases)):
-            write = button("Send a correction", "write_correction", what.model_dump_json())
-            blocks.append(actions(write))
-        return Content("Some answers relied on it.", blocks)
+        return _offer(what, await self._misled(what)) if keys else Content("")
+
+    @hooks.turn_saved
+    async def after_turn(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
+        if turn.misled:
+            await self.queue.put(conn, OfferCorrection(ticket_key=case.key))
+
+    @feature.job(OfferCorrection)
+    async def offer_later(self, job: OfferCorrection, lease: Lease) -> None:
+        await self.offer_for_thread(job.ticket_key)
+
+    @hooks.learned
+    async def offer_for_thread(self, ticket_key: str) -> None:
+        """A fact that staff corrected in a thread gets a card, as there is no click to answer."""
+        if (case := await self.cases.find(ticket_key)) is None:
+            return
+        now, history = self.memory.clock(), await case.for_staff.facts.history()
+        for old in _corrected_in(case.thread.ticket_id, history):
+            what = Corrected(
+                kind=ItemKind.FACT, keys=[old.id], customer_key=case.customer.key, at=now
+            )
+            if await self._misled(what):
+                async with self.memory.database.write() as conn:
+                    if await first_time(conn, f"{CARD}:{ticket_key}:{old.id}", now):
+                        card = Card(CARD, old.id, ticket_key, what.model_dump_json())
+                        await self.cards.add(conn, card)
+
+    @feature.card(CARD)
+    async def card(self, card: Card) -> Content | None:
+        case = await self.cases.find(card.ticket_key or "")
+        if not (case and (value := await case.for_staff.facts.value(card.subject))):
+            return None
+        what = Corrected.model_validate_json(card.detail)
+        cases = await self._misled(what)
+        lead = f"Staff corrected a fact in {_line(case)}. It was: {excerpt(value, 300)}"
+        return (Content.of(lead) + _offer(what, cases)).showing(
+            card.subject, case.key, *(each.key for each in cases)
+        )
 
     @feature.button("write_correction", staff=True)
     async def write(self, caller: Caller, value: str) -> None:
@@ -81,6 +134,7 @@ class Mending:
     async def post(self, caller: Caller, value: str) -> None:
         what, _, text = value.partition("\n")
         cases, id = await self._recipients(what), hashlib.sha256(what.encode()).hexdigest()[:24]
+        await self._check(text, cases)  # another customer's draft may have been sent since
         async with caller.lease.finishing() as conn:
             is_new = await self.updates.queue_once(conn, id, text, cases)
         if not is_new:
@@ -119,17 +173,36 @@ class Mending:
         return [case for key in dict.fromkeys(keys) if (case := await self.cases.find(key))]
 
 
+def _corrected_in(ticket_id: str, history: Sequence[Fact]) -> list[Fact]:
+    """The facts that ended when staff stated another value in this ticket."""
+    stated = (each for each in history if each.source == ticket_id and each.role is Role.AGENT)
+    changes = {(each.key, each.valid_from) for each in stated}
+    return [each for each in history if (each.key, each.valid_to) in changes]
+
+
+def _offer(what: Corrected, cases: Sequence[Case]) -> Content:
+    if not cases:
+        return Content("")
+    blocks = _listed("Answers relied on it in the last 30 days", cases)
+    if any(map(is_reachable, cases)):
+        write = button("Send a correction", "write_correction", what.model_dump_json())
+        blocks.append(actions(write))
+    return Content("Some answers relied on it.", blocks)
+
+
 def _relied(what: Corrected, keys: set[str]) -> ColumnElement[bool]:
     """A condition on `answers`.
 
     Every answer is given some docs and tickets, so those count only if they were linked under it.
     """
-    if what.kind in (ItemKind.TICKET, ItemKind.DOC):
-        return or_(*(cast(answers.c.shown, String).contains(key) for key in keys))
+    linked = or_(*(cast(answers.c.shown, String).contains(key) for key in keys))
+    if what.kind is ItemKind.DOC:
+        return linked
     cited = exists().where(citations.c.citer == answers.c.message_key, citations.c.source.in_(keys))
+    cited = cited.where(~exists().where(tickets.c.key == citations.c.source))
     if what.customer_key:  # two customers' imported facts can have one id
         cited = cited.where(citations.c.customer_key == what.customer_key)
-    return cited
+    return linked | cited
 
 
 def _listed(title: str, cases: Sequence[Case]) -> list[Block]:

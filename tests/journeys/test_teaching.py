@@ -6,7 +6,7 @@ import pytest
 
 from memory import Procedure, ProcedureStatus, Section
 from tests.journeys.test_workspace import home_of
-from tests.support.claude import structured
+from tests.support.claude import call, structured
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 EXPORT, EXPORT_FIX = "CSV exports time out for big reports", "Split the export by month."
@@ -180,3 +180,37 @@ async def test_a_retired_procedure_lists_the_answers_that_were_given_it(world):
     await world.wait(minutes=1)
     [offer] = await world.click(world.sam, world.cards[0], "Retire")
     assert "globex" in offer.visible_text and "Send a correction" in offer.labels
+
+
+@pytest.mark.parametrize("noticed_by", ["turn", "summary"])
+async def test_a_fact_that_staff_correct_in_a_thread_brings_one_card(world, noticed_by):
+    await world.memory.for_customer("acme").facts.state("region", "Frankfurt", public=True)
+    misled = await world.say(world.dana, world.acme, "Which region are we in?")
+    root = await world.say(world.dev, world.acme, EXPORT)
+    said = await world.say(world.sam, root, "Your region is Dublin")
+    stated = {"key": "region", "value": "Dublin"}
+    if noticed_by == "turn":
+        world.claude.answers.add(call("remember_fact", message_id=said.ts, **stated))
+        await world.say(world.dev, root, f"{world.at_bot} does that matter?")
+        assert any("Send a correction" in each.labels for each in world.cards)
+    world.claude.extractions.add(structured(summary=EXPORT, facts=[stated]))
+    await world.check(world.dev, root)
+    [card] = [each for each in world.cards if "Send a correction" in each.labels]
+
+    preview = await send_correction(world, card, "You are in Dublin.")
+    await world.click(world.sam, preview, "Post to 2 threads")
+    assert "You are in Dublin." in world.replies(misled)[-1]
+    old, _ = await world.memory.for_customer("acme").facts.history()
+    await world.memory.erase("acme", item=old.id, requested_by="test")
+    await world.wait(minutes=1)
+    assert "Frankfurt" not in card.visible_text
+
+
+async def test_a_correction_is_checked_again_if_it_now_reaches_another_customer(world, misled):
+    await world.link(world.globex, "globex", "draft")
+    other = await world.say(world.gus, world.globex, SSO)
+    draft = world.cards[-1]
+    preview = await send_correction(world, await correct_guide(world, misled), "Sorry, Dana.")
+    await world.click(world.sam, draft, "Send")
+    await world.click(world.sam, preview, "Post to 1 thread")
+    assert len(world.replies(other)) == 1 and "Dana" not in world.replies(other)[0]
