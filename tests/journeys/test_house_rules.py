@@ -1,5 +1,7 @@
 import pytest
 
+from bot.row_copy import TABLES
+from bot.store import links
 from tests.journeys.test_restore import undone
 from tests.journeys.test_teaching import GUIDE, RIGHT, private_channel, submit
 from tests.support.claude import say, structured
@@ -76,6 +78,21 @@ async def test_an_unapproved_rule_is_erased_with_a_ticket_behind_it(world, is_de
     assert not await tables_holding(world.memory.database, RULE)
     await world.wait(minutes=1)
     assert RULE not in card.visible_text and "quokka" not in card.visible_text
+
+
+async def test_a_join_keeps_an_unapproved_rule_tied_to_its_edits(world):
+    await edit_drafts(world, proposal())
+    card, memory = world.cards[-1], world.memory
+    twin = await memory.add_customer("acme-inc")
+    await links.join(memory, await memory.customer("acme"), twin, TABLES)
+    await world.wait(minutes=1)
+    for shown in (card, await listing(world)):
+        assert RULE in shown.visible_text and shown.visible_text.count("quokka") == 3
+    await memory.erase(
+        "acme-inc", item=(await world.tickets("acme-inc"))[1].id, requested_by="test"
+    )
+    await world.wait(minutes=1)
+    assert not await tables_holding(memory.database, RULE) and RULE not in card.visible_text
 
 
 async def test_deleting_the_question_takes_the_kept_draft_and_its_rule(world):

@@ -425,3 +425,14 @@ async def test_undoing_an_old_keep_gives_back_a_models_fix_and_no_guess(upgrade)
         own = () if ticket.is_unread else ticket.fix
         assert ticket.review.replaced == ticket.fix != ()
         assert (await tickets.undo_review(ticket.id)).fix == own
+
+
+def test_an_insight_opens_as_a_note_and_goes_with_one_of_its_tickets(store):
+    def notes():
+        return reported("account", "--customer", "initech")["notes"]
+
+    [note] = notes()
+    assert note["id"] == "I-542d784a66" and len(note["sources"]) == 4
+    assert note["text"] == "4 tickets look alike: How do I add a seat?"
+    casekeep("forget", "--customer", "initech", "--item", note["sources"][0], "--yes")
+    assert notes() == []

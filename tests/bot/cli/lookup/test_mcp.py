@@ -45,6 +45,7 @@ async def test_an_assistant_reads_what_the_customers_channel_would():
             assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
                 "recall": True,
                 "read_ticket": True,
+                "account": True,
             }
             found, first, last = await asyncio.gather(
                 call("recall", query=SSO, customer="globex"),
@@ -53,7 +54,8 @@ async def test_an_assistant_reads_what_the_customers_channel_would():
             )
             assert "T-1" in found and "Upload the metadata." in first
             assert "next offset" in first and last.endswith("the last line")
-            assert not any(word in found + first + last for word in ("churn", "DM-1", "G-1"))
+            assert "1 ticket" in (page := await call("account"))
+            assert not any(word in found + first + last + page for word in ("churn", "DM-1", "G-1"))
             assert await call("read_ticket", ticket_id="DM-1") is None
             assert await call("read_ticket", ticket_id="G-1") is None
             assert "T-1" not in await call("recall", query=SSO, as_of="2024-01-01")
