@@ -26,7 +26,9 @@ _NOT_ITS_SUCCESSOR = (
     "AND name NOT IN (SELECT name FROM backup.switches)",
 )
 
-# What came from Slack, a helpdesk or a site stays, since it would only be fetched again.
+# What came from Slack, a helpdesk or a site stays, since it would only be fetched again. So do a
+# doc that has only moved, a general copy, and a doc or runbook that staff have withheld or mended,
+# which the next import would otherwise give to customers as it was.
 _UNDO_IMPORTS = """
 CREATE TEMP TABLE imported AS SELECT key FROM main.tickets
     WHERE origin NOT IN (SELECT origin FROM backup.tickets)
@@ -43,11 +45,13 @@ DELETE FROM main.customers WHERE key NOT IN (SELECT customer_key FROM main.ticke
     AND id NOT IN (SELECT account FROM main.channels WHERE account IS NOT NULL)
     AND key NOT IN (SELECT customer_key FROM main.customer_names
                     WHERE id IN (SELECT id FROM backup.customer_names));
-DELETE FROM main.sections WHERE (origin, document) NOT IN
-    (SELECT origin, document FROM backup.sections)
-    AND origin NOT LIKE 'http%://%';
-DELETE FROM main.procedures WHERE customer_key IS NULL AND copy_of IS NULL
-    AND key NOT IN (SELECT key FROM backup.procedures);
+DELETE FROM main.sections WHERE (origin, document) IN (
+    SELECT origin, document FROM main.sections WHERE origin NOT LIKE 'http%://%'
+    GROUP BY origin, document HAVING NOT max(staff_only OR correction IS NOT NULL)
+        AND NOT min(text IN (SELECT text FROM backup.sections))
+    EXCEPT SELECT origin, document FROM backup.sections);
+DELETE FROM main.procedures WHERE customer_key IS NULL AND id NOT GLOB 'G-*'
+    AND status != 'retired' AND NOT reworded AND key NOT IN (SELECT key FROM backup.procedures);
 """
 
 # A customer may have been joined to another, and a helpdesk may have deleted its ticket.

@@ -11,7 +11,8 @@ from bot.operations.restore import restore_backup
 from bot.row_copy import TABLES
 from bot.store.channels import Channels
 from bot.store.database import open_store
-from memory import IssueKind, IssueState, Section
+from memory import IssueKind, IssueState, Procedure, Section
+from tests.journeys.test_workspace import home_of
 from tests.support.scan import files_holding, tables_holding
 from tests.support.world import SSO
 
@@ -83,6 +84,20 @@ async def test_what_was_withdrawn_since_the_backup_stays_withdrawn(world, tmp_pa
         assert not await tables_holding(world.memory.database, word)
         assert not files_holding(world.harness.settings.casekeep_data_dir, word)
     assert len(world.slack.posts) == posts
+
+
+async def test_what_staff_taught_or_retired_stays_and_an_imported_runbook_goes(world, tmp_path):
+    await world.solve(world.dana, world.acme, "CSV exports time out", "Split the export by month.")
+    async with undone(world, tmp_path):
+        home = await home_of(world, world.sam)
+        await world.click(world.sam, home, "Use for all customers")
+        await world.click(world.sam, home, "Approve")
+        [taught] = await world.memory.playbook.list()
+        runbooks = [Procedure(id, f"Clear the {id}", ("Press Clear.",)) for id in ("cache", "log")]
+        await world.memory.playbook.add(runbooks)
+        await world.memory.playbook.retire("log")
+    kept = {each.id: each.status for each in await world.memory.playbook.list()}
+    assert kept == {taught.id: "approved", "log": "retired"}
 
 
 async def test_without_the_old_store_the_bot_starts_paused_and_says_why(world, tmp_path):

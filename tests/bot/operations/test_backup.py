@@ -103,6 +103,27 @@ def test_a_restore_brings_back_what_expired_and_undoes_an_import_of_docs(
     assert after.splitlines()[1:] == before.splitlines()[1:]
 
 
+def test_a_restore_keeps_docs_that_were_moved_or_made_staff_only(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    (old / "internal").mkdir(parents=True)
+    (old / "seats.md").write_text("# Seats\n\nPress Add.")
+    (old / "internal" / "margins.md").write_text("# Margins\n\nThey are thin.")
+    casekeep("docs", "add", old)
+    casekeep("backup", tmp_path / "backup.db")
+    casekeep("docs", "remove", old)
+    old.rename(new)
+    (new / "internal" / "margins.md").write_text("# Margins\n\nThey are thinner.")
+    casekeep("docs", "add", new / "internal", "--staff-only")
+    casekeep("docs", "add", new)
+    before = reported("docs", "list")
+
+    assert reported("restore", tmp_path / "backup.db", "--yes")["paused_because"] is None
+    assert reported("docs", "list") == before
+    casekeep("docs", "add", new)
+    audiences = {each["name"]: each["staff_only"] for each in reported("docs", "list")}
+    assert audiences == {"margins.md": True, "seats.md": False}
+
+
 @pytest.mark.parametrize("flags", [(), ("--resume",)], ids=["restored", "moved"])
 def test_a_store_that_is_older_than_the_backup_has_no_say(backup, tmp_path, monkeypatch, flags):
     (tmp_path / "newer.md").write_text("# Newer\n\nPress Renew.")
