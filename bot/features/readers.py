@@ -1,22 +1,35 @@
 """Tells staff when outsiders can read a channel, and has them confirm a new organization."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
+from sqlalchemy import select
+
+from bot.jobs.job import Routine
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.runtime.staff import Notify, Staff
+from bot.slack.api import SlackError
 from bot.slack.blocks import Content, actions, button, excerpt
 from bot.slack.events import ReadersChanged
 from bot.slack.rooms import Rooms
 from bot.store.channels import Channel, Channels, change_channel
 from bot.store.markers import first_time
+from bot.store.tables import cards
 from memory import InvalidInputError
 from memory.text import counted
 
 CARD = "strangers"  # its subject is the channel's key
+
+
+class CheckStaffChannel(Routine):
+    kind = "CheckStaffChannel"
+    every = timedelta(minutes=1)
+    runs_at_start = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +39,15 @@ class Readers:
     channels: Channels
     rooms: Rooms
     staff: Staff
+
+    @feature.job(CheckStaffChannel)
+    async def check_staff_channel(self, job: CheckStaffChannel, lease: Lease) -> None:
+        """Its cards stay on show, so an arrival that no event told of must not wait for a post."""
+        async with self.queue.database.read() as conn:
+            has_cards = await conn.scalar(select(cards.c.key).limit(1))
+        if has_cards and self.staff.channel_id:
+            with suppress(SlackError):  # the next run asks again
+                await self.rooms.for_staff(self.staff.channel_id)
 
     @feature.job(ReadersChanged)
     async def tell_staff(self, job: ReadersChanged, lease: Lease) -> None:

@@ -92,6 +92,17 @@ async def test_a_staff_channel_with_a_guest_shows_no_cards(world):
     assert "Zorblat" in card.visible_text and told(world, "Invoices are doubled")
 
 
+@pytest.mark.parametrize("was_down", [True, False])
+async def test_cards_are_hidden_from_a_guest_whom_no_event_announced(world, was_down):
+    await world.say(world.dana, world.acme, "Zorblat is down, get me a human")
+    [card] = world.cards
+    world.slack.join(world.slack.add_user("Gwen", "guest"), world.staff)
+    if was_down:
+        await world.start()
+    await world.wait(minutes=0 if was_down else 11)
+    assert "Zorblat" not in card.visible_text
+
+
 @pytest.mark.parametrize("is_announced", [True, False])
 async def test_a_second_company_gets_no_memory_until_staff_confirm(world, is_announced):
     await world.solve(world.dana, world.acme)
