@@ -14,7 +14,8 @@ from bot.reports.weekly import last_monday, load_review
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.slack.blocks import Content, bullets, context, excerpt
-from bot.store.markers import first_time
+from bot.slack.ids import to_ts
+from bot.store.markers import RESTORED_AT, first_time
 from bot.store.tables import milestones
 from memory import MemoryManager
 
@@ -43,6 +44,8 @@ class WeeklyPost:
             return
         saw_whole_week = select(exists().where(milestones.c.at < monday - WEEK))
         async with lease.holding() as conn:
+            if to_ts(monday + _MORNING) <= (await conn.scalar(select(RESTORED_AT)) or ""):
+                return  # the store that was lost has probably posted it
             is_first_run = await first_time(conn, f"weekly:{monday:%F}", now)
             if is_first_run and await conn.scalar(saw_whole_week):
                 await self.cards.add(conn, Card(CARD, now.isoformat()))

@@ -11,6 +11,7 @@ from bot.reports.page import render
 from bot.reports.report import load_report
 from bot.reports.weekly import load_review
 from memory import IssueKind
+from tests.journeys.test_restore import either_store, undone
 
 HUMAN = "Can I talk to a human?"
 TOKYO = ZoneInfo("Asia/Tokyo")
@@ -104,6 +105,15 @@ async def test_it_comes_late_if_the_bot_was_down(world, tuesday):
     await world.settle()
     [post] = posts(world)
     assert "Breaches (1)" in post.visible_text
+
+
+@either_store
+async def test_a_restore_does_not_post_it_again(world, tuesday, tmp_path, is_lost):
+    await breach(world, world.dana, world.acme)
+    async with undone(world, tmp_path, is_lost=is_lost):
+        await go_to(world, 0, 10)
+    await world.wait(minutes=11)
+    assert len(posts(world)) == 1
 
 
 async def test_it_names_no_person_and_quotes_no_private_room(world, tuesday):
