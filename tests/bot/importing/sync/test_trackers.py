@@ -217,3 +217,14 @@ async def test_through_atlassians_gateway_only_its_own_site_is_followed(jira, me
     jira.site = "https://acme.example"
     issues = await follow(memory, in_jira(jira, 1), "https://globex.example/browse/HELP-1")
     assert await states(memory, issues) == [OPEN, None]
+
+
+async def test_a_jira_link_without_the_sites_address_names_the_setting_and_asks_nobody(
+    jira, site, memory, monkeypatch
+):
+    monkeypatch.delenv("CASEKEEP_JIRA_URL")  # the token stays set
+    monkeypatch.setenv("https_proxy", site.url)
+    (issue,) = await follow(memory, "https://acme.atlassian.net/browse/HELP-1")
+    (report,) = await poll(memory)
+    assert report.error.startswith("CASEKEEP_JIRA_URL is not set") and "\n" not in report.error
+    assert site.requests == jira.requests == [] and await memory.issues.list() == [issue]
