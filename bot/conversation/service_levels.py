@@ -17,6 +17,7 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -56,7 +57,8 @@ def _read_hours(text: object) -> Hours:
     tidy = re.sub(r" ?([,-]) ?", r"\1", " ".join(str(text).lower().replace("\u2013", "-").split()))
     found = _HOURS.fullmatch(tidy)
     spans = [each.split("-") for each in found[1].split(",")] if found else []
-    if not found or any(day[:3] not in _DAYS for span in spans for day in span):
+    are_days = all(len(span) <= 2 and day[:3] in _DAYS for span in spans for day in span)
+    if not (found and are_days):
         raise ValueError('write it as "Mon-Fri 09:00-18:00"')
     weekdays: set[int] = set()
     for span in spans:
@@ -89,7 +91,7 @@ class Plan(BaseModel):
     around_the_clock: bool = False
 
     def target(self, is_urgent: bool) -> timedelta:
-        return (is_urgent and self.urgent) or self.normal
+        return min(self.urgent, self.normal) if is_urgent and self.urgent else self.normal
 
 
 class ServiceLevels(BaseModel):
@@ -120,12 +122,19 @@ class ServiceLevels(BaseModel):
 
     @field_validator("plans")
     @classmethod
-    def _fold_names(cls, plans: dict[str, Plan]) -> dict[str, Plan]:
-        return {name.casefold(): plan for name, plan in plans.items()}
+    def _fill_from_default(cls, plans: dict[str, Plan]) -> dict[str, Plan]:
+        plans = {name.casefold(): plan for name, plan in plans.items()}
+        default = plans.get("default", Plan())
+        return {
+            name: default.model_copy(update=plan.model_dump(exclude_unset=True))
+            for name, plan in plans.items()
+        }
 
     @field_validator("holidays")
     @classmethod
-    def _is_known(cls, region: str) -> str:
+    def _is_known(cls, region: str, given: ValidationInfo) -> str:
+        if given.data.get("hours") is None:
+            raise ValueError('they need working hours, such as hours = "Mon-Fri 09:00-18:00"')
         try:
             _holidays_of(region)
         except NotImplementedError:
@@ -151,15 +160,19 @@ class ServiceLevels(BaseModel):
                 return start + span
             span -= end - start
 
-    def is_working_time(self, now: datetime, plan: Plan | None = None) -> bool:
-        return self.after(now, timedelta(), plan or Plan()) == now
+    def is_working_time(self, now: datetime, plan: Plan) -> bool:
+        return self.after(now, timedelta(), plan) == now
 
-    def is_daytime(self, now: datetime, zone: ZoneInfo | None) -> bool:
+    def is_daytime(self, now: datetime, zone: ZoneInfo | None, plan: Plan | None = None) -> bool:
         """For someone who keeps our hours in their own zone. True if that is unknown."""
         if zone is None:
             return True
-        days_off = self._days_off if zone == self.timezone else ()
-        start, _ = next((self.hours or _WAKING_HOURS).shifts(now, zone, days_off))
+        hours, days_off = self.hours, self._days_off if zone == self.timezone else ()
+        if hours is None:
+            hours = _WAKING_HOURS
+        elif plan and plan.around_the_clock:
+            hours, days_off = hours._replace(weekdays=_WAKING_HOURS.weekdays), ()
+        start, _ = next(hours.shifts(now, zone, days_off))
         return start <= now
 
     @cached_property

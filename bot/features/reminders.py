@@ -120,19 +120,23 @@ class Reminders:
         for thread in waiting:
             may_come_early = thread.reminders and not thread.snoozed_until
             if (may_come_early or _is_due(thread, now)) and await self._is_time(thread, plans, now):
-                # With nobody to escalate to, the team hears when the owner has not acted.
-                calls_team = (
-                    thread.breached and thread.reminders > 0 and not self.levels.escalate_to
-                )
-                posts[thread.owner, calls_team and bool(thread.owner)].append(thread)
-        for (owner, calls_team), group in posts.items():
+                posts[thread.owner, self._calls_others(thread)].append(thread)
+        for (owner, calls_others), group in posts.items():
             if any(_is_due(each, now) for each in group):
                 call = await self.people.responsible(owner)
-                call += await self.people.on_call() if calls_team else []
+                if calls_others:
+                    above = self.levels.escalate_to
+                    call += [above] if above else await self.people.on_call()
                 mentions = " ".join(map(mention, dict.fromkeys(call)))
                 async with lease.holding() as conn:
                     if group := await self._apply_if_unchanged(conn, group, Reminded(now)):
-                        await self._post(conn, mentions, group, None if calls_team else owner)
+                        await self._post(conn, mentions, group, None if calls_others else owner)
+
+    def _calls_others(self, thread: Thread) -> bool:
+        """Whether its reminder goes beyond those who are responsible for it."""
+        if self.levels.escalate_to:  # who is told of a breach at once, unless it is snoozed
+            return thread.breached and thread.snoozed_until is not None
+        return thread.breached and thread.reminders > 0 and thread.owner is not None
 
     async def _is_time(self, thread: Thread, plans: Mapping[str, Plan], now: datetime) -> bool:
         """What is not urgent waits for half its target to pass, and for someone's day."""
@@ -140,11 +144,11 @@ class Reminders:
             return True
         if not (thread.snoozed_until or self._has_used(thread, plans, now, share=0.5)):
             return False
-        is_unnoticed = not (thread.owner or thread.reminders)
-        if is_unnoticed and self.levels.is_working_time(now, plans[thread.customer_key]):
+        plan, is_unnoticed = plans[thread.customer_key], not (thread.owner or thread.reminders)
+        if is_unnoticed and self.levels.is_working_time(now, plan):
             return True
         zones = await self.people.zones_of_responsible(thread.owner)
-        return any(self.levels.is_daytime(now, zone) for zone in zones)
+        return any(self.levels.is_daytime(now, zone, plan) for zone in zones)
 
     def _has_used(
         self, thread: Thread, plans: Mapping[str, Plan], now: datetime, share: float

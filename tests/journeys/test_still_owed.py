@@ -174,3 +174,25 @@ async def test_a_hand_over_lists_what_is_owed_and_take_all_moves_it(world):
     assert [each.owner for each in await promises.list()] == [world.ada.id]
     assert "Mine* (1)" in (await home(world, world.ada)).visible_text
     assert "taken over" in world.replies(world.slack.dm(world.sam))[-1]
+
+
+async def test_a_breach_during_a_snooze_escalates_when_the_snooze_ends(world, with_levels):
+    await go_to(world, 1, 9)
+    await world.say(world.gus, world.globex, HUMAN)
+    await world.slack.choose(world.sam, world.cards[-1], "Snooze", "4 hours")
+    await world.settle()
+    escalations = []
+    for minutes in (180, 61, 61):
+        await world.wait(minutes=minutes)
+        escalations.append(sum(world.ada.id in each.pings for each in world.cards))
+    assert escalations == [0, 1, 1] and len(reminders(world)) == 2
+
+
+async def test_a_plan_that_runs_around_the_clock_reminds_its_owner_at_weekends(world, with_levels):
+    kai = world.slack.add_user("Kai", timezone="Europe/Berlin")
+    await world.start(casekeep_staff=(kai.id,))
+    await go_to(world, 5, 10)
+    await world.say(world.gus, world.globex, HUMAN)
+    await world.click(kai, world.cards[-1], "Take")
+    await world.wait(minutes=61)
+    assert [kai.id in each.pings for each in reminders(world)] == [True]

@@ -71,7 +71,10 @@ def test_a_file_from_windows_reads_the_same(load, encoding):
         ('timezone = "Berlin"', "timezone"),
         ('hours = "9 to 5"', "Mon-Fri 09:00-18:00"),
         ('hours = "Mon 09:00-25:00"', "24:00"),
-        ('holidays = "Narnia"', "DE-BY"),
+        ('hours = "Mon-Wed-Fri 09:00-18:00"', "Mon-Fri 09:00-18:00"),
+        ('timezone = "Europe"', "timezone"),
+        (f'{OFFICE}holidays = "Narnia"', "DE-BY"),
+        ('holidays = "DE"', "need working hours"),
         ('escalate_to = "@boss"', "escalate_to"),
         ('[plans.gold]\nnormal = "2d"', "plans.gold.normal"),
         ("[plans.gold]\nnormal = 2", "8h"),
@@ -82,3 +85,17 @@ def test_a_file_from_windows_reads_the_same(load, encoding):
 def test_a_wrong_file_is_refused_in_one_line_that_names_the_place(load, text, named):
     with pytest.raises(InvalidInputError, match=f"^CASEKEEP_SERVICE_LEVELS.*{named}"):
         load(text)
+
+
+def test_a_plan_takes_what_it_leaves_out_from_the_default(load):
+    plans = load(
+        """
+        [plans]
+        Default = {normal = "8h", urgent = "1h"}
+        gold = {normal = "2h"}
+        silver = {urgent = "45m"}
+        platinum = {normal = "20m"}
+        """
+    ).plans.values()
+    minutes = [[plan.target(urgent).seconds // 60 for urgent in (False, True)] for plan in plans]
+    assert minutes == [[480, 60], [120, 60], [480, 45], [20, 20]]
