@@ -30,6 +30,7 @@ class Quote:
     grounding: Grounding = Grounding.SOURCED
     needs_person: bool = False
     caveat: str = ""
+    has_title: bool = True  # to name under the reply; an issue's is for staff alone
 
     @property
     def body(self) -> str:
@@ -45,7 +46,8 @@ class Quote:
 def quotes(asked: str, recall: Recall, notices: Notices) -> Iterator[Quote]:
     """Best first. Never a weak match, or a one-off action of ours."""
     for issue in (each for each in recall.issues if each.strong):
-        yield Quote(issue.key, notices.quoting_issue, [issue.text], needs_person=True)
+        lead = notices.quoting_issue
+        yield Quote(issue.key, lead, [issue.text], needs_person=True, has_title=False)
     similar = [hit for hit in recall.tickets if hit.strong and hit.reusable]
     for hit in (each for each in similar if each.fix and each.outcome is TicketOutcome.SOLVED):
         is_same = _share_a_code(asked, hit.subject, hit.summary)
@@ -127,7 +129,10 @@ async def _answers_an_engineer(turn: Turn) -> bool:
 def _quote(turn: Turn, asked: str, already_said: Sequence[str], notices: Notices) -> Outcome:
     for quote in quotes(asked, turn.recall, notices):
         if not any(quote.body in earlier for earlier in already_said):
-            turn.show(quote.key, quote.grounding)
+            turn.saw([quote.key])
+            turn.ground(quote.grounding)
+            if quote.has_title:
+                turn.show(quote.key, quote.grounding)
             if (match := turn.recall.procedure) and match.procedure.steps == quote.lines:
                 turn.saw([match.procedure.key])  # so that the outcome counts toward it
             if not quote.needs_person:

@@ -238,6 +238,7 @@ async def test_without_a_model_the_wording_is_only_offered_and_staff_confirm_the
     issue, _ = await known_bug(world)
     root = await world.say(world.dana, world.acme, BUG)
     assert "may be something" in world.replies(root)[0] and BUG_WORDING in world.replies(root)[0]
+    assert "From:" not in world.replies(root)[0]
     assert (await world.memory.issues.get(issue.id)).tickets == 0
     await world.click(world.sam, card_with(world, "Take"), "Link")
     assert (await world.memory.issues.get(issue.id)).tickets == 1
@@ -295,3 +296,32 @@ async def test_a_linked_private_channels_report_counts_but_is_not_quoted(world):
     (card,) = world.cards
     assert "3 customers" in card.visible_text and REPORTS[1] in card.visible_text
     assert "a private ticket" in card.visible_text and "export to CSV" not in card.visible_text
+
+
+async def test_staff_see_and_can_stop_what_a_closed_issue_still_tells(world):
+    _, card = await known_bug(world, await world.say(world.dana, world.acme, BUG))
+    preview = await fill_in(world, card, "Update all", "We are on the invoice totals.\n- in euros")
+    assert "> We are on the invoice totals.\n> - in euros" in preview.visible_text
+    await world.click(world.sam, preview, "Post to 1 thread")
+    [confirmation] = await world.click(world.sam, card, "Resolve all")
+    assert "We are on" in confirmation.visible_text and BUG_WORDING not in confirmation.visible_text
+    await world.click(world.sam, confirmation, "Close the issue")
+
+    theirs = world.memory.for_customer("globex", CUSTOMER_VIEW)
+    assert "We are on" in card.visible_text and "We are on" in (await theirs.recall(BUG)).text
+    await world.click(world.sam, card, "Stop telling")
+    assert "We are on" not in card.visible_text + (await theirs.recall(BUG)).text
+
+
+async def test_a_title_and_a_link_that_staff_gave_are_kept(world):
+    page = "https://status.example/eu"
+    await world.command(world.sam, world.staff, f"/memory issue Slow search {page}")
+    outage = await world.memory.issues.add(IssueKind.OUTAGE, "EU database failover")
+    await world.wait(seconds=15)
+    await fill_in(world, card_with(world, "Declare incident"), "Declare incident", WORDING)
+    await world.say(world.sam, await world.say(world.dana, world.acme, BUG), f"See {TRACKER}")
+    offer = card_with(world, "Link to issue")
+    await fill_in(world, offer, "Link to issue", {"issue": f"{outage.id} {outage.title}"})
+    listed = [(each.title, each.url) for each in await world.memory.issues.list()]
+    assert listed == [("EU database failover", TRACKER), ("Slow search", page)]
+    assert "Linked to" in offer.visible_text

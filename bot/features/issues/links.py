@@ -109,6 +109,9 @@ class IssueLinks:
         fields, known = caller.click.fields, self.memory.issues
         await self.cases.for_caller(caller, ticket_key)
         if key := fields.get("issue"):
+            issue = await live_issue(self.memory, key)
+            if fields["url"] and not issue.url:
+                await known.change(issue, url=fields["url"])
             await self.confirm(caller, f"{key} {ticket_key}")
             return
         with keeping_words(fields["wording"]):

@@ -107,6 +107,11 @@ class IssueNews:
         await self.memory.issues.change(issue, state=IssueState.CLOSED, changed_by=caller.person.id)
         await caller.tell(f"Closed, with {counted(len(closing), 'ticket')}.", replace=True)
 
+    @feature.button("stop_telling", staff=True)
+    async def stop_telling(self, caller: Caller, key: str) -> None:
+        """A closed issue's last update may be "we are on it", which no longer holds."""
+        await self.memory.issues.change(await self.memory.issues.get(key), news="")
+
     @hooks.before_learning
     async def keep_out_of_fixes(self, case: Case) -> None:
         """What staff said during an outage was true then, and is no fix to offer later."""
@@ -137,11 +142,8 @@ class IssueNews:
 
     async def _sort_tickets(self, issue: Issue) -> tuple[list[IssueLink], list[IssueLink]]:
         """Of its unresolved tickets, those that can close with it, and those still owed more."""
-        links, closing, staying = (
-            await self._linked(issue.key),
-            list[IssueLink](),
-            list[IssueLink](),
-        )
+        closing, staying = list[IssueLink](), list[IssueLink]()
+        links = await self._linked(issue.key)
         promised = {(each.customer, each.ticket_id) for each in await self._promises(links)}
         for each in links:
             if (case := await self.cases.find(each.ticket_key)) and not case.thread.resolved:

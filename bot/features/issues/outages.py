@@ -16,6 +16,7 @@ from bot.conversation.threads import UNRESOLVED
 from bot.features.issues import grouping
 from bot.features.issues.grouping import FaultReport, Likeness
 from bot.features.issues.records import announce
+from bot.features.issues.views import UNNAMED
 from bot.jobs.job import JobError, Routine
 from bot.jobs.queue import Lease
 from bot.runtime import feature
@@ -185,7 +186,7 @@ class Outages:
         known = self.memory.issues
         async with lease.holding() as conn:
             new = await known.add(
-                IssueKind.OUTAGE, "Incident", state=IssueState.SUGGESTED, connection=conn
+                IssueKind.OUTAGE, UNNAMED, state=IssueState.SUGGESTED, connection=conn
             )
             sorting.examples[new.key] = texts
             alike = [

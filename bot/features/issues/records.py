@@ -97,9 +97,9 @@ class KnownIssues:
 
     @feature.command("memory issue", staff=True)
     async def start(self, caller: Caller, text: str) -> None:
-        """A tracker's link may be among the words."""
+        """Its link may be among the words."""
         text = plain(text, {})
-        url = next(iter(tracker_links(text)), None)
+        url = next(iter(tracker_links(text) or re.findall(r"https?://[^\s)]+", text)), None)
         title = re.sub(r"\(?https?://\S+", "", text).strip() or text
         async with caller.lease.finishing() as conn:
             issue = await self.memory.issues.add(IssueKind.BUG, title, url=url, connection=conn)
@@ -135,7 +135,7 @@ class KnownIssues:
             issue = await self.memory.issues.change(
                 issue,
                 state=IssueState.OPEN,
-                title=one_line(wording, 80),
+                title=one_line(wording, 80) if issue.title == views.UNNAMED else issue.title,
                 wording=wording,
                 changed_by=caller.person.id,
             )

@@ -1,6 +1,7 @@
 """An issue's card, its row in a list, its form and its previews. All are for staff."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from bot.conversation.ticket_cards import PRIVATE_TICKET
 from bot.slack.blocks import (
@@ -16,10 +17,11 @@ from bot.slack.blocks import (
     section,
     text_input,
 )
-from bot.slack.markup import link
+from bot.slack.markup import escape, link, shorten
 from memory import Issue, IssueKind, IssueLink, IssueState, LinkState, StaffAccess, TrackerState
 from memory.text import counted, day
 
+UNNAMED = "Incident"  # a suggested outage's title, until it is declared
 WORDING = "What any customer who reports it is told"
 _MOST_LINKED = 15
 _MOST_SUGGESTED = 8
@@ -83,7 +85,7 @@ def preview(
     closes = f", and close {counted(kept, 'promise')}" if kept else ""
     return Content.of(
         f"Nothing is posted yet. This will go, once, to each of {threads}{closes}:",
-        section(f"> {excerpt(text, 2900)}"),
+        section(_quoted(text)),
         *_listed("It goes to", [each for each in links if each.ticket_key in reachable]),
         *_listed(
             "Tell these yourself, since I cannot post there",
@@ -99,6 +101,7 @@ def closing(
     untold = "" if issue.news else " You have sent no update about it."
     return Content.of(
         f"Close {_name(issue)}? Nothing has changed yet.{untold}",
+        _notice(replace(issue, state=IssueState.CLOSED)),
         *_listed("These will be resolved", resolved),
         *_listed("These stay open, since a reply, a promise or another issue is owed", staying),
         actions(button("Close the issue", "close_issue", value, "primary")),
@@ -121,7 +124,9 @@ def _ending(issue: Issue) -> Content:
     by, count = issue.changed_by, counted(issue.tickets, "ticket")
     if issue.state is IssueState.CLOSED:
         text = f"{_name(issue)} was resolved{f' by {mention(by)}' if by else ''}. It had {count}."
-        return Content.of(text, actions(button("Update all", "update_all", issue.key)))
+        stop = button("Stop telling", "stop_telling", issue.key) if issue.public_text else None
+        update = button("Update all", "update_all", issue.key)
+        return Content.of(text, _notice(issue), actions(update, stop))
     if by is None:
         return Content.of("A possible incident was not declared, and has lapsed.")
     return Content.of(f"Not one incident, said {mention(by)}. Its {count} go on separately.")
@@ -146,8 +151,13 @@ def _line(linked: IssueLink) -> str:
 
 def _notice(issue: Issue) -> Block:
     if not issue.public_text:
-        return context("Customers are told nothing about it.")
-    return section(f"*A new report is told*\n> {excerpt(issue.public_text, 2900)}")
+        return context("A new report is told nothing about it.")
+    return section(f"*A new report is told*\n{_quoted(issue.public_text)}")
+
+
+def _quoted(text: str) -> str:
+    """With its line breaks, as a customer will read it."""
+    return shorten("\n".join(f"> {line}" for line in escape(text).splitlines()), 2900)
 
 
 def _buttons(issue: Issue) -> Block:
