@@ -37,6 +37,7 @@ from bot.jobs.queue import Lease, Queue
 from bot.runtime.cards import Cards
 from bot.runtime.feature import Registry
 from bot.runtime.requests import Caller
+from bot.slack.events import Click
 from bot.slack.ids import permalink
 from bot.store.channels import CHANNEL_COLUMNS, Channel, channel_of, key_of
 from bot.store.markers import IS_PAUSED
@@ -185,7 +186,12 @@ class Cases:
 
     async def for_caller(self, caller: Caller, ticket_key: str) -> Case:
         """The case behind a button. Outside its own channel, only staff may act on it."""
-        if (case := await self.find(ticket_key)) is None:
+        case, request = await self.find(ticket_key), caller.request
+        if case is None and isinstance(request, Click) and request.message_ts:
+            # Joining two customers gives a ticket a new key, and its posted buttons keep the old.
+            found = await self.locate(request.channel, request.message_ts)
+            case = found[0] if found else None
+        if case is None:
             raise NotFoundError(TICKET_GONE)
         if caller.channel.key != case.channel.key:
             caller.require_staff()

@@ -128,9 +128,9 @@ class Ratings:
         detail, now = "up" if rating == "up" else "down", self.queue.clock()
         async with case.finishing(caller.lease) as tx:
             conn = tx.connection
-            await threads.record_milestone(conn, ticket_key, Milestone.RATED, now, detail)
+            await threads.record_milestone(conn, case.key, Milestone.RATED, now, detail)
             answer = await _rated_answer(conn, case, caller.click.message_ts)
-            key = answer.message_key if answer else ticket_key
+            key = answer.message_key if answer else case.key
             if rating == "up":
                 await self._clear(conn, key)
             elif not await conn.scalar(select(exists().where(poor_ratings.c.key == key))):

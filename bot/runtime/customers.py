@@ -10,6 +10,7 @@ from bot.runtime.requests import Caller, NotAllowedError
 from bot.slack.message_text import plain
 from bot.slack.people import Person
 from bot.store.channels import Channel
+from bot.store.markers import is_paused
 from memory import (
     STAFF_VIEW,
     Customer,
@@ -88,7 +89,7 @@ class CustomerLookup:
         named, rest = await self.split_name(caller, text)
         customer_id = access_of(caller.person, caller.channel, named).customer_id
         try:
-            return self._subject(caller, await self.memory.customer(customer_id)), rest
+            return await self._subject(caller, await self.memory.customer(customer_id)), rest
         except NotFoundError:  # its message suggests other customers' names, so it is replaced
             is_own = customer_id == caller.person.id
             whom = f"you here. {KEPT_BY_ACCOUNTS}" if is_own else "that customer."
@@ -99,7 +100,7 @@ class CustomerLookup:
     async def subject_by_key(self, caller: Caller, key: str) -> Subject:
         if (customer := await self.memory.customer_by_key(key)) is None:
             raise NotFoundError("That memory has already been erased.")
-        return self._subject(caller, customer)
+        return await self._subject(caller, customer)
 
     async def split_name(self, caller: Caller, text: str) -> tuple[str | None, str]:
         if user := _USER.match(text):
@@ -112,7 +113,11 @@ class CustomerLookup:
                 return customer.id, " ".join(words[count:])
         return None, text
 
-    def _subject(self, caller: Caller, customer: Customer) -> Subject:
+    async def _subject(self, caller: Caller, customer: Customer) -> Subject:
+        # A pause may be for a wrong link, as one that a restore has brought back.
+        async with self.memory.database.read() as conn:
+            if not caller.person.staff and await is_paused(conn):
+                raise NotAllowedError("I am paused. Try again later, or ask support staff.")
         access = access_of(caller.person, caller.channel, customer.id)
         return Subject(customer, access, self.memory.for_customer(customer, access.view))
 

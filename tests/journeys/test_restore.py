@@ -111,6 +111,17 @@ async def test_without_the_old_store_the_bot_starts_paused_and_says_why(world, t
     assert (len(world.replies(unanswered)), len(world.replies(answered))) == (0, 1)
 
 
+async def test_a_wrong_link_that_came_back_shows_and_erases_nothing_in_the_pause(world, tmp_path):
+    await world.solve(world.dana, world.acme)
+    await world.link(world.globex, "acme")
+    async with undone(world, tmp_path, is_lost=True):
+        await world.link(world.globex, "globex")
+    for command in ("recall Okta", "forget Okta"):
+        shown = (await world.mention(world.gus, world.globex, command)).text
+        assert "paused" in shown and "rotated" not in shown
+    assert "rotated" in (await world.command(world.sam, world.acme, "/recall Okta")).text
+
+
 @either_store
 async def test_a_draft_that_was_sent_since_cannot_be_sent_again(world, tmp_path, is_lost):
     await world.link(world.acme, "acme", "draft")

@@ -181,3 +181,7 @@ async def test_a_thread_goes_on_after_its_customer_is_joined_to_another(world):
     await links.join(world.memory, source, target, TABLES)
     await world.say(world.dana, asked, "It still fails")
     assert len(world.replies(asked)) == 2 and len(await world.tickets("group")) == 1
+    older = world.slack.answers(asked)[0]
+    assert "Thank you" in (await world.click(world.dana, older, "Helpful")).text
+    await world.click(world.dana, older, "Get a person")
+    assert "SAML-4012" in world.cards[-1].visible_text
