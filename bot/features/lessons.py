@@ -1,5 +1,6 @@
 """What a resolved ticket taught, and staff's verdicts on it: Keep, Edit, Not a fix and Undo."""
 
+from collections.abc import Awaitable
 from dataclasses import dataclass
 
 from bot.conversation import hooks
@@ -65,14 +66,14 @@ class Lessons:
     @feature.button("keep_fix", staff=True)
     async def keep(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(ticket_key)
-        await self._confirm(caller, await memory.tickets.keep_fix(ticket_id), "Kept.")
+        await self._review(caller, memory, memory.tickets.keep_fix(ticket_id), "Kept.")
 
     @feature.button("keep_reply", staff=True)
     async def keep_reply(self, caller: Caller, value: str) -> None:
         ticket_key, _, message_id = value.partition(" ")
         memory, ticket_id = await self._find(ticket_key)
-        ticket = await memory.tickets.keep_fix(ticket_id, message_id)
-        await self._confirm(caller, ticket, "Kept as the fix.")
+        review = memory.tickets.keep_fix(ticket_id, message_id)
+        await self._review(caller, memory, review, "Kept as the fix.")
 
     @feature.button("edit_fix", staff=True)
     async def edit(self, caller: Caller, ticket_key: str) -> None:
@@ -84,14 +85,14 @@ class Lessons:
     @feature.button("save_fix", staff=True)
     async def save(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(ticket_key)
-        ticket = await memory.tickets.edit_fix(ticket_id, caller.click.text.splitlines())
-        await self._confirm(caller, ticket, "Saved. I will give the fix in your words.")
+        review = memory.tickets.edit_fix(ticket_id, caller.click.text.splitlines())
+        await self._review(caller, memory, review, "Saved. I will give the fix in your words.")
 
     @feature.button("reject_fix", staff=True)
     async def reject(self, caller: Caller, ticket_key: str) -> None:
         memory, ticket_id = await self._find(ticket_key)
-        ticket = await memory.tickets.reject_fix(ticket_id)
-        await self._confirm(caller, ticket, "I will not offer that as a fix.")
+        review = memory.tickets.reject_fix(ticket_id)
+        await self._review(caller, memory, review, "I will not offer that as a fix.")
 
     @feature.button("undo_review", staff=True)
     async def undo(self, caller: Caller, ticket_key: str) -> None:
@@ -106,13 +107,19 @@ class Lessons:
         customer, ticket_id = found
         return self.memory.for_customer(customer, STAFF_VIEW), ticket_id
 
-    async def _confirm(self, caller: Caller, ticket: Ticket, reply: str) -> None:
+    async def _review(
+        self, caller: Caller, memory: CustomerMemory, review: Awaitable[Ticket], reply: str
+    ) -> None:
+        """Makes the review, and lists the answers that had the old fix or its procedure."""
+        before = {each.key for each in await memory.procedures.list()}
+        ticket = await review
         async with caller.lease.finishing():
             pass  # a reply that fails must not have the review made twice
         content = Content(reply, _with_undo(reply, ticket))
         is_kept = ticket.review and ticket.review.verdict is Verdict.KEPT
         if not is_kept and (found := await self.cases.owner_of(ticket.key)):
-            more = await self.registry.ask(hooks.corrected, ItemKind.TICKET, [ticket.key], found[0])
+            keys = [ticket.key, *before - {each.key for each in await memory.procedures.list()}]
+            more = await self.registry.ask(hooks.corrected, ItemKind.TICKET, keys, found[0])
             content += Content.join(more)
         await caller.tell(content)
 
