@@ -6,7 +6,7 @@ from bot.store.accounts import load_account
 from memory import EVERYTHING, STAFF_VIEW
 from tests.journeys.test_teaching import private_channel
 from tests.support.claude_replies import http_error, structured
-from tests.support.memory_commands import casekeep, reported
+from tests.support.memory_commands import casekeep, reported, ticket
 from tests.support.stores import sqlite_only
 from tests.support.world import SSO, SSO_AGAIN
 
@@ -80,3 +80,21 @@ async def test_a_page_is_written_and_read_from_the_command_line(world, monkeypat
     assert NOTE in text
     await world.say(world.dana, world.acme, "Where are my invoices?")
     assert NOTE in world.prompts[-1].text
+
+
+@sqlite_only
+async def test_old_imported_promises_are_closed_in_one_step(world, monkeypatch):
+    monkeypatch.setenv("CASEKEEP_DATA_DIR", str(world.harness.settings.casekeep_data_dir))
+    acme = world.memory.for_customer("acme")
+    await acme.tickets.store([ticket("T-1", "2024-03-02", SSO, "I will send the patch.")])
+    world.clock.advance(days=-40)
+    await acme.promises.add("Send the patch", ticket_id="T-1")
+    world.clock.advance(days=40)
+    await acme.promises.add("Call them")
+    listed = await asyncio.to_thread(reported, "promises", "close-old")
+    assert [each["text"] for each in listed["promises"]] == ["Send the patch"]
+
+    [offer] = await world.command(world.sam, world.staff, "/memory promises")
+    [review] = await world.click(world.sam, offer, offer.labels[-1])
+    await world.click(world.sam, review, "Close all 1")
+    assert [each.text for each in await world.memory.promises.list()] == ["Call them"]
