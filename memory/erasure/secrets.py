@@ -16,7 +16,7 @@ from memory.erasure.ledger import request_scrub
 from memory.records import Ticket
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
-from memory.store.notes import delete_notes
+from memory.store.notes import delete_notes_citing
 from memory.store.rows import note_changes, select_in
 from memory.store.tables import (
     claims,
@@ -67,8 +67,7 @@ async def mask_secrets(
         await change.save(masked)  # which has it indexed again
         await record_mentions(change, [masked])
         await note_changes(connection, [ticket.key])
-    citers = await citations.citers_of(connection, customer_key, [source.key])
-    await delete_notes(connection, customer_key, citers)
+    await delete_notes_citing(connection, customer_key, [source.key])
     await request_scrub(connection, customer_key)
 
 

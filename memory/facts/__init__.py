@@ -16,6 +16,7 @@ from memory.records.lessons import OPERATOR, Claim, Fact
 from memory.records.results import Remembered
 from memory.scope import CustomerWrite, Scope
 from memory.store import citations
+from memory.store.notes import delete_notes_citing
 from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import child_key, claims, customers, tickets
 from memory.store.tombstones import just_after
@@ -112,6 +113,7 @@ class Facts:
                 await change.connection.execute(
                     update(claims).where(this).values(circle=Circle.STAFF, room=None)
                 )
+                await delete_notes_citing(change.connection, change.customer.key, shared)
                 await change.lessons_changed()
                 await note_changes(change.connection, shared)
         return await self.remember(key, value, since=since, speaker=speaker, audience=audience)

@@ -87,7 +87,9 @@ async def _delete_taught(change: CustomerWrite, ticket: Ticket, *where: Any) -> 
     taught = select(procedures.c.key).where(procedures.c.ticket_key == ticket.key, *where)
     keys = list(await change.connection.scalars(taught))
     await delete_in(change.connection, procedures.c.key, keys)
-    await citations.redirect(change.connection, change.customer.key, keys, [ticket.key])
+    # The old citations stay, since they tell which answers were given a fix that staff corrected.
+    citers = await citations.citers_of(change.connection, change.customer.key, keys)
+    await citations.cite(change.connection, change.customer.key, {e: [ticket.key] for e in citers})
     await note_changes(change.connection, keys)
 
 

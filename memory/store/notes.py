@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.records.accounts import Note
 from memory.store import citations
 from memory.store.rows import columns_of, delete_in, insert_all, note_changes, record_of, select_in
-from memory.store.tables import notes
+from memory.store.tables import customers, notes
 from memory.store.tombstones import Gone, Tombstones
 
 
@@ -46,6 +46,17 @@ async def delete_notes(
         await citations.drop_by(connection, customer_key, found)
         await note_changes(connection, found)
     return found
+
+
+async def delete_notes_citing(
+    connection: AsyncConnection, customer_key: str, sources: Collection[str]
+) -> None:
+    """The page is then written again, even if the model would read the same as before."""
+    citers = await citations.citers_of(connection, customer_key, sources)
+    if await delete_notes(connection, customer_key, citers):
+        await connection.execute(
+            update(customers).filter_by(key=customer_key).values(consolidated=None)
+        )
 
 
 def is_forgotten(note: Note, tombstones: Tombstones) -> bool:

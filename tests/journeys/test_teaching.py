@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import update
 
+from bot.store.tables import answers
 from memory import Procedure, ProcedureStatus, Section
 from tests.journeys.test_workspace import home_of
 from tests.support.claude import call, structured
@@ -167,6 +169,22 @@ async def test_a_rejected_fix_lists_the_answers_that_linked_a_ticket_with_it(wor
     listed = home.visible_text.partition("Answers relied on it")[2].splitlines()[:3]
     ids = [each.id for each in await world.tickets("acme")]
     assert [id in str(listed) for id in ids] == [False, False, True]
+
+
+async def test_an_edited_fix_lists_an_answer_that_was_given_only_its_procedure(world):
+    await world.solve(world.dana, world.acme)
+    await world.say(world.dana, world.acme, "Where are my invoices?")
+    await world.say(world.dev, world.acme, SSO_AGAIN)
+    async with world.memory.database.write() as conn:
+        await conn.execute(update(answers).values(shown=[]))  # as when other tickets outrank it
+    home = await home_of(world, world.sam)
+    await world.click(world.sam, home, "Edit")
+    await world.slack.submit(world.slack.modals(world.sam)[-1], "Rotate the key.")
+    await world.settle()
+    shown = [home, *world.slack.ephemerals(world.sam), *world.slack.modals(world.sam)]
+    [offer] = [each.visible_text for each in shown if "Answers relied on it" in each.visible_text]
+    listed = offer.partition("Answers relied on it")[2].splitlines()[:3]
+    assert [e.id in str(listed) for e in await world.tickets("acme")] == [False, False, True]
 
 
 async def test_a_retired_procedure_lists_the_answers_that_were_given_it(world):

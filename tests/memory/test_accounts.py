@@ -175,6 +175,17 @@ async def test_an_answer_that_was_given_an_earlier_note_is_still_blanked(
     assert await tables_holding(manager.database, "zebrahost") == []
 
 
+async def test_a_note_goes_with_a_fix_that_staff_reject_or_a_fact_that_they_hide(acme, history):
+    await acme.memory.tickets.edit_fix("T1", ["Reinstall it."])
+    await acme.memory.facts.state("renewal risk", "high", public=True)
+    fact_note = note("Renewal risk: high.", 3, kind="background", quote="nightly CSV export")
+    await acme.memory.consolidate(Writer(note("Reinstall it.", 1, kind="background"), fact_note))
+    await acme.memory.tickets.reject_fix("T1")
+    assert await notes_of(acme.memory) == [("Renewal risk: high.", ("T3",))]
+    await acme.memory.facts.state("renewal risk", "high", public=False)
+    assert await notes_of(acme.memory) == []
+
+
 async def test_a_forgotten_note_is_not_written_again(manager, acme, history):
     await acme.memory.consolidate(Writer(note(RECURS, 1, 2)))
     [item] = [each for each in await acme.memory.find() if each.kind is ItemKind.NOTE]
