@@ -18,10 +18,10 @@ from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import child_key, customers, promises, tickets
 from memory.store.tickets import shown_by
 from memory.text.masking import mask
-from memory.visibility import EVERYTHING, STAFF_VIEW, Audience, View
+from memory.visibility import EVERYTHING, STAFF_VIEW, Audience, StaffAccess, View
 
 _STAFF_MAY_SEE = promises.c.circle.in_(STAFF_VIEW.circles) | shown_by(STAFF_VIEW)
-_STAFF_MADE = promises.c.ours & promises.c.message_id.is_not(None) & ~customers.c.is_person
+_STAFF_MADE = promises.c.ours & (tickets.c.staff_access != StaffAccess.HIDDEN)
 
 _PROMISES = (
     select(
@@ -111,7 +111,7 @@ class Promises:
 class TeamPromises:
     """Every customer's promises that staff may see, which leaves out those of private tickets.
 
-    With `private`, those that staff made in an account's private channel are there too, without
+    With `private`, ours in a private ticket that is listed for staff are there too, without
     their words, so that their owners can be reminded.
     """
 

@@ -19,6 +19,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from bot.settings import Settings
@@ -117,7 +118,7 @@ class ServiceLevels(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
-            fault = f"{place}: {first['msg'].removeprefix('Value error, ')}"
+            fault = ": ".join(filter(None, [place, first["msg"].removeprefix("Value error, ")]))
         raise InvalidInputError(f"CASEKEEP_SERVICE_LEVELS is wrong. In {path}, {fault}.")
 
     @field_validator("plans")
@@ -140,6 +141,12 @@ class ServiceLevels(BaseModel):
         except NotImplementedError:
             raise ValueError('give a country\'s code, such as "DE" or "DE-BY"') from None
         return region
+
+    @model_validator(mode="after")
+    def _hours_have_a_zone(self) -> Self:
+        if self.hours and "timezone" not in self.model_fields_set:
+            raise ValueError('hours need a time zone, such as timezone = "Europe/Berlin"')
+        return self
 
     async def plans_of_customers(self, memory: MemoryManager) -> defaultdict[str, Plan]:
         """By the customer's key. Only staff's word counts, since a customer could claim any."""

@@ -98,12 +98,20 @@ def _message_posted(event: events.MessagePosted, moves: Moves) -> None:
     if policy.takes_over(moves.thread, message, event.channel):
         _one_of_us_replied(event, moves)
     elif moves.thread.snoozed_until and not (message.by.staff or message.by.bot):
-        moves.set(remind_at=None)  # the customer has written again, which ends the snooze
-        moves.remind_later()
+        _end_snooze(moves)  # the customer has written again
     if event.is_replayed:
         _read_after_restore(event, moves)
     elif not event.is_old:
         _read(event, moves, event.delay)
+
+
+def _end_snooze(moves: Moves) -> None:
+    """A breach that the snooze held back is told at once."""
+    if moves.thread.breached:
+        moves.set(remind_at=moves.now, snoozed_until=moves.now)
+    else:
+        moves.set(remind_at=None)
+        moves.remind_later()
 
 
 def _read_after_restore(event: events.MessagePosted, moves: Moves) -> None:

@@ -188,6 +188,17 @@ async def test_a_breach_during_a_snooze_escalates_when_the_snooze_ends(world, wi
     assert escalations == [0, 1, 1] and len(reminders(world)) == 2
 
 
+async def test_a_breach_escalates_when_the_customer_ends_the_snooze(world, with_levels):
+    await go_to(world, 1, 9)
+    root = await world.say(world.gus, world.globex, HUMAN)
+    await world.slack.choose(world.sam, world.cards[-1], "Snooze", "4 hours")
+    await world.settle()
+    await world.wait(minutes=180)
+    await world.say(world.gus, root, "Any news?")
+    await world.wait(minutes=1)
+    assert sum(world.ada.id in each.pings for each in world.cards) == 1
+
+
 async def test_a_plan_that_runs_around_the_clock_reminds_its_owner_at_weekends(world, with_levels):
     kai = world.slack.add_user("Kai", timezone="Europe/Berlin")
     await world.start(casekeep_staff=(kai.id,))

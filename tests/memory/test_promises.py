@@ -7,8 +7,10 @@ from memory import (
     ErasedError,
     InvalidInputError,
     NotFoundError,
+    StaffAccess,
     Stored,
 )
+from memory.scope import set_staff_access
 from tests.support.tickets import DM, EXPORT, Desk, Model, cite, day
 
 PROMISE = "I'll send the zeppelin checklist by Friday"
@@ -71,6 +73,17 @@ async def test_a_promise_is_seen_and_closed_only_by_its_own_audience(manager, ac
     for other in (channel, manager.promises, manager.for_customer("globex").promises):
         with pytest.raises(NotFoundError):
             await other.done(promise.id)
+
+
+async def test_our_promise_in_a_dm_is_listed_without_its_words_once_its_ticket_is(manager, acme):
+    await manager.add_customer("acme", is_person=True)
+    await promised(acme, audience=DM)
+    assert await manager.promises.list(private=True) == []
+    key = (await acme.memory.tickets.get("T1")).key
+    async with manager.database.write() as connection:
+        await set_staff_access(connection, key, StaffAccess.LISTED)
+    [listed] = await manager.promises.list(private=True)
+    assert listed.text == "Something promised in a private channel"
 
 
 async def test_an_export_restores_promises_as_they_stood(manager, acme):

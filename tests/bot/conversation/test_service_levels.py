@@ -80,6 +80,7 @@ def test_a_file_from_windows_reads_the_same(load, encoding):
         ("[plans.gold]\nnormal = 2", "8h"),
         ('[plans.gold]\nnormall = "2h"', "normall"),
         ("hours = Mon", "not TOML"),
+        ('hours = "Mon-Fri 09:00-18:00"', "need a time zone"),
     ],
 )
 def test_a_wrong_file_is_refused_in_one_line_that_names_the_place(load, text, named):
