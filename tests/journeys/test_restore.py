@@ -11,7 +11,8 @@ from bot.operations.restore import restore_backup
 from bot.row_copy import TABLES
 from bot.store.channels import Channels
 from bot.store.database import open_store
-from memory import IssueKind, IssueState, Section
+from memory import IssueKind, IssueState, Procedure, Section
+from tests.journeys.test_workspace import home_of
 from tests.support.scan import files_holding, tables_holding
 from tests.support.world import SSO
 
@@ -85,6 +86,20 @@ async def test_what_was_withdrawn_since_the_backup_stays_withdrawn(world, tmp_pa
     assert len(world.slack.posts) == posts
 
 
+async def test_what_staff_taught_or_retired_stays_and_an_imported_runbook_goes(world, tmp_path):
+    await world.solve(world.dana, world.acme, "CSV exports time out", "Split the export by month.")
+    async with undone(world, tmp_path):
+        home = await home_of(world, world.sam)
+        await world.click(world.sam, home, "Use for all customers")
+        await world.click(world.sam, home, "Approve")
+        [taught] = await world.memory.playbook.list()
+        runbooks = [Procedure(id, f"Clear the {id}", ("Press Clear.",)) for id in ("cache", "log")]
+        await world.memory.playbook.add(runbooks)
+        await world.memory.playbook.retire("log")
+    kept = {each.id: each.status for each in await world.memory.playbook.list()}
+    assert kept == {taught.id: "approved", "log": "retired"}
+
+
 async def test_without_the_old_store_the_bot_starts_paused_and_says_why(world, tmp_path):
     async with undone(world, tmp_path, is_lost=True):
         pass
@@ -94,6 +109,17 @@ async def test_without_the_old_store_the_bot_starts_paused_and_says_why(world, t
     await world.command(world.sam, world.staff, "/memory resume")
     answered = await world.say(world.gus, world.globex, SSO)
     assert (len(world.replies(unanswered)), len(world.replies(answered))) == (0, 1)
+
+
+async def test_a_wrong_link_that_came_back_shows_and_erases_nothing_in_the_pause(world, tmp_path):
+    await world.solve(world.dana, world.acme)
+    await world.link(world.globex, "acme")
+    async with undone(world, tmp_path, is_lost=True):
+        await world.link(world.globex, "globex")
+    for command in ("recall Okta", "forget Okta"):
+        shown = (await world.mention(world.gus, world.globex, command)).text
+        assert "paused" in shown and "rotated" not in shown
+    assert "rotated" in (await world.command(world.sam, world.acme, "/recall Okta")).text
 
 
 @either_store
