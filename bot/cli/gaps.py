@@ -53,7 +53,7 @@ async def _article(memory: "MemoryManager", gap: "Gap") -> str:
 
     settings = load_settings()
     has_no_model = settings.quoting or settings.casekeep_summary_model.lower() == QUOTING
-    if has_no_model or settings.anthropic_api_key is None:
+    if has_no_model or settings.missing_for_claude:
         warn("No model is set up, so this is an outline of the engineers' answers.")
         return await outline(memory, gap)
     if await spent_today(memory.database, memory.clock()) >= settings.casekeep_daily_spend:
