@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from memory.limits import Cache, offload
+from memory.search import foreign_times
 from memory.search.classifier import Classifier, PolicyDetector
 from memory.search.documents import PooledSource, Source
 from memory.search.embedding import Embedder
@@ -74,6 +75,7 @@ class Search:
 
     async def warm_up(self) -> bool:
         """Loads the embedding model and the index. False means search is by keyword for now."""
+        await asyncio.to_thread(foreign_times.phrases)
         if await self._embedder.load() is None:
             return False
         await self._index.warm_up()

@@ -7,22 +7,18 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from memory.search.embedding import Vectors, unit
+from memory.search.foreign_times import MONTHS, WEEKDAYS, find_foreign_time
 from memory.text.words import Codes, find_codes, terms
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "a couple of": 2, "three": 3, "a few": 3, "four": 4}
 _COUNTS |= {"five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10}
 _UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
-_MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r"|sept)\b\.?"
+_MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\b\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 _LATEST = r"\b(?:last|previous|latest|most recent) (?:time|ticket|issue|thread|problem|incident)\b"
-_RELATIVE = rf"{_LATEST}|\byesterday\b|\blast (?:night|week|month|year|{'|'.join(_WEEKDAYS)})\b"
+_RELATIVE = rf"{_LATEST}|\byesterday\b|\blast (?:night|week|month|year|{'|'.join(WEEKDAYS)})\b"
 
 _LONGEST_QUESTION = 4000  # characters; the middle of a longer question is dropped
 _LONGEST_HEADLINE = 300
@@ -73,7 +69,7 @@ def _year(number: int, today: datetime) -> Period:
 def _date(found: dict[str, str], today: datetime) -> Period:
     """Reads a day or a whole month. Without a year, it is the latest one that has begun."""
     name, day = found["month"], found.get("day")
-    month = int(name) if name.isdigit() else [m[:3] for m in _MONTHS].index(name[:3]) + 1
+    month = int(name) if name.isdigit() else [m[:3] for m in MONTHS].index(name[:3]) + 1
     start = today.replace(year=int(found.get("year") or today.year), month=month, day=int(day or 1))
     if start > today and not found.get("year"):
         start = start.replace(year=start.year - 1)
@@ -81,7 +77,7 @@ def _date(found: dict[str, str], today: datetime) -> Period:
 
 
 def _weekday(found: dict[str, str], today: datetime) -> Period:
-    back = (today.weekday() - _WEEKDAYS.index(found["name"])) % 7 or 7
+    back = (today.weekday() - WEEKDAYS.index(found["name"])) % 7 or 7
     return _days(today - timedelta(days=back), 1)
 
 
@@ -106,7 +102,7 @@ _RULES: tuple[tuple[str, Callable[[dict[str, str], datetime], Period]], ...] = (
     (rf"\b{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)\b(?! \d\d:)", _date),
     (rf"\b{_DAY} (?:of )?{_MONTH},? ?(?:{_YEAR})?(?! ?\d)", _date),
     (rf"\b{_MONTH} {_DAY},? ?(?:{_YEAR})?(?! ?\d)", _date),
-    (rf"\b(?:last|on|since|from|past) (?P<name>{'|'.join(_WEEKDAYS)})\b", _weekday),
+    (rf"\b(?:last|on|since|from|past) (?P<name>{'|'.join(WEEKDAYS)})\b", _weekday),
     (r"\b(?:yesterday|last night)\b", lambda _, today: _days(today - timedelta(days=1), 1)),
     (rf"\b(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?P<unit>{'|'.join(_UNITS)})s? ago\b", _ago),
     (rf"\b{_MONTH},? (?:of )?{_YEAR}", _date),
@@ -133,13 +129,16 @@ class Query:
             text = f"{text[: _LONGEST_QUESTION // 2]}\n{text[-_LONGEST_QUESTION // 2 :]}"
         text = text.strip()
         headline = _headline(text)
+        period, searched = find_period(text, now), text
+        if period is None and (foreign := find_foreign_time(text)):
+            period, searched = find_period(foreign.english, now), foreign.rest
         return cls(
             text,
             headline,
             now,
-            tuple(terms(without_relative_times(f"{text}\n{headline}"))),
+            tuple(terms(without_relative_times(f"{searched}\n{_headline(searched)}"))),
             find_codes(text),
-            find_period(text, now),
+            period,
             asks_for_latest(text),
         )
 

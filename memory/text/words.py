@@ -24,9 +24,12 @@ _STOP_WORDS = frozenset(
     will with won would you your yours""".split()  # noqa: SIM905
 )
 
-_UNSPACED_SCRIPTS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_LETTER = rf"(?:[^\W_{_UNSPACED_SCRIPTS}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-_TERM = re.compile(rf"([{_UNSPACED_SCRIPTS}]+)|({_LETTER}+(?:[-_.]{_LETTER}+)*)")
+_UNSPACED_SCRIPTS = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3"  # Thai, Lao, Burmese and Khmer
+    "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
+)
+SPACED_LETTER = rf"(?:[^\W_{_UNSPACED_SCRIPTS}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_TERM = re.compile(rf"([{_UNSPACED_SCRIPTS}]+)|({SPACED_LETTER}+(?:[-_.]{SPACED_LETTER}+)*)")
 _JOINT = re.compile(r"[-_.]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_WORD = 80  # anything longer is a blob
@@ -65,6 +68,11 @@ def terms(text: str) -> list[str]:
         else:
             found += _word_terms(word[:_LONGEST_WORD])
     return found
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether any of it is in a script that puts no space between words."""
+    return re.search(f"[{_UNSPACED_SCRIPTS}]", text) is not None
 
 
 def overlap(first: Set[T], second: Set[T]) -> float:

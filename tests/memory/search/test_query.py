@@ -12,6 +12,7 @@ from memory.text.words import agreement, find_codes, terms
 from tests.support.shelves import NOW
 
 TIME_WORDS = "last on in ago May feb Tuesday 0 00 31 999 2024 2024-13-45 days years week of ,"
+TIME_WORDS += " im März vor Tagen il y a hier 3月 31日 前 drei"
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,41 @@ def test_periods(text, start, days):
 )
 def test_what_is_no_reference_to_a_time(text):
     assert find_period(text, NOW) is None
+
+
+@pytest.mark.parametrize(
+    ("english", "others"),
+    [
+        ("last week", "la semaine dernière|La semaine derniere|in der letzten Woche|先週のエラー"),
+        ("last week", "la settimana scorsa|на прошлой неделе|上周的问题|지난주에|geçen hafta"),
+        ("last month", "el mes pasado|vorige maand|ເດືອນແລ້ວ"),
+        ("yesterday", "le bug d'hier|gestern|ayer|i går|ปัญหาเมื่อวานนี้"),
+        ("2 days ago", "avant-hier|hace dos días|一昨日|há 2 dias|2일 전에"),
+        ("3 weeks ago", "vor drei Wochen|il y a 3 semaines|tre settimane fa|3 недели назад"),
+        ("last Tuesday", "letzten Dienstag|mardi dernier|el martes pasado|火曜日に"),
+        ("in March", "im März|en mars|a marzo|w marcu|в марте|Mart'ta|3月のエラー|maaliskuussa"),
+        ("in November", "11月|十一月|tháng 11|im November"),
+        ("4 March 2023", "am 4. März 2023|el 4 de marzo de 2023|2023年3月4日"),
+    ],
+)
+def test_a_time_is_read_in_other_languages(english, others):
+    for text in others.split("|"):
+        assert Query.parse(text, NOW).period == find_period(english, NOW), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("The Mars release", "Julio cannot log in", "Hi Mai", "I set x to -3 d", "September plan"),
+        *("Hier geht nichts", "la segunda vez", "en mar abierto", "тестовая среда", "3 mai 10:15"),
+    ],
+)
+def test_a_word_that_is_a_time_in_some_language_is_not_enough(text):
+    assert Query.parse(text, NOW).period is None
+
+
+def test_a_relative_time_in_another_language_is_not_searched_for():
+    assert Query.parse("Export, la semaine dernière", NOW).terms == ("export",)
 
 
 @given(st.one_of(st.text(), st.lists(st.sampled_from(TIME_WORDS.split())).map(" ".join)))

@@ -1,6 +1,7 @@
 import pytest
 
 from memory.search.documents import Kind, Passage
+from memory.text.words import terms
 from tests.support.shelves import NOW, Documents, keys, support_history, whole_shelf
 
 RECURRING = [
@@ -83,6 +84,22 @@ async def test_chinese_and_japanese_are_searchable(either_search, ask):
     assert await ask(either_search, source, "请问怎么添加新用户") == []
 
 
+@pytest.mark.parametrize(
+    ("word", "said", "other"),
+    [
+        ("ส่งออก", "ระบบส่งออกไฟล์ไม่ได้ครับ", "ลืมรหัสผ่านเข้าใช้"),
+        ("ສົ່ງອອກ", "ລະບົບສົ່ງອອກບໍ່ໄດ້", "ລືມລະຫັດຜ່ານ"),
+        ("របាយការណ៍", "ទាញយករបាយការណ៍មិនបាន", "ភ្លេចលេខកូដ"),
+        ("ဖိုင်", "ဒီဖိုင်မရဘူး", "စကားဝှက်မေ့သွားတယ်"),
+    ],
+    ids=["Thai", "Lao", "Khmer", "Burmese"],
+)
+async def test_a_word_is_found_in_a_script_without_spaces(either_search, ask, word, said, other):
+    source = support_history(2).put("wanted", "", said).put("other", "", other)
+    assert set(terms(word)) <= set(terms(said))
+    assert keys(await ask(either_search, source, word))[0] == "wanted"
+
+
 async def test_an_old_match_beats_a_recent_near_miss(search, ask):
     source = Documents().put("old", *RECURRING[:2], days_ago=2000)
     source.put("new", "PDF export has the wrong font", days_ago=0)
@@ -95,6 +112,8 @@ async def test_an_old_match_beats_a_recent_near_miss(search, ask):
         ("what did we talk about last Tuesday?", "tuesday"),
         ("what did we do on 2025-03-04?", "march"),
         ("the export timeout from March", "march"),
+        ("export timeout im März", "march"),
+        ("qu'avons-nous fait mardi dernier ?", "tuesday"),
         ("it is the same as last time", "newest"),
         ("the export timed out like last time", "may"),
     ],
