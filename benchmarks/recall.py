@@ -45,15 +45,27 @@ class Outcome:
     strong: set[str]
 
 
+class Bm25:
+    def __init__(self, texts: Sequence[str]) -> None:
+        words = [terms(text) for text in texts]
+        self._lengths = np.array(list(map(len, words)))
+        self._keywords = Keywords(hashed([t for found in words for t in found]), self._lengths)
+
+    def scores(self, text: str, shown: Mask) -> Scores:
+        hits = self._keywords.find(sorted(set(terms(text))), shown)
+        damping = 1 - B + B * self._lengths[hits.units] / self._lengths[shown].mean()
+        gains = hits.counts * (K1 + 1) / (hits.counts + K1 * damping)
+        bm25 = np.bincount(hits.units, hits.rarity(shown.sum())[hits.terms] * gains, len(shown))
+        return np.where(shown, bm25, -1)
+
+
 class Baselines:
     """Each record as one text: one vector for it, and BM25 over it."""
 
     def __init__(self, model: Model, texts: Sequence[str], vectors: Any) -> None:
-        words = [terms(text) for text in texts]
         self._model = model
         self._vectors = vectors
-        self._lengths = np.array(list(map(len, words)))
-        self._keywords = Keywords(hashed([t for found in words for t in found]), self._lengths)
+        self._bm25 = Bm25(texts)
 
     @classmethod
     async def of(cls, model: Model, texts: Sequence[str]) -> "Baselines":
@@ -61,11 +73,7 @@ class Baselines:
 
     async def scores(self, text: str, shown: Mask) -> dict[str, Scores]:
         cosines = self._vectors @ (await self._model.embed([text]))[0]
-        hits = self._keywords.find(sorted(set(terms(text))), shown)
-        damping = 1 - B + B * self._lengths[hits.units] / self._lengths[shown].mean()
-        gains = hits.counts * (K1 + 1) / (hits.counts + K1 * damping)
-        bm25 = np.bincount(hits.units, hits.rarity(shown.sum())[hits.terms] * gains, len(shown))
-        return {"One vector": np.where(shown, cosines, -1), "BM25": np.where(shown, bm25, -1)}
+        return {"One vector": np.where(shown, cosines, -1), "BM25": self._bm25.scores(text, shown)}
 
 
 async def store_tickets(manager: MemoryManager, suite: Path) -> dict[str, list[Ticket]]:

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.entities import Graph, Tied
 from memory.procedures.rows import with_outcomes, with_track_records
-from memory.recall import candidates
+from memory.recall import candidates, sections
 from memory.recall.block import with_block
 from memory.recall.brief import read_brief
 from memory.recall.candidates import Candidates
@@ -32,7 +32,6 @@ from memory.store.tickets import Conditions, load_ticket, shown_by, ticket_rows
 from memory.text.words import keywords, one_line
 
 _MOST_FACTS = 5
-_MOST_SECTIONS = 2
 _MOST_ISSUES = 2
 _MOST_OUTAGES = 2
 
@@ -81,12 +80,13 @@ async def recall(
             graph = Graph(connection, visible.key, where, visible.aliases)
             hits += map(_tied_hit, await graph.follow(text, [each for each, _ in matched]))
         procedure = await _with_track_record(connection, visible, ranked.procedure)
+        docs = await sections.section_hits(connection, visible.team, ranked.sections)
     failed = _with_failed_fix(visible, {hit.key for hit in hits})
     found = Recall(
         tickets=tuple(replace(hit, fix=()) if hit.key in failed else hit for hit in hits),
         facts=tuple({fact.id: fact for fact in (*ranked.facts, *overview.environment)}.values()),
         procedure=procedure,
-        docs=tuple(visible.team.section_hits(ranked.sections)),
+        docs=tuple(docs),
         issues=() if as_of else _issue_hits(visible.team, ranked.issues),
         brief=overview,
         keyword_only=services.search.keyword_only,
@@ -174,7 +174,7 @@ def _rank(
         shelves.append((ours.shelf, visible.trigger_keys))
     if teams:
         if readable := visible.team.readable_sections(visible.view):
-            ranked = replace(ranked, sections=teams.sections(query, readable, _MOST_SECTIONS))
+            ranked = replace(ranked, sections=teams.sections(query, readable, sections.CANDIDATES))
         if known := visible.team.public_issues:
             ranked = replace(ranked, issues=teams.issues(query, known, _MOST_ISSUES))
         shelves.append((teams, visible.team.procedures))

@@ -7,16 +7,19 @@ from datetime import datetime
 from functools import cache
 from typing import get_args
 
+from memory.recall.sections import LEADING
 from memory.records import Role, TicketOutcome
 from memory.records.issues import IssueHit
 from memory.records.lessons import Fact
 from memory.records.results import ProcedureHit, Recall, Remark, SectionHit, Source, TicketHit
-from memory.text.words import estimate_tokens, one_line, words
+from memory.text.markdown import readable_lines
+from memory.text.words import clip, estimate_tokens, one_line, words
 from prompts.recall import HEADINGS, Part, recall_block
 
 BUDGET = 2000
 _SHORTEST_LINE = 15
 _STEPS_BUDGET = 300
+_SECTION_BUDGET = 400
 _SPEAKER = re.compile(r"^\S+(?: \S+){0,2}?: ")
 
 
@@ -32,20 +35,44 @@ def with_block(recall: Recall, ticket_key: Callable[[str], str], as_of: datetime
     """The recall with its block: the most useful lines that fit, and the sources of those."""
     room, kept = BUDGET - _frame_cost(), list[_Line]()
     for line in _lines(recall, ticket_key, as_of):
-        if (cost := estimate_tokens(line.text) + 2) <= room:
+        if (cost := _cost(line)) <= room:
             room -= cost
             kept.append(line)
         if room < _SHORTEST_LINE:
             break
+    if recall.docs:
+        kept = _with_more_docs(kept, recall.docs, as_of)
     text, others = _block(kept, as_of), [line for line in kept if not line.title]
+    sources = tuple(dict.fromkeys(key for line in kept for key in line.sources))
+    further = (hit for hit in recall.docs[LEADING:] if hit.section.key in sources)
     return replace(
         recall,
+        docs=(*recall.docs[:LEADING], *further),
         text=text,
         tokens=estimate_tokens(text),
-        sources=tuple(dict.fromkeys(key for line in kept for key in line.sources)),
+        sources=sources,
         citable=tuple(_source(line) for line in kept if line.title),
         background=_block(others, as_of) if others else "",
     )
+
+
+def _with_more_docs(
+    kept: Sequence[_Line], docs: Sequence[SectionHit], as_of: datetime | None
+) -> list[_Line]:
+    """Gives the docs whatever room is left, for the rest of their first sections and for more."""
+    room = BUDGET - estimate_tokens(_block([*kept, _Line("docs", "", ())], as_of))
+    quoted = {line.sources[0]: line for line in kept if line.part == "docs"}
+    for place, hit in enumerate(docs):
+        line = _section(hit, _SECTION_BUDGET, with_link=place < LEADING)
+        start = quoted.get(hit.section.key)
+        if (cost := _cost(line) - (_cost(start) if start else 0)) <= room:
+            room -= cost
+            quoted[hit.section.key] = line
+    return [*(line for line in kept if line.part != "docs"), *quoted.values()]
+
+
+def _cost(line: _Line) -> int:
+    return estimate_tokens(line.text) + 2
 
 
 def _block(lines: Sequence[_Line], as_of: datetime | None) -> str:
@@ -56,7 +83,7 @@ def _block(lines: Sequence[_Line], as_of: datetime | None) -> str:
 
 
 def _source(line: _Line) -> Source:
-    passages = filter(None, map(str.strip, line.text.splitlines()))
+    passages = (each.removeprefix("  ") for each in line.text.splitlines() if each.strip())
     return Source(line.sources[0], one_line(line.title, 150), (HEADINGS[line.part], *passages))
 
 
@@ -84,14 +111,14 @@ def _lines(
     yield from map(_issue, recall.issues[1:])
     if recall.procedure:
         yield _procedure(recall.procedure)
-    yield from map(_section, recall.docs[:1])
+    yield from map(_start_of, recall.docs[:1])
     yield from (_fact(fact, as_of) for fact in (*constraints[:10], *facts[:5]))
     yield from remarks("actions", brief.promises[:3])
     yield from map(_ticket, matches[1:3])
     yield from (_tied(hit) for hit in recall.tickets if hit.via)
     yield from remarks("notes", brief.notes[:4])
     yield from remarks("open", older_open[:2])
-    yield from map(_section, recall.docs[1:])
+    yield from map(_start_of, recall.docs[1:LEADING])
     yield from map(_ticket, matches[3:])
     yield from remarks("decisions", brief.decisions[:4])
     yield from (_fact(fact, as_of) for fact in (*constraints[10:], *facts[5:15]))
@@ -184,14 +211,25 @@ def _steps(steps: Sequence[str], budget: int, tool: str) -> str:
     return f"{text}\n  {left}. The tool {tool} gives them all."
 
 
-def _section(hit: SectionHit) -> _Line:
+def _start_of(hit: SectionHit) -> _Line:
+    return _section(hit, 260 if hit.strong else 100, with_link=True)
+
+
+def _section(hit: SectionHit, budget: int, *, with_link: bool) -> _Line:
     section = hit.section
     where = _fit(f"{section.document}, {section.heading}".rstrip(", "), 40)
-    link = f" {section.url}" if section.url and len(section.url) < 200 else ""
-    text = f"{where}{link}{'' if hit.strong else ' (weak match)'}\n  "
-    return _Line(
-        "docs", text + _fit(section.text, 260 if hit.strong else 100), [section.key], section.title
+    link = f" {section.url}" if with_link and section.url and len(section.url) < 200 else ""
+    text = section.text[: budget * 16]
+    is_markdown = section.document.lower().endswith((".md", ".mdx", ".markdown"))
+    lines = readable_lines(text) if is_markdown else text.splitlines()
+    # Each line is indented, and one that starts like a heading of the block is quoted too.
+    body = "".join(
+        f"\n  {'> ' if line.lstrip().startswith('##') else ''}{line.rstrip()}"
+        for line in lines
+        if line.strip()
     )
+    head = f"{where}{link}{'' if hit.strong else ' (weak match)'}"
+    return _Line("docs", head + _cut(body, budget), [section.key], section.title)
 
 
 def _issue(hit: IssueHit) -> _Line:
@@ -218,10 +256,13 @@ def _fact(fact: Fact, as_of: datetime | None) -> _Line:
 
 def _fit(text: str, tokens: int) -> str:
     """One line, so that stored text cannot pose as a heading of the block."""
-    line = one_line(text, tokens * 4)
-    while len(line) > tokens and (cost := estimate_tokens(line)) > tokens:
-        line = one_line(line, len(line) * tokens // cost)
-    return line
+    return _cut(one_line(text, tokens * 4), tokens)
+
+
+def _cut(text: str, tokens: int) -> str:
+    while len(text) > tokens and (cost := estimate_tokens(text)) > tokens:
+        text = clip(text, len(text) * tokens // cost)
+    return text
 
 
 @cache

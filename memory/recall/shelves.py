@@ -45,6 +45,7 @@ from memory.store.tables import (
     tickets,
 )
 from memory.store.tickets import load_tickets_with_revisions, shown_by
+from memory.text.markdown import plain
 from memory.visibility import STAFF_VIEW, Audience, View
 
 _MOST_TRIGGERS = 20
@@ -275,7 +276,7 @@ async def _ticket_documents(
 def _section(stored: StoredSection) -> Document:
     section = stored.section
     title = section.heading or section.document
-    paragraphs = tuple(Passage("", paragraph) for paragraph in section.text.split("\n\n"))
+    paragraphs = tuple(Passage("", plain(each)) for each in section.text.split("\n\n"))
     return Document(
         section.key, stored.revision, Kind.SECTION, title, stored.updated_at, paragraphs
     )

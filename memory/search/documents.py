@@ -13,7 +13,7 @@ from typing import Protocol
 
 from memory.records import Role, Ticket, quoted_summary
 from memory.records.ticket_text import is_bare, own_words
-from memory.text.words import packed_terms
+from memory.text.words import is_unspaced, packed_terms
 
 TEAM = "team"  # a customer's shelf is named by their key
 EVERYONE = "everyone"
@@ -90,7 +90,7 @@ def ticket_document(ticket: Ticket, revision: int) -> Document:
     passages = [
         Passage(message.author_name or message.author, own_words(message.text), message.private)
         for message in ticket.messages
-        if message.role is not Role.BOT and not (message.draft or is_bare(message.text))
+        if message.role is not Role.BOT and not message.draft and _is_searchable(message.text)
     ]
     if ticket.resolution and not quoted_summary.verdict(ticket):
         passages.append(Passage("", ticket.resolution))
@@ -107,6 +107,11 @@ def ticket_document(ticket: Ticket, revision: int) -> Document:
         is_open=ticket.resolved_at is None,
         has_fix=bool(ticket.fix),
     )
+
+
+def _is_searchable(text: str) -> bool:
+    """One word, such as "thanks", is not. But a sentence in Thai can look like one word."""
+    return is_unspaced(text[:200]) or not is_bare(text)
 
 
 def ticket_terms(ticket: Ticket) -> bytes:
@@ -154,7 +159,8 @@ def pieces(document: Document) -> tuple[Piece, ...]:
     middles = _middles(document.passages) if document.kind is Kind.TICKET else set()
     found = [Piece(Part.TITLE, title)]
     found += [Piece(Part.CHUNK, chunk, title, False, chunk in middles) for chunk in chunks]
-    if len(chunks) > 1:
+    # A section is so short that its opening would only say its chunks again, at twice the cost.
+    if len(chunks) > 1 and document.kind is not Kind.SECTION:
         found.append(Piece(Part.OPENING, "\n".join(chunks)[:OPENING_LENGTH], title))
     found += [Piece(Part.CHUNK, chunk, title, True, chunk in middles) for chunk in _chunks(private)]
     return tuple(found)

@@ -170,3 +170,11 @@ def test_no_text_breaks_the_budget_or_forges_a_heading(piece, times):
     block = with_block(recall, str, NOW)
     assert block.tokens <= BUDGET
     assert "## Decisions" not in block.text.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("said", "word"), [("ระบบรายงานหาย", "รายงาน"), ("ລາຍງານຫາຍ", "ລາຍງານ")], ids=["Thai", "Lao"]
+)
+async def test_a_sentence_without_spaces_is_not_taken_for_one_word(acme, said, word):
+    await acme.open("wanted", ("dana", SSO), ("dana", said))
+    assert [hit.id for hit in (await acme.memory.recall(word)).tickets] == ["wanted"]
