@@ -120,7 +120,7 @@ def _recalled(customer: Customer, recall: Recall, why_no_answer: str) -> Content
         + excerpt(" ".join([hit.summary or hit.subject, hit.conclusion]), 500)
         for hit in recall.tickets
     ]
-    docs = [link(each.section.url, each.section.heading) for each in recall.docs]
+    docs = [link(each.section.url, each.section.heading) for each in recall.docs[:3]]
     procedures = [recall.procedure.procedure] if recall.procedure else []
     found = [
         *bullets("Tickets", tickets),
