@@ -83,7 +83,7 @@ class Claude:
         return await self._call(
             usage,
             self._settings.casekeep_model,
-            system=system,
+            system=self._kept_for_an_hour(system),
             tools=tools,
             tool_choice={"type": "auto" if may_call else "none"},
             messages=messages,
@@ -215,7 +215,8 @@ class Claude:
             extra: Json = {"output_config": kept} if kept else {}
             if schema:
                 is_enforced = "format" in kept and model not in self._ignore_format
-                extra["system"] = _asking_for_json(request["system"], schema, is_enforced)
+                system = _asking_for_json(request["system"], schema, is_enforced)
+                extra["system"] = self._kept_for_an_hour([{"type": "text", "text": system}])
             try:
                 message = await self._stream(usage, model, request | extra)
             except ModelError as error:
@@ -226,6 +227,12 @@ class Claude:
                 # Only now is it known that leaving them out is what helped.
                 self._refused |= {(model, part) for part in refused}
                 return message
+
+    def _kept_for_an_hour(self, system: Sequence[Json]) -> Sequence[Json]:
+        """Most requests come over five minutes apart, by when the usual cache has expired."""
+        if self.provider.is_cloud:  # where not every model is known to take this
+            return system
+        return [*system[:-1], system[-1] | {"cache_control": {"type": "ephemeral", "ttl": "1h"}}]
 
     async def _stream(self, usage: list[Usage], model: str, request: Json) -> Message:
         with self._translating():
@@ -282,8 +289,10 @@ def _usage(model: str, message: Message) -> Usage:
         message.usage.cache_read_input_tokens or 0,
         message.usage.cache_creation_input_tokens or 0,
     )
-    dollars = cost(model, *counts)
-    return Usage(model, *counts, dollars, highest_cost(*counts) if dollars is None else dollars)
+    written = message.usage.cache_creation
+    priced = (*counts, written.ephemeral_1h_input_tokens if written else 0)
+    dollars = cost(model, *priced)
+    return Usage(model, *counts, dollars, highest_cost(*priced) if dollars is None else dollars)
 
 
 def _asking_for_json(instructions: str, schema: Json, is_enforced: bool) -> str:

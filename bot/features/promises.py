@@ -18,7 +18,7 @@ from bot.conversation import hooks
 from bot.conversation.cases import Cases
 from bot.conversation.events import EngineerWrote
 from bot.conversation.service_levels import ServiceLevels
-from bot.conversation.thread import QUIET_AFTER, Thread
+from bot.conversation.thread import Thread
 from bot.jobs.job import Later, Routine, TicketJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
@@ -52,7 +52,9 @@ from memory.tickets.proposals import Extractor
 from prompts.promises import promise_input, promise_instructions
 
 CARD = "promise"  # its subject is a promise's id, and its detail holds those of any others
-LONGEST_WAIT = timedelta(minutes=30)  # for a thread to be quiet
+# It outlasts the pauses of one exchange, and a ticket that resolves meanwhile needs no reading.
+QUIET_AFTER = timedelta(minutes=20)
+LONGEST_WAIT = timedelta(hours=1)  # for a thread to be quiet; below `LEAST_AGE`, so none is late
 MOST_EARLIER = 4  # messages that the model reads with a new one
 MOST_PROMISES = 20
 MOST_ON_A_CARD = 15

@@ -142,6 +142,7 @@ async def test_promise_card_hides_its_words_when_the_ticket_is_private_again(wor
     await world.click(world.sam, world.cards[0], "Edit")
     await world.slack.submit(world.slack.modals(world.sam)[-1], words)
     await world.settle()
+    await world.wait(minutes=21)
     await world.say(world.dana, root, "And why do imports hang?")
     draft = next(c for c in reversed(world.cards) if "Discard" in c.labels)
     await world.wait(hours=3)

@@ -159,7 +159,7 @@ async def test_an_engineers_messages_are_read_for_promises_together(world):
         await world.say(world.sam, root, text)
         await world.wait(minutes=3)
     await world.start()
-    await world.wait(minutes=3)
+    await world.wait(minutes=18)
     assert len(world.claude.promise_readings.requests) == 1
     promises = await world.memory.for_customer("acme").promises.list()
     assert len({each.message_id for each in promises}) == 2
@@ -171,7 +171,7 @@ async def test_a_draft_names_its_own_promises_which_count_once_it_is_sent(world,
     world.claude.answers.add(say("We will check it.") + call("name_promise", text="Check it"))
     await world.say(world.dana, world.acme, SSO)
     await world.click(world.sam, world.cards[-1], button)
-    await world.wait(minutes=6)
+    await world.wait(minutes=21)
     promises = await world.memory.for_customer("acme").promises.list()
     assert [(e.text, e.owner) for e in promises] == [("Check it", world.sam.id)] * (
         button == "Send"

@@ -92,7 +92,8 @@ async def test_the_report_and_the_stats_tell_what_happened(world):
     assert spend.calls == len(billed)
     assert spend.input_tokens == sum(each["input_tokens"] for each in billed)
     assert total.cache_hits.count == sum(each["cache_read_input_tokens"] for each in billed) > 0
-    assert spend.dollars == pytest.approx(cost("claude-sonnet-5-6", *astuple(spend)[1:5]))
+    hour = sum(request.cached_for_an_hour for request in world.claude.requests)
+    assert spend.dollars == pytest.approx(cost("claude-sonnet-5-6", *astuple(spend)[1:5], hour))
     assert sum(each.figures.spend.calls for each in report.weeks) == spend.calls
 
     # A ticket that was first asked before the period is not in it, whatever was asked since.

@@ -118,7 +118,9 @@ async def test_cards_and_homes_lose_what_leaves_memory_without_the_forget_comman
     assert not any("salary" in home.visible_text for home in homes)
 
 
-async def test_an_engineers_promise_counts_at_once_and_stays_until_it_is_kept(world):
+async def test_an_engineers_promise_counts_once_the_thread_is_quiet_and_stays_until_it_is_kept(
+    world,
+):
     sam, readings = world.sam, world.claude.promise_readings
     promises, today = world.memory.for_customer("acme").promises, world.clock().date()
     await promises.add("Ship the 2019 connector", due=today - timedelta(days=900))
@@ -132,9 +134,10 @@ async def test_an_engineers_promise_counts_at_once_and_stays_until_it_is_kept(wo
     readings.add(structured(made=made))
     await world.say(sam, root, said)
     assert len(world.replies(root)) == 1
+    await world.wait(minutes=21)
     home = await home_of(world, sam)
-    assert "Mine* (1)" in home.visible_text and "Promises due* (2)" in home.visible_text
-    assert "2019" not in home.visible_text and "Refund" not in home.visible_text
+    assert "Mine* (1)" in home.visible_text and "Promises due* (3)" in home.visible_text
+    assert "2019" in home.visible_text and "Refund" not in home.visible_text
     assert "Only support" in (await world.command(world.mo, world.general, "/memory promises")).text
 
     await world.wait(days=1)
@@ -142,11 +145,12 @@ async def test_an_engineers_promise_counts_at_once_and_stays_until_it_is_kept(wo
     (reminder,) = world.cards
     assert sam.mention in reminder.visible_text and "Get back to Dana" in reminder.visible_text
     await world.click(sam, home, home.button("Done", after="Get back"))
-    assert "it is done" in reminder.visible_text and "Promises due* (1)" in home.visible_text
+    assert "it is done" in reminder.visible_text and "Promises due* (2)" in home.visible_text
 
     old, credit = await promises.list()
     readings.add(structured(kept=[{"promise_id": credit.id, "quote": "Here is the credit note"}]))
     await world.say(sam, root, "Here is the credit note.")
+    await world.wait(minutes=21)
     assert credit.id in readings.requests[-1].text
     listed = await world.command(sam, world.staff, "/memory promises acme")
     assert "2019" in listed.text and "credit" not in listed.text
@@ -231,6 +235,7 @@ async def test_a_private_channels_work_is_listed_without_its_words(world):
     await world.click(sam, world.cards[0], "Edit")
     await fill_in(world, sam, Answer=said)
     await world.say(sam, root, "Bear with me.")
+    await world.wait(minutes=21)
     home = (await home_of(world, sam)).visible_text
     assert "Mine* (1)" in home and "Promises due* (1)" in home and "merger" not in home
 

@@ -58,6 +58,7 @@ async def test_the_newer_kinds_of_job_are_done(upgrade):
     [rating] = upgrade.cards("Try the Tag menu.")
     assert "Looked at it" in rating.labels
     assert said(old.to_announce).count("A colleague will extend your trial.") == 1
+    await world.wait(minutes=21)
     assert "Post the statement" in [e.text for e in await upgrade.handle("hooli").promises.list()]
     [due] = [each for each in upgrade.cards("A promise is due") if "hook" in each.visible_text]
     assert "Done" in due.labels

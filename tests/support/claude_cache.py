@@ -1,4 +1,4 @@
-"""Prompt caching, as `usage` reports it. Entries never expire; a token is four characters."""
+"""Prompt caching, as `usage` reports it. A token is four characters."""
 
 import json
 
@@ -6,17 +6,22 @@ from tests.support.claude_requests import THINKING, canonical, digest, nested
 
 SHORTEST_PREFIX = 512
 LOOK_BACK = 20
+SECONDS = {"5m": 300, "1h": 3600}  # for which an entry lasts after its last use
 TOKENS_PER_IMAGE_OR_PDF = 1500
 
 
 class PromptCache:
     def __init__(self):
-        self._entries = set()
+        self._entries = {}  # by prefix: its lifetime, and when it was last used
 
     def clear(self):
         self._entries.clear()
 
-    def usage(self, request):
+    def usage(self, request, now=0):
+        """Unless a time is given, nothing expires."""
+        self._entries = {
+            key: (ttl, at) for key, (ttl, at) in self._entries.items() if now - at < SECONDS[ttl]
+        }
         prefixes = list(_prefixes(request))
         marks = [index for index, (_, _, marked) in enumerate(prefixes) if marked]
         if request.body.get("cache_control"):
@@ -24,11 +29,15 @@ class PromptCache:
         reachable = (
             prefix for mark in marks for prefix in prefixes[max(0, mark - LOOK_BACK) : mark + 1]
         )
-        read = max((size for key, size, _ in reachable if key in self._entries), default=0)
-        written = {key: size for key, size, _ in (prefixes[mark] for mark in marks)}
-        written = {key: size for key, size in written.items() if size >= SHORTEST_PREFIX}
-        self._entries.update(written)
-        cached = max([read, *written.values()])
+        hits = [(size, key) for key, size, _ in reachable if key in self._entries]
+        read, hit = max(hits, default=(0, None))
+        if hit:
+            self._entries[hit] = self._entries[hit][0], now
+        written = [prefixes[mark] for mark in marks if prefixes[mark][1] >= SHORTEST_PREFIX]
+        self._entries |= {key: (ttl or "5m", now) for key, _, ttl in written}
+        cached = max([read, *(size for _, size, _ in written)])
+        hour = max([read, *(size for _, size, ttl in written if ttl == "1h")])
+        request.cached_for_an_hour = hour - read
         return {
             "input_tokens": prefixes[-1][1] - cached,
             "cache_creation_input_tokens": cached - read,
@@ -51,7 +60,7 @@ def tokens(block):
 
 
 def _prefixes(request):
-    """(hash, tokens so far, is it marked) after each tool, system block and message block."""
+    """(hash, tokens so far, any mark's ttl) after each tool, system block and message block."""
     settings = [request.body.get(name) for name in ("output_config", "thinking", "tool_choice")]
     settings.append(bool(request.media))
     parts = [(None, part) for part in (*request.tools, *request.system_blocks)]
@@ -59,4 +68,5 @@ def _prefixes(request):
     key, size = request.model, 0
     for context, part in parts:
         key, size = digest(key, context, canonical(part)), size + tokens(part)
-        yield key, size, any(block.get("cache_control") for block in nested([part]))
+        marks = (block["cache_control"] for block in nested([part]) if block.get("cache_control"))
+        yield key, size, next((mark.get("ttl", "5m") for mark in marks), None)

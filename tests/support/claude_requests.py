@@ -21,6 +21,7 @@ class Request:
     body: dict = field(repr=False)
     problem: str | None = None
     usage: dict = field(default_factory=dict)
+    cached_for_an_hour: int = 0  # of the tokens that it wrote to the cache
 
     @property
     def model(self):

@@ -17,6 +17,9 @@ def compose(reply, request):
     content = [{"type": "thinking", "thinking": "", "signature": sign(request)}]
     content += [_block(block, request) for block in reply.blocks]
     refused = reply.stop_reason == "refusal"
+    hour, written = request.cached_for_an_hour, request.usage["cache_creation_input_tokens"]
+    lifetimes = {"ephemeral_1h_input_tokens": hour, "ephemeral_5m_input_tokens": written - hour}
+    output = sum(map(tokens, content))
     return {
         "id": f"msg_{secrets.token_hex(12)}",
         "type": "message",
@@ -26,7 +29,7 @@ def compose(reply, request):
         "stop_reason": reply.stop_reason,
         "stop_sequence": None,
         "stop_details": {"type": "refusal", "category": None} if refused else None,
-        "usage": request.usage | {"output_tokens": sum(map(tokens, content))},
+        "usage": request.usage | {"output_tokens": output, "cache_creation": lifetimes},
     }
 
 

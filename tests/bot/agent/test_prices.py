@@ -38,6 +38,10 @@ def test_cached_tokens_are_charged_beside_the_other_input():
     assert cost("claude-sonnet-5", 10**6, 0, 10**6, 10**6) == 2 + 0.2 + 2.5
 
 
+def test_what_is_cached_for_an_hour_costs_more():
+    assert cost("claude-sonnet-5-6", 0, 0, 0, 2 * 10**6, 10**6) == 2.5 + 4
+
+
 def test_a_long_prompt_can_have_a_higher_price():
     assert [cost("claude-haiku-5-5", size, 0) for size in (50_000, 200_000)] == [0.005, 0.1]
 

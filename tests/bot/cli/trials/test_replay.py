@@ -127,8 +127,11 @@ async def test_claude_answers_with_memory_and_without(history, claude):
     billed = [request.usage for request in claude.requests[1:]]
     assert (on["calls"], off["calls"]) == (5, 4)
     assert on["input_tokens"] + off["input_tokens"] == sum(each["input_tokens"] for each in billed)
-    tokens = [count for name, count in on.items() if name.endswith("_tokens")]
-    assert on["dollars"] == pytest.approx(cost("claude-sonnet-5-6", *tokens))
+    tokens = [on[name] + off[name] for name in on if name.endswith("_tokens")]
+    hour = sum(request.cached_for_an_hour for request in claude.requests)
+    assert hour > 0
+    dollars = cost("claude-sonnet-5-6", *tokens, hour)
+    assert on["dollars"] + off["dollars"] == pytest.approx(dollars)
 
 
 async def test_a_wrong_key_and_a_failed_answer_are_reported(history, claude, monkeypatch):
