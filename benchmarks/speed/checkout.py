@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Self
 
 ROOT = Path(__file__).resolve().parents[2]
-_CODE = ("bot", "memory", "prompts", "benchmarks")
+_CODE = ("bot", "memory", "prompts", "benchmarks", "tests/support")
 _PROBE = Path(__file__).with_name("probe.py")
 _USERS_OWN = ("SLACK_", "ANTHROPIC_", "CASEKEEP_")
 

@@ -5,6 +5,7 @@ python -P probe.py trace FILE ARGUMENTS      the same, noting each SQL statement
 python -P probe.py files FILE ARGUMENTS      the same, noting the file of each function that runs
 python -P probe.py fill FOLDER TICKETS IDS   gives each customer a history
 python -P probe.py recall FOLDER             times a recall just after a write
+python -P probe.py week FOLDER               plays the scripted week
 """
 
 import sys
@@ -78,6 +79,14 @@ async def recall(folder: str) -> None:
     vectors = await history.QuickVectors.load()
     _, after_a_write, *_ = await recalling.measure(Path(folder), vectors, 1, recalling.TICKETS)
     print(after_a_write.result)
+
+
+async def week(folder: str) -> None:
+    from pathlib import Path
+
+    from benchmarks.speed.week_player import play
+
+    await play(Path(folder))
 
 
 if __name__ == "__main__":
