@@ -1,6 +1,6 @@
 """Reads and writes procedures as Markdown and as JSON Lines.
 
-In Markdown, the procedures are found by the document's headings and lists.
+A Markdown file is one procedure, unless its headings show that it holds several.
 """
 
 import json
@@ -25,12 +25,6 @@ _TRIGGERS = re.compile(
     r"triggers?|symptoms?|problem|meaning|when|when to use( (it|this))?|use when"
 )
 _STEPS = re.compile(r"steps?|fix|the fix|resolution|solution|procedure|instructions")
-_NUMBERED_STEP = re.compile(r"(step )?\d+\b.*")
-_ASPECTS = re.compile(  # the other headings of runbook templates
-    r"overview|summary|description|background|context|alert|severity|(\w+ )?impact|(\w+ )?causes?"
-    r"|diagnos\w+|investigation|triage|troubleshooting|mitigations?|remediation|workaround"
-    r"|prerequisites|verification|rollback|escalation|prevention|references|links|notes"
-)
 _ID = re.compile(r"<!--\s*id:(.*)-->")
 _MARKER = re.compile(r" *(?:[-+*]|\d+[.)])[ \t]*")
 
@@ -159,9 +153,7 @@ def _outlines_in(markdown: str, default_name: str) -> list[Outline]:
     stated = document.front_matter
     opening = _Section(1, 0, stated.get("title", default_name), stated.get("id"))
     sections = _sections(document, opening)
-    level = _procedure_level(sections)
-    if level and _are_aspects([section for section in sections if section.level == level]):
-        level = max(section.level for section in sections if section.level < level)
+    level = _procedure_level(sections, has_title="title" in stated)
     outlines: list[Outline] = []
     for section in sections:
         if section.level <= level:
@@ -205,33 +197,29 @@ def _item_text(lines: list[str]) -> str:
     return "\n".join([lines[0][width:], *rest]).strip()
 
 
-def _procedure_level(sections: list[_Section]) -> int:
-    """The heading level of procedures: above "Steps" or "Triggers", or else below the title."""
-    for index, section in enumerate(sections):
-        if section.is_part:
-            return next(s.level for s in reversed(sections[:index]) if s.level < section.level)
-    headed = sections[1:]
-    if not headed:
-        return 0
-    top, *rest = headed
-    is_title = not top.has_list and len(rest) > 1 and all(s.level > top.level for s in rest)
-    if is_title and not any(_NUMBERED_STEP.fullmatch(keyword(s.title)) for s in rest):
-        return min(section.level for section in rest)
-    return min(section.level for section in headed)
+def _procedure_level(sections: list[_Section], *, has_title: bool) -> int:
+    """The level of the headings that have an id, "Steps" or "Triggers", or else of the title.
 
-
-def _are_aspects(sections: list[_Section]) -> bool:
-    """Whether these headings divide one runbook, as "Impact" and "Diagnosis" do.
-
-    In a language whose headings we do not know, the sign is one-word headings over prose.
+    Other headings divide one runbook, whatever their words. Level 0 is the file itself.
     """
-    if len(sections) < 2 or sections[0].level < 2:
-        return False
-    names = [keyword(section.title) for section in sections]
-    known = sum(any(p.fullmatch(name) for p in (_ASPECTS, _TRIGGERS, _STEPS)) for name in names)
-    with_prose = sum(bool(section.blocks) and not section.has_list for section in sections)
-    is_terse = all(" " not in name for name in names)
-    return known * 2 > len(names) or (is_terse and with_prose * 2 >= len(names))
+    marked = {index for index, section in enumerate(sections) if section.id and section.level}
+    above: list[int] = []
+    for index, section in enumerate(sections):
+        above = [each for each in above if sections[each].level < section.level]
+        if section.is_part:
+            marked.add(above[-1])
+        above.append(index)
+    if marked:
+        level = min(sections[index].level for index in marked)
+        peers = {index for index, section in enumerate(sections) if section.level == level}
+        if len(peers & marked) * 2 >= len(peers):
+            return level
+    levels = [section.level for section in sections[1:]]
+    top = min(levels, default=0)
+    is_alone = levels.count(top) == 1 and levels[0] == top
+    if has_title:
+        return top if top == 1 and is_alone else 0
+    return top if top == 1 or is_alone else 0
 
 
 def _add_part(outline: Outline, section: _Section) -> None:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from xml.etree.ElementTree import Element, TreeBuilder
+from functools import partial
+from itertools import islice
+from xml.etree.ElementTree import Element, SubElement, TreeBuilder
 
-from bot.text.characters import tidy
+from bot.text.characters import detect, tidy
+from bot.text.html_tables import table_text
 from memory import InvalidInputError
 
 MAX_DEPTH = 4000  # the parser searches all open elements for each stray end tag
@@ -18,6 +22,17 @@ _PARAGRAPH = re.compile(
 _LINE_STARTS = {"br": "\n", "dd": "\n", "dt": "\n", "li": "\n- ", "tr": "\n"}
 _PERMALINK_SIGNS = " #\u00b6\u200b"
 _CELL = "\0"  # marks where a table cell starts; the parser lets none through from the page
+_STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
+_RAISED_STYLE = re.compile(r"vertical-align\s*:\s*super", re.I)
+_ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ème")
+
+_CHARSET = re.compile(r"charset\s*=[\s\"']*([\w-]+)", re.I)
+_WIDER_ENCODINGS = {  # browsers read each of these as the larger set that pages really use
+    **dict.fromkeys(("iso-8859-1", "latin1", "us-ascii"), "cp1252"),
+    "shift_jis": "cp932",
+    "gb2312": "gb18030",
+    "euc-kr": "cp949",
+}
 
 _TAG_NAME = re.compile(r"</?([a-z][a-z0-9_-]*+)(?:\s[^<>]*+|/)?>", re.I)
 _DOCUMENT_START = re.compile(r"\s*<(?:!doctype html|html|body|div|p)[\s>]", re.I)
@@ -38,7 +53,7 @@ class NestingError(InvalidInputError):
 
 def from_html(html: str) -> str:
     """The text of a message or another fragment, with a line for each paragraph."""
-    return lines_of(list(_blocks(_parse(html), is_page=False)))
+    return _text(_marked(_parse(html), is_page=False), is_page=False)
 
 
 def from_text_or_html(text: str) -> str:
@@ -55,12 +70,31 @@ def from_text_or_html(text: str) -> str:
 
 def page_blocks(html: str) -> list[DocHeading | str]:
     """The headings and paragraphs of a whole page, without its navigation and footer."""
-    page = _parse(html)
+    page = _marked(_parse(html), is_page=True)
     main = _main_element(page)
     blocks = list(_blocks(page if main is None else main, is_page=True))
     has_title = any(isinstance(block, DocHeading) and block.level == 1 for block in blocks)
     title = page.findtext("head/title")
     return [DocHeading(0, title), *blocks] if title and not has_title else blocks
+
+
+def page_encoding(data: bytes) -> str:
+    """The encoding that a page declares, unless it has since been saved as UTF-8."""
+    is_utf_8 = not data.isascii() and data.decode(errors="ignore").encode() == data
+    # Tags read alike in every encoding that a tag can declare.
+    for meta in () if is_utf_8 else _parse(data.decode("latin-1")).iter("meta"):
+        stated = _CHARSET.search(meta.get("content", "") if meta.get("http-equiv") else "")
+        name = (stated[1] if stated else meta.get("charset", "")).strip().lower()
+        with suppress(LookupError, ValueError):
+            if not name.startswith("utf") and b"<meta>".decode(name) == "<meta>":
+                return _WIDER_ENCODINGS.get(name, name)
+    return detect(data, "it")
+
+
+def superscript_sign(text: str) -> str:
+    """What goes before raised text, so that ten to the sixth does not read as 106."""
+    is_apart = _ORDINAL.fullmatch(text.strip()) or not re.match(r"\s*[-+\u2212]?\w", text)
+    return "" if is_apart else "^"
 
 
 def marks_main_content(html: str) -> bool:
@@ -100,11 +134,39 @@ def _parse(html: str) -> Element:
     return page
 
 
+def _marked(page: Element, *, is_page: bool) -> Element:
+    """Puts into the text what only its type shows: that it is raised, or struck out."""
+    linked = {child for link in page.iter("a") for child in link}
+    for element in list(page.iter()):
+        style = element.get("style", "")
+        if element.tag in ("s", "del", "strike") or _STRUCK_STYLE.search(style):
+            if is_page:
+                element.text, element[:] = "", []
+            else:  # a message is a record of what somebody wrote
+                _wrap(element, "~~", "~~")
+        elif element.tag == "sup" or _RAISED_STYLE.search(style):
+            sign = superscript_sign("".join(islice(element.itertext(), 3)))
+            if sign and (element in linked or element.find("a") is not None):
+                _wrap(element, " [", "]")  # a footnote
+            elif sign:
+                _wrap(element, sign, " " if (element.tail or "")[:1].isalnum() else "")
+    return page
+
+
+def _wrap(element: Element, before: str, after: str) -> None:
+    element.text = before + (element.text or "")
+    SubElement(element, "span").text = after
+
+
 def _main_element(page: Element) -> Element | None:
     return next((e for e in page.iter() if "main" in (e.tag, e.get("role"))), None)
 
 
 _Piece = str | list[DocHeading | str]  # running text, or whole blocks that end a paragraph
+
+
+def _text(root: Element, *, is_page: bool) -> str:
+    return lines_of(list(_blocks(root, is_page=is_page)))
 
 
 def _blocks(root: Element, *, is_page: bool) -> Iterator[DocHeading | str]:
@@ -133,6 +195,8 @@ def _expand(
         return [[DocHeading(int(tag[1]), title, _anchor(element, parent))]]
     if tag == "pre":
         return [["```\n" + _literal_text(element).strip("\n") + "\n```"]]
+    if tag == "table" and (rows := table_text(element, partial(_text, is_page=is_page))):
+        return [[rows]]
     inside: list[tuple[Element, Element] | _Piece] = [_spaced(element.text)]
     for child in element:
         inside += [(child, element), _spaced(child.tail)]

@@ -19,9 +19,9 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, html_block
 from markdown_it.token import Token
 
-from bot.importing.docs.sections import Block
+from bot.importing.docs.sections import Block, PageSlug
 from bot.text.characters import respell
-from bot.text.html_text import DocHeading, page_blocks
+from bot.text.html_text import DocHeading, page_blocks, superscript_sign
 from memory import InvalidInputError
 
 _FRONT_MATTER = re.compile(
@@ -41,7 +41,17 @@ _COMMENT = (  # in HTML, MDX and Liquid, and as a link definition that leads now
     r"|\[[^\[\]\n]*\]: *(?:#|<>)(?:[ \t]+\([^()]*\)[ \t]*$|[ \t][^\n]*|$)"
 )
 _COMMENT_ALONE = re.compile(_COMMENT, re.S | re.M)
-_CODE_OR_COMMENT = re.compile(rf"(```.*?```|``[^\n]*?``|`[^`\n]*`)|{_COMMENT}", re.S | re.M)
+_CODE = r"(```.*?```|``[^\n]*?``|`[^`\n]*`)"
+_CODE_OR_COMMENT = re.compile(rf"{_CODE}|{_COMMENT}", re.S | re.M)
+_CODE_OR_STRUCK = re.compile(
+    rf"{_CODE}|(?<![~\\])~~(?!\s)[^~]++(?<!\s)~~(?!~)"
+    r"|<(s|del|strike)(?:\s[^<>]*)?>(?:(?!</?\2[\s>]).)*+</\2>",
+    re.S | re.I,
+)
+_TAG_SIGNS = {  # a heading loses its tags, but not what these mean
+    "<sup>": "^",
+    **dict.fromkeys(("<s>", "</s>", "<del>", "</del>", "<strike>", "</strike>"), "~~"),
+}
 _LITERAL_TAG = re.compile(r"<(?:pre|script|style|textarea)\b", re.I)
 _ATTRIBUTES = re.compile(r"\\?\{(?::|/\*)? *([#.][^{}]*)\}$")
 
@@ -86,6 +96,11 @@ def _without_comments(text: str) -> str:
     return _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text)
 
 
+def _current(text: str) -> str:
+    """The text without comments, and without what is struck out."""
+    return _CODE_OR_STRUCK.sub(lambda found: found[1] or "", _without_comments(text))
+
+
 def split_heading(markup: str) -> tuple[str, str | None]:
     """A heading without its attribute list, such as `{ #rotate .wide }`, and the id in that."""
     attributes = _ATTRIBUTES.search(markup)
@@ -123,6 +138,8 @@ def read_markdown(text: str, *, is_mdx: bool = False) -> Iterator[Block]:
     _check_published(document.front_matter)
     if title := document.front_matter.get("title"):
         yield DocHeading(0, title)
+    if slug := document.front_matter.get("slug"):
+        yield PageSlug(slug)
     tokens, anchors, inline = document.tokens, Counter[str](), MarkdownIt()
     fenced = {n for t in tokens if t.type == "fence" and t.map for n in range(*t.map)}
     for index, token in enumerate(tokens):
@@ -137,7 +154,7 @@ def read_markdown(text: str, *, is_mdx: bool = False) -> Iterator[Block]:
                 (is_code, "\n".join(document.lines[number] for number in numbers))
                 for is_code, numbers in groupby(range(*token.map), fenced.__contains__)
             )
-            yield "\n".join(run if is_code else _without_comments(run) for is_code, run in runs)
+            yield "\n".join(run if is_code else _current(run) for is_code, run in runs)
 
 
 def _check_published(front_matter: Mapping[str, str]) -> None:
@@ -147,9 +164,9 @@ def _check_published(front_matter: Mapping[str, str]) -> None:
 
 
 def _plain(parser: MarkdownIt, markup: str) -> str:
-    children = parser.parseInline(markup)[0].children or []
+    children = parser.parseInline(markup.replace("\n", " "))[0].children or []
     words = (
-        " " if c.type == "softbreak" else c.content for c in children if c.type != "html_inline"
+        _TAG_SIGNS.get(c.content, "") if c.type == "html_inline" else c.content for c in children
     )
     return "".join(words).strip()
 
@@ -220,6 +237,10 @@ def _rst_joined(node: nodes.Element, parts: list[str]) -> str:
     text = ("" if isinstance(node, nodes.TextElement) else "\n").join(filter(None, parts))
     if isinstance(node, nodes.reference) and (target := node.get("refuri", "")).startswith("http"):
         return text if text == target else f"{text} ({target})"
+    if isinstance(node, nodes.superscript):
+        return superscript_sign(text) + text
+    if isinstance(node, nodes.footnote_reference):
+        return f"[{text}]"
     if isinstance(node, nodes.list_item):
         return f"- {text}"
     if isinstance(node, nodes.Admonition) and not isinstance(node, nodes.admonition):

@@ -13,20 +13,29 @@ from pypdf import PageObject, PdfReader
 
 from bot.importing.docs.sections import HEADING_CHARACTERS, Block, PageStart
 from bot.text.characters import keyword
-from bot.text.html_text import DocHeading
+from bot.text.html_text import DocHeading, superscript_sign
 from memory import InvalidInputError
 
 MAX_PAGES = 2000
 _HEADING_SCALE = 1.2  # how much larger than the body a heading is set
+_MARK_SCALE = 0.85  # how much smaller than its line an exponent or a footnote mark is set
+_MARK = re.compile(r" ?([-\u2212]?\w{1,3}(?:,\w{1,3})*)\s*")
 _LIGATURES = str.maketrans(
     {"\ufb00": "ff", "\ufb01": "fi", "\ufb02": "fl", "\ufb03": "ffi", "\ufb04": "ffl"}
 )
 
 
 @dataclass(frozen=True, slots=True)
+class _Run:
+    text: str
+    size: int  # in points
+    height: float  # of its baseline on the page
+
+
+@dataclass(frozen=True, slots=True)
 class _Page:
     text: str
-    runs: list[tuple[str, int]]  # pieces of the text, with their size in points
+    runs: list[_Run]
 
 
 def read_pdf(data: bytes) -> Iterator[Block]:
@@ -60,9 +69,38 @@ def _extract(page: PageObject) -> _Page:
 
     def visit(text: str, placing: Any, setting: Any, _font: Any, size: float) -> None:
         scale = math.hypot(*placing[2:4]) * math.hypot(*setting[2:4])
-        runs.append((text.strip().translate(_LIGATURES), round(size * scale)))
+        height = setting[4] * placing[1] + setting[5] * placing[3] + placing[5]
+        if text:
+            runs.append(_Run(text.translate(_LIGATURES), round(size * scale), height))
 
-    return _Page(page.extract_text(visitor_text=visit).translate(_LIGATURES), runs)
+    text = page.extract_text(visitor_text=visit).translate(_LIGATURES)
+    return _Page("".join(_with_superscripts(text, runs)), runs)
+
+
+def _with_superscripts(text: str, runs: Sequence[_Run]) -> Iterator[str]:
+    """The text in pieces, with a sign before what is set small and high within a line."""
+    done, before = 0, None
+    for run in runs:
+        if (start := text.find(run.text, done)) < 0:  # pypdf reports an embedded form twice
+            continue
+        yield text[done:start]
+        done = start + len(run.text)
+        mark = _MARK.fullmatch(run.text)
+        if mark and before and text[start - 1] != "\n" and _is_raised(run, before):
+            is_joined = run.text[-1].isalnum() and text[done : done + 1].isalnum()
+            yield superscript_sign(mark[1]) + run.text.lstrip() + (" " if is_joined else "")
+        else:
+            yield run.text
+        before = run if run.text.strip() else before
+    yield text[done:]
+
+
+def _is_raised(run: _Run, before: _Run) -> bool:
+    rise = run.height - before.height
+    # pypdf does not report one way to raise text, so small digits right after digits count too.
+    joins_digits = rise == 0 and (before.text[-1] + run.text[0]).isdigit()
+    is_small = run.size <= before.size * _MARK_SCALE
+    return is_small and (joins_digits or before.size / 10 < rise < before.size)
 
 
 def _bookmarked(reader: PdfReader) -> Mapping[int, list[DocHeading]]:
@@ -81,15 +119,15 @@ def _bookmarked(reader: PdfReader) -> Mapping[int, list[DocHeading]]:
 
 def _set_large(pages: Sequence[_Page]) -> Mapping[int, list[DocHeading]]:
     amounts = Counter[int]()
-    for text, size in (run for page in pages for run in page.runs):
-        amounts[size] += len(text)
+    for run in (run for page in pages for run in page.runs):
+        amounts[run.size] += len(run.text.strip())
     body = max(amounts, key=amounts.__getitem__, default=0)
     sizes = sorted((size for size in amounts if size >= body * _HEADING_SCALE), reverse=True)
     return {
         index: [
-            DocHeading(sizes.index(size) + 1, text)
-            for text, size in page.runs
-            if size in sizes and 2 < len(text) <= HEADING_CHARACTERS
+            DocHeading(sizes.index(run.size) + 1, run.text.strip())
+            for run in page.runs
+            if run.size in sizes and 2 < len(run.text.strip()) <= HEADING_CHARACTERS
         ]
         for index, page in enumerate(pages)
     }

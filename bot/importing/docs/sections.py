@@ -1,5 +1,6 @@
 """Cuts a document of any format into sections, each short enough to quote whole."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote
@@ -11,6 +12,8 @@ from memory import Section
 SECTION_CHARACTERS = 800  # about the most of one that a recall has room to quote
 HEADING_CHARACTERS = 120
 _BREAKS = ("\n\n", "\n", ". ", "\u3002", " ")  # the most natural first
+# A line of column names, Markdown's rule under it, and rows. A title may stand between two rows.
+_TABLE = re.compile(r"^((?=.*\|).++\n(?:[ |:-]++\n)?)(?:(?:.++\n)??(?=.*\|).++\n?)++", re.M)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +21,14 @@ class PageStart:
     number: int
 
 
-Block = DocHeading | PageStart | str
+@dataclass(frozen=True, slots=True)
+class PageSlug:
+    """Where the page says that it is published, in place of its file's name."""
+
+    path: str
+
+
+Block = DocHeading | PageStart | PageSlug | str
 
 
 @dataclass(slots=True)
@@ -38,14 +48,22 @@ def sections(document: str, blocks: Iterable[Block], url: str | None) -> list[Se
 
 
 def pieces(text: str, limit: int = SECTION_CHARACTERS) -> Iterator[str]:
-    start = 0
+    """A piece that starts inside a table opens with the table's header."""
+    prose = re.sub(r"(?s)```.*?```", lambda code: code[0].replace("|", " "), text)
+    tables = (table for table in _TABLE.finditer(prose) if len(table[1]) <= limit // 2)
+    start, table = 0, next(tables, None)
     while start < len(text):
-        end = start + limit
+        while table and table.end() <= start:
+            table = next(tables, None)
+        header = table[1] if table and table.end(1) <= start else ""
+        end = start + limit - len(header)
         if end < len(text):
             cuts = (text.rfind(mark, start + limit // 3, end) + len(mark) for mark in _BREAKS)
             end = next((cut for cut in cuts if cut > start + limit // 3 + 1), end)
+            if header and (row_end := text.rfind("\n", start, end + 1)) > start:
+                end = min(row_end + 1, end)
         if piece := text[start:end].strip():
-            yield piece
+            yield header + piece
         start = end
 
 

@@ -23,6 +23,7 @@ from bot.importing.tickets.reading import (
     jira_verdict,
 )
 from bot.text.characters import tidy
+from bot.text.html_text import superscript_sign
 from memory import Message, Role
 
 NAME = "Jira"
@@ -36,10 +37,14 @@ _COMMENT_URL = re.compile(r"/(?:issue|request)/([\w-]+)/comment")
 
 _WIKI_CODE = re.compile(r"\{(code|noformat)(?::[^}\n]{0,200})?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL)
 _WIKI = (
+    (r"\{-\}([^\n]{1,500}?)\{-\}", r"~~\1~~"),
     (r"\{(?:color|quote|panel|anchor)(?::[^}\n]{0,200})?\}|\{[*_]?\}", ""),
+    (r"\{\^\}(\w{1,20})\{\^\}", r"^\1"),
     (r"(?m)^ ?(?:h[1-6]|bq)\. +", ""),
     (r"(?m)^ ?[*#]{1,6} +", "- "),
     (r"(?<![\w*])\*(?=\w)([^*\n]{1,200})(?<=\S)\*(?![\w*])", r"\1"),
+    # Struck-out text. The options of a command look alike, but no word of theirs ends in a dash.
+    (r"(?<![^\s(|])-(?=[\w$+])((?:(?! -)[^\n]){1,500}?)(?<![\s-])-(?![^\s.,;:!?)|])", r"~~\1~~"),
     (r"\{\{([^{}\n]{1,500})\}\}", r"`\1`"),
     (r"\[~(?:accountid:)?([^\[\]\n]{1,200})\]", r"@\1"),
     (r"\[\^([^\[\]\n]{1,200})\]", r"[file: \1]"),
@@ -225,7 +230,7 @@ def _wiki_prose(text: str) -> str:
 def _node_text(node: Any) -> str:
     match node:
         case {"type": "text", "text": str(text)}:
-            return _linked(text, node.get("marks"))
+            return _marked(text, node.get("marks"))
         case {"type": "date", "attrs": {"timestamp": stamp}} if re.fullmatch(
             r"\d{1,13}", str(stamp)
         ):
@@ -244,11 +249,15 @@ def _node_text(node: Any) -> str:
     return ""
 
 
-def _linked(text: str, marks: object) -> str:
+def _marked(text: str, marks: object) -> str:
     for mark in marks if isinstance(marks, list) else ():
         match mark:
             case {"type": "link", "attrs": {"href": str(url)}} if url != text:
-                return f"{text} ({url})"
+                text = f"{text} ({url})"
+            case {"type": "strike"}:
+                text = f"~~{text}~~"
+            case {"type": "subsup", "attrs": {"type": "sup"}}:
+                text = superscript_sign(text) + text
     return text
 
 

@@ -82,3 +82,20 @@ def test_a_folder_takes_names_from_front_matter_or_files(tmp_path):
 def test_a_fault_is_named_with_its_line(tmp_path, content, message):
     with pytest.raises(InvalidInputError, match=message):
         read_runbooks(write(tmp_path / "book", content))
+
+
+@pytest.mark.parametrize("title", ["# {}\n", "---\ntitle: {}\n---\n", ""])
+@pytest.mark.parametrize("under_fixes", ["", "### Steps\n"])
+def test_runbooks_from_one_template_are_a_procedure_each(tmp_path, title, under_fixes):
+    for name in ("disk", "queue"):
+        body = (
+            f"## Quick check\n- Look at the {name}\n## Known fixes\n{under_fixes}"
+            f"1. Clear the {name}\n## Escalation path\n- Page the {name} team\n"
+        )
+        [found] = read_runbooks(write(tmp_path / f"{name}.md", title.format(name) + body))
+        assert (found.id, "\n".join(found.steps).count(name)) == (name, 3)
+
+
+def test_an_id_makes_a_heading_a_procedure_of_its_own(tmp_path):
+    handbook = "# Handbook\n## Refund\n<!-- id: r -->\n- Pay\n## Cancel\n<!-- id: c -->\n- Stop\n"
+    assert [p.id for p in read_runbooks(write(tmp_path / "book.md", handbook))] == ["r", "c"]

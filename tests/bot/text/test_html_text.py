@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.text.html_text import NestingError, from_html, from_text_or_html, lines_of, page_blocks
+from bot.text.html_text import (
+    DocHeading,
+    NestingError,
+    from_html,
+    from_text_or_html,
+    lines_of,
+    page_blocks,
+)
 
 
 def test_html_keeps_lines_lists_links_and_code():
@@ -78,3 +85,49 @@ def test_every_tab_is_read_but_nothing_else_that_is_hidden():
 def test_endless_nesting_is_refused():
     with pytest.raises(NestingError, match="4,000"):
         from_html("<div></x>" * 100_000)
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("10<sup>6</sup> rows, 10<sup>-3</sup> s", "10^6 rows, 10^-3 s"),
+        ("<h2>10<span style='vertical-align: super'>6</span></h2>", "10^6"),
+        ("$15<sup><a href=#n>2</a></sup>, $9<a href=#n><sup>3</sup></a>", "$15 [2], $9 [3]"),
+        ("<sup>1</sup>30 days", "^1 30 days"),
+        ("1<sup>st</sup>, Acme<sup>®</sup>, 5<sup>[1]</sup>", "1st, Acme®, 5[1]"),
+        ("<s>90</s>30 <del><b>weeks</b></del>days", "30 days"),
+        ("<h2><strike>Old</strike> New</h2><p style='text-decoration: line-through'>Old", "New"),
+    ],
+)
+def test_raised_text_is_kept_apart_and_a_page_loses_what_is_struck_out(html, text):
+    assert lines_of(page_blocks(html)) == text
+
+
+def test_a_message_keeps_what_is_struck_out_but_marks_it():
+    assert from_html("<p><s>90</s>30 days</p>") == "~~90~~30 days"
+
+
+def test_each_value_keeps_its_column():
+    table = """<table><caption>Plans</caption>
+        <tr><th rowspan=2>Feature<th colspan=2>Pro<tr><th>Monthly<th>Yearly
+        <tr><td colspan=3>Security
+        <tr><td>SSO<br>and SCIM<td colspan=2>Included
+        <tr><td rowspan=2>Logs<td><svg><title>No</title></svg><td><img alt=Yes src=t.png>
+        <tr><td style="text-decoration: line-through">Old<td><i aria-label=Soon></i></table>"""
+    assert lines_of(page_blocks(table)).splitlines() == [
+        "Plans",
+        "Feature | Pro Monthly | Pro Yearly",
+        "Security",
+        "SSO and SCIM | Included | Included",
+        "Logs | No | Yes",
+        "Logs |  | Soon",
+    ]
+
+
+def test_a_table_that_lays_out_a_page_keeps_its_headings():
+    blocks = page_blocks("<table><tr><td>Logo<td>Menu<tr><td><td><h2>Help</h2>Text</table>")
+    assert DocHeading(2, "Help") in blocks
+
+
+def test_huge_spans_do_not_multiply_the_text():
+    assert len(from_html("<table>" + "<tr><td colspan=999 rowspan=999>a<td>b" * 500)) < 5000

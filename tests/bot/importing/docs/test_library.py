@@ -263,3 +263,48 @@ def test_a_comment_in_the_code_of_an_indented_tab_is_kept():
     tab = '=== "Windows"\n\n    ```xml\n    <!-- your key -->\n    ```\n    <!-- TODO -->\n'
     text = "\n".join(read_markdown(tab))
     assert "<!-- your key -->" in text and "TODO" not in text
+
+
+def test_markdown_loses_what_is_struck_out_except_in_code(read):
+    page = "# 10<sup>6</sup> <s>rows</s>\n~~90~~30 <del>weeks</del>days, ~5 ~~ 6, `~~x~~`"
+    assert outline(read("a.md", page)) == [("10^6 ~~rows~~", "30 days, ~5 ~~ 6, `~~x~~`")]
+
+
+def test_restructured_text_keeps_raised_text_apart(read):
+    [found] = read("a.rst", "10\\ :sup:`6` for $15\\ [2]_\n\n.. [2] Net.")
+    assert found.text.startswith("10^6 for $15[2]")
+
+
+@pytest.mark.parametrize(
+    ("small", "text"),
+    [
+        ("17 4 Td (2) Tj", "$15^2 a month"),
+        ("4 Ts (2) Tj 0 Ts", "$15^2 a month"),
+        ("17 4 Td (th) Tj", "$15th a month"),
+        ("(USD) Tj", "$15USD a month"),
+    ],
+)
+def test_a_pdf_keeps_raised_text_apart(read, small, text):
+    line = f"$15) Tj /F1 7 Tf {small} /F1 11 Tf ( a month"
+    assert read("a.pdf", pdf([[line]]))[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("a.md", "| Code | Limit |\n|---|---|\n", "| E{0} | {0} a day |\n"),
+        ("a.html", "<table><tr><th>Code<th>Limit", "<tr><td>E{0}<td>{0} a day"),
+    ],
+)
+def test_each_section_of_a_long_table_has_the_header_and_whole_rows(read, name, header, row):
+    rows = "".join(map(row.format, range(200)))
+    *table, last = read(name, f"Limits.\n\n{header}{rows}\n</table>" + "The end. " * 100)
+    with_rows = [s.text for s in table if "a day" in s.text]
+    assert len(with_rows) > 3 and "Code" not in last.text
+    assert all(t.count("Code | Limit") == 1 and len(t) <= SECTION_CHARACTERS for t in with_rows)
+    assert all(sum(f"E{n} | {n} a day" in t for t in with_rows) == 1 for n in range(200))
+
+
+def test_piped_commands_are_no_table():
+    code = "```\n" + "".join(f"cat {n} | wc\n" for n in range(200)) + "```"
+    assert "\n".join(pieces(code)) == code

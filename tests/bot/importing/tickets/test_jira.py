@@ -44,3 +44,20 @@ def test_tables_dates_titles_and_ticks_are_kept():
     assert from_document(document) == (
         "Host | Since\ndb1 | 2026-02-03\nSteps\n1. Stop\n- [x] Restart\n- [ ] Check"
     )
+
+
+def test_struck_out_and_raised_text_is_marked():
+    assert from_wiki("Call -555-0100- or wait {-}90{-}30 days (-not a year-).") == (
+        "Call ~~555-0100~~ or wait ~~90~~30 days (~~not a year~~)."
+    )
+    words = [
+        {"type": "text", "text": "90", "marks": [{"type": "strike"}]},
+        {"type": "text", "text": "10"},
+        {"type": "text", "text": "6", "marks": [{"type": "subsup", "attrs": {"type": "sup"}}]},
+    ]
+    assert from_document({"type": "paragraph", "content": words}) == "~~90~~10^6"
+
+
+def test_other_dashes_strike_nothing_out():
+    for text in ("ls -l -a --all - ok", "-rw-r--r-- 1 root", "-5 to -3", "tar -xf - a"):
+        assert from_wiki(text) == text
