@@ -34,6 +34,7 @@ _FREE_TEXT = ("recall", "forget")
 _REMEMBER_THAT = re.compile(r"remember that (?P<text>[^\n]{1,200})", re.IGNORECASE)
 _ONE_TERM = re.compile(r"\S*|`[^`]+`|[\"“][^\"”]+[\"”]")
 _SEVERAL_CLAUSES = re.compile(r"\?|[,.!;:] ")
+_ODD_SPACE = re.compile(r"[^\S\x00-\x7f]")  # keyboards type no-break and full-width ones
 _FEW_WORDS = 3
 _ASKS_FOR_HELP = (Intent.FAILED, Intent.RELAPSE, Intent.PERSON)
 
@@ -57,7 +58,7 @@ def as_command(
     text: str, mention: re.Pattern[str], registry: Registry, *, direct: bool = False
 ) -> TypedCommand | None:
     """In a DM, recall and forget need no mention."""
-    text = text.strip()
+    text = _ODD_SPACE.sub(" ", text).strip()
     opening = mention.match(text)
     typed = text[opening.end() if opening else 0 :]
     rest = typed.removeprefix("/")

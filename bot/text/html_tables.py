@@ -5,13 +5,18 @@ from collections.abc import Callable
 from xml.etree.ElementTree import Element
 
 _NEEDS_LINES = re.compile(r"table|pre|h[1-6]")
+_MAX_COLUMNS = 200
 _MAX_GROWTH = 50  # how many times longer a table may get by repeating its spanning cells
 
 _Row = dict[int, Element]  # the cell that covers each column
 
 
-def table_text(table: Element, read: Callable[[Element], str]) -> str | None:
-    """`read` gives an element's text. None is for a table that only lays a page out."""
+class TableText(str):
+    """Rows that were rebuilt, so they no longer match the page letter for letter."""
+
+
+def table_text(table: Element, read: Callable[[Element], str]) -> TableText | None:
+    """`read` gives an element's text. None is for a table that lays a page out, or is vast."""
     if any(_NEEDS_LINES.fullmatch(e.tag) for part in table for e in part.iter()):
         return None
     rows = [
@@ -28,11 +33,13 @@ def table_text(table: Element, read: Callable[[Element], str]) -> str | None:
     if spread > _MAX_GROWTH * sum(sizes.values()):
         return None
     grid = _grid(rows)
+    if max(map(max, grid)) >= _MAX_COLUMNS:
+        return None
     head = set(table.iterfind("thead/tr/*"))
     depth = next((n for n, row in enumerate(rows) if not _is_header(row, head)), 0)
     # Headers in several rows become one line, which a table that is cut can repeat.
     lines = [_line(grid[:depth], texts), *(_line([row], texts) for row in grid[depth:])]
-    return "\n".join(filter(None, [*map(read, table.iterfind("caption")), *lines]))
+    return TableText("\n".join(filter(None, [*map(read, table.iterfind("caption")), *lines])))
 
 
 def _labelled(cell: Element) -> Element:

@@ -13,6 +13,7 @@ from bot.text.html_tables import table_text
 from memory import InvalidInputError
 
 MAX_DEPTH = 4000  # the parser searches all open elements for each stray end tag
+STRUCK_XPATH = "//s | //del | //strike | //*[contains(@style, 'line-through')]"
 
 _INVISIBLE = frozenset({"script", "style", "svg", "template", "title", "noscript"})
 _PARAGRAPH = re.compile(
@@ -79,10 +80,11 @@ def page_blocks(html: str) -> list[DocHeading | str]:
 
 
 def page_encoding(data: bytes) -> str:
-    """The encoding that a page declares, unless it has since been saved as UTF-8."""
+    """The encoding that a page declares, unless it has since been saved as Unicode."""
     is_utf_8 = not data.isascii() and data.decode(errors="ignore").encode() == data
+    is_unicode = is_utf_8 or b"\0" in data  # which UTF-16 has in every tag
     # Tags read alike in every encoding that a tag can declare.
-    for meta in () if is_utf_8 else _parse(data.decode("latin-1")).iter("meta"):
+    for meta in () if is_unicode else _parse(data.decode("latin-1")).iter("meta"):
         stated = _CHARSET.search(meta.get("content", "") if meta.get("http-equiv") else "")
         name = (stated[1] if stated else meta.get("charset", "")).strip().lower()
         with suppress(LookupError, ValueError):

@@ -320,5 +320,7 @@ class FakeSite(Loopback):
             return web.Response(status=302, headers={"Location": target})
         if request.path not in self.pages:
             return web.Response(status=404)
+        if isinstance(self.pages[request.path], bytes):  # a page with no encoding in its headers
+            return web.Response(body=self.pages[request.path], content_type="text/html")
         kind = {"xml": "application/xml", "txt": "text/plain"}.get(request.path[-3:], "text/html")
         return web.Response(text=self.pages[request.path], content_type=kind)

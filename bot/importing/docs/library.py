@@ -5,6 +5,7 @@ Each file is held once, and none changes its audience by accident.
 
 import asyncio
 import os
+import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,8 +23,9 @@ from bot.importing.docs.markup import (
     read_restructured_text,
 )
 from bot.importing.docs.pdfs import read_pdf
-from bot.importing.docs.sections import Block, sections
+from bot.importing.docs.sections import Block, PageSlug, sections
 from bot.text.characters import detect, respell
+from bot.text.html_text import page_encoding
 from memory import DocChanges, DocOverview, InvalidInputError, MemoryManager, Section
 
 MAX_FILES = 20_000
@@ -69,7 +71,7 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
         name = _portable_name(file.relative_to(root if is_folder else root.parent))
         try:
             blocks, read_as = _read(file, encoding)
-            if found := sections(name, blocks, _url(base_url, name, is_folder)):
+            if found := sections(name, blocks, _url(base_url, name, is_folder, blocks)):
                 documents[name] = found
             if read_as == "windows-1252" and not encoding:
                 guessed.append(name)
@@ -107,7 +109,7 @@ def _portable_name(path: Path) -> str:
     )
 
 
-def _read(file: Path, encoding: str | None) -> tuple[Iterable[Block], str | None]:
+def _read(file: Path, encoding: str | None) -> tuple[list[Block], str | None]:
     """The file's blocks, and the encoding that it was read in."""
     reader = _TEXT_READERS.get(file.suffix.lower())
     limit = MAX_TEXT_BYTES if reader else MAX_PDF_BYTES
@@ -117,19 +119,22 @@ def _read(file: Path, encoding: str | None) -> tuple[Iterable[Block], str | None
         raise InvalidInputError("it is not an ordinary file. Remove it")
     data = file.read_bytes()
     if reader is None:
-        return read_pdf(data), None
-    encoding = encoding or detect(data, "it")
-    return reader(respell(data.decode(encoding, "replace"))), encoding
+        return list(read_pdf(data)), None
+    encoding = encoding or (page_encoding(data) if reader is read_html else detect(data, "it"))
+    return list(reader(respell(data.decode(encoding, "replace")))), encoding
 
 
-def _url(base: str | None, name: str, in_folder: bool) -> str | None:
+def _url(base: str | None, name: str, in_folder: bool, blocks: list[Block]) -> str | None:
     if base is None:
         return None
     if "{page}" in base:
         page = PurePosixPath(name)
         if page.suffix.lower() == ".pdf":  # published as it is
             return base.partition("{page}")[0] + quote(name)
-        page = page.parent if page.stem.lower() in ("index", "readme") else page.with_suffix("")
+        if slug := next((block.path for block in blocks if isinstance(block, PageSlug)), None):
+            page = PurePosixPath(posixpath.normpath("/" / page.parent / slug).lstrip("/"))
+        else:
+            page = page.parent if page.stem.lower() in ("index", "readme") else page.with_suffix("")
         if not page.parts:
             return base.partition("{page}")[0]
         return base.replace("{page}", quote(str(page)))

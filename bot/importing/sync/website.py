@@ -16,8 +16,14 @@ from bot.importing.docs.markup import UnpublishedError, read_markdown
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, sections
 from bot.importing.sync.source_run import HttpReply, SourceRun, SyncError, fetch
-from bot.text.characters import decode
-from bot.text.html_text import DocHeading, marks_main_content, page_blocks
+from bot.text.html_tables import TableText
+from bot.text.html_text import (
+    STRUCK_XPATH,
+    DocHeading,
+    marks_main_content,
+    page_blocks,
+    page_encoding,
+)
 from memory import InvalidInputError, Section
 
 MAX_PAGES = 5_000
@@ -249,7 +255,7 @@ def _text(reply: HttpReply) -> str:
     try:
         return reply.body.decode(reply.charset or "", "replace")
     except LookupError:  # the server names no encoding, or an unknown one
-        return decode(reply.body, "it")
+        return reply.body.decode(page_encoding(reply.body), "replace")
 
 
 def _main_blocks(html: str) -> list[DocHeading | str]:
@@ -263,12 +269,15 @@ def _main_blocks(html: str) -> list[DocHeading | str]:
     with warnings.catch_warnings(action="ignore"):  # on import, it warns of a missing proxy library
         import trafilatura
 
-    main = _letters(trafilatura.extract(html, include_comments=False) or "")
+    main = _letters(
+        trafilatura.extract(html, include_comments=False, prune_xpath=STRUCK_XPATH) or ""
+    )
 
     def is_main(block: DocHeading | str) -> bool:
         if isinstance(block, DocHeading):
             return block.level <= 1 or _letters(block.title) in main
-        return block.startswith("```") or _letters(block)[:_LETTERS_COMPARED] in main
+        is_rebuilt = block.startswith("```") or isinstance(block, TableText)
+        return is_rebuilt or _letters(block)[:_LETTERS_COMPARED] in main
 
     return list(filter(is_main, blocks)) if main else blocks
 

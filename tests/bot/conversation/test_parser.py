@@ -38,3 +38,9 @@ for each in features.load():
 )
 def test_a_question_is_not_mistaken_for_a_command(text, expected):
     assert as_command(text, re.compile("@b "), REGISTRY) == (expected and TypedCommand(*expected))
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000"])
+def test_any_space_parts_the_words_of_a_command(space):
+    typed = space.join(["@b", "forget", "me"])
+    assert as_command(typed, re.compile("@b "), REGISTRY) == TypedCommand("forget", "me")

@@ -308,3 +308,28 @@ def test_each_section_of_a_long_table_has_the_header_and_whole_rows(read, name, 
 def test_piped_commands_are_no_table():
     code = "```\n" + "".join(f"cat {n} | wc\n" for n in range(200)) + "```"
     assert "\n".join(pieces(code)) == code
+
+
+@pytest.mark.parametrize(
+    ("meta", "encoding"),
+    [
+        ('http-equiv="Content-Type" content="text/html; charset=windows-1250"', "cp1250"),
+        ("charset=ISO-8859-2", "iso-8859-2"),
+        ("charset=windows-1250", "utf-8"),
+        ("charset=windows-1250", "utf-16"),
+        ("charset=unheard-of", "utf-8"),
+    ],
+)
+def test_a_page_is_read_in_the_encoding_that_it_declares(read, meta, encoding):
+    page = f"<title>Změna hesla</title><meta {meta}><p>Přihlaste se.".encode(encoding)
+    assert outline(read("a.html", page)) == [("Změna hesla", "Přihlaste se.")]
+
+
+@pytest.mark.parametrize(
+    ("slug", "path"), [("/", ""), ("/start/", "start/"), ("b", "a/b/"), ("../../b", "b/")]
+)
+def test_a_link_follows_the_slug(tmp_path, slug, path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/intro.md").write_text(f"---\nslug: {slug}\n---\nText.")
+    [found] = read_docs(tmp_path, "https://d.example/{page}/").documents["a/intro.md"]
+    assert found.url == f"https://d.example/{path}"
