@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +12,7 @@ import typer
 
 from bot.cli.flags import AsJson, Encoding
 from bot.cli.runner import command, load_settings, opened_memory
+from bot.importing.docs.path_filter import PathFilter
 from bot.terminal import progress_bars, say, say_json, say_table, warn
 from memory import Procedure, ProcedureStatus, Stored
 from memory.text import counted, mask
@@ -179,23 +181,33 @@ async def add(
     url: Annotated[
         str | None, typer.Option(metavar="BASE", help="Where they are published, for links.")
     ] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Only these, such as guides or '*.pdf'. Repeatable."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Leave these out. Repeatable.")
+    ] = None,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Add docs. Adding a path again updates it, and `sync` keeps a URL up to date."""
+    paths = PathFilter(include or (), exclude or ())
+    if not all(each.strip("./") and not _is_url(each) for each in [*paths.include, *paths.exclude]):
+        raise typer.BadParameter("--include and --exclude take part of a path, such as docs/2.0.")
     if _is_url(path):
         if url or encoding:
             raise typer.BadParameter("--url and --encoding are for files, not for a URL.")
-        await _add_site(path, staff_only, as_json)
+        await _add_site(path, paths, staff_only, as_json)
     else:
-        await _add_files(Path(path), staff_only, url, encoding, as_json)
+        await _add_files(Path(path), paths, staff_only, url, encoding, as_json)
 
 
 def _is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
-async def _add_site(url: str, staff_only: bool | None, as_json: bool) -> None:
+async def _add_site(url: str, paths: PathFilter, staff_only: bool | None, as_json: bool) -> None:
     from bot.importing.sync.source_run import SyncError
     from bot.importing.sync.syncer import Syncer
 
@@ -204,7 +216,7 @@ async def _add_site(url: str, staff_only: bool | None, as_json: bool) -> None:
     async with opened_memory() as memory:
         with progress_bars() as show:
             syncer = Syncer(load_settings(), memory, show)
-            report, staff_only = await syncer.add_site(url, staff_only)
+            report, staff_only = await syncer.add_site(url, staff_only, paths)
     for note in report.notes:
         warn(note)
     if report.error:
@@ -214,11 +226,16 @@ async def _add_site(url: str, staff_only: bool | None, as_json: bool) -> None:
 
 
 async def _add_files(
-    path: Path, staff_only: bool | None, url: str | None, encoding: str | None, as_json: bool
+    path: Path,
+    paths: PathFilter,
+    staff_only: bool | None,
+    url: str | None,
+    encoding: str | None,
+    as_json: bool,
 ) -> None:
     from bot.importing.docs import library
 
-    found = await asyncio.to_thread(library.read_docs, path, url, encoding)
+    found = await asyncio.to_thread(library.read_docs, path, url, encoding, paths)
     async with opened_memory() as memory:
         addition = await library.add(memory, found, staff_only)
 
@@ -231,7 +248,7 @@ async def _add_files(
         warn(f"Read {files} as Windows-1252. If that looks wrong, pass --encoding.")
     if found.other_files:
         warn(f"Skipped {counted(found.other_files, 'file')} in other formats.")
-    counts = asdict(addition.changes) | ({"drafts": found.drafts} if found.drafts else {})
+    counts = asdict(addition.changes) | +Counter(drafts=found.drafts, excluded=found.excluded)
     _say_changes(counts, len(found.failures), addition.staff_only, as_json)
 
 

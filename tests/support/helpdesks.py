@@ -306,7 +306,8 @@ def document(text):
 class FakeSite(Loopback):
     def __init__(self):
         super().__init__()
-        self.pages, self.redirects = {}, {}
+        self.pages, self.redirects, self.headers = {}, {}, {}
+        self.challenges_after = 10**9  # requests, after which bot protection refuses all
 
     def list(self, path, *targets, index=False):
         outer, inner = ("sitemapindex", "sitemap") if index else ("urlset", "url")
@@ -316,9 +317,12 @@ class FakeSite(Loopback):
         self.pages[path] = f'<?xml version="1.0"?><{outer} xmlns="{namespace}">{entries}</{outer}>'
 
     async def answer(self, request):
+        if len(self.requests) > self.challenges_after:
+            return web.Response(status=403, text="Just a moment...", content_type="text/html")
         if target := self.redirects.get(request.path):
             return web.Response(status=302, headers={"Location": target})
         if request.path not in self.pages:
             return web.Response(status=404)
         kind = {"xml": "application/xml", "txt": "text/plain"}.get(request.path[-3:], "text/html")
-        return web.Response(text=self.pages[request.path], content_type=kind)
+        headers = self.headers.get(request.path)
+        return web.Response(text=self.pages[request.path], content_type=kind, headers=headers)

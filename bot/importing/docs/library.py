@@ -21,6 +21,7 @@ from bot.importing.docs.markup import (
     read_markdown,
     read_restructured_text,
 )
+from bot.importing.docs.path_filter import ALL_PATHS, PathFilter
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, sections
 from bot.text.characters import detect, respell
@@ -47,9 +48,16 @@ class DocSet:
     other_files: int  # in formats that we do not read
     guessed: tuple[str, ...] = ()  # documents that were taken for Windows-1252
     drafts: int = 0  # documents that say that they are not published
+    paths: PathFilter = ALL_PATHS
+    excluded: int = 0  # files that `paths` left out
 
 
-def read_docs(path: Path, base_url: str | None = None, encoding: str | None = None) -> DocSet:
+def read_docs(
+    path: Path,
+    base_url: str | None = None,
+    encoding: str | None = None,
+    paths: PathFilter = ALL_PATHS,
+) -> DocSet:
     """Read a file or a folder. Documents are named by their path within the folder."""
     if base_url is not None and not re.fullmatch(r"https?://[^\s#<>|]+", base_url):
         raise InvalidInputError("--url takes an address such as https://docs.example.com/guide/")
@@ -64,9 +72,13 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
     if not readable and not is_folder:
         raise InvalidInputError(f"{path} is not named as {_FORMATS}. Save it as one of those.")
 
+    names = {f: _portable_name(f.relative_to(root if is_folder else root.parent)) for f in readable}
+    chosen = {file: name for file, name in names.items() if paths.allows(name)}
+    if readable and not chosen:
+        raise InvalidInputError(f"--include and --exclude leave nothing of {path}. Check them.")
+
     documents, failures, guessed, drafts = {}, {}, [], 0
-    for file in readable:
-        name = _portable_name(file.relative_to(root if is_folder else root.parent))
+    for file, name in chosen.items():
         try:
             blocks, read_as = _read(file, encoding)
             if found := sections(name, blocks, _url(base_url, name, is_folder)):
@@ -79,8 +91,10 @@ def read_docs(path: Path, base_url: str | None = None, encoding: str | None = No
             failures[name] = str(error).removesuffix(".")
         except OSError as error:
             failures[name] = f"{error.strerror}. Check the file"
-    other_files = len(files) - len(readable)
-    return DocSet(_origin_of(root), documents, failures, other_files, tuple(guessed), drafts)
+    other_files, excluded = len(files) - len(readable), len(readable) - len(chosen)
+    return DocSet(
+        _origin_of(root), documents, failures, other_files, tuple(guessed), drafts, paths, excluded
+    )
 
 
 def _origin_of(path: Path) -> str:
@@ -165,6 +179,9 @@ async def add(memory: MemoryManager, docs: DocSet, staff_only: bool | None) -> A
     def is_ours(file: str) -> bool:
         return _read_with(file, here) and not any(_within(file, each) for each in left_alone)
 
+    def is_taken_over(file: str) -> bool:
+        return is_ours(file) and docs.paths.allows(file.removeprefix(here))
+
     earlier = {
         _full_path(origin, name): parts
         for origin in (above + below if docs.failures else ())
@@ -179,7 +196,7 @@ async def add(memory: MemoryManager, docs: DocSet, staff_only: bool | None) -> A
     ours = {name: parts for name, parts in documents.items() if is_ours(_full_path(here, name))}
     changes = await memory.docs.replace(here, ours, staff_only=staff_only)
     for origin in below:
-        await _drop(memory, origin, audiences[origin], is_ours)
+        await _drop(memory, origin, audiences[origin], is_taken_over)
     return Addition(changes, staff_only, tuple(left_alone))
 
 

@@ -8,7 +8,7 @@ import hashlib
 import pkgutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
 from bot.http_client import web_session
+from bot.importing.docs.path_filter import ALL_PATHS, PathFilter
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
 from bot.importing.sync.tracker_links import Tracker, TrackerLink, api_address
@@ -122,14 +123,18 @@ class Syncer:
                 if is_ours:
                     await self._sync_if_listed(source, tokens, only_if_due=True)
 
-    async def add_site(self, url: str, staff_only: bool | None) -> tuple[SyncReport, bool]:
+    async def add_site(
+        self, url: str, staff_only: bool | None, paths: PathFilter = ALL_PATHS
+    ) -> tuple[SyncReport, bool]:
         """Reads a site, and follows it if that worked. Also says whether it is staff-only."""
         source = _site_source(url)
         async with self._waiting_for(source):
             known = (await sync_states.load_all(self._database)).get(source.name)
             if staff_only is None:
                 staff_only = bool(known and known.cursor["staff_only"])
-            cursor = {"staff_only": staff_only}
+            cursor = (known.cursor if known else {}) | {"staff_only": staff_only}
+            if paths:
+                cursor["paths"] = asdict(paths)
             await sync_states.save(self._database, source.name, cursor=cursor)
             if known:  # at once, so that it holds even if the site cannot be read today
                 stored = await self._memory.docs.sections(url)

@@ -3,28 +3,32 @@
 import asyncio
 import re
 import warnings
-import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from datetime import datetime, timedelta
+from urllib.parse import unquote
 
-import aiohttp
-from lxml import etree
 from protego import Protego
 from yarl import URL
 
 from bot.importing.docs.markup import UnpublishedError, read_markdown
+from bot.importing.docs.path_filter import PathFilter
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, sections
+from bot.importing.sync.page_signs import HTML_TYPES, is_sign_in_address, signs_of
+from bot.importing.sync.sitemaps import MAX_SITEMAP_BYTES, Sitemap, other_versions, parse_sitemap
 from bot.importing.sync.source_run import HttpReply, SourceRun, SyncError, fetch
 from bot.text.characters import decode
 from bot.text.html_text import DocHeading, marks_main_content, page_blocks
 from memory import InvalidInputError, Section
+from memory.text import counted
 
 MAX_PAGES = 5_000
+MAX_LISTED = 500_000  # before copies and excluded pages are left out
 MAX_SITEMAPS = 100
 MAX_PAGE_BYTES = 5_000_000
-MAX_SITEMAP_BYTES = 50_000_000  # the limit of the sitemap protocol itself
 MAX_SITE_BYTES = 1_000_000_000
+_REFUSAL_BELIEVED_AFTER = timedelta(weeks=1)
 _REDIRECTS = 5
 _LONGEST_CRAWL_DELAY = 60
 
@@ -39,6 +43,10 @@ class SignInError(PageGoneError):
     """The page is now behind a sign-in."""
 
 
+class RefusedError(SyncError):
+    """It answered 403, which bot protection also does for a while to pages that are public."""
+
+
 class DraftError(PageGoneError):
     """The page's front matter says that it is not published."""
 
@@ -47,41 +55,56 @@ class SiteLimitError(SyncError):
     """The site is too large, so none of it is changed."""
 
 
-@dataclass(frozen=True, slots=True)
-class Sitemap:
-    is_index: bool  # it lists other sitemaps
-    locations: list[str]
-
-
 class Crawler:
-    def __init__(self, session: aiohttp.ClientSession, start: URL) -> None:
-        self._session, self._start = session, start
-        self._agent = session.headers["User-Agent"]
+    def __init__(self, run: SourceRun) -> None:
+        self._run, self._start = run, URL(run.url)
+        self._agent = run.session.headers["User-Agent"]
         self._rules = Protego.parse("")
         self._bytes = 0
+        self.refused_since: dict[str, str] = dict(run.cursor.get("refused_since", {}))
 
     async def read_robots(self) -> None:
-        """As RFC 9309 says: a site with no robots.txt is open, and one whose file fails is not."""
-        _, reply = await self._follow(self._start.with_path("/robots.txt"), MAX_PAGE_BYTES)
+        """As RFC 9309 says: a site with no robots.txt is open, and one whose file fails is not.
+
+        The file may be on another host, and its rules are still those of this one.
+        """
+        url = self._start.with_path("/robots.txt")
+        for _ in range(_REDIRECTS + 1):
+            reply = await fetch(self._run.session, "GET", url, MAX_PAGE_BYTES)
+            if reply.status // 100 != 3 or "Location" not in reply.headers:
+                break
+            url = url.join(URL(reply.headers["Location"]))
         if reply.status == 200:
             self._rules = Protego.parse(reply.body.decode("utf-8-sig", "replace"))
         elif reply.status == 429 or reply.status >= 500:
             raise SyncError(f"its robots.txt answered HTTP {reply.status}")
 
-    async def get(self, url: URL, max_bytes: int) -> tuple[URL, HttpReply]:
+    async def get(self, asked: URL, max_bytes: int) -> tuple[URL, HttpReply]:
         """The address after any redirects, and what it holds."""
-        url, reply = await self._follow(url, max_bytes)
-        if reply.status == 401:
-            raise SignInError("it answered HTTP 401")
-        if reply.status != 200:
-            error = PageGoneError if reply.status in (403, 404, 410) else SyncError
-            raise error(f"it answered HTTP {reply.status}")
-        return url, reply
+        url = asked
+        for _ in range(_REDIRECTS + 1):
+            reply = await self._fetch(url, max_bytes)
+            if reply.status // 100 == 3 and "Location" in reply.headers:
+                url = self._redirect(url, reply.headers["Location"])
+                continue
+            self._check_status(str(asked), reply.status)
+            signs = await asyncio.to_thread(signs_of, url, reply)
+            if signs.refreshes_to and (to := self._redirect(url, signs.refreshes_to)) != url:
+                url = to
+                continue
+            if signs.asks_to_sign_in and url.path.rstrip("/") != asked.path.rstrip("/"):
+                raise SignInError("it leads to a sign-in")
+            if signs.noindex:
+                raise PageGoneError("it is marked noindex")
+            if signs.asks_to_sign_in or signs.says_not_found:  # a guess, so it removes nothing
+                raise SyncError('it looks like a sign-in form or "Page not found"')
+            return url, reply
+        raise SyncError("it redirects in a circle")
 
     async def pages_in(self, sitemap: Sitemap, known: Iterable[str]) -> list[str]:
-        """Every page of a sitemap and of those that it lists. Any failure fails the listing.
+        """Every page of a sitemap and of those that it lists.
 
-        An empty sitemap among others may be a fault, so the `known` pages then stay listed.
+        If one among them is empty or cannot be read, the `known` pages stay listed.
         """
         pages: dict[str, None] = {}
         waiting, seen, has_empty = [sitemap], set[str](), False
@@ -92,13 +115,14 @@ class Crawler:
                 pages |= dict.fromkeys(sitemap.locations)
             listed = set(sitemap.locations) - seen if sitemap.is_index else set()
             seen |= listed
-            if len(pages) > MAX_PAGES or len(seen) > MAX_SITEMAPS:
+            if len(pages) > MAX_LISTED or len(seen) > MAX_SITEMAPS:
                 raise SiteLimitError(
-                    f"it lists over {MAX_PAGES:,} pages or {MAX_SITEMAPS} sitemaps, which is the "
+                    f"it lists over {MAX_LISTED:,} pages or {MAX_SITEMAPS} sitemaps, which is the "
                     "limit. Add its sitemaps one by one"
                 )
-            waiting += [await self._sitemap_at(url) for url in listed if self.is_ours(URL(url))]
-        return list(pages | dict.fromkeys(known) if pages and has_empty else pages)
+            waiting += filter(None, [await self._sitemap_at(url) for url in sorted(listed)])
+        is_partial = has_empty and (pages or self._run.counts["failed"])
+        return list(pages | dict.fromkeys(known) if is_partial else pages)
 
     def is_ours(self, url: URL) -> bool:
         """Whether it is on the host that was given. Going from http to https stays there."""
@@ -107,67 +131,79 @@ class Crawler:
         is_same_port = (url.scheme, url.port) == (start.scheme, start.port)
         return url.host == start.host and not url.user and (is_same_port or is_upgrade)
 
-    async def _sitemap_at(self, url: str) -> Sitemap:
+    async def _sitemap_at(self, url: str) -> Sitemap | None:
+        """None if it is on another host. One that cannot be read is taken as empty."""
         try:
+            if not self.is_ours(URL(url)):
+                self._run.notes.append(f"Left out the sitemap {url}: it is on another host.")
+                return None
             _, reply = await self.get(URL(url), MAX_SITEMAP_BYTES)
             if sitemap := await asyncio.to_thread(parse_sitemap, reply.body):
                 return sitemap
-        except SyncError as error:
-            kind = SignInError if isinstance(error, SignInError) else SyncError
-            raise kind(f"it lists the sitemap {url}, but {error}") from None
-        raise SyncError(f"it lists {url}, which is not a sitemap")
+            reason = "it is not a sitemap"
+        except SiteLimitError:
+            raise
+        except (SyncError, ValueError) as error:
+            reason = str(error)
+        self._run.notes.append(f"Cannot read the sitemap {url}: {reason}. Known pages are kept.")
+        self._run.counts["failed"] += 1
+        return Sitemap(False, [])
 
-    async def _follow(self, url: URL, max_bytes: int) -> tuple[URL, HttpReply]:
-        for _ in range(_REDIRECTS + 1):
-            if not self.is_ours(url):
-                raise PageGoneError(f"it leads to another host, {url.host}")
-            if not self._rules.can_fetch(str(url), self._agent):
-                raise PageGoneError("robots.txt forbids it")
-            await asyncio.sleep(
-                min(self._rules.crawl_delay(self._agent) or 0, _LONGEST_CRAWL_DELAY)
-            )
-            reply = await fetch(self._session, "GET", url, max_bytes)
-            self._bytes += len(reply.body)
-            if self._bytes > MAX_SITE_BYTES:
-                raise SiteLimitError(f"it is over the limit of {MAX_SITE_BYTES // 10**6:,} MB")
-            if reply.status // 100 != 3 or "Location" not in reply.headers:
-                return url, reply
-            url = url.join(URL(reply.headers["Location"])).with_fragment(None)
-        raise SyncError("it redirects in a circle")
+    async def _fetch(self, url: URL, max_bytes: int) -> HttpReply:
+        if not self.is_ours(url):
+            raise PageGoneError(f"it leads to another host, {url.host or 'which it does not name'}")
+        if not self._rules.can_fetch(str(url), self._agent):
+            raise PageGoneError("robots.txt forbids it")
+        await asyncio.sleep(min(self._rules.crawl_delay(self._agent) or 0, _LONGEST_CRAWL_DELAY))
+        reply = await fetch(self._run.session, "GET", url, max_bytes)
+        self._bytes += len(reply.body)
+        if self._bytes > MAX_SITE_BYTES:
+            raise SiteLimitError(f"it is over the limit of {MAX_SITE_BYTES // 10**6:,} MB")
+        return reply
 
+    def _redirect(self, url: URL, location: str) -> URL:
+        """A page about signing in can have such an address too, but it is open and has no query."""
+        to = url.join(URL(location)).with_fragment(None)
+        is_plain = self.is_ours(to) and self._rules.can_fetch(str(to), self._agent) and not to.query
+        if is_sign_in_address(to) and not is_sign_in_address(url) and not is_plain:
+            raise SignInError("it leads to a sign-in")
+        return to
 
-def parse_sitemap(data: bytes) -> Sitemap | None:
-    """None for anything that is not a sitemap, such as a page."""
-    try:
-        if data.startswith(b"\x1f\x8b"):
-            data = zlib.decompressobj(wbits=31).decompress(data, MAX_SITEMAP_BYTES)
-        parser = etree.XMLParser(resolve_entities=False, no_network=True)
-        root = etree.fromstring(data.lstrip(), parser)
-    except (zlib.error, etree.XMLSyntaxError):
-        if b"<urlset" in data[:2000] or b"<sitemapindex" in data[:2000]:
-            raise SyncError("it is a sitemap that is damaged or cut short") from None
-        return None
-    kind = etree.QName(root).localname
-    if kind not in ("urlset", "sitemapindex"):
-        return None
-    locations = [each.text.strip() for each in root.iterfind("*/{*}loc") if each.text]
-    return Sitemap(kind == "sitemapindex", locations)
+    def _check_status(self, address: str, status: int) -> None:
+        if status == 403:
+            now = self._run.memory.clock()
+            since = datetime.fromisoformat(self.refused_since.setdefault(address, now.isoformat()))
+            if now - since >= _REFUSAL_BELIEVED_AFTER:
+                raise SignInError("it has answered HTTP 403 for a week")
+            raise RefusedError("it answered HTTP 403")
+        if status != 200:
+            errors = {401: SignInError, 404: PageGoneError, 410: PageGoneError}
+            raise errors.get(status, SyncError)(f"it answered HTTP {status}")
+        self.refused_since.pop(address, None)
 
 
 async def update_pages(run: SourceRun) -> None:
+    site = Crawler(run)
     try:
-        documents, is_one_page = await _read_site(run, Crawler(run.session, URL(run.url)))
+        documents, is_one_page = await _read_site(run, site)
     except (SyncError, InvalidInputError) as error:
         reason = str(error).removesuffix(".")
         if isinstance(error, PageGoneError) and run.cursor.get("is_one_page"):
             run.count_docs(await run.memory.docs.replace(run.url, {}))
             raise SyncError(f"It is no longer used in answers, because {reason}.") from None
         raise SyncError(f"It cannot be read: {reason}. Nothing was changed.") from None
+    finally:
+        await run.save_cursor(refused_since=site.refused_since)
     staff_only = run.cursor["staff_only"]
     run.count_docs(await run.memory.docs.replace(run.url, documents, staff_only=staff_only))
     if not documents:
         raise SyncError("None of its pages is public, so none is used in answers.")
     await run.save_cursor(is_one_page=is_one_page)
+    if refused := sum(bool(documents.get(page)) for page in site.refused_since):
+        raise SyncError(
+            f"It refused {counted(refused, 'page')} (HTTP 403). After a week of that, a page is no "
+            "longer used. If the site has bot protection, let the user agent Casekeep through."
+        )
 
 
 async def _read_site(run: SourceRun, site: Crawler) -> tuple[dict[str, list[Section]], bool]:
@@ -176,22 +212,43 @@ async def _read_site(run: SourceRun, site: Crawler) -> tuple[dict[str, list[Sect
     await site.read_robots()
     try:
         url, reply = await site.get(URL(run.url), MAX_SITEMAP_BYTES)
-        sitemap = await asyncio.to_thread(parse_sitemap, reply.body)
-        pages = await site.pages_in(sitemap, stored) if sitemap else []
-    except SignInError:
+    except (SignInError, RefusedError) as error:
         if not stored or run.cursor.get("is_one_page"):
             raise
         # The whole site may have gone behind a sign-in, so each stored page is asked.
-        run.notes.append("It answered HTTP 401, so only the stored pages were read.")
+        run.notes.append(f"Only the stored pages were read, because {error}.")
         run.counts["failed"] += 1
-        return await _read_pages(run, site, list(stored), stored), False
-    if sitemap:
+        return await _read_pages(run, site, _chosen(run, list(stored)), stored), False
+    if sitemap := await asyncio.to_thread(parse_sitemap, reply.body):
+        pages = await asyncio.to_thread(_chosen, run, await site.pages_in(sitemap, stored))
         documents = await _read_pages(run, site, pages, stored)
+    elif stored and run.cursor.get("is_one_page") is False:
+        raise SyncError("it is no longer a sitemap")
     else:
         documents = {str(url): await asyncio.to_thread(_sections, url, reply)}
-    if (documents or not pages) and not any(documents.values()):
+    if documents and not any(documents.values()):
         raise SyncError("it leads to no page with text on the same host")
     return documents, sitemap is None
+
+
+def _chosen(run: SourceRun, listed: list[str]) -> list[str]:
+    """The pages that the operator wants, without their copies for other versions."""
+    paths = PathFilter(**run.cursor.get("paths", {}))
+    pages = [page for page in listed if paths.allows(unquote(re.sub(r"^\w+://[^/]*", "", page)))]
+    if listed and not pages:
+        raise SyncError("--include and --exclude leave no page. Add it again with other patterns")
+    copies = other_versions(pages, {name for each in paths.include for name in each.split("/")})
+    run.counts.update(+Counter(excluded=len(listed) - len(pages), copies=len(copies)))
+    if copies:
+        run.notes.append(
+            f"Left out {counted(len(copies), 'page')} with a more current copy, such as "
+            f"{min(copies)}. To read a version, name it with --include."
+        )
+    if len(pages) - len(copies) > MAX_PAGES:
+        raise SiteLimitError(
+            f"it lists over {MAX_PAGES:,} pages, which is the limit. Choose some with --include"
+        )
+    return [page for page in pages if page not in copies]
 
 
 async def _read_pages(
@@ -206,6 +263,9 @@ async def _read_pages(
         run.progress("Reading pages", done, len(pages))
         try:
             url, reply = await site.get(URL(page), MAX_PAGE_BYTES)
+            is_sent_home = url.path == "/" and URL(page).path not in ("/", "/index.html")
+            if is_sent_home or (str(url) != page and str(url) in pages):
+                raise PageGoneError(f"it now leads to {url}")
             documents[page] = await asyncio.to_thread(_sections, url, reply, page)
             read += 1
         except SiteLimitError:
@@ -240,7 +300,7 @@ def _blocks(reply: HttpReply) -> Iterable[Block]:
         return read_pdf(reply.body)
     if reply.content_type in ("text/markdown", "text/plain"):
         return read_markdown(_text(reply))
-    if reply.content_type in ("text/html", "application/xhtml+xml"):
+    if reply.content_type in HTML_TYPES:
         return _main_blocks(_text(reply))
     return []
 

@@ -1,4 +1,5 @@
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -63,7 +64,7 @@ async def test_a_page_goes_when_the_site_says_so_and_not_for_an_empty_sitemap(si
     await syncer.add_site(f"{site.url}/d", None)
 
     site.list("/two.xml")
-    site.faults |= {"/b": [403], "/d": [404]}
+    site.faults |= {"/b": [410], "/d": [404]}
     await syncer.sync_all()
     assert [doc.name.removeprefix(site.url) for doc in await memory.docs.list()] == ["/a", "/c"]
 
@@ -115,3 +116,169 @@ async def test_the_pages_of_a_site_that_asks_for_a_sign_in_go_until_it_opens(sit
     site.faults = {}
     await syncer.sync_all()
     assert len(await memory.docs.list()) == 2
+
+
+async def stored(site, memory):
+    docs = await memory.docs.sections(f"{site.url}/map.xml")
+    return {name.removeprefix(site.url): parts[0].text for name, parts in docs.items()}
+
+
+async def follow(site, memory, *paths):
+    site.pages |= {path: page("Guide", f"About {path}.") for path in paths}
+    site.list("/map.xml", *paths)
+    syncer = Syncer(Settings(), memory)
+    await syncer.add_site(f"{site.url}/map.xml", None)
+    return syncer
+
+
+async def test_only_the_current_copy_is_read_unless_paths_say_otherwise(site, monkeypatch):
+    monkeypatch.setattr(website, "MAX_PAGES", 3)
+    paths = ["/1.0/sso", "/2.0/sso", "/latest/sso", "/1.0/fax", "/blog/hello"]
+    site.pages = {path: page("Guide", f"About {path}.") for path in paths}
+    site.list("/map.xml", *paths)
+    add = "docs", "add", f"{site.url}/map.xml"
+    assert (await run(*add))["copies"] == 2
+    assert await names(site) == ["/1.0/fax", "/blog/hello", "/latest/sso"]
+    assert "/2.0/sso" not in site.requests
+
+    chosen = await run(*add, "--include", "/1.0/", "--include", "2.0", "--exclude", "f*")
+    assert chosen["excluded"] == 3
+    await run("sync")
+    await run(*add, "--staff-only")
+    assert await names(site) == ["/1.0/sso", "/2.0/sso"]
+
+    refused = await asyncio.to_thread(casekeep, *add, "--include", "3.0", code=1)
+    assert "--include" in refused.stderr and len(await names(site)) == 2
+    assert (await run(*add, "--include", "*"))["copies"] == 2
+
+
+async def test_a_folders_excluded_files_go_unless_they_were_added_by_themselves(memory, tmp_path):
+    folder = tmp_path / "handbook"
+    for name in ("sso.md", "api/keys.md", "old/fax.md", "older/pager.md"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"About {name}.")
+    await run("docs", "add", folder)
+    await run("docs", "add", folder / "api")
+    counts = await run("docs", "add", folder, "--exclude", "./old/", "--exclude", "api")
+    assert (counts["excluded"], counts["removed"]) == (2, 1)
+    await asyncio.to_thread(casekeep, "docs", "add", folder, "--include", "typo", code=1)
+    assert [doc.name for doc in await memory.docs.list()] == ["keys.md", "older/pager.md", "sso.md"]
+
+
+FORM = "<h1>Welcome back</h1><form><input name=user><input type=Password></form>"
+NOINDEX = '<meta name="ROBOTS" content="NoIndex, follow">'
+
+
+def refresh(content):
+    return f'<meta http-equiv="Refresh" content="{content}">'
+
+
+async def test_what_stands_in_for_a_page_is_followed_or_named_and_never_stored(site, memory):
+    gone = ["/noindex", "/header", "/form", "/email", "/script", "/idp", "/home", "/merged"]
+    doubtful, real = ["/missing", "/locked", "/circle"], ["/moved", "/reloads", "/box", "/renamed"]
+    syncer = await follow(site, memory, *gone, *doubtful, *real)
+    site.headers["/header"] = {"X-Robots-Tag": "noindex"}
+    site.pages |= {
+        "/": page("Home", "Welcome."),
+        "/noindex": NOINDEX + page("Seite nicht gefunden", "Leider."),
+        "/account": FORM,
+        "/users/sign_in": "<h1>Hello</h1><form><input type=email></form>",
+        "/merged": refresh("0;url=box"),
+        "/missing": page("404: Page not found", "Sorry."),
+        "/locked": FORM,
+        "/circle": refresh("0;url=/round"),
+        "/round": refresh("0;url=/circle"),
+        "/moved": NOINDEX + refresh("3; URL='new#top'") + "Redirecting...",
+        "/new": page("Guide", "New words."),
+        "/reloads": refresh("5") + refresh("900;url=/account") + page("404 Not Found", "It means."),
+        "/box": f"<noscript>{refresh('0;url=/')}</noscript><nav>{FORM}</nav>{page('A', 'Box.')}",
+        "/help/login": page("Sign in", "Press the button."),
+    }
+    async with FakeSite.start() as provider:
+        site.redirects = {
+            "/form": "/account",
+            "/email": "/users/sign_in",
+            "/script": "/login?next=/script",
+            "/idp": f"{provider.url}/oauth2/authorize",
+            "/home": "/",
+            "/renamed": "/help/login",
+        }
+        (report,) = await syncer.sync_all()
+        assert provider.requests == []
+    assert await stored(site, memory) == {
+        **{path: f"About {path}." for path in doubtful},
+        "/moved": "New words.",
+        "/reloads": "It means.",
+        "/box": "Box.",
+        "/renamed": "Press the button.",
+    }
+    for path, note in zip(gone + doubtful, report.notes, strict=True):
+        assert f"{site.url}{path}:" in note
+
+
+async def test_a_site_that_redirects_everything_to_a_sign_in_is_withdrawn(site, memory):
+    syncer = await follow(site, memory, "/a", "/b")
+    site.pages["/account"] = FORM
+    site.redirects = dict.fromkeys(["/robots.txt", "/map.xml", "/a", "/b"], "/account")
+    (report,) = await syncer.sync_all()
+    assert report.error and await stored(site, memory) == {}
+
+
+@pytest.mark.parametrize("body", [page("Maintenance", "Back soon."), "", "<!-- -->"])
+async def test_a_page_in_place_of_the_sitemap_changes_nothing(site, memory, body):
+    syncer = await follow(site, memory, "/a")
+    site.pages["/other"], site.redirects["/map.xml"] = body, "/other"
+    (report,) = await syncer.sync_all()
+    assert "no longer a sitemap" in report.error and list(await stored(site, memory)) == ["/a"]
+
+
+async def test_the_rest_of_an_index_is_read_and_each_bad_sitemap_is_named(site, memory):
+    syncer = await follow(site, memory, "/a")
+    site.pages |= {"/b": page("B", "Bees."), "/cut.xml": "<urlset><url>", "/page": page("P", "P.")}
+    site.pages["/sitemap.txt"] = f"{site.url}/b\n"
+    async with FakeSite.start() as other:
+        bad = ["/404.xml", "/cut.xml", "/page", "http://[", f"{other.url}/map.xml"]
+        site.list("/map.xml", *bad, "/sitemap.txt", index=True)
+        (report,) = await syncer.sync_all()
+        assert other.requests == []
+    assert set(await stored(site, memory)) == {"/a", "/b"}
+    assert report.counts["failed"] == 4
+    assert all(f"{each}: " in " ".join(report.notes) for each in bad)
+
+
+async def test_a_text_sitemap_is_a_list_of_pages_and_other_text_is_a_page(site):
+    site.pages = {f"/{name}": page(name, f"About {name}.") for name in "ab"}
+    site.pages["/sitemap.txt"] = f"\ufeff{site.url}/a\r\n\r\nnonsense\r\n{site.url}/b \r\n"
+    site.pages["/notes.txt"] = f"Sign in here:\n{site.url}/a"
+    added = await asyncio.to_thread(casekeep, "docs", "add", f"{site.url}/sitemap.txt")
+    assert "Left out nonsense" in added.stderr
+    await run("docs", "add", f"{site.url}/notes.txt")
+    assert await names(site) == ["/a", "/b", "/notes.txt"]
+
+
+@pytest.mark.parametrize(("answered", "left"), [(3, ["/a"]), (0, [])])
+async def test_refused_pages_stay_for_a_week_while_the_sync_fails(
+    site, memory, monkeypatch, answered, left
+):
+    syncer = await follow(site, memory, "/a", "/b")
+
+    async def sync(day, challenges_after):
+        now = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=day)
+        monkeypatch.setattr(memory, "clock", lambda: now)
+        site.requests, site.challenges_after = [], challenges_after
+        (report,) = await syncer.sync_all()
+        return bool(report.error), sorted(await stored(site, memory))
+
+    assert await sync(0, answered) == (True, ["/a", "/b"])
+    assert await sync(1, 99) == (False, ["/a", "/b"])  # which starts the week again
+    for day in (2, 8):
+        assert await sync(day, answered) == (True, ["/a", "/b"])
+    assert (await sync(9, answered))[1] == left
+
+
+async def test_a_robots_file_on_another_host_is_obeyed(site, memory):
+    async with FakeSite.start() as other:
+        other.pages["/rules.txt"] = "User-agent: *\nDisallow: /secret"
+        site.redirects["/robots.txt"] = f"{other.url}/rules.txt"
+        await follow(site, memory, "/a", "/secret")
+    assert list(await stored(site, memory)) == ["/a"] and "/secret" not in site.requests
