@@ -13,7 +13,7 @@ from bot.agent.turn import Setting, Turn, question_of
 from bot.conversation import hooks, threads
 from bot.conversation.cases import Case
 from bot.conversation.policy import IncomingMessage, role_of
-from bot.conversation.service_levels import ServiceLevels
+from bot.conversation.service_levels import Plan, ServiceLevels
 from bot.conversation.thread import Thread
 from bot.runtime.feature import Registry
 from bot.slack import payloads
@@ -82,7 +82,7 @@ class TurnBuilder:
 
     async def _setting(self, case: Case) -> Setting:
         asker, now = await self.people.get(case.thread.asker), self.memory.clock()
-        on_duty = self.levels.is_working_time(now) if self.levels.hours else None
+        on_duty = self.levels.is_working_time(now, Plan()) if self.levels.hours else None
         return Setting(case.channel.mode, asker.timezone, on_duty)
 
     async def _nearby_posts(self, thread: Thread, channel: Channel) -> list[Message]:
