@@ -4,7 +4,7 @@ RUN useradd --system --uid 10001 --create-home casekeep \
     && install -d -o casekeep -m 700 /data /cache
 
 COPY . /src
-RUN pip install --no-cache-dir -c /src/constraints.txt '/src[postgres]'
+RUN pip install --no-cache-dir -c /src/constraints.txt '/src[postgres,bedrock,vertex]'
 
 USER 10001
 WORKDIR /home/casekeep
