@@ -45,7 +45,7 @@ def own_logging():
 def own_environment(monkeypatch, tmp_path):
     """No test sees the developer's keys, `.env` or data, or sends loopback calls to a proxy."""
     for name in os.environ:
-        if name.startswith(("SLACK_", "ANTHROPIC_", "CASEKEEP_")):
+        if name.startswith(("SLACK_", "ANTHROPIC_", "CASEKEEP_", "AWS_", "GOOGLE_", "CLOUD_ML_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CASEKEEP_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")

@@ -71,10 +71,10 @@ async def test_a_card_that_went_by_dm_is_kept_current_and_blanked(world):
 
 
 async def test_erasing_an_unrelated_ticket_redraws_no_card(world):
-    await world.solve(world.dana, world.acme, "The invoice has the wrong VAT number", "Reissued.")
     for number in range(6):
         await world.say(world.dana, world.acme, f"Export {number} hangs, get me a human")
-    ticket, *_ = await world.tickets("acme")
+    await world.solve(world.dana, world.acme, "The invoice has the wrong VAT number", "Reissued.")
+    *_, ticket = await world.tickets("acme")
     await world.wait(minutes=1)
     drawn = world.harness.bot.worker.outcomes["DrawCard", "done"], updates(world)
     await erase(world.memory, "acme", item=ticket.id, requested_by="operator")

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from tests.support.claude_replies import citing
 from tests.support.world import SSO, SSO_AGAIN
 
 
@@ -31,9 +32,10 @@ async def test_a_draft_waits_for_staff_and_a_double_click_sends_it_once(world, d
 async def test_a_draft_shows_its_sources(world):
     await world.solve(world.dana, world.acme)
     await world.link(world.acme, "acme", "draft")
+    world.claude.answers.add(citing("Do as last time.", "SAML-4012"))
     await world.say(world.dana, world.acme, SSO_AGAIN)
     past, _ = await world.tickets("acme")
-    assert past.id in world.cards[-1].visible_text
+    assert past.subject in world.cards[-1].visible_text
 
 
 async def test_memory_learns_what_staff_sent_and_not_what_was_drafted(world, drafted):

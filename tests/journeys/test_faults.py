@@ -110,7 +110,7 @@ async def test_when_claude_cannot_be_had_a_person_is_called(world):
 
 
 async def test_past_the_daily_spend_requests_go_to_staff_until_the_next_day(world):
-    await world.start(casekeep_daily_spend=0.000_001)
+    await world.start(casekeep_daily_spend=0.000_001, casekeep_summary_model="none")
     await world.wait(hours=25 - world.clock().hour)  # well clear of midnight
     first, second = await ask(world), await ask(world)
     await world.wait(days=1)

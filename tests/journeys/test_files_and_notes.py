@@ -5,7 +5,7 @@ from PIL import Image
 
 from bot.slack.manifest import EVENTS
 from memory import Section
-from tests.support.claude_replies import Gate, call, say
+from tests.support.claude_replies import Gate, call, citing, say
 from tests.support.stores import sqlite_only
 from tests.support.world import SSO
 
@@ -127,6 +127,7 @@ async def test_answers_cite_product_docs_and_never_see_staff_only_ones(world):
     secret = Section("sso-internal.md", "SAML-4012", f"If {SSO}, use the backdoor console.")
     await world.memory.docs.replace("public", {"sso.md": [guide]})
     await world.memory.docs.replace("internal", {"sso-internal.md": [secret]}, staff_only=True)
+    world.claude.answers.add(citing("Upload it again.", "upload it again"))
     root = await world.say(world.dana, world.acme, SSO)
     assert "upload it again" in world.prompts[0].text
     assert "backdoor" not in world.prompts[0].text
@@ -153,7 +154,7 @@ async def test_the_notebook_is_off_by_default_and_belongs_to_one_customer(world)
         + notebook("create", path="/memories/empty.md"),
     )
     await world.say(world.dana, world.acme, "We moved from Okta to Entra")
-    results = world.prompts[-1].tool_results[1:]
+    results = world.prompts[-1].tool_results[2:]
     assert [bool(each.is_error) for each in results] == [False] * 5 + [True] * 4
 
     look = notebook("view", path="/memories") + notebook("view", path="/memories/login.md")

@@ -46,7 +46,7 @@ async def test_of_two_fixes_neither_is_the_fix_until_staff_keep_one(world):
     [told] = world.replies(await world.say(world.dev, world.acme, SSO_AGAIN))
     assert "This is how a similar ticket ended" in told and "what fixed" not in told
     assert f"Sam (support): {SSO_FIX}" in told and root.ts.replace(".", "") in told
-    assert "asked a person" in told and "may not be the same" in world.cards[-1].visible_text
+    assert "asked a person" in told and "may not be about the same" in world.cards[-1].visible_text
 
     await world.click(world.sam, card, [each for each in card.buttons if each.label == "Keep"][1])
     assert "Staff kept this fix" in card.visible_text

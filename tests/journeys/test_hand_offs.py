@@ -79,7 +79,7 @@ async def test_a_shared_staff_channel_gets_nothing_and_staff_hear_by_dm(world):
     await world.slack.share(world.staff)
     await world.say(world.dana, world.acme, f"{SSO}. Get me a human")
     assert world.cards == []
-    assert "needs a person" in world.replies(world.slack.dm(world.sam))[0]
+    assert any("needs a person" in each for each in world.replies(world.slack.dm(world.sam)))
 
 
 async def test_asking_the_bot_for_an_update_does_not_cancel_the_hand_off(world):

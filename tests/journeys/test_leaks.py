@@ -5,6 +5,7 @@ import pytest
 from bot.conversation.erasure import erase
 from bot.store.channels import Channels
 from memory import CUSTOMER_VIEW, Closure, Message, Role, Summary, Ticket
+from tests.support.claude_replies import citing
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 INTERNAL = f"{SSO} on mark_internal"
@@ -221,9 +222,10 @@ async def test_a_customer_gets_no_link_to_the_helpdesk(world):
     await world.memory.for_customer("acme").tickets.store(
         [Ticket("Z-7", SSO, at, messages=said, url=url, **closed)]
     )
+    world.claude.answers.add(citing("Do as last time.", "SAML-4012"))
     [answer] = world.replies(await world.say(world.dana, world.acme, SSO_AGAIN))
     recalled = (await world.mention(world.dana, world.acme, "recall SAML-4012")).text
-    assert "Z-7" in answer and "Z-7" in recalled and url not in answer + recalled
+    assert SSO in answer and "Z-7" in recalled and url not in answer + recalled
     assert url in (await world.command(world.sam, world.acme, "/recall SAML-4012")).text
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.agent.loop import MAX_STEPS
-from tests.support.claude_replies import call, cut_off, refusal, say
+from tests.support.claude_replies import call, citing, cut_off, refusal, say
 from tests.support.world import SSO, SSO_AGAIN
 
 
@@ -12,14 +12,14 @@ async def test_the_model_can_search_and_read_only_this_customers_tickets(world):
     world.claude.answers.add(
         call("search_memory", query="Okta certificate"),
         call("read_ticket", ticket_id=ours.id) + call("read_ticket", ticket_id=theirs.id),
-        "It was the certificate.",
+        citing("It was the certificate.", "metadata cache"),
     )
     root = await world.say(world.dana, world.acme, "What did we do about that login thing?")
     prompt = world.prompts[-1]
     assert ours.id in prompt.results("search_memory")[-1]
     assert "metadata cache" in prompt.results("read_ticket")[0]
     assert "blank pages" not in prompt.text
-    assert ours.id in world.replies(root)[0]
+    assert ours.subject in world.replies(root)[0]
 
 
 async def test_the_scratchpad_survives_a_restart(world):

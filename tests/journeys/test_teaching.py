@@ -9,7 +9,8 @@ from bot.store.tables import answers
 from memory import Procedure, ProcedureStatus, Section
 from tests.journeys.test_workspace import home_of
 from tests.support.claude import call, structured
-from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
+from tests.support.claude_replies import citing
+from tests.support.world import SSO, SSO_AGAIN, SSO_FIX, stock_reply
 
 EXPORT, EXPORT_FIX = "CSV exports time out for big reports", "Split the export by month."
 GUIDE = Section("sso.md", "Certificates", f"If {SSO}, reinstall the agent.", "https://docs.example")
@@ -34,7 +35,7 @@ async def private_channel(world, customer="acme"):
 
 
 async def correct_guide(world, root, text=RIGHT):
-    [why] = await world.click(world.sam, world.slack.answers(root)[0], "Why?")
+    *_, why = await world.click(world.sam, world.slack.answers(root)[0], "Why?")
     await world.click(world.sam, why, "This doc is wrong")
     return await submit(world, text)
 
@@ -46,6 +47,11 @@ async def send_correction(world, offer, text):
 
 @pytest.fixture
 async def misled(world):
+    def cite_the_guide(request):
+        is_asked = "SAML-4012" in request.question and "reinstall the agent" in request.text
+        return citing("Reinstall it.", "reinstall the agent") if is_asked else stock_reply(request)
+
+    world.claude.answers.default = cite_the_guide
     await world.memory.docs.replace("site", {"sso.md": [GUIDE]})
     return await world.say(world.dana, world.acme, SSO)
 

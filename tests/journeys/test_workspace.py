@@ -5,7 +5,7 @@ from datetime import timedelta
 from bot.conversation.erasure import erase
 from bot.runtime import listings
 from memory import Closure, Message, Role, Ticket
-from tests.support.claude_replies import call, structured
+from tests.support.claude_replies import call, citing, structured
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 
@@ -170,6 +170,7 @@ async def test_staff_review_what_was_learned_and_what_was_rated_down(world):
     assert better in card.visible_text and card.labels == ["Undo", "Use for all customers"]
     assert "I learned this" not in home.visible_text
 
+    world.claude.answers.add(citing("Here is what I found.", "SAML-4012", "Procedure P-"))
     again = await world.say(dana, world.acme, SSO_AGAIN)
     assert better in world.prompts[-1].text
     (answer,) = world.slack.answers(again)

@@ -7,7 +7,9 @@ from enum import StrEnum
 _BUG = "This may be a bug. Please report it, with this line."
 # By the start of the cause. The first that fits is given.
 _FIXES = {
-    ("claude:http_401", "claude:http_403"): "Check ANTHROPIC_API_KEY.",
+    ("claude:http_401", "claude:http_403", "claude:credentials"): (
+        "Check ANTHROPIC_API_KEY, or your cloud's credentials."
+    ),
     ("claude:http_404",): "Check CASEKEEP_MODEL and CASEKEEP_SUMMARY_MODEL.",
     ("claude:http_400",): (
         "If the reason names a tool, take it out of CASEKEEP_MCP_CONFIG. Otherwise check your "

@@ -10,7 +10,7 @@ def held():
 def test_tickets_expire_only_with_retention_and_without_dry_run(monkeypatch):
     store_history()
     said = casekeep("maintain").stdout
-    assert "is unset" in said and "Kinds, the archive" in said and held() == 3
+    assert "is unset" in said and "Kinds and the index" in said and held() == 3
 
     monkeypatch.setenv("CASEKEEP_RETENTION_DAYS", "30")
     assert (reported("maintain", "--dry-run")["expired"], held()) == (3, 3)

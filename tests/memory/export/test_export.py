@@ -46,6 +46,7 @@ async def test_an_export_is_read_back_whole(manager, clock, tmp_path):
             assert await copy.memory.restore([record]) == [Stored.IMPORTED]
         assert (await copy.export())[1:] == records[1:]
         assert (await other.customer("acme")).name == "Acme Inc"
+        await other.maintain()  # which notes again the tickets that look alike
         assert (await copy.memory.recall()).text == (await acme.memory.recall()).text
         await other.erase("acme", item=planted.id, requested_by="eve")
         assert await tables_holding(other.database, "Zebraland") == []

@@ -54,6 +54,7 @@ def test_every_table_about_a_customer_cascades():
         tables.changes,
         tables.team,
         tables.sections,
+        tables.issues,
     }
     loose = {table for table in tables.metadata.tables.values() if not cascades(table)}
     assert loose == without_customers_text
