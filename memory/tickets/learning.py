@@ -40,6 +40,7 @@ from memory.text.masking import BLANK
 from memory.text.words import keywords, overlap
 from memory.tickets.proposals import Extractor
 from memory.tickets.summarizer import Background, Lesson, summarize
+from memory.visibility import CUSTOMER_VIEW, Circle
 
 _MOST_FACTS = 100
 _MOST_PROMISES = 30
@@ -69,7 +70,11 @@ async def learn(
         return False
     visible = await load_visible(replace(scope, view=ticket.audience.view))
     if extractor:
-        background = await asyncio.to_thread(_background, visible, await visible.promises(), ticket)
+        known = visible
+        if ticket.audience.circle is Circle.MEMBERS:  # guests in its room will read the summary
+            view = replace(CUSTOMER_VIEW, room=ticket.audience.room)
+            known = await load_visible(replace(scope, view=view))
+        background = await asyncio.to_thread(_background, known, await known.promises(), ticket)
         lesson = await summarize(ticket, extractor, background)
         lesson = replace(lesson, claims=await _with_policy_marked(scope, lesson.claims))
     else:

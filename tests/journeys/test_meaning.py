@@ -129,15 +129,16 @@ async def test_with_the_model_down_or_capped_a_relapse_still_reaches_a_person(wo
         await world.solve(who, where)
         for who, where in [(world.dana, world.acme), (world.gus, world.globex)]
     ]
+    [_proposal] = world.cards  # of the fix, since it has worked for both
     world.claude.answers.default = overloaded()
     await world.slack.post(world.dana, down, "It crashed once more")
     await world.hurry()
     await world.start(casekeep_daily_spend=0.000_001)
     await world.say(world.gus, capped, "Thank you!")
-    assert len(world.cards) == 1
+    assert len(world.cards[1:]) == 1
     await world.say(world.gus, capped, "It crashed once more")
 
-    assert ["back in a thread" in card.visible_text for card in world.cards] == [True, True]
+    assert ["back in a thread" in card.visible_text for card in world.cards[1:]] == [True, True]
 
 
 async def test_without_a_model_thanks_is_silence(world):
