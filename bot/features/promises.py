@@ -129,8 +129,8 @@ class Promises:
         memory = case.for_thread
         ticket = await memory.tickets.get(case.thread.ticket_id)
         said = ticket_text.public(ticket.messages)
-        # If that message has been deleted, those from about its time are read.
-        since = first.at if (first := ticket.message(job.message_id)) else now - 2 * LONGEST_WAIT
+        # If that message has been deleted, nothing says where to start, so all are read.
+        since = first.at if (first := ticket.message(job.message_id)) else ticket.created_at
         unread = []
         for message in (each for each in said if each.role is Role.AGENT and each.at >= since):
             if not await _add_named_promises(memory, ticket, message):
@@ -269,8 +269,8 @@ class Promises:
 
 
 async def _add_named_promises(memory: CustomerMemory, ticket: Ticket, message: Message) -> bool:
-    """False unless it is a draft that was sent as written, by a turn that named its promises."""
-    named = (await proof_of(memory, ticket.id, message.id)).promises
+    """False unless it is a draft that was sent as written, and all that its turn named is kept."""
+    named, added = (await proof_of(memory, ticket.id, message.id)).promises, 0
     for each in named or ():
         with _skipping_if_refused():
             await memory.promises.add(
@@ -278,16 +278,18 @@ async def _add_named_promises(memory: CustomerMemory, ticket: Ticket, message: M
                 due=each.due,
                 ticket_id=ticket.id,
                 message_id=message.id,
-                quote=message.text,
+                quote=ticket_text.own_words(message.text),
             )
-    return named is not None
+            added += 1
+    return named is not None and added == len(named)
 
 
 async def _read_with_model(
     extractor: Extractor, memory: CustomerMemory, ticket: Ticket, unread: Sequence[Message]
 ) -> None:
     said = ticket_text.public(ticket.messages)
-    newest = sorted(await memory.promises.list(), key=lambda each: each.made_at)
+    known = await memory.promises.list(done=True)
+    newest = sorted((each for each in known if not each.done_at), key=lambda each: each.made_at)
     text = promise_input(
         [
             (each.role, each.at, each.text[:LONGEST_MESSAGE], True)
@@ -303,9 +305,12 @@ async def _read_with_model(
         holder = next((e for e in unread if is_quote(quote, e.text)), unread[-1])
         return {"ticket_id": ticket.id, "message_id": holder.id, "quote": quote}
 
+    # A summary or an earlier reading may have recorded a promise in other words.
+    recorded = {(each.message_id, each.due) for each in known if each.ticket_id == ticket.id}
     for made in reading.made:
-        with _skipping_if_refused():
-            await memory.promises.add(made.text, due=made.due, **evidence(made.quote))
+        if ((found := evidence(made.quote))["message_id"], made.due) not in recorded:
+            with _skipping_if_refused():
+                await memory.promises.add(made.text, due=made.due, **found)
     for kept in reading.kept:
         with _skipping_if_refused():
             await memory.promises.done(kept.promise_id, **evidence(kept.quote))
