@@ -21,6 +21,7 @@ from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, actions, button, context, excerpt, section
 from bot.slack.markup import defanged_parts
 from bot.slack.memory_views import cited
+from bot.store.markers import first_time
 from bot.store.mode import Mode
 from memory import InvalidInputError, Message, NotFoundError, Role
 from memory.text import MASK
@@ -38,8 +39,6 @@ _VERDICTS = {
 class AnnounceReview(ThreadPost):
     kind = "AnnounceReview"
 
-    turn: int
-
 
 @dataclass(frozen=True, slots=True)
 class Drafts:
@@ -55,8 +54,10 @@ class Drafts:
     @feature.effect(DraftWritten)
     async def offer(self, conn: AsyncConnection, thread: Thread, draft: DraftWritten) -> None:
         await self.cards.add(conn, Card(DRAFT, draft.message_key, thread.ticket_key))
-        if not thread.needs_person:  # a hand-off has its own notice
-            job = AnnounceReview(ticket_key=thread.ticket_key, turn=thread.turn)
+        # A hand-off has its own notice, and a draft that is written again needs no second one.
+        wait = f"review:{thread.ticket_key}:{thread.waiting_since}"
+        if not thread.needs_person and await first_time(conn, wait, self.queue.clock()):
+            job = AnnounceReview(ticket_key=thread.ticket_key)
             await self.queue.put(conn, job, customer_key=thread.customer_key)
 
     @feature.job(AnnounceReview)
@@ -64,7 +65,7 @@ class Drafts:
         """Outside draft mode the customer expects an answer at once, so they hear of the wait."""
         case = await self.cases.get(job.ticket_key)
         parts = []
-        if case.channel.mode is not Mode.DRAFT and case.thread.awaits_answer(job.turn):
+        if case.channel.mode is not Mode.DRAFT and case.thread.answer_due:
             notices = await case.notices()
             shared = f" {notices.shared_conversation}" if case.is_personal else ""
             parts.append(Content.of(notices.handed_off + shared))

@@ -168,7 +168,8 @@ async def test_an_engineers_messages_are_read_for_promises_together(world):
 @pytest.mark.parametrize("button", ["Send", "Discard"])
 async def test_a_draft_names_its_own_promises_which_count_once_it_is_sent(world, button):
     await world.link(world.acme, "acme", "draft")
-    world.claude.answers.add(say("We will check it.") + call("name_promise", text="Check it"))
+    answer = say("We will check it.\n> SAML-4012\nis the error.")
+    world.claude.answers.add(answer + call("name_promise", text="Check it"))
     await world.say(world.dana, world.acme, SSO)
     await world.click(world.sam, world.cards[-1], button)
     await world.wait(minutes=21)
@@ -177,3 +178,58 @@ async def test_a_draft_names_its_own_promises_which_count_once_it_is_sent(world,
         button == "Send"
     )
     assert len(world.claude.requests) == 1
+
+
+async def test_a_held_answer_stays_marked_through_an_edit_and_is_announced_once(world):
+    old = await world.solve(world.dana, world.acme, fix=f"{SSO_FIX} mark_old")
+    fix = next(each for each in old.replies if each.user is world.sam)
+    world.claude.answers.add(citing("It is $25.", "mark_old"), "It is $26.")
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    await world.slack.edit(fix, SSO_FIX)
+    await world.wait(minutes=2)
+    [card] = world.cards
+    assert "`$25`" in card.visible_text and "mark_old" not in card.visible_text
+
+    await world.slack.delete(fix)
+    await world.settle()
+    await world.wait(minutes=1)
+    assert "`$26`" in world.cards[-1].visible_text and len(world.replies(root)) == 1
+
+
+def promising(quote, text):
+    return structured(made=[{"quote": quote, "text": text, "due": None}])
+
+
+async def promised(world):
+    return [each.text for each in await world.memory.for_customer("acme").promises.list()]
+
+
+async def test_a_promise_is_read_after_downtime_though_the_message_before_it_was_deleted(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    first = await world.say(world.sam, root, "Looking now")
+    await world.say(world.sam, root, "I will send the logs")
+    await world.slack.delete(first)
+    await world.settle()
+    world.claude.promise_readings.add(promising("I will send the logs", "Send the logs"))
+    await world.wait(hours=3)
+    assert await promised(world) == ["Send the logs"]
+
+
+async def test_a_promise_that_is_recorded_already_is_not_added_in_other_words(world):
+    root = await world.say(world.dana, world.acme, SSO)
+    said = await world.say(world.sam, root, "I will send the logs")
+    memory, [ticket] = world.memory.for_customer("acme"), await world.tickets("acme")
+    await memory.promises.add("Send logs", ticket_id=ticket.id, message_id=said.ts, quote="logs")
+    world.claude.promise_readings.add(promising("I will send the logs", "Send the logs"))
+    await world.wait(minutes=21)
+    assert world.claude.promise_readings.requests and await promised(world) == ["Send logs"]
+
+
+async def test_a_draft_whose_named_promise_is_refused_is_read_by_the_model(world):
+    await world.link(world.acme, "acme", "draft")
+    world.claude.answers.add(say("We will check it.") + call("name_promise", text=" "))
+    await world.say(world.dana, world.acme, SSO)
+    await world.click(world.sam, world.cards[-1], "Send")
+    world.claude.promise_readings.add(promising("We will check it", "Check it"))
+    await world.wait(minutes=21)
+    assert await promised(world) == ["Check it"]
