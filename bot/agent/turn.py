@@ -48,6 +48,7 @@ class Reason(StrEnum):
     FAILED = "failed"
     SPEND_LIMIT = "spend_limit"
     CAME_BACK = "came_back"  # reopened after an engineer had taken it
+    UNSUPPORTED = "unsupported"  # the answer in a DM stated something that no source has
     MISSED = "missed"  # it came while the bot was down, days ago
     ROOT_DELETED = "root_deleted"  # a follow-up waits, and there is no thread to answer in
 

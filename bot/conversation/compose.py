@@ -246,6 +246,8 @@ def _within_limits(case: Case, turn: Turn, outcome: Outcome) -> Outcome:
     """The responder's decision, within what the channel's mode and the thread's state allow."""
     if isinstance(outcome, Silence) and (turn.reopens or turn.approvals) and not turn.resolves:
         return ForStaff()
+    if turn.doubts and turn.personal:  # a draft could show staff what an earlier DM said
+        outcome = HandOff(Reason.UNSUPPORTED)
     if not isinstance(outcome, HandOff):
         return outcome
     is_repeated = case.thread.needs_person

@@ -4,7 +4,7 @@ from bot.agent.inventions import inventions
 from bot.agent.proof import Proof, proof_of
 from bot.conversation.cases import Case
 from bot.slack.blocks import Block, Content, context, excerpt, section
-from bot.slack.memory_views import for_customers, source
+from bot.slack.memory_views import source
 from bot.store.mode import Mode
 from memory import CustomerMemory, Message
 
@@ -12,10 +12,10 @@ _MOST_CITATIONS = 6
 
 
 async def proof_blocks(case: Case, answer: Message, reader: CustomerMemory) -> Content:
-    """Only the passages of sources that `reader` shows."""
+    """For staff. Only the passages of sources that `reader` shows."""
     proof = await proof_of(case.unfiltered_memory, case.thread.ticket_id, answer.id)
     items = await reader.describe(list(dict.fromkeys(each.key for each in proof.citations)))
-    shown = {each.key: each for each in (items if reader.view.is_staff else for_customers(items))}
+    shown = {each.key: each for each in items}
     blocks = _words_to_check(case, answer, proof) if answer.draft else []
     for each in [each for each in proof.citations if each.key in shown][:_MOST_CITATIONS]:
         sentence = excerpt(answer.text[each.start : each.end], 150)

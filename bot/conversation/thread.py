@@ -7,15 +7,13 @@ an answer or a draft may be posted only in the turn for which it was written.
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
 from bot.agent.turn import Grounding
 from bot.store.channels import Channel
 from memory import Audience, Circle, Customer, Ticket
-
-QUIET_AFTER = timedelta(minutes=5)  # without a message, so that a model reads them together
 
 
 class State(StrEnum):

@@ -14,7 +14,6 @@ from bot.conversation import hooks, threads
 from bot.conversation.cases import Cases
 from bot.conversation.events import TimerFired
 from bot.conversation.jobs import Learn
-from bot.conversation.thread import QUIET_AFTER
 from bot.jobs.job import Routine, SingletonJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
@@ -26,7 +25,9 @@ from bot.store.tables import answers, jobs
 from bot.store.tables import threads as thread_rows
 from memory import MemoryManager
 
-_HAS_JOB = exists().where(jobs.c.ticket_key == thread_rows.c.ticket_key)
+_SUMMARY_WAITS = timedelta(minutes=5)  # for quiet, so that one call reads several late remarks
+# A singleton, such as a reading for promises, can wait an hour, and neither answers nor summarizes.
+_HAS_JOB = exists().where(jobs.c.ticket_key == thread_rows.c.ticket_key, jobs.c.singleton.is_(None))
 _HAS_ANSWER = exists().where(
     answers.c.ticket_key == thread_rows.c.ticket_key, answers.c.turn == thread_rows.c.turn
 )
@@ -107,7 +108,7 @@ class Upkeep:
         for the thread to be quiet.
         """
         await self.memory.catch_up_index()
-        is_quiet = thread_rows.c.active_at <= self.queue.clock() - QUIET_AFTER
+        is_quiet = thread_rows.c.active_at <= self.queue.clock() - _SUMMARY_WAITS
         for customer, ticket_id in await self.memory.unlearned():
             query = select(thread_rows.c.ticket_key).filter_by(
                 customer_key=customer.key, ticket_id=ticket_id

@@ -66,10 +66,8 @@ class Drafts:
         case = await self.cases.get(job.ticket_key)
         parts = []
         if case.channel.mode is not Mode.DRAFT and case.thread.answer_due:
-            notices = await case.notices()
-            shared = f" {notices.shared_conversation}" if case.is_personal else ""
-            parts.append(Content.of(notices.handed_off + shared))
-        await self.poster.post_notice(lease, case, parts, urgent=case.is_personal)
+            parts.append(Content.of((await case.notices()).handed_off))
+        await self.poster.post_notice(lease, case, parts)
 
     @feature.effect(DraftClosed)
     async def close(self, conn: AsyncConnection, thread: Thread, draft: DraftClosed) -> None:

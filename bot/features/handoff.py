@@ -60,6 +60,7 @@ _REASONS = {
     Reason.MAY_BE_RELATED: "What I quoted may not be about the same problem",
     Reason.REFUSED: "The model declined to answer",
     Reason.FAILED: "I could not write or post an answer",
+    Reason.UNSUPPORTED: "My answer had a link, an amount or a version that is in no source",
     Reason.MISSED: "They wrote while I was offline, and have waited for days",
     Reason.SPEND_LIMIT: "Today's spending limit is reached",
     Reason.CAME_BACK: "They are back in a thread that an engineer had taken",

@@ -194,12 +194,15 @@ def _relied(what: Corrected, keys: set[str]) -> ColumnElement[bool]:
     """A condition on `answers`.
 
     Every answer is given some docs and tickets, so those count only if they were linked under it.
+    So does a procedure, where the answer's citations are known.
     """
     linked = or_(*(cast(answers.c.shown, String).contains(key) for key in keys))
     if what.kind is ItemKind.DOC:
         return linked
     cited = exists().where(citations.c.citer == answers.c.message_key, citations.c.source.in_(keys))
     cited = cited.where(~exists().where(tickets.c.key == citations.c.source))
+    if what.kind is not ItemKind.FACT:  # which cannot be cited
+        cited = cited.where(messages.c.cited.is_(None))
     if what.customer_key:  # two customers' imported facts can have one id
         cited = cited.where(citations.c.customer_key == what.customer_key)
     return linked | cited

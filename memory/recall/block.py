@@ -161,7 +161,8 @@ def _tied(hit: TicketHit) -> _Line:
     lines = [_heading(hit), f"Summary: {_fit(hit.summary, 60)}"]
     lines += [f"Via {_fit(hop.entity, 25)}: {_fit(hop.tie.text, 70)}" for hop in hit.via]
     sources = [hit.key, *(hop.tie.ticket_key for hop in hit.via)]
-    return _Line("tied", "\n  ".join(lines), sources, hit.subject or hit.id)
+    # It cannot be cited until it is read, since a tie may quote a ticket that staff may not see.
+    return _Line("tied", "\n  ".join(lines), sources)
 
 
 def _heading(hit: TicketHit) -> str:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from memory import Section
+from tests.journeys.test_workspace import home_of
 from tests.support.claude_replies import call, citing, say, structured
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
@@ -34,8 +35,9 @@ async def test_the_customer_sees_the_titles_of_what_was_cited_and_of_nothing_els
     assert not any(each in answer.visible_text for each in ("S-", ".md", "SSO login"))
     for user in (world.sam, world.dana):
         why = (await world.click(user, answer, "Why?")).text
-        assert "“Upload it again.”" in why and "costs $15 a seat" in why
-        assert ("was given" in why) == (user is world.sam)
+        assert GUIDE.heading in why
+        for words in ("“Upload it again.”", "costs $15 a seat", "was given"):
+            assert (words in why) == (user is world.sam)
 
 
 async def test_a_drafts_card_has_each_passage_and_says_when_nothing_was_cited(world, known):
@@ -70,6 +72,29 @@ async def test_a_relapse_counts_against_a_procedure_only_if_it_was_cited(world, 
     await world.say(world.dana, root, "It's back")
     [procedure] = await world.memory.for_customer("acme").procedures.list()
     assert procedure.failed == is_cited
+
+
+@pytest.mark.parametrize("is_cited", [True, False])
+async def test_a_procedures_correction_is_offered_only_where_it_was_cited(world, is_cited):
+    await world.solve(world.dana, world.acme)
+    world.claude.answers.add(citing("Try this.", *["Procedure P-"] * is_cited))
+    await world.say(world.dana, world.acme, SSO_AGAIN)
+    home = await home_of(world, world.sam)
+    await world.click(world.sam, home, "Not a fix")
+    assert ("Answers relied on it" in home.visible_text) == is_cited
+
+
+async def test_an_erased_draft_is_written_again_while_a_reading_for_promises_waits(world):
+    old = await world.solve(world.dana, world.acme)
+    await world.link(world.acme, "acme", "draft")
+    root = await world.say(world.dana, world.acme, SSO_AGAIN)
+    await world.click(world.sam, world.cards[-1], "Send")
+    await world.say(world.dana, root, f"Where do I upload it? {SSO_AGAIN}")
+    asked = len(world.prompts)
+    await world.slack.delete(next(each for each in old.replies if each.user is world.sam))
+    await world.settle()
+    await world.wait(minutes=1)
+    assert len(world.prompts) == asked + 1
 
 
 async def test_a_server_that_drops_search_results_is_sent_text(world, known):
@@ -111,11 +136,13 @@ async def test_neither_a_hand_off_nor_the_models_own_search_carries_an_invention
     assert not any(each in str(world.replies(root)) for each in ("$500", "refunds.io"))
 
 
-async def test_someone_in_a_dm_is_told_that_a_held_answer_shows_it_to_staff(world):
+async def test_an_invention_in_a_dm_is_handed_off_without_its_words(world):
     world.claude.answers.add("It costs $25.")
     await world.say(world.mo, dm := world.slack.dm(world.mo), "What does a seat cost?")
     [notice] = world.replies(dm)
     assert "I shared this conversation" in notice
+    [card] = world.cards
+    assert "is in no source" in card.visible_text and "$25" not in card.visible_text + notice
 
 
 async def test_the_model_is_told_the_company_the_mode_and_the_askers_date(world):

@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import update
 
-from bot.store.tables import answers
 from memory import Procedure, ProcedureStatus, Section
 from tests.journeys.test_workspace import home_of
 from tests.support.claude import call, structured
@@ -169,6 +167,7 @@ async def test_a_correction_to_one_customer_may_name_them_and_skips_the_erased(w
 async def test_a_rejected_fix_lists_the_answers_that_linked_a_ticket_with_it(world):
     await world.solve(world.dana, world.acme)
     await world.say(world.dana, world.acme, "Where are my invoices?")
+    world.claude.answers.add(citing("Do as last time.", "metadata cache"))
     await world.solve(world.dana, world.acme, SSO_AGAIN)
     home = await home_of(world, world.sam)
     await world.click(world.sam, home, home.button("Not a fix", after=SSO_AGAIN))
@@ -177,12 +176,11 @@ async def test_a_rejected_fix_lists_the_answers_that_linked_a_ticket_with_it(wor
     assert [id in str(listed) for id in ids] == [False, False, True]
 
 
-async def test_an_edited_fix_lists_an_answer_that_was_given_only_its_procedure(world):
+async def test_an_edited_fix_lists_an_answer_that_cited_only_its_procedure(world):
     await world.solve(world.dana, world.acme)
     await world.say(world.dana, world.acme, "Where are my invoices?")
+    world.claude.answers.add(citing("Try this.", "Procedure P-"))
     await world.say(world.dev, world.acme, SSO_AGAIN)
-    async with world.memory.database.write() as conn:
-        await conn.execute(update(answers).values(shown=[]))  # as when other tickets outrank it
     home = await home_of(world, world.sam)
     await world.click(world.sam, home, "Edit")
     await world.slack.submit(world.slack.modals(world.sam)[-1], "Rotate the key.")
@@ -193,8 +191,9 @@ async def test_an_edited_fix_lists_an_answer_that_was_given_only_its_procedure(w
     assert [e.id in str(listed) for e in await world.tickets("acme")] == [False, False, True]
 
 
-async def test_a_retired_procedure_lists_the_answers_that_were_given_it(world):
+async def test_a_retired_procedure_lists_the_answers_that_cited_it(world):
     await world.memory.playbook.add([Procedure("sso", "SSO login", (SSO_FIX,), (SSO,))])
+    world.claude.answers.add(citing("Try this.", "SSO login"))
     await world.say(world.gus, world.globex, SSO)
     await world.memory.for_customer("globex").procedures.flag(
         (await world.memory.playbook.get("sso")).key,

@@ -109,17 +109,16 @@ class RecallCommands:
         if answer is None:
             raise NotFoundError("That answer is no longer in memory.")
         case = await self.cases.for_caller(caller, answer.ticket_key)
+        if not caller.person.staff:  # a passage is written for the model, and may be out of date
+            sources = cited(for_customers(await case.for_thread.describe(answer.shown)))
+            await caller.tell(Content("Sources", sources or [_NOTHING_CITED]))
+            return
         message = await case.unfiltered_memory.tickets.message(message_key)
         memory = case.for_thread if caller.channel.key == case.channel.key else case.for_staff
-        proof = await proof_blocks(case, message, memory) if message else Content("")
-        if not caller.person.staff:
-            sources = cited(for_customers(await case.for_thread.describe(answer.shown)))
-            await caller.tell(Content("Sources", proof.blocks or sources or [_NOTHING_CITED]))
-            return
-        if proof.blocks:
+        if message and (proof := await proof_blocks(case, message, memory)).blocks:
             await caller.tell(Content.of("What that answer cites:") + proof)
         if not (items := await memory.describe(message.sources if message else ())):
-            await caller.tell("That answer used no memories and no tools: only the thread itself.")
+            await caller.tell("That answer used no memories or tools that I can show you.")
         for some in (items[start : start + 20] for start in range(0, len(items), 20)):
             content = Content.of("That answer was given:")
             for item in some:
