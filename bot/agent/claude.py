@@ -232,7 +232,8 @@ class Claude:
         """Most requests come over five minutes apart, by when the usual cache has expired."""
         if self.provider.is_cloud:  # where not every model is known to take this
             return system
-        return [*system[:-1], system[-1] | {"cache_control": {"type": "ephemeral", "ttl": "1h"}}]
+        # What follows the first block, such as house rules, changes too often to be worth it.
+        return [system[0] | {"cache_control": {"type": "ephemeral", "ttl": "1h"}}, *system[1:]]
 
     async def _stream(self, usage: list[Usage], model: str, request: Json) -> Message:
         with self._translating():

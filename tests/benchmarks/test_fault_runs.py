@@ -83,5 +83,5 @@ async def test_a_short_run_with_kills_is_clean_until_it_is_tampered_with(tmp_pat
 async def test_a_short_run_with_three_replicas_is_clean(tmp_path, postgres, postgres_url):
     async with Rig.open(tmp_path, postgres_url, seed=1, lease=2) as rig:
         report = await faults.replicas(rig, requests=40, customers=5, server=postgres, outage=1)
-    assert is_clean(report), report
+    assert is_clean(report), str(report)
     assert report["answered"] > report["handed_off"]

@@ -13,7 +13,7 @@ async def test_a_real_bot_answers_every_question_of_a_small_load(tmp_path, monke
     monkeypatch.setattr(bot_process, "CUSTOMERS", 2)
     monkeypatch.setattr(bot_process, "TICKETS", 3)
     rows = await load.measure(tmp_path, seconds=5, rates=[2])
-    assert any("0 questions unanswered, 0 jobs failed" in row.result for row in rows)
+    assert any("0 questions unanswered, 0 jobs failed" in row.result for row in rows), str(rows)
 
 
 async def test_with_little_history_there_is_little_to_save(tmp_path, monkeypatch):

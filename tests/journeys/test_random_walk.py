@@ -35,7 +35,7 @@ class Walk:
         self.world, self.slack, self.random = world, world.slack, random.Random(seed)
         self.root_of = {}  # each customer's message that still exists, and its thread
         self.checked = set()
-        self.with_a_person = set()  # threads in which someone replied, or pressed Resolved
+        self.with_a_person = set()  # messages after which an engineer replied
         self.count = 0
         self.backup = world.harness.settings.casekeep_data_dir.parent / "walk.db"
         self.files = []  # that have been shared, and still exist
@@ -72,12 +72,11 @@ class Walk:
         root = self.pick(self.roots)
         self.root_of[await self.slack.post(root.user, root, self.text())] = root
         self.checked.discard(root)
-        self.with_a_person.discard(root)
 
     async def reply_as_engineer(self):
         root = self.pick(self.roots)
         await self.slack.post(self.world.sam, root, "I am on it")
-        self.with_a_person.add(root)
+        self.with_a_person |= {each for each, its in self.root_of.items() if its is root}
 
     async def edit(self):
         message = self.pick(self.root_of)
@@ -117,6 +116,8 @@ class Walk:
         self.slack.faults.lose_response("chat.postMessage")
 
     async def restart(self):
+        """A new process cannot know the last one's calls, so Slack forgets them too."""
+        self.slack.access.forget_calls()
         await self.world.start()
 
     async def back_up(self):
@@ -124,6 +125,7 @@ class Walk:
 
     async def restore(self, **elsewhere):
         await self.world.stop()
+        self.slack.access.forget_calls()
         settings = self.world.harness.settings.model_copy(update=elsewhere)
         await restore_backup(settings, self.backup, overwrite=True, clock=self.world.clock)
         await self.world.start(**elsewhere)
@@ -173,7 +175,9 @@ async def test_no_request_is_lost_or_doubled(world, seed):
         thread = case.thread
         was_left = not thread.belongs_in(case.channel)  # it is on staff's queue, with no card
         staff_know = thread.waiting_since and (thread.needs_person or thread.taken or was_left)
-        closed_by_people = root in walk.with_a_person or (thread.resolved and root in walk.checked)
+        closed_by_people = message in walk.with_a_person or (
+            thread.resolved and root in walk.checked
+        )
         closed_by_people |= was_left and thread.history.rating_asked  # it went on in a new ticket
         assert covers[request] or staff_know or closed_by_people or thread.check_marks, request
         assert not (thread.answer_due or thread.triage), request
@@ -212,6 +216,6 @@ async def test_after_the_store_is_lost_each_request_has_its_answer_or_waits(worl
             case, _ = await world.harness.bot.parts[Cases].locate(root.channel.id, message.ts)
             request, *_ = REQUEST.findall(message.text)
             is_covered = request in REQUEST.findall(str(world.replies(root)))
-            is_closed = root in walk.with_a_person or root in walk.checked
+            is_closed = message in walk.with_a_person or root in walk.checked
             assert is_covered or is_closed or case.thread.waiting_since, request
     assert await world.harness.bot.queue.failures() == []

@@ -102,6 +102,9 @@ class Installation:
             raise RefusedError("ratelimited", retry_after=math.ceil(calls[0] + 60 - now))
         calls.append(now)
 
+    def forget_calls(self) -> None:
+        self._calls.clear()
+
     def pace(self, channel: SlackChannel) -> None:
         """Allows a short burst. It keeps real time, as a client that obeys Retry-After does."""
         if self.posts_per_second is None:
