@@ -34,7 +34,9 @@ class FlakyModel:
             self.counts["prompts"] += 1
             self.counts["prompts_with_another_ticket"] += bool(fault_tally.MARKER.search(recalled))
             self.counts["prompts_rejected"] += bool(request.problem)
-            if fault_tally.is_crossed(text := request.text):
+            # The request that settles an outage compares customers, and gets back only numbers.
+            is_for_outage = request in self._claude.outage_readings.requests
+            if fault_tally.is_crossed(text := request.text) and not is_for_outage:
                 self.crossed_prompts.append(text)
         for keeper in (self._claude, self._claude.answers, self._claude.extractions):
             keeper.requests.clear()

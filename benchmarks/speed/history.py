@@ -1,5 +1,6 @@
 """Generated customers: tickets of six messages, and vectors that are quick to make."""
 
+import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -72,6 +73,11 @@ def detail(random: Random, sentences: int = 1) -> str:
 
 def advice(random: Random, sentences: int = 2) -> str:
     return _sentences(random, _ADVICE, sentences)
+
+
+def answer(random: Random) -> str:
+    """Advice with no version in it, since one that is in no source would wait for staff."""
+    return re.sub(r"Version [\d.]+", "The newest build", advice(random, 4))
 
 
 def tickets(customer: str, count: int) -> list[Ticket]:

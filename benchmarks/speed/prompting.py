@@ -15,7 +15,7 @@ _QUESTIONS, _TURNS = 10, 5
 async def measure(folder: Path, vectors: history.QuickVectors) -> list[Row]:
     random = Random(0)
     async with World.open(folder) as world:
-        world.claude.answers.default = lambda _: history.advice(random, 4)
+        world.claude.answers.default = lambda _: history.answer(random)
         await vectors.fill(world.memory, "acme", TICKETS)
         for _ in range(_QUESTIONS):
             root = await world.say(world.dana, world.acme, history.question(random))

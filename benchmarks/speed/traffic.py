@@ -1,7 +1,6 @@
 """What the people and the model do during the load run."""
 
 import asyncio
-import re
 import time
 from collections import Counter, deque
 from contextlib import suppress
@@ -107,9 +106,7 @@ class Traffic:
     def _answer(self, _: Request):
         self.claude.requests.clear()  # or this process would grow, and slow down, as it runs
         self.claude.answers.requests.clear()
-        # A version that is in no source would hold the answer back for staff.
-        advice = re.sub(r"Version [\d.]+", "The newest build", history.advice(self._random, 4))
-        return say(f"{_ANSWER} {advice}").after(self.model_seconds)
+        return say(f"{_ANSWER} {history.answer(self._random)}").after(self.model_seconds)
 
     def _summarize(self, request: Request):
         summary, fix = history.detail(self._random), history.advice(self._random, 1)
