@@ -7,6 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.agent.turn import Turn
 from bot.conversation.cases import Case
+from bot.runtime.cards import Card
 from bot.runtime.customers import Subject
 from bot.runtime.feature import Hook
 from bot.runtime.listings import HomePlace, Listing
@@ -36,7 +37,7 @@ before_learning = Hook[[Case], None]()
 learned = Hook[[str], None]()
 
 # Staff have corrected the records with these keys, of this customer's or else of the team's.
-corrected = Hook[[ItemKind, Sequence[str], Customer | None], Content]()
+corrected = Hook[[ItemKind, Sequence[str], Customer | None], Card]()
 
 # Staff have edited a draft, in this transaction: the draft, and what is sent in its place.
 draft_edited = Hook[[CustomerWrite, Case, Message, Message], None]()

@@ -41,8 +41,8 @@ class DocCorrections:
             raise InvalidInputError("Nothing was changed: the section already says that.")
         with keeping_words(caller.click.text):
             await self.memory.docs.correct(key, caller.click.text)
-        more = await self.registry.ask(hooks.corrected, ItemKind.DOC, [key], None)
-        await caller.tell(Content(_SAVED, [section(_SAVED, _undo(key))]) + Content.join(more))
+        offers = await self.registry.ask(hooks.corrected, ItemKind.DOC, [key], None)
+        await caller.tell(Content(_SAVED, [section(_SAVED, _undo(key))]), *offers)
 
     @feature.button("undo_doc_correction", staff=True)
     async def undo(self, caller: Caller, key: str) -> None:

@@ -1,5 +1,6 @@
 """The Home tab. Staff see every feature's lists, and others what is remembered about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -7,7 +8,7 @@ from itertools import chain
 from bot.conversation import hooks
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
-from bot.runtime.cards import HOME, Card, CardDrawer
+from bot.runtime.cards import HOME, Card, CardDrawer, render_reply
 from bot.runtime.customers import KEPT_BY_ACCOUNTS
 from bot.runtime.feature import Registry
 from bot.runtime.listings import HomePlace, Listing
@@ -43,7 +44,7 @@ class Home:
     @feature.job(ShowHome)
     async def show(self, job: ShowHome, lease: Lease) -> None:
         place = replace(HomePlace.parse(job.place), dm=job.dm or "")
-        await self._draw(await self.people.verify(job.user), place, Content(""))
+        await self._draw(await self.people.verify(job.user), place)
 
     @feature.button("go_to", staff=True)
     @feature.button("go_back", staff=True)
@@ -51,38 +52,44 @@ class Home:
         """Home is drawn again after every click, so only the check of who clicked is left."""
 
     @clicked_on_home
-    async def after_click(self, person: Person, click: Click, notice: Content) -> None:
-        """A reply may quote a customer, so it is shown at once and never stored in a job."""
-        place = click.value if click.action in ("go_to", "go_back") else click.place
-        if notice.blocks:
-            await self._draw(person, HomePlace.parse(place), notice)
+    async def after_click(
+        self, person: Person, click: Click, replies: Sequence[Content | Card]
+    ) -> None:
+        """A card holds nobody's words, so it is stored. Any other reply is shown at once."""
+        place = HomePlace.parse(
+            click.value if click.action in ("go_to", "go_back") else click.place
+        )
+        place = replace(place, reply=[each for each in replies if isinstance(each, Card)])
+        if notices := [each for each in replies if isinstance(each, Content)]:
+            await self._draw(person, place, *notices)
             return
-        async with self.queue.database.write() as conn:  # after the jobs that the click queued
-            await self.queue.put(conn, ShowHome(user=click.user, place=place))
+        async with self.memory.database.write() as conn:  # after the jobs that the click queued
+            await self.queue.put(conn, ShowHome(user=click.user, place=str(place)))
 
     @feature.card(HOME)
     async def card(self, card: Card) -> Content:
-        person = await self.people.get(card.subject)
-        return await self.render(person, HomePlace.parse(card.detail), Content(""))
+        return await self.render(await self.people.get(card.subject), HomePlace.parse(card.detail))
 
-    async def render(self, person: Person, place: HomePlace, notice: Content) -> Content:
-        """`notice` is the reply to a click, since Home has no channel to reply in."""
+    async def render(self, person: Person, place: HomePlace, *notices: Content) -> Content:
+        """The reply to a click comes on top, since Home has no channel to reply in."""
+        notice = await render_reply(
+            self.registry, [*notices, *(place.reply if person.staff else ())]
+        )
         if notice.blocks:
-            notice = replace(
-                notice, blocks=[*notice.blocks[:MOST_NOTICE_BLOCKS], {"type": "divider"}]
-            )
+            blocks = [*notice.blocks[:MOST_NOTICE_BLOCKS], {"type": "divider"}]
+            notice = replace(notice, blocks=blocks)
         if not person.staff:
             return notice + await self._for_visitor(person, place.dm)
         parts = [*chain(*await self.registry.ask(hooks.home_parts, person, place))]
         listings = [each for each in parts if isinstance(each, Listing)]
-        status = await self._status(place)
+        status = await self._status(replace(place, reply=()))
         if chosen := [each for each in listings if each.name == place.list_name]:
             return status + notice + chosen[0].page(place.start)
         on_top = [each for each in parts if isinstance(each, Content)]
         return Content.join([status, *on_top, notice, *(each.preview() for each in listings)])
 
-    async def _draw(self, person: Person, place: HomePlace, notice: Content) -> None:
-        render = partial(self.render, person, place, notice)
+    async def _draw(self, person: Person, place: HomePlace, *notices: Content) -> None:
+        render = partial(self.render, person, place, *notices)
         await self.drawer.draw_home(person.id, str(place), render)
 
     async def _status(self, place: HomePlace) -> Content:

@@ -1,11 +1,13 @@
 """What a resolved ticket taught, and staff's verdicts on it: Keep, Edit, Not a fix and Undo."""
 
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.conversation import hooks
 from bot.conversation.cases import TICKET_GONE, Case, Cases
 from bot.runtime import feature
+from bot.runtime.cards import Card
 from bot.runtime.feature import Registry
 from bot.runtime.listings import PAGE_LENGTH, HomePlace, Listing
 from bot.runtime.requests import Caller
@@ -26,6 +28,7 @@ from memory import (
 )
 from memory.records import ticket_text
 
+REVIEWED = "reviewed"  # a reply. Its subject is the ticket's key, and its detail our words
 _VERDICTS = {
     Verdict.KEPT: "Staff kept this fix",
     Verdict.EDITED: "Staff edited the fix",
@@ -100,6 +103,14 @@ class Lessons:
         await memory.tickets.undo_review(ticket_id)
         await caller.tell("Undone.")
 
+    @feature.card(REVIEWED)
+    async def reviewed(self, card: Card) -> Content | None:
+        with suppress(NotFoundError):
+            memory, ticket_id = await self._find(card.subject)
+            if (ticket := await memory.tickets.get(ticket_id)).review:
+                return Content(card.detail, _with_undo(card.detail, ticket)).showing(ticket.key)
+        return None
+
     async def _find(self, ticket_key: str) -> tuple[CustomerMemory, str]:
         """The ticket's memory as staff see it, and its id. An imported ticket has no thread."""
         if (found := await self.cases.owner_of(ticket_key)) is None:
@@ -115,13 +126,12 @@ class Lessons:
         ticket = await review
         async with caller.lease.finishing():
             pass  # a reply that fails must not have the review made twice
-        content = Content(reply, _with_undo(reply, ticket))
+        offers = []
         is_kept = ticket.review and ticket.review.verdict is Verdict.KEPT
         if not is_kept and (found := await self.cases.owner_of(ticket.key)):
             keys = [ticket.key, *before - {each.key for each in await memory.procedures.list()}]
-            more = await self.registry.ask(hooks.corrected, ItemKind.TICKET, keys, found[0])
-            content += Content.join(more)
-        await caller.tell(content)
+            offers = await self.registry.ask(hooks.corrected, ItemKind.TICKET, keys, found[0])
+        await caller.tell(Card(REVIEWED, ticket.key, detail=reply), *offers)
 
 
 def _on_card(ticket: Ticket) -> list[Block]:

@@ -39,6 +39,7 @@ from memory.sql import citations, messages, tickets
 from memory.text import MASK, counted
 
 CARD = "corrected"  # its subject is the old fact's id, and its detail a `Corrected`
+OFFER = "offer_to_mend"  # a reply to whoever made the correction, with the same detail
 LOOKS_BACK = timedelta(days=30)
 LONGEST_TEXT = 1400  # it travels in a button's value, which holds 2,000 characters
 
@@ -67,10 +68,20 @@ class Mending:
     cards: Cards
 
     @hooks.corrected
-    async def offer(self, kind: ItemKind, keys: Sequence[str], owner: Customer | None) -> Content:
+    async def offer(self, kind: ItemKind, keys: Sequence[str], owner: Customer | None) -> Card:
         customer_key = owner.key if owner else None
         what = Corrected(kind=kind, keys=keys, customer_key=customer_key, at=self.memory.clock())
-        return _offer(what, await self._misled(what)) if keys else Content("")
+        return Card(OFFER, "", detail=what.model_dump_json())
+
+    @feature.card(OFFER)
+    async def offer_card(self, card: Card) -> Content:
+        what = Corrected.model_validate_json(card.detail)
+        if not (what.keys and (cases := await self._misled(what))):
+            return Content("")
+        blocks = _listed("Answers relied on it in the last 30 days", cases)
+        if any(map(is_reachable, cases)):
+            blocks.append(actions(button("Send a correction", "write_correction", card.detail)))
+        return Content("Some answers relied on it.", blocks).showing(*(each.key for each in cases))
 
     @hooks.turn_saved
     async def after_turn(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
@@ -102,12 +113,8 @@ class Mending:
         case = await self.cases.find(card.ticket_key or "")
         if not (case and (value := await case.for_staff.facts.value(card.subject))):
             return None
-        what = Corrected.model_validate_json(card.detail)
-        cases = await self._misled(what)
         lead = f"Staff corrected a fact in {_line(case)}. It was: {excerpt(value, 300)}"
-        return (Content.of(lead) + _offer(what, cases)).showing(
-            card.subject, case.key, *(each.key for each in cases)
-        )
+        return Content.of(lead).showing(card.subject, case.key) + await self.offer_card(card)
 
     @feature.button("write_correction", staff=True)
     async def write(self, caller: Caller, value: str) -> None:
@@ -180,16 +187,6 @@ def _corrected_in(ticket_id: str, history: Sequence[Fact]) -> list[Fact]:
     return [each for each in history if (each.key, each.valid_to) in changes]
 
 
-def _offer(what: Corrected, cases: Sequence[Case]) -> Content:
-    if not cases:
-        return Content("")
-    blocks = _listed("Answers relied on it in the last 30 days", cases)
-    if any(map(is_reachable, cases)):
-        write = button("Send a correction", "write_correction", what.model_dump_json())
-        blocks.append(actions(write))
-    return Content("Some answers relied on it.", blocks)
-
-
 def _relied(what: Corrected, keys: set[str]) -> ColumnElement[bool]:
     """A condition on `answers`.
 
@@ -199,13 +196,13 @@ def _relied(what: Corrected, keys: set[str]) -> ColumnElement[bool]:
     linked = or_(*(cast(answers.c.shown, String).contains(key) for key in keys))
     if what.kind is ItemKind.DOC:
         return linked
-    cited = exists().where(citations.c.citer == answers.c.message_key, citations.c.source.in_(keys))
-    cited = cited.where(~exists().where(tickets.c.key == citations.c.source))
-    if what.kind is not ItemKind.FACT:  # which cannot be cited
-        cited = cited.where(messages.c.cited.is_(None))
+    given = exists().where(citations.c.citer == answers.c.message_key, citations.c.source.in_(keys))
+    given = given.where(~exists().where(tickets.c.key == citations.c.source))
+    if what.kind is not ItemKind.FACT:  # which an answer cannot cite
+        given = given.where(messages.c.cited.is_(None))
     if what.customer_key:  # two customers' imported facts can have one id
-        cited = cited.where(citations.c.customer_key == what.customer_key)
-    return linked | cited
+        given = given.where(citations.c.customer_key == what.customer_key)
+    return linked | given
 
 
 def _listed(title: str, cases: Sequence[Case]) -> list[Block]:

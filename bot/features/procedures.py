@@ -106,7 +106,7 @@ class Procedures:
             await self.memory.for_customer(customer, STAFF_VIEW).tickets.keep_fix(ticket.id)
         procedure = await self.memory.lessons.generalize(customer, ticket.id, even_if_declined=True)
         await self.memory.playbook.mark_announced(procedure.id)
-        await caller.tell(_review(procedure))
+        await caller.tell(Card(CARD, procedure.id))
 
     async def announce(self) -> None:
         if self.staff.channel_id is None:
@@ -164,7 +164,7 @@ class Procedures:
             procedure_id, name=name, steps=steps.splitlines()
         )
         if not card_ts:
-            await caller.tell(_review(procedure))
+            await caller.tell(Card(CARD, procedure.id))
         await self._offer_to_mend(caller, procedure)
 
     async def _show(self, caller: Caller, procedure: Procedure) -> None:
@@ -173,12 +173,11 @@ class Procedures:
         async with caller.lease.finishing() as conn:
             await self.cards.redraw(conn, CARD, procedure.id, detail=by)
         if caller.click.response_url or caller.click.on_home:
-            await caller.tell(_review(procedure, by), replace=True)
+            await caller.tell(Card(CARD, procedure.id, detail=by), replace=True)
 
     async def _offer_to_mend(self, caller: Caller, procedure: Procedure) -> None:
-        more = await self.registry.ask(hooks.corrected, ItemKind.PROCEDURE, [procedure.key], None)
-        if (content := Content.join(more)).blocks:
-            await caller.tell(content)
+        offers = await self.registry.ask(hooks.corrected, ItemKind.PROCEDURE, [procedure.key], None)
+        await caller.tell(*offers)
 
     async def _ticket(self, key: str) -> tuple[Customer, Ticket]:
         if (found := await self.cases.owner_of(key)) is None:

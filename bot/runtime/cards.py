@@ -39,7 +39,7 @@ from bot.store.markers import first_time
 from bot.store.tables import PostKind, card_records, cards, posts
 from memory.sql import has_changes, new_key, take_changes, tickets
 
-HOME = "home"  # the kind of a Home tab. Its subject is the user, and its detail their place
+HOME = "home"  # the kind of a Home tab. Its subject is the user, and its detail a `HomePlace`
 THREAD_STATE = "state"  # stands among a card's records for the state of its own thread
 _CHANGES_AT_ONCE = 1000
 _ERASED = Content.of("What this card showed has been erased.")
@@ -91,6 +91,7 @@ class RetryCards(Routine):
 
 _CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
 _IS_DRAWING = cards.c.freshness == Freshness.DRAWING
+_FRESH_HOMES = select(cards.c.key).filter_by(kind=HOME, freshness=Freshness.CURRENT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +168,8 @@ class CardDrawer:
     @feature.job(DrawCard)
     async def draw(self, job: DrawCard, lease: Lease) -> None:
         async with lease.holding() as conn:
+            if await conn.scalar(_FRESH_HOMES.where(cards.c.key == job.card_key)):
+                return  # a click has drawn it since it was marked, and the reply must stay
             await _change(conn, job.card_key, freshness=Freshness.DRAWING)
             found = await self.cards.find(conn, cards.c.key == job.card_key)
         if not found:
@@ -175,8 +178,7 @@ class CardDrawer:
         if not card.places:
             await self.outbox.posted_before(lease)  # by a run of this job that was cut short
         earlier = card.places or self.outbox.places(lease)
-        renderer = self.registry.find("card", card.kind)  # none, if its feature was removed
-        content = await renderer.run(replace(card, places=earlier)) if renderer else None
+        content = await render(self.registry, replace(card, places=earlier))
         shown = card.digest
         if content and not card.places:
             posted = await self._post(card, content, lease)
@@ -193,15 +195,15 @@ class CardDrawer:
                 await _accept_notes(conn, card, room, place.ts)
 
     async def draw_home(
-        self, user: str, place: str, render: Callable[[], Awaitable[Content]]
+        self, user: str, place: str, compose: Callable[[], Awaitable[Content]]
     ) -> None:
         """Draws a Home tab at once. The caller's job must have that card's queue key."""
         card = Card(HOME, user, detail=place, key=f"{HOME}:{user}", places=[Place("", "", user)])
         async with self.cards.queue.database.write() as conn:
             if not await _change(conn, card.key, detail=place, freshness=Freshness.DRAWING):
                 await self.cards.insert(conn, card, Freshness.DRAWING)
-        content = await render()
-        await self.outbox.publish_home(user, content, place)
+        content = await compose()
+        await self._update(card, card.places, content)
         async with self.cards.queue.database.write() as conn:
             await _save(conn, card, content, digest=content.digest)
 
@@ -237,7 +239,8 @@ class CardDrawer:
         """Returns the digest of what the card now shows, or nothing if a copy had to be hidden."""
         content, is_hidden = content or _ERASED, False
         if card.kind == HOME:
-            await self.outbox.publish_home(card.subject, content, card.detail)
+            place = card.detail.partition("\n")[0]  # the next click must not bring the reply back
+            await self.outbox.publish_home(card.subject, content, place)
             return content.digest
         for channel, ts, user in places:
             room = await self._room(channel)
@@ -265,6 +268,17 @@ class CardDrawer:
             if (await self._room(place.channel)).key == here.key:
                 return place.ts
         return None
+
+
+async def render(registry: Registry, card: Card) -> Content | None:
+    """None if its subject is gone, or its feature was removed."""
+    renderer = registry.find("card", card.kind)
+    return await renderer.run(card) if renderer else None
+
+
+async def render_reply(registry: Registry, parts: Sequence[Content | Card]) -> Content:
+    shown = [await render(registry, each) if isinstance(each, Card) else each for each in parts]
+    return Content.join(filter(None, shown))
 
 
 def _shows(records: Sequence[str]) -> ColumnElement[bool]:

@@ -1,9 +1,11 @@
 """The lists that features put on staff's Home: a preview in the overview, and then pages."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from bot.runtime.cards import Card
 from bot.slack.blocks import Block, Content, actions, button, context, section
 
 PAGE_LENGTH = 30  # rows, of at most three blocks each
@@ -16,14 +18,19 @@ class HomePlace:
     list_name: str = ""
     start: int = 0
     dm: str = ""  # their DM with the bot, if Slack has said which it is
+    reply: Sequence[Card] = ()  # to their last click. It stays until they click again
 
     def __str__(self) -> str:
-        return f"{self.list_name}:{self.start}:{self.dm}".removesuffix(":")
+        place = f"{self.list_name}:{self.start}:{self.dm}".removesuffix(":")
+        cards = (json.dumps([each.kind, each.subject, None, each.detail]) for each in self.reply)
+        return "\n".join([place, *cards])
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        name, start, dm, *_ = f"{text}::".split(":")
-        return cls(name, int(start) if start.isdecimal() else 0, dm)
+        place, *cards = text.split("\n")
+        name, start, dm, *_ = f"{place}::".split(":")
+        reply = [Card(*json.loads(each)) for each in cards]
+        return cls(name, int(start) if start.isdecimal() else 0, dm, reply)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Sends each command and click to its handler, and tells the person when it cannot be done."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot.jobs.job import Later
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
-from bot.runtime.cards import Cards
+from bot.runtime.cards import Card, Cards, render_reply
 from bot.runtime.feature import Handler, Registry
 from bot.runtime.staff import Notify, because
 from bot.settings import COMMAND_ROLES, Settings
@@ -30,7 +30,7 @@ _NO_CHANNEL = Channel("", "", "", datetime.min.replace(tzinfo=UTC), direct=True)
 log = structlog.get_logger()
 
 # Home is to be drawn again after a click there, under these replies to the click.
-clicked_on_home = feature.Hook[[Person, Click, Content], None]()
+clicked_on_home = feature.Hook[[Person, Click, Sequence[Content | Card]], None]()
 
 
 class NotAllowedError(CasekeepError):
@@ -46,7 +46,8 @@ class Caller:
     request: Request
     lease: Lease
     _outbox: Outbox
-    replies: list[Content] = field(default_factory=list)  # kept, where there is no channel
+    _registry: Registry
+    replies: list[Content | Card] = field(default_factory=list)  # kept, where there is no channel
 
     @property
     def click(self) -> Click:
@@ -58,13 +59,17 @@ class Caller:
         if not self.person.staff:
             raise NotAllowedError("Only support staff can do that.")
 
-    async def tell(self, content: Content | str, *, replace: bool = False) -> None:
-        """Reply so that only the caller sees it. A string is mrkdwn."""
-        content = Content.of(content) if isinstance(content, str) else content
-        if self.request.channel:
+    async def tell(self, *parts: Content | Card | str, replace: bool = False) -> None:
+        """Reply so that only the caller sees it. A string is mrkdwn.
+
+        Home is often drawn again, and only a card stays there. So a card is for what the caller
+        cannot get back by clicking once more.
+        """
+        reply = [Content.of(each) if isinstance(each, str) else each for each in parts]
+        if not self.request.channel:
+            self.replies.extend(reply)
+        elif (content := await render_reply(self._registry, reply)).blocks:
             await self._outbox.post_ephemeral(self.request, content, replace=replace)
-        else:
-            self.replies.append(content)
 
     async def replace_clicked(self, text: str) -> None:
         """Put `text` in the place of the message whose button was pressed."""
@@ -123,11 +128,10 @@ class Dispatcher:
         caller = await self._caller(click, lease)
         was_done = await self._run(handler, caller, click.value)
         if click.on_home:
-            notice = Content.join(caller.replies)
             # The top of Home may be out of sight, so what must not be missed comes in a modal.
-            if (click.modal_id or not was_done) and await self._show_in_modal(click, notice):
-                notice = Content("")
-            await self.registry.ask(clicked_on_home, caller.person, click, notice)
+            was_shown = (click.modal_id or not was_done) and await self._show_in_modal(caller)
+            replies = [] if was_shown else caller.replies
+            await self.registry.ask(clicked_on_home, caller.person, click, replies)
 
     @feature.failure(Request)
     async def apologize(self, conn: AsyncConnection, job: Request, cause: str) -> None:
@@ -139,7 +143,7 @@ class Dispatcher:
         if request.channel:
             channel = await self.rooms.describe(request.channel)
             channel = await self.rooms.with_readers(channel, person)
-        return Caller(person, channel, request, lease, self.outbox)
+        return Caller(person, channel, request, lease, self.outbox, self.registry)
 
     async def _run(self, handler: Handler, caller: Caller, text: str) -> bool:
         """False if the request was refused."""
@@ -156,8 +160,9 @@ class Dispatcher:
         await self.cards.follow_memory()
         return True
 
-    async def _show_in_modal(self, click: Click, content: Content) -> bool:
+    async def _show_in_modal(self, caller: Caller) -> bool:
         """False if the modal has been closed, or the click is too old to open one."""
+        click, content = caller.click, await render_reply(self.registry, caller.replies)
         view = message_modal(content if content.blocks else Content.of("Done."), click.origin)
         try:
             if click.modal_id:

@@ -84,6 +84,46 @@ async def test_a_procedures_correction_is_offered_only_where_it_was_cited(world,
     assert ("Answers relied on it" in home.visible_text) == is_cited
 
 
+async def test_the_offer_of_a_correction_stays_on_home_until_the_next_click(world):
+    await world.solve(world.gus, world.globex, "Invoices are doubled", "Void the second one.")
+    await world.solve(world.dana, world.acme)
+    world.claude.answers.add(citing("Try this.", "Procedure P-"))
+    await world.say(world.dana, world.acme, SSO_AGAIN)
+    home = await home_of(world, world.sam)
+    await world.click(world.sam, home, home.button("Not a fix", after="SAML-4012"))
+    assert "Invoices are doubled" in home.visible_text
+
+    await world.start()
+    [other] = await world.tickets("globex")
+    await world.memory.for_customer("globex").tickets.keep_fix(other.id)
+    await world.wait(minutes=1)
+    assert "Invoices are doubled" not in home.visible_text
+    assert {"Undo", "Send a correction"} <= set(home.labels)
+    await world.click(world.sam, home, "Refresh")
+    assert "Send a correction" not in home.labels
+
+
+async def test_the_offer_on_home_stops_naming_a_customer_who_is_erased(world):
+    await world.solve(world.dana, world.acme)
+    world.claude.answers.add(citing("Try this.", "Procedure P-"))
+    await world.say(world.dana, world.acme, SSO_AGAIN)
+    home = await home_of(world, world.sam)
+    await world.click(world.sam, home, "Not a fix")
+    assert "acme" in home.visible_text
+    [preview] = await world.command(world.sam, world.acme, "/forget all")
+    await world.click(world.sam, preview, "Erase")
+    assert "acme" not in home.visible_text
+
+
+async def test_the_redraw_that_a_click_causes_does_not_wipe_its_reply(world):
+    promises = world.memory.for_customer("acme").promises
+    for text in ("Send the invoice", "Call them back"):
+        await promises.add(text)
+    home = await home_of(world, world.sam)
+    await world.click(world.sam, home, home.button("Done", after="Send the invoice"))
+    assert "Done: Send the invoice" in home.visible_text
+
+
 async def test_an_erased_draft_is_written_again_while_a_reading_for_promises_waits(world):
     old = await world.solve(world.dana, world.acme)
     await world.link(world.acme, "acme", "draft")

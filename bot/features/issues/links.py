@@ -13,7 +13,7 @@ from bot.conversation.events import EngineerWrote, NoteWritten
 from bot.conversation.thread import Thread
 from bot.conversation.ticket_cards import heading, problem_in
 from bot.features.issues import views
-from bot.features.issues.records import AnnounceIssues, live_issue
+from bot.features.issues.records import ISSUE_CARD, AnnounceIssues, live_issue
 from bot.importing.sync.tracker_links import is_same_issue, tracker_links
 from bot.jobs.job import TicketJob
 from bot.jobs.queue import Lease, Queue
@@ -140,8 +140,7 @@ class IssueLinks:
         await live_issue(self.memory, key)
         await self.memory.issues.link(key, ticket_keys, state)
         if caller.click.response_url or caller.click.on_home:  # a private copy is not redrawn
-            issue, links = await self.memory.issues.get(key), await self.memory.issues.links(key)
-            await caller.tell(views.card(issue, links), replace=True)
+            await caller.tell(Card(ISSUE_CARD, key), replace=True)
 
 
 async def _url_in(case: Case, message_id: str) -> str | None:

@@ -33,7 +33,7 @@ from memory import (
 )
 from memory.text import one_line
 
-CARD = "issue"  # its subject is the issue's key
+ISSUE_CARD = "issue"  # its subject is the issue's key
 MOST_LISTED = 20
 MOST_OFFERED = 10
 _OUTAGE_LOOKS_BACK = timedelta(hours=24)
@@ -62,7 +62,7 @@ class KnownIssues:
                     await announce(conn, self.memory, self.cards, issue)
         await self.cards.follow_memory()
 
-    @feature.card(CARD)
+    @feature.card(ISSUE_CARD)
     async def card(self, card: Card) -> Content | None:
         try:
             issue = await self.memory.issues.get(card.subject)
@@ -92,8 +92,7 @@ class KnownIssues:
 
     @feature.button("show_issue", staff=True)
     async def show(self, caller: Caller, key: str) -> None:
-        issue = await self.memory.issues.get(key)
-        await caller.tell(views.card(issue, await self.memory.issues.links(issue.key)))
+        await caller.tell(Card(ISSUE_CARD, (await self.memory.issues.get(key)).key))
 
     @feature.command("memory issue", staff=True)
     async def start(self, caller: Caller, text: str) -> None:
@@ -160,7 +159,7 @@ async def announce(
 ) -> None:
     news = issue.tracker_state or TrackerState.OPEN
     await memory.issues.change(issue, announced=news, connection=conn)
-    await cards.add(conn, Card(CARD, issue.key))
+    await cards.add(conn, Card(ISSUE_CARD, issue.key))
 
 
 async def look_back(memory: MemoryManager, issue: Issue) -> None:

@@ -164,11 +164,9 @@ class RecallCommands:
             content += [context("That is you. To name a customer, start with their exact id.")]
         elif person.staff:
             content += [_who_sees(customer, remembered.fact)]
-        if person.staff:
-            old = [each.id for each in remembered.superseded]
-            more = await self.registry.ask(hooks.corrected, ItemKind.FACT, old, customer)
-            content += Content.join(more)
-        await caller.tell(content)
+        old = [each.id for each in remembered.superseded] if person.staff else []
+        offers = await self.registry.ask(hooks.corrected, ItemKind.FACT, old, customer)
+        await caller.tell(content, *offers)
 
     @feature.button("share_fact", staff=True)
     async def share(self, caller: Caller, value: str) -> None:
