@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from bot.jobs.job import JobError
-from bot.store import spending
-from memory import MemoryManager, NotFoundError, StaleError
-from memory.tickets.proposals import Extractor
+from bot.agent.models import Models
+from bot.jobs.job import JobError, Later
+from memory import NotFoundError, StaleError
 
 log = structlog.get_logger()
 
@@ -21,17 +20,16 @@ class Consolidated:
     is_over_limit: bool = False  # so the rest wait for another day
 
 
-async def consolidate_all(
-    memory: MemoryManager, extractor: Extractor, daily_spend: float
-) -> Consolidated:
-    done = Consolidated()
+async def consolidate_all(models: Models) -> Consolidated:
+    done, memory = Consolidated(), models.memory
     for id in await memory.customer_ids():
-        if await spending.spent_today(memory.database, memory.clock()) >= daily_spend:
-            return replace(done, is_over_limit=True)
         try:
-            done.written += await memory.for_customer(await memory.customer(id)).consolidate(
-                extractor
-            )
+            if (extractor := await models.extractor_within_limit(None)) is None:
+                break
+            customer = memory.for_customer(await memory.customer(id))
+            done.written += await customer.consolidate(extractor)
+        except Later:
+            return replace(done, is_over_limit=True)
         except (StaleError, NotFoundError):  # something of theirs was erased meanwhile
             continue
         except JobError as error:

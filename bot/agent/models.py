@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from math import inf
 from typing import Self
@@ -27,8 +27,9 @@ Advise = Callable[[Message, str, str | None], Awaitable[str]]
 @dataclass(frozen=True, slots=True)
 class Models:
     memory: MemoryManager
-    responder: Responder
-    extractor_for: Callable[[str | None], Extractor | None]  # by the key of the ticket that pays
+    responder: Responder = field(default_factory=Quoter)
+    # By the key of the ticket that pays.
+    extractor_for: Callable[[str | None], Extractor | None] = lambda _: None
     advise: Advise | None = None
     daily_spend: float = inf
 
@@ -44,7 +45,7 @@ class Models:
         company: str = "",
     ) -> AsyncIterator[Self]:
         if settings.quoting:
-            yield cls(memory, Quoter(), lambda _: None)
+            yield cls(memory)
             return
         # Anthropic's SDK takes a second to import, and quoting mode has no use for it.
         await asyncio.to_thread(import_module, "bot.agent.loop")
@@ -58,11 +59,27 @@ class Models:
             advise = Advisor(claude, memory).answer
             yield cls(memory, agent, claude.extractor_for, advise, settings.casekeep_daily_spend)
 
+    @classmethod
+    @asynccontextmanager
+    async def for_command(
+        cls, settings: Settings, memory: MemoryManager, *, is_required: bool = False
+    ) -> AsyncIterator[Self]:
+        """Only the summary model. If it is required, an error says what is not set up."""
+        is_in_use = settings.casekeep_summary_model in settings.models
+        if not (is_required or (is_in_use and not settings.missing_for_claude)):
+            yield cls(memory)
+            return
+        from bot.agent.claude import open_extractor  # slow to import
+
+        async with open_extractor(settings, memory) as model:
+            limit = settings.casekeep_daily_spend
+            yield cls(memory, extractor_for=lambda _: model, daily_spend=limit)
+
     async def is_over_limit(self) -> bool:
         spent = await spending.spent_today(self.memory.database, self.memory.clock())
         return spent >= self.daily_spend
 
-    async def extractor_within_limit(self, ticket_key: str) -> Extractor | None:
+    async def extractor_within_limit(self, ticket_key: str | None) -> Extractor | None:
         """For background work, which is put off once the day's spending limit is reached."""
         if (extractor := self.extractor_for(ticket_key)) and await self.is_over_limit():
             raise Later(_OVER_LIMIT_SECONDS)

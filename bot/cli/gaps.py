@@ -46,25 +46,22 @@ async def gaps(
 
 
 async def _article(memory: "MemoryManager", gap: "Gap") -> str:
-    from bot.jobs.job import JobError
+    from bot.agent.models import Models
+    from bot.jobs.job import JobError, Later
     from bot.reports.gaps import outline, write_article
-    from bot.settings import QUOTING
-    from bot.store.spending import spent_today
 
-    settings = load_settings()
-    has_no_model = settings.quoting or settings.casekeep_summary_model.lower() == QUOTING
-    if has_no_model or settings.missing_for_claude:
-        warn("No model is set up, so this is an outline of the engineers' answers.")
-        return await outline(memory, gap)
-    if await spent_today(memory.database, memory.clock()) >= settings.casekeep_daily_spend:
-        raise InvalidInputError("CASEKEEP_DAILY_SPEND is reached. Run this again tomorrow.")
-    from bot.agent.claude import open_extractor  # slow to import
-
-    async with open_extractor(settings, memory) as extractor:
+    async with Models.for_command(load_settings(), memory) as models:
         try:
-            return await write_article(memory, gap, extractor)
+            if extractor := await models.extractor_within_limit(None):
+                return await write_article(memory, gap, extractor)
+        except Later:
+            raise InvalidInputError(
+                "CASEKEEP_DAILY_SPEND is reached. Run this again tomorrow."
+            ) from None
         except JobError as error:
             raise InvalidInputError(f"The model failed ({error}). Try again.") from None
+    warn("No model is set up, so this is an outline of the engineers' answers.")
+    return await outline(memory, gap)
 
 
 def _fields(gap: "Gap") -> dict[str, Any]:

@@ -159,12 +159,11 @@ async def maintain(
 
 
 async def _write_pages(memory: "MemoryManager") -> int:
-    from bot.agent.claude import open_extractor
     from bot.agent.consolidation import consolidate_all
+    from bot.agent.models import Models
 
-    settings = load_settings()
-    async with open_extractor(settings, memory) as extractor:
-        done = await consolidate_all(memory, extractor, settings.casekeep_daily_spend)
+    async with Models.for_command(load_settings(), memory, is_required=True) as models:
+        done = await consolidate_all(models)
     if done.failed:
         warn(f"The model failed on {counted(done.failed, 'page')}, which stayed as they were.")
     if done.is_over_limit:

@@ -49,5 +49,4 @@ class Accounts:
 
     @feature.job(Consolidate)
     async def consolidate(self, job: Consolidate, lease: Lease) -> None:
-        if extractor := self.models.extractor_for(None):
-            await consolidate_all(self.memory, extractor, self.models.daily_spend)
+        await consolidate_all(self.models)

@@ -79,3 +79,7 @@ async def test_an_article_is_printed_only_if_its_sources_bear_it_out(world, gap,
         assert cause in refused.stderr and refused.stdout == ""
     monkeypatch.setenv("CASEKEEP_DAILY_SPEND", "0.000001")
     assert "DAILY_SPEND" in (await draft(gap["id"], code=1)).stderr
+    for name in ("CASEKEEP_MODEL", "CASEKEEP_SUMMARY_MODEL"):
+        with monkeypatch.context() as changed:
+            changed.setenv(name, "none")
+            assert "this is an outline" in (await draft(gap["id"])).stderr

@@ -65,6 +65,10 @@ async def test_a_page_is_written_and_read_from_the_command_line(world, monkeypat
 
     monkeypatch.setenv("ANTHROPIC_API_KEY", world.claude.api_key)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", world.claude.url)
+    with monkeypatch.context() as changed:
+        changed.setenv("CASEKEEP_DAILY_SPEND", "0.000001")
+        waits = await asyncio.to_thread(casekeep, "maintain", "--consolidate")
+        assert "DAILY_SPEND" in waits.stderr and not world.claude.pages.requests
     world.claude.pages.add(PAGE)
     runs = [await asyncio.to_thread(reported, "maintain", "--consolidate") for _ in range(2)]
     assert [each["pages"] for each in runs] == [1, 0] and len(world.claude.pages.requests) == 1
