@@ -23,9 +23,6 @@ def ticket_state(
     movable: Sequence[str],
     nearby: Sequence[str],
     earlier: str,
-    notes: Mapping[str, str],
-    results: Sequence[str],
-    notebook: str,
 ) -> str:
     """Working memory beyond the messages. It goes beside the recall, in a tool result."""
     return fill(
@@ -40,10 +37,12 @@ def ticket_state(
         movable=movable,
         nearby=nearby,
         earlier=earlier,
-        notes=notes,
-        results=results,
-        notebook=notebook,
     )
+
+
+def own_notes(notes: Mapping[str, str], results: Sequence[str], notebook: str) -> str:
+    """What the model itself wrote earlier: its scratchpad, its calls and its notebook's index."""
+    return fill("own_notes", notes=notes, results=results, notebook=notebook)
 
 
 def private_question_prompt() -> str:

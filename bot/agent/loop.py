@@ -14,7 +14,7 @@ from bot.agent.inventions import inventions
 from bot.agent.mcp.servers import APPROVAL_PREFIX, McpServers, company_tools
 from bot.agent.proof import PROOF_TOOL
 from bot.agent.tools import lookups, notebook, notes
-from bot.agent.tools.tool import Json
+from bot.agent.tools.tool import Json, text_block
 from bot.agent.tools.toolbox import Toolbox, content_of, fit
 from bot.agent.transcript import Supplied
 from bot.agent.trim.logs import find_error_lines
@@ -37,7 +37,7 @@ from bot.slack.markup import shorten
 from bot.store.mode import Mode
 from memory import Recall, ToolResult
 from memory.text import one_line
-from prompts.answering import ticket_state
+from prompts.answering import own_notes, ticket_state
 from prompts.teaching import house_rules
 
 MAX_STEPS = 8
@@ -54,7 +54,7 @@ class Agent:
         self._servers = servers
         self._files = files
         self._has_notebook = notebook
-        self._system = [{"type": "text", "text": system} | transcript.CACHE_MARK]
+        self._system = [text_block(system) | transcript.CACHE_MARK]
 
     async def respond(self, turn: Turn) -> Outcome:
         more = list(company_tools(self._servers)) if turn.may_use_company_tools else []
@@ -66,24 +66,18 @@ class Agent:
             async with asyncio.timeout(TURN_SECONDS):
                 turn.has_citations = await self._claude.takes_search_results()
                 turns = await self._opening(turn)
-                opening = len(turns)
                 outcome = await self._loop(turn, Toolbox(turn, more), turns)
         except TimeoutError:
             raise ModelError("turn_took_too_long", permanent=True) from None
         if text := written_for_customer(outcome):
-            # Its own words in this turn are no evidence, and nor are the arguments of its calls.
-            given = [
-                *turns[:opening],
-                *(each for each in turns[opening:] if each["role"] == "user"),
-            ]
-            evidence = "\n".join(transcript.texts_in([*self._system_for(turn), *given]))
+            evidence = "\n".join([*transcript.texts_in(self._system_for(turn)), *turn.evidence])
             turn.doubts = await asyncio.to_thread(inventions, text, evidence)
             _link_sources(turn, text)
         return outcome
 
     def _system_for(self, turn: Turn) -> list[Json]:
         """The rules come after the cached block, so that a new rule leaves that block cached."""
-        rules = [{"type": "text", "text": house_rules(turn.rules)}] if turn.rules else []
+        rules = [text_block(house_rules(turn.rules))] if turn.rules else []
         return [*self._system, *rules]
 
     async def _loop(self, turn: Turn, toolbox: Toolbox, turns: list[Json]) -> Outcome:
@@ -136,7 +130,8 @@ class Agent:
         attachments = await attach(turn, self._files, logged)
         question = shorten(" ".join(each.text for each in unanswered(context.messages)), 200)
         recalled = lookups.present(turn, await _recall_with_errors(turn, attachments))
-        state = [{"type": "text", "text": await self._state(turn, logged)}]
+        notes = await self._own_notes(turn, logged)
+        state = [text_block(each) for each in (_state(turn), notes) if each]
         supplied = [
             Supplied(
                 lookups.search_memory.name, {"query": question}, await content_of(turn, recalled)
@@ -150,26 +145,20 @@ class Agent:
                 place = {"result_id": action.id}
                 supplied.append(Supplied(lookups.read_result.name, place, outcome))
         messages = [*filter(None, [context.opening]), *context.messages]
-        return await asyncio.to_thread(
+        turns = await asyncio.to_thread(
             transcript.lay_out, messages, turn.bot_user, attachments, supplied
         )
+        turn.evidence += [text for text in transcript.texts_in(turns) if text != notes]
+        return turns
 
-    async def _state(self, turn: Turn, logged: Sequence[ToolResult]) -> str:
+    async def _own_notes(self, turn: Turn, logged: Sequence[ToolResult]) -> str:
         pad = asdict(turn.context.ticket.scratchpad)
         listed = [each for each in logged if each.text or not each.message_id]
         listed = [each for each in listed if each.tool != PROOF_TOOL][-MOST_LISTED_RESULTS:]
         turn.saw(each.key for each in listed)
-        return ticket_state(
-            now=turn.now.astimezone(turn.setting.timezone or UTC),
-            mode=turn.setting.mode,
-            staff_on_duty=turn.setting.staff_on_duty,
-            ticket_id=turn.ticket_id,
-            is_resolved=turn.is_resolved,
-            is_with_staff=turn.is_with_staff,
-            may_answer=turn.may_answer,
-            movable=turn.movable,
-            nearby=[transcript.tagged(post) for post in turn.nearby],
-            earlier=turn.context.earlier,
+        # A note of what a tool said in an earlier turn still has that result behind it.
+        turn.evidence += [each.text for each in listed]
+        return own_notes(
             notes={k: v if isinstance(v, str) else "; ".join(v) for k, v in pad.items() if v},
             results=[
                 f"{each.id}: {each.tool} {shorten(each.arguments, 120)}"
@@ -178,6 +167,21 @@ class Agent:
             ],
             notebook=await notebook.index(turn) if self._has_notebook else "",
         )
+
+
+def _state(turn: Turn) -> str:
+    return ticket_state(
+        now=turn.now.astimezone(turn.setting.timezone or UTC),
+        mode=turn.setting.mode,
+        staff_on_duty=turn.setting.staff_on_duty,
+        ticket_id=turn.ticket_id,
+        is_resolved=turn.is_resolved,
+        is_with_staff=turn.is_with_staff,
+        may_answer=turn.may_answer,
+        movable=turn.movable,
+        nearby=[transcript.tagged(post) for post in turn.nearby],
+        earlier=turn.context.earlier,
+    )
 
 
 async def _recall_with_errors(turn: Turn, attachments: Mapping[str, list[Json]]) -> Recall:

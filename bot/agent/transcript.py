@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bot.agent.tools.tool import Json
+from bot.agent.tools.tool import Json, text_block
 from bot.agent.trim import trim
 from bot.agent.turn import unanswered
 from memory import Message, Role
@@ -24,7 +24,7 @@ _NO_NEW_MESSAGE = (
 )
 NOTHING_WRITTEN: Json = {
     "role": "user",
-    "content": [{"type": "text", "text": "(Nothing was posted. Write your whole reply now.)"}],
+    "content": [text_block("(Nothing was posted. Write your whole reply now.)")],
 }
 _SPEAKERS = {Role.CUSTOMER: "customer", Role.AGENT: "support engineer", Role.BOT: "another app"}
 
@@ -49,12 +49,12 @@ def lay_out(
     for message in messages:
         if message.role is Role.BOT and message.author == bot_user:
             if turns:  # a request must open with the user
-                _append(turns, "assistant", [_text(message.text)])
+                _append(turns, "assistant", [text_block(message.text)])
         else:
             said = tagged(message, is_whole=message.id in new)
-            _append(turns, "user", [_text(said), *attachments.get(message.id, ())])
+            _append(turns, "user", [text_block(said), *attachments.get(message.id, ())])
     if not turns or turns[-1]["role"] == "assistant":
-        _append(turns, "user", [_text(_NO_NEW_MESSAGE)])
+        _append(turns, "user", [text_block(_NO_NEW_MESSAGE)])
     calls = {f"toolu_casekeep_{number}": call for number, call in enumerate(supplied)}
     uses = [
         {"type": "tool_use", "id": name, "name": call.tool, "input": call.arguments}
@@ -94,10 +94,6 @@ def texts_in(parts: Sequence[Json]) -> Iterator[str]:
     for part in parts:
         yield part.get("text") or part.get("title") or ""
         yield from texts_in(part.get("content") or ())
-
-
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text if text.strip() else "(empty)"}
 
 
 def _append(turns: list[Json], role: str, blocks: list[Json]) -> None:

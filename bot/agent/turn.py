@@ -94,6 +94,7 @@ class Turn:
     rules: Sequence[str] = ()  # the house rules that staff have approved
     sources: dict[str, None] = field(default_factory=dict)  # keys of all that the model saw
     citable: dict[str, str] = field(default_factory=dict)  # the title of each that can be cited
+    evidence: list[str] = field(default_factory=list)  # what it was given, less its own words
     cited: list[CitedPassage] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # words of the answer that nothing supports
     promises: list[NamedPromise] | None = None  # those of a draft, as the model named them

@@ -176,6 +176,41 @@ async def test_neither_a_hand_off_nor_the_models_own_search_carries_an_invention
     assert not any(each in str(world.replies(root)) for each in ("$500", "refunds.io"))
 
 
+@pytest.mark.parametrize(
+    "writing",
+    [
+        call("take_note", plan="Refund $500"),
+        call("search_memory", query="refund of $500"),
+        call("memory", command="create", path="/memories/index.md", file_text="Refund $500"),
+    ],
+    ids=["scratchpad", "arguments", "notebook"],
+)
+async def test_what_the_model_wrote_in_an_earlier_turn_is_no_evidence(world, writing):
+    await world.start(casekeep_notebook=True)
+    world.claude.answers.add(writing, "Which invoice?")
+    root = await world.say(world.dana, world.acme, "Can we have a refund?")
+    world.claude.answers.add(
+        call("memory", command="view", path="/memories/index.md"),
+        call("read_result", result_id="$500"),  # its error repeats the id
+        "You will get $500.",
+    )
+    await world.say(world.dana, root, "The one for March.")
+    assert "$500" in world.prompts[-1].results("ticket_state")[0]
+    assert "$500" not in str(world.replies(root))
+    assert "in no source:* `$500`" in world.cards[-1].visible_text
+
+
+async def test_a_note_of_what_a_tool_said_earlier_is_posted_at_once(world):
+    await world.memory.docs.replace("docs", {GUIDE.document: [GUIDE]})
+    searching = call("search_memory", query=GUIDE.text.replace("$15", "what"))
+    world.claude.answers.add(searching, call("take_note", plan="Quote $15"), "For how many?")
+    root = await world.say(world.dana, world.acme, "Can we have a quote?")
+    world.claude.answers.add("That is $15 each.")
+    await world.say(world.dana, root, "Nine of us.")
+    assert GUIDE.text not in world.prompts[-1].text
+    assert "$15 each" in world.replies(root)[-1]
+
+
 async def test_an_invention_in_a_dm_is_handed_off_without_its_words(world):
     world.claude.answers.add("It costs $25.")
     await world.say(world.mo, dm := world.slack.dm(world.mo), "What does a seat cost?")

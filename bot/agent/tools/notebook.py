@@ -1,5 +1,6 @@
 """Claude's own memory tool, on one customer's notebook. Memory checks the paths and sizes."""
 
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel
@@ -42,7 +43,7 @@ async def _run(turn: Turn, given: Json) -> Result:
         if not (is_root or path.startswith(f"{ROOT}/")):
             raise InvalidInputError(f"Every path must be under {ROOT}/.")
     if edit.command == "view":
-        return await _view(turn, edit)
+        return replace(await _view(turn, edit), is_evidence=False)
     if edit.command == "delete":
         await turn.memory.notebook.delete(edit.path, ticket_id=turn.ticket_id)
     elif edit.command == "rename":

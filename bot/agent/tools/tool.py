@@ -24,6 +24,7 @@ class Result:
     citable: tuple[Source, ...] = ()  # the same, record by record, if an answer may cite them
     ends: Ending | None = None  # the turn is over, with this outcome
     logged_as: str | None = None  # its id in the tool log, if the tool has put it there itself
+    is_evidence: bool = True  # False if it may repeat the model's own words
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,11 @@ def _compact(schema: Json, named: Json) -> Json:
     if "properties" in schema:
         kept["properties"] = {k: _compact(v, named) for k, v in schema["properties"].items()}
     return kept
+
+
+def text_block(text: str) -> Json:
+    """Claude refuses an empty one."""
+    return {"type": "text", "text": text if text.strip() else "(empty)"}
 
 
 def call_id(name: str, arguments: Json) -> str:

@@ -8,7 +8,8 @@ from dataclasses import replace
 import structlog
 
 from bot.agent.tools import lookups, notes, status
-from bot.agent.tools.tool import Json, Result, Tool, call_id
+from bot.agent.tools.tool import Json, Result, Tool, call_id, text_block
+from bot.agent.transcript import texts_in
 from bot.agent.trim import trim
 from bot.agent.trim.excerpts import BUDGET
 from bot.agent.turn import Ending, Silence, Split, Turn
@@ -68,6 +69,8 @@ class Toolbox:
             self.ending = result.ends
         self._turn.saw(result.sources)
         content = await content_of(self._turn, result)
+        if result.is_evidence:
+            self._turn.evidence += texts_in(content)
         block = {"type": "tool_result", "tool_use_id": use_id, "content": content}
         return block | {"is_error": True} if result.failed else block
 
@@ -79,7 +82,7 @@ class Toolbox:
         except (StaleError, StoreError):
             raise
         except CasekeepError as error:
-            return Result(str(error), failed=True)
+            return Result(str(error), failed=True, is_evidence=False)
         if not tool.logged or result.logged_as:
             return result
         turn = self._turn
@@ -109,7 +112,7 @@ async def content_of(turn: Turn, result: Result) -> list[Json]:
             "type": "search_result",
             "source": source.key,
             "title": source.title,
-            "content": [{"type": "text", "text": f"{e}\n"} for e in (*source.passages, *more)],
+            "content": [text_block(f"{each}\n") for each in (*source.passages, *more)],
             "citations": {"enabled": True},
         }
         for source in result.citable
@@ -119,10 +122,9 @@ async def content_of(turn: Turn, result: Result) -> list[Json]:
 async def fit(text: str, result_id: str | None) -> list[Json]:
     """Text blocks within the budget. The note is a block of its own, so that JSON stays valid."""
     if len(text) <= BUDGET:
-        return [{"type": "text", "text": text if text.strip() else "(empty)"}]
-    note = _how_to_read_all(text, result_id)
+        return [text_block(text)]
     trimmed = await asyncio.to_thread(trim, text)
-    return [{"type": "text", "text": trimmed.strip() or "(empty)"}, {"type": "text", "text": note}]
+    return [text_block(trimmed.strip()), text_block(_how_to_read_all(text, result_id))]
 
 
 def _how_to_read_all(text: str, result_id: str | None) -> str:
