@@ -22,6 +22,7 @@ from memory.store.tables import (
     tickets,
     tool_results,
 )
+from memory.store.tickets import shown_by
 
 __all__ = [
     "CustomerWrite",
@@ -40,6 +41,7 @@ __all__ = [
     "promises",
     "request_scrub",
     "set_staff_access",
+    "shown_by",
     "take_changes",
     "tickets",
     "tool_results",

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 async def meant_customer(memory: "MemoryManager", id: str, is_new: bool) -> str:
     """The id to write under. One that is new, and near a known one, is asked about."""
-    from bot.store.links import near_customers
+    from bot.store.account_names import near_customers
 
     if known := await memory.find_customer(id):
         return known.id
@@ -50,9 +50,9 @@ async def join(
 ) -> None:
     """Make two customers one, for good. Nothing is lost, and both ids lead to it."""
     from bot.row_copy import TABLES
-    from bot.store import links
+    from bot.store import accounts
 
     async with opened_memory() as memory:
         source, target = await memory.customer(customer), await memory.customer(into)
-        await links.join(memory, source, target, TABLES)
+        await accounts.join(memory, source, target, TABLES)
     say(f"{source.id} is now part of {target.id}, with its tickets, facts and channels.")

@@ -137,8 +137,8 @@ async def suggest(as_json: AsJson = False) -> None:
     """Print a CSV for `channels link`: the bot's unlinked channels, with their likely customers."""
 
     from bot.importing.batches import SUGGESTED_COLUMNS
+    from bot.store.account_names import account_names, likely_customer
     from bot.store.channels import Channels
-    from bot.store.links import account_names, likely_customer
 
     settings = load_settings()
     joined = await _joined_channels(settings)

@@ -13,8 +13,8 @@ from bot.slack.markup import escape
 from bot.slack.message_text import plain
 from bot.slack.rooms import Rooms
 from bot.store import links
+from bot.store.account_names import account_names, likely_customer, near_customers
 from bot.store.channels import Channels
-from bot.store.links import account_names, likely_customer
 from bot.store.mode import Mode
 from memory import InvalidInputError, MemoryManager
 from memory.text import check_id, one_line
@@ -65,7 +65,7 @@ class Links:
 
     async def _asks(self, caller: Caller, slack_id: str, account: str, mode: Mode) -> bool:
         """Asks which customer is meant, if the id is new and near a known one."""
-        if near := await links.near_customers(self.memory, check_id(account, "A customer's id")):
+        if near := await near_customers(self.memory, check_id(account, "A customer's id")):
             labels = {**{id: f"Link to {id}" for id in near}, account: f"Create {account}"}
             choices = (
                 actions(button(one_line(label, 70), "link_chosen", f"{slack_id} {mode} {id}"))

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.row_copy import TABLES
-from bot.store import links
+from bot.store import accounts
 from tests.journeys.test_restore import undone
 from tests.journeys.test_teaching import GUIDE, RIGHT, private_channel, submit
 from tests.support.claude import say, structured
@@ -84,7 +84,7 @@ async def test_a_join_keeps_an_unapproved_rule_tied_to_its_edits(world):
     await edit_drafts(world, proposal())
     card, memory = world.cards[-1], world.memory
     twin = await memory.add_customer("acme-inc")
-    await links.join(memory, await memory.customer("acme"), twin, TABLES)
+    await accounts.join(memory, await memory.customer("acme"), twin, TABLES)
     await world.wait(minutes=1)
     for shown in (card, await listing(world)):
         assert RULE in shown.visible_text and shown.visible_text.count("quokka") == 3

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.row_copy import TABLES
-from bot.store import links
+from bot.store import accounts
 from tests.support.claude_replies import Gate, say, structured
 from tests.support.world import SSO, SSO_AGAIN
 
@@ -178,7 +178,7 @@ async def test_a_greeting_that_is_edited_into_a_question_is_answered(world):
 async def test_a_thread_goes_on_after_its_customer_is_joined_to_another(world):
     asked = await world.say(world.dana, world.acme, SSO)
     source, target = await world.memory.customer("acme"), await world.memory.add_customer("group")
-    await links.join(world.memory, source, target, TABLES)
+    await accounts.join(world.memory, source, target, TABLES)
     await world.say(world.dana, asked, "It still fails")
     assert len(world.replies(asked)) == 2 and len(await world.tickets("group")) == 1
     older = world.slack.answers(asked)[0]

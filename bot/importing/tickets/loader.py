@@ -17,7 +17,8 @@ from bot.importing.read_results import (
 )
 from bot.importing.tickets.matcher import CustomerMatcher
 from bot.importing.tickets.tally import SummaryBacklog, Tally
-from bot.store.links import join_command, near_ids
+from bot.store.account_names import near_ids
+from bot.store.accounts import join_command
 from memory import (
     Closure,
     CustomerMemory,

@@ -23,7 +23,7 @@ from bot.operations.doctor.results import (
 )
 from bot.operations.health import write_problem
 from bot.settings import Settings
-from bot.store.links import join_command
+from bot.store.accounts import join_command
 from bot.store.tables import jobs
 from memory import MemoryManager
 from memory.manager import INDEX_FOLDER

@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import text
 
-from bot.store.links import near_ids
+from bot.store.account_names import near_ids
 from tests.support.memory_commands import SSO, casekeep, reported, store, ticket, with_memory
 
 FACT = ("--key", "plan", "--value", "Pro")

@@ -1,4 +1,4 @@
-from bot.store.links import account_names, likely_customer
+from bot.store.account_names import account_names, likely_customer
 from memory import MemoryManager
 
 
