@@ -9,7 +9,6 @@ later reports arrives through the loopback Slack. The bot's clock is today's, so
 
 import argparse
 import asyncio
-import json
 import logging
 import os
 import random
@@ -18,18 +17,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.recall import TOP, best_by_bm25, read, ticket_of
 from bot import logs
 from tests.support.world import World
 
 
-def lines(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-
-
 async def main(suite: Path, count: int, seed: int) -> int:
-    tickets = lines(suite / "tickets.jsonl")
-    repeats = [query for query in lines(suite / "queries.jsonl") if query["relevant"]]
-    found = crossed = answered = 0
+    tickets = read(suite / "tickets.jsonl")
+    repeats = [query for query in read(suite / "queries.jsonl") if query["relevant"]]
+    found = by_bm25 = crossed = answered = 0
     with tempfile.TemporaryDirectory() as folder:
         importing = await asyncio.create_subprocess_exec(
             Path(sys.executable).with_name("casekeep"),
@@ -53,9 +49,14 @@ async def main(suite: Path, count: int, seed: int) -> int:
                 shown = [each for each in tickets if is_shown(each, recalled)]
                 own = {each["id"] for each in shown if each["customer"] == name}
                 found += bool(own & set(query["relevant"]))
+                history = [ticket_of(each) for each in tickets if each["customer"] == name]
+                by_bm25 += not best_by_bm25(history, query["text"], TOP).isdisjoint(
+                    query["relevant"]
+                )
                 crossed += any(each["id"] not in own for each in shown)
     print(f"{count} reports, {answered} answered once")
     print(f"the earlier duplicate reached the model: {found}")
+    print(f"BM25 has it in the first {TOP}: {by_bm25}")
     print(f"another customer's ticket reached the model: {crossed}")
     return int(crossed > 0)
 

@@ -59,6 +59,15 @@ class Bm25:
         return np.where(shown, bm25, -1)
 
 
+def best_by_bm25(tickets: Sequence[Ticket], text: str, count: int) -> set[str]:
+    scores = Bm25(list(map(whole_text, tickets))).scores(text, np.ones(len(tickets), dtype=bool))
+    return {tickets[place].id for place in np.argsort(-scores)[:count]}
+
+
+def whole_text(ticket: Ticket) -> str:
+    return "\n".join([ticket.subject, *(message.text for message in ticket.messages)])
+
+
 class Baselines:
     """Each record as one text: one vector for it, and BM25 over it."""
 
@@ -90,9 +99,7 @@ async def score_tickets(manager: MemoryManager, model: Model, suite: Path, aroun
     outcomes = []
     for customer, queries in by_customer(read(suite / "queries.jsonl")).items():
         tickets, memory = histories[customer], manager.for_customer(customer)
-        baselines = await Baselines.of(
-            model, ["\n".join([t.subject, *(m.text for m in t.messages)]) for t in tickets]
-        )
+        baselines = await Baselines.of(model, list(map(whole_text, tickets)))
         for query in queries:
             asked_at = datetime.fromisoformat(query["asked_at"])
             with around(query):
