@@ -52,6 +52,7 @@ _LINKS = (
     .add_columns(customers.c.id.label("customer_id"), customers.c.name.label("customer_name"))
     .join_from(issue_links, tickets)
     .join(customers)
+    .where(issue_links.c.state != LinkState.REJECTED)
     .order_by(tickets.c.created_at, tickets.c.id)
 )
 
@@ -132,7 +133,7 @@ class Issues:
         self, issue: Issue, *, connection: AsyncConnection | None = None, **values: Any
     ) -> Issue:
         """Sets these fields, unless the issue's state has changed since it was read."""
-        values |= _cleaned(values, replace(issue, **values))
+        values |= _cleaned(values)
         if values.get("url", issue.url) != issue.url:  # what the old tracker said no longer holds
             values = {"tracker_id": None, "tracker_state": None} | values
         async with self._writing(connection) as writing:
@@ -178,15 +179,11 @@ class Issues:
 
     async def links(self, *issue_keys: str) -> builtins.list[IssueLink]:
         """The linked and the suggested tickets of these issues, oldest first."""
-        wanted = issue_links.c.issue_key.in_(issue_keys) & (
-            issue_links.c.state != LinkState.REJECTED
-        )
-        async with self._database.read() as connection:
-            return [record_of(IssueLink, r) for r in await connection.execute(_LINKS.where(wanted))]
+        query = _LINKS.where(issue_links.c.issue_key.in_(issue_keys))
+        return [record_of(IssueLink, row) for row in await self._database.rows(query)]
 
     async def _where(self, condition: ColumnElement[bool]) -> builtins.list[Issue]:
-        async with self._database.read() as connection:
-            return [record_of(Issue, r) for r in await connection.execute(_ISSUES.where(condition))]
+        return [record_of(Issue, r) for r in await self._database.rows(_ISSUES.where(condition))]
 
     def _writing(
         self, connection: AsyncConnection | None
@@ -194,18 +191,18 @@ class Issues:
         return nullcontext(connection) if connection else self._database.write()
 
 
-def _cleaned(values: Mapping[str, Any], after: Issue) -> dict[str, Any]:
+def _cleaned(values: Mapping[str, Any]) -> dict[str, Any]:
     """The texts among the values, as they are stored."""
     cleaned: dict[str, Any] = {}
     for name in {"wording", "news"} & values.keys():
         cleaned[name] = _cleaned_wording(values[name])
     if "title" in values:
-        title = limits.check_length(after.title, _LONGEST_TITLE, "An issue's title")
+        title = limits.check_length(values["title"], _LONGEST_TITLE, "An issue's title")
         cleaned["title"] = " ".join(mask(title).split())
         if not cleaned["title"]:
             raise InvalidInputError("An issue needs a title, such as 'CSV exports time out'.")
     if "url" in values:
-        url = limits.check_length((after.url or "").strip(), _LONGEST_URL, "An issue's URL")
+        url = limits.check_length((values["url"] or "").strip(), _LONGEST_URL, "An issue's URL")
         if url and (not re.fullmatch(r"https?://\S+", url) or mask(url) != url):
             raise InvalidInputError("An issue's URL starts with https://, and holds no secret.")
         cleaned["url"] = url or None

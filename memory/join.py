@@ -39,15 +39,13 @@ async def join(
         raise InvalidInputError("A person cannot be joined with another customer. Name accounts.")
     async with Scope(services, target).write() as change:
         connection, theirs = change.connection, customers.c.key == source.key
-        lock = update(customers).where(theirs).values(version=customers.c.version + 1)
-        await connection.execute(lock)
+        await change.update(customers, theirs, version=customers.c.version + 1)  # takes their lock
         keys, renamed = await _new_keys(change, source)
         for table in tables:
             await _move(change, table, keys)
         for column, key, name in renamed:
             await connection.execute(update(column.table).filter_by(key=key).values({column: name}))
-        ours = tickets.c.customer_key == target.key
-        await connection.execute(update(tickets).where(ours).values(revision=change.version))
+        await change.update(tickets, change.owns(tickets), revision=change.version)
         await connection.execute(delete(customers).where(theirs))
         await note_changes(connection, keys.values())
         await request_scrub(connection, source.key)
@@ -104,7 +102,7 @@ async def _move(change: CustomerWrite, table: Table, keys: Mapping[str, str]) ->
             await connection.execute(change.database.insert_new(table), new)
         elif changed := {name: value for name, value in new.items() if value != old[name]}:
             same = (each == old[each.name] for each in table.primary_key)
-            await connection.execute(update(table).where(*same).values(changed))
+            await change.update(table, *same, **changed)
 
 
 def _rekeyed(column: Column[Any], value: object, keys: Mapping[str, str]) -> object:

@@ -18,13 +18,7 @@ from memory.scope import Scope, Services, customer_ids
 from memory.search.documents import EVERYONE, TEAM
 from memory.search.index import Progress
 from memory.store.rows import record_of
-from memory.store.tables import (
-    customers,
-    messages,
-    promises,
-    team,
-    tickets,
-)
+from memory.store.tables import customers, messages, promises, team, tickets
 from memory.tickets.learning import add_kinds
 
 _NEWEST = select(func.max(tickets.c.revision)).where(tickets.c.customer_key == customers.c.key)
@@ -119,11 +113,9 @@ async def maintain(
     if not dry_run:
         await finish_erasures(services)
         await indexer.repair()
-    async with services.database.read() as connection:
-        everyone = [record_of(Customer, row) for row in await connection.execute(select(customers))]
     expired = insights = 0
-    for customer in everyone:
-        scope = Scope(services, customer)
+    for row in await services.database.rows(select(customers)):
+        scope = Scope(services, record_of(Customer, row))
         try:
             if before:
                 expired += await _expire(scope, before, dry_run)
@@ -156,21 +148,14 @@ def _cutoff(services: Services, retention_days: int) -> datetime:
 
 async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
     is_owed = exists().where(promises.c.ticket_key == tickets.c.key, promises.c.done_at.is_(None))
-    old = (
-        select(tickets.c.key)
-        .join_from(tickets, customers)
-        .where(scope.is_ours, tickets.c.resolved_at.is_not(None), tickets.c.updated_at < before)
-        .where(~is_owed, ~has_open_issue(tickets.c.key))
-    )
+    is_over = tickets.c.resolved_at.is_not(None) & ~is_owed & ~has_open_issue(tickets.c.key)
+    old = select(tickets.c.key).where(is_over, tickets.c.updated_at < before)
     # A ticket's promises go with it. The others expire once they are done.
-    long_done = (
-        select(promises.c.id)
-        .join_from(promises, customers)
-        .where(scope.is_ours, promises.c.ticket_key.is_(None), promises.c.done_at < before)
-    )
-    async with scope.services.database.read() as connection:
+    long_done = select(promises.c.id).filter_by(ticket_key=None).where(promises.c.done_at < before)
+    async with scope.read() as (connection, key):
+        old = old.filter_by(customer_key=key)
         keys = set(await connection.scalars(old))
-        done = set(await connection.scalars(long_done))
+        done = set(await connection.scalars(long_done.filter_by(customer_key=key)))
     if (keys or done) and not dry_run:
         async with scope.write() as change:
             keys = set(await change.connection.scalars(old))  # one may have been reopened
@@ -180,8 +165,7 @@ async def _expire(scope: Scope, before: datetime, dry_run: bool) -> int:
 
 async def check_language(services: Services) -> tuple[str, str] | None:
     """Returns a problem and its fix, if much of the history is foreign to the model."""
-    async with services.database.read() as connection:
-        texts = (await connection.scalars(_LANGUAGE_SAMPLE)).all()
+    texts = [text for (text,) in await services.database.rows(_LANGUAGE_SAMPLE)]
     foreign = await services.search.count_foreign(texts)
     if foreign < max(_FEWEST_FOREIGN, _FOREIGN_SHARE * len(texts)):
         return None

@@ -3,23 +3,25 @@
 import os
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Table, func, select
+from sqlalchemy import ColumnElement, ScalarSelect, Table, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
+from memory.accounts import read_account
 from memory.accounts.consolidation import consolidate
-from memory.accounts.counted import read_account
 from memory.docs import Docs
 from memory.entities import LONGEST_NAME, Graph
 from memory.erasure import erase, finish_erasures, ledger, plan
+from memory.errors import ErasedError
 from memory.export import export, restorer
 from memory.facts import Facts, load_claims, stated_by_staff
-from memory.facts.reconcile import present, reconcile, true_at
+from memory.facts.reconcile import current_facts
 from memory.issues import Issues
 from memory.join import join
 from memory.maintenance import Indexer, check_language, expire, maintain
@@ -46,16 +48,7 @@ from memory.records.results import (
     Receipt,
     Stored,
 )
-from memory.scope import (
-    CustomerWrite,
-    Scope,
-    Services,
-    add_customer,
-    customer_ids,
-    find_customer,
-    named_customer,
-    twins,
-)
+from memory.scope import CustomerWrite, Scope, Services, customer_ids, find_customer, named_customer
 from memory.search import Search
 from memory.search.documents import TEAM
 from memory.search.embedding import DEFAULT_MODEL, Embedder
@@ -64,15 +57,32 @@ from memory.search.lance import LanceIndex
 from memory.search.pgvector import PgIndex
 from memory.store import Database
 from memory.store.rows import record_of
-from memory.store.tables import claims, customers, procedures, tickets
+from memory.store.tables import claims, customer_names, customers, procedures, tickets
 from memory.store.tickets import Learning, shown_by, ticket_filter
 from memory.store.tombstones import Tombstones
+from memory.text.masking import mask
+from memory.text.words import one_line
 from memory.tickets import Tickets, sanitizer
 from memory.tickets.proposals import Extractor
 from memory.tickets.tool_log import ToolLog
 from memory.visibility import EVERYTHING, View
 
 INDEX_FOLDER = "index"
+
+
+def _per_customer(value: ColumnElement[Any], table: Table, *where: Any) -> ScalarSelect[Any]:
+    return select(value).where(table.c.customer_key == customers.c.key, *where).scalar_subquery()
+
+
+_IS_LEARNED = procedures.c.status == ProcedureStatus.LEARNED
+_OVERVIEWS = select(
+    customers,
+    _per_customer(func.count(), tickets).label("tickets"),
+    _per_customer(func.count(), tickets, tickets.c.resolved_at.is_(None)).label("open"),
+    _per_customer(func.count(), claims).label("claims"),
+    _per_customer(func.count(), procedures, _IS_LEARNED).label("procedures"),
+    _per_customer(func.max(tickets.c.updated_at), tickets).label("latest"),
+).order_by(customers.c.id)
 
 
 class CustomerMemory:
@@ -162,8 +172,8 @@ class CustomerMemory:
 
     async def author_called(self, name: str) -> str:
         """Returns the id of the one person whom `erase` would take this name to mean."""
-        async with self._scope.services.database.read() as connection:
-            return await plan.author_called(connection, await self._scope.key(connection), name)
+        async with self._scope.read() as (connection, key):
+            return await plan.author_called(connection, key, name)
 
     async def has_erasures(self) -> bool:
         """Whether anything was erased under this id, even if the customer no longer exists."""
@@ -232,7 +242,16 @@ class MemoryManager:
         Raises `ErasedError` if they were erased after `seen_at`, so that a late event cannot create
         them again.
         """
-        return await add_customer(self._services, id, name, is_person, seen_at)
+        if known := await self.find_customer(limits.check_id(id, "A customer's id")):
+            return known
+        async with Scope(self._services, id).write() as change:
+            if not change.exists:
+                if seen_at and change.tombstones.covers_within(None, in_utc(seen_at)):
+                    raise ErasedError("That customer has been erased since, so they are not added.")
+                name = one_line(mask(name or ""), limits.ID_LENGTH) or id
+                change.customer = replace(change.customer, name=name, is_person=is_person)
+                await change.create_customer()
+            return change.customer
 
     async def customer(self, id: str) -> Customer:
         return await named_customer(self._services, id)
@@ -246,7 +265,11 @@ class MemoryManager:
 
     async def twins(self) -> list[tuple[str, str]]:
         """The pairs of ids, older first, that an earlier release took for two customers."""
-        return await twins(self._services)
+        names = select(customer_names.c.folded, customers.c.id).join_from(customer_names, customers)
+        rows = await self.database.rows(names.order_by(customers.c.created_at, customers.c.id))
+        oldest: dict[str, str] = {}
+        pairs = [(oldest.setdefault(row.folded, row.id), row.id) for row in rows]
+        return [(older, newer) for older, newer in dict.fromkeys(pairs) if older != newer]
 
     def join(
         self, source: Customer, target: Customer, tables: Sequence[Table]
@@ -258,7 +281,15 @@ class MemoryManager:
         return await customer_ids(self._services)
 
     async def customers(self) -> list[CustomerOverview]:
-        return await customer_overviews(self._services)
+        found = []
+        async with self.database.read() as connection:
+            for row in (await connection.execute(_OVERVIEWS)).all():
+                stated = await load_claims(connection, row.key) if row.claims else []
+                facts = len(current_facts(stated, self._services.now()))
+                last = max(filter(None, [row.latest, *(c.stated_at for c in stated)]), default=None)
+                counts = row.tickets, row.open, facts, row.procedures
+                found.append(CustomerOverview(record_of(Customer, row), *counts, last))
+        return found
 
     def for_customer(self, customer: str | Customer, view: View = EVERYTHING) -> CustomerMemory:
         """Returns a customer's handle. Given an id, its first write creates the customer.
@@ -378,36 +409,6 @@ class MemoryManager:
             .where(tickets.c.learning == Learning.STALE, tickets.c.resolved_at.is_not(None))
             .order_by(tickets.c.resolved_at)
         )
-        async with self.database.read() as connection:
-            return [
-                (record_of(Customer, row), row.ticket_id) for row in await connection.execute(query)
-            ]
-
-
-async def customer_overviews(services: Services) -> list[CustomerOverview]:
-    def count(table: Any, *where: Any) -> Any:
-        ours = table.c.customer_key == customers.c.key
-        return select(func.count()).select_from(table).where(ours, *where).scalar_subquery()
-
-    latest = select(func.max(tickets.c.updated_at)).where(tickets.c.customer_key == customers.c.key)
-    query = select(
-        customers,
-        count(tickets).label("tickets"),
-        count(tickets, tickets.c.resolved_at.is_(None)).label("open"),
-        count(claims).label("claims"),
-        count(procedures, procedures.c.status == ProcedureStatus.LEARNED).label("procedures"),
-        latest.scalar_subquery().label("latest"),
-    ).order_by(customers.c.id)
-    found = []
-    async with services.database.read() as connection:
-        for row in (await connection.execute(query)).all():
-            stated = await load_claims(connection, row.key) if row.claims else []
-            moments = [claim.stated_at for claim in stated]
-            facts = len(true_at(reconcile(stated), present(stated, services.now())))
-            last = max(filter(None, [row.latest, *moments]), default=None)
-            found.append(
-                CustomerOverview(
-                    record_of(Customer, row), row.tickets, row.open, facts, row.procedures, last
-                )
-            )
-    return found
+        return [
+            (record_of(Customer, row), row.ticket_id) for row in await self.database.rows(query)
+        ]

@@ -15,7 +15,7 @@ from memory import limits
 from memory.errors import InvalidInputError, NotFoundError
 from memory.records.lessons import Page
 from memory.scope import CustomerWrite, Scope
-from memory.store import citations
+from memory.store.citations import sources_of
 from memory.store.rows import columns_of, record_of
 from memory.store.tables import pages
 from memory.text.masking import mask
@@ -30,8 +30,8 @@ class Notebook:
     async def pages(self) -> list[Page]:
         """Returns a page for each path: this room's own if it has one, and otherwise the newest."""
         view = self._scope.view
-        async with self._scope.services.database.read() as connection:
-            held = await load_pages(connection, await self._scope.key(connection))
+        async with self._scope.read() as (connection, customer_key):
+            held = await load_pages(connection, customer_key)
         shown = [page for page in held if view.shows(page.audience)]
         shown.sort(key=lambda page: (page.audience.reach[1] == view.room, page.updated_at))
         return sorted({page.path: page for page in shown}.values(), key=lambda page: page.path)
@@ -44,9 +44,8 @@ class Notebook:
         self, path: str, text: str, *, ticket_id: str, sources: Sequence[str] = ()
     ) -> Page:
         check_path(path)
-        text = await asyncio.to_thread(
-            mask, limits.check_length(text, limits.PAGE_LENGTH, "A page")
-        )
+        limits.check_length(text, limits.PAGE_LENGTH, "A page")
+        text = await asyncio.to_thread(mask, text)
         async with self._scope.write() as change:
             ticket = await change.ticket(ticket_id)
             key = change.key("page", path, *ticket.audience.reach)
@@ -70,8 +69,8 @@ class Notebook:
             key = change.key("page", path, *(await change.ticket(ticket_id)).audience.reach)
             if not (await connection.execute(delete(pages).where(pages.c.key == key))).rowcount:
                 raise NotFoundError(f"There is no page {path!r} that was written from here.")
-            sources = (await citations.sources_of(connection, [key]))[key]
-            await citations.redirect(connection, change.customer.key, [key], sources)
+            sources = (await sources_of(connection, [key]))[key]
+            await change.citations.redirect([key], sources)
 
 
 def check_path(path: str) -> str:
@@ -92,11 +91,7 @@ async def put(change: CustomerWrite, page: Page, sources: Sequence[str]) -> None
     row = columns_of(page, pages, customer_key=change.customer.key)
     await change.upsert(pages, row, "text", "updated_at", "tickets")
     cited = [*(change.key("ticket", each) for each in page.tickets), *sources]
-    await citations.cite(
-        change.connection,
-        change.customer.key,
-        {page.key: [key for key in cited if key != page.key]},
-    )
+    await change.citations.add({page.key: [key for key in cited if key != page.key]})
 
 
 async def load_pages(connection: AsyncConnection, customer_key: str) -> list[Page]:

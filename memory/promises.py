@@ -18,7 +18,7 @@ from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import child_key, customers, promises, tickets
 from memory.store.tickets import shown_by
 from memory.text.masking import mask
-from memory.visibility import EVERYTHING, STAFF_VIEW, Audience, StaffAccess, View
+from memory.visibility import STAFF_VIEW, Audience, StaffAccess, View
 
 _STAFF_MAY_SEE = promises.c.circle.in_(STAFF_VIEW.circles) | shown_by(STAFF_VIEW)
 _STAFF_MADE = promises.c.ours & (tickets.c.staff_access != StaffAccess.HIDDEN)
@@ -80,9 +80,8 @@ class Promises:
 
     async def list(self, *, done: bool = False) -> builtins.list[Promise]:
         """The open ones, soonest due first. With `done`, the others too."""
-        async with self._scope.services.database.read() as connection:
-            key = await self._scope.key(connection)
-            found = await visible_promises(connection, key, self._scope.view)
+        async with self._scope.read() as (connection, customer_key):
+            found = await visible_promises(connection, customer_key, self._scope.view)
         return [each for each in found if done or each.done_at is None]
 
     async def done(
@@ -96,8 +95,9 @@ class Promises:
         """Closes a promise. With a ticket, a person's later message there must hold `quote`."""
         limits.check_id(id, "A promise's id")
         async with self._scope.write() as change:
-            theirs = promises.c.customer_key == change.customer.key
-            found = await load_promises(change.connection, theirs, promises.c.id == id)
+            found = await load_promises(
+                change.connection, change.owns(promises), promises.c.id == id
+            )
             if not found or not self._scope.view.shows(found[0].audience, found[0].staff_access):
                 raise _no_promise(id)
             if ticket_id is not None:
@@ -130,7 +130,7 @@ class TeamPromises:
 
         `since` leaves out those that were due before it or, having no date, made before it.
         """
-        where: builtins.list[ColumnElement[bool]] = [promises.c.done_at.is_(None)]
+        where: builtins.list[ColumnElement[bool]] = [_IS_OPEN]
         where += [promises.c.due <= due_by] if due_by else []
         if since:
             is_new = promises.c.made_at >= datetime.combine(since, time(), UTC)
@@ -146,7 +146,7 @@ class TeamPromises:
 
     async def done(self, id: str, *, private: bool = False) -> Promise:
         customer_id = (await self.get(id, private=private)).customer
-        await Promises(Scope(self._services, customer_id, EVERYTHING)).done(id)
+        await Promises(Scope(self._services, customer_id)).done(id)
         return await self.get(id, private=private)
 
     async def old_imported(self) -> builtins.list[Promise]:
@@ -187,9 +187,7 @@ def _for_staff(promise: Promise) -> Promise:
 
 async def _store(change: CustomerWrite, promise: Promise) -> Promise:
     alike = await load_promises(
-        change.connection,
-        promises.c.customer_key == change.customer.key,
-        promises.c.text == promise.text,
+        change.connection, change.owns(promises), promises.c.text == promise.text
     )
     for other in alike:
         if promise == replace(other, id=promise.id, made_at=promise.made_at):
@@ -207,22 +205,15 @@ def _no_promise(id: str) -> NotFoundError:
 async def add_promises(change: CustomerWrite, given: Iterable[Promise]) -> None:
     """Stores those that are neither erased nor stored already."""
     named = (with_id(each, change.customer) for each in given)
-    rows = [
-        promise_columns(each, change.customer.key)
-        for each in named
-        if not change.tombstones.refuses_promise(each)
-    ]
-    if rows:
+    welcome = (each for each in named if not change.tombstones.refuses_promise(each))
+    if rows := [promise_columns(change, each) for each in welcome]:
         await change.create_customer()
         await change.connection.execute(change.database.insert_new(promises), rows)
 
 
 async def close_promises(change: CustomerWrite, ids: Collection[str]) -> None:
     if ids:
-        still_open = promises.c.id.in_(ids) & promises.c.done_at.is_(None)
-        await change.connection.execute(
-            update(promises).where(still_open).values(done_at=change.now)
-        )
+        await change.update(promises, promises.c.id.in_(ids), _IS_OPEN, done_at=change.now)
         await note_changes(change.connection, ids)
 
 
@@ -244,10 +235,8 @@ async def open_promises(
 ) -> list[Promise]:
     """The customer's promises that are open now, or that were at `as_of`."""
     if as_of is None:
-        return [
-            record_of(Promise, r)
-            for r in await connection.execute(_OPEN, {"customer": customer_key})
-        ]
+        rows = await connection.execute(_OPEN, {"customer": customer_key})
+        return [record_of(Promise, row) for row in rows]
     was_open = (promises.c.made_at < as_of) & (_IS_OPEN | (promises.c.done_at >= as_of))
     return await load_promises(connection, promises.c.customer_key == customer_key, was_open)
 
@@ -259,6 +248,6 @@ def with_id(promise: Promise, customer: Customer) -> Promise:
     return replace(promise, id=f"PR-{digest[:12]}", customer=customer.id)
 
 
-def promise_columns(promise: Promise, customer_key: str) -> dict[str, Any]:
-    ticket_key = promise.ticket_id and child_key(customer_key, "ticket", promise.ticket_id)
-    return columns_of(promise, promises, customer_key=customer_key, ticket_key=ticket_key)
+def promise_columns(change: CustomerWrite, promise: Promise) -> dict[str, Any]:
+    ticket_key = change.ticket_key(promise.ticket_id)
+    return columns_of(promise, promises, customer_key=change.customer.key, ticket_key=ticket_key)

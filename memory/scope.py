@@ -1,27 +1,29 @@
 """Binds a customer and a view to the shared services, and opens that customer's transactions."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Hashable, Iterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
 from itertools import count
 from typing import Any
 
-from sqlalchemy import Table, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
-from memory.errors import ErasedError, InvalidInputError, NotFoundError, StaleError
-from memory.limits import batches, folded
+from memory.errors import InvalidInputError, NotFoundError, StaleError
+from memory.limits import Cache, batches, folded
 from memory.records import Clock, Customer, Ticket, in_utc
 from memory.search import Search
 from memory.search.index import Index
 from memory.store import Database
+from memory.store.citations import Citations
+from memory.store.notes import Notes
 from memory.store.rows import (
     IS_CUSTOMER,
+    AnyRow,
     columns_of,
-    key_by_id,
     note_changes,
     record_of,
     which_customer,
@@ -36,10 +38,10 @@ from memory.store.tables import (
     tickets,
 )
 from memory.store.tickets import Learning, load_ticket, ticket_columns_off_loop
-from memory.store.tombstones import TombstoneCache, Tombstones
-from memory.text.masking import mask
-from memory.text.words import one_line
+from memory.store.tombstones import Tombstones
 from memory.visibility import EVERYTHING, StaffAccess, View
+
+_MOST_TOMBSTONES = 100_000  # cached over all customers, which is about 20 MB
 
 _LOCK = (
     update(customers)
@@ -50,6 +52,7 @@ _LOCK = (
 UPDATE_TICKET = update(tickets).where(tickets.c.key == bindparam("ticket"))
 
 _FIND = select(customers).where(IS_CUSTOMER)
+_KEY = select(customers.c.key).where(IS_CUSTOMER)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +64,9 @@ class Services:
     search: Search
     clock: Clock
     salts: list[str] = field(default_factory=list)
-    tombstones: TombstoneCache = field(default_factory=TombstoneCache)
+    tombstones: Cache[Hashable, Tombstones] = field(
+        default_factory=lambda: Cache(_MOST_TOMBSTONES, lambda held: 10 + len(held))
+    )
 
     def now(self) -> datetime:
         return in_utc(self.clock())
@@ -84,8 +89,22 @@ class CustomerWrite:
     exists: bool
     _positions: Iterator[int] = field(default_factory=count)
 
+    @property
+    def citations(self) -> Citations:
+        return Citations(self.connection, self.customer.key)
+
+    @property
+    def notes(self) -> Notes:
+        return Notes(self.connection, self.customer.key)
+
     def key(self, *name: str) -> str:
         return child_key(self.customer.key, *name)
+
+    def ticket_key(self, ticket_id: str | None) -> str | None:
+        return ticket_id and self.key("ticket", ticket_id)
+
+    def owns(self, table: Table) -> ColumnElement[bool]:
+        return table.c.customer_key == self.customer.key
 
     def next_position(self) -> int:
         """A number that orders messages and tool results by when they were stored."""
@@ -106,13 +125,13 @@ class CustomerWrite:
             await self.connection.execute(insert(customer_names), name)
             self.exists = True
 
+    async def update(self, table: Table, /, *where: ColumnElement[bool], **columns: Any) -> bool:
+        """Sets these columns. False if no row matched."""
+        result = await self.connection.execute(update(table).where(*where).values(columns))
+        return bool(result.rowcount)
+
     async def upsert(self, table: Table, row: Mapping[str, Any], *replaced: str) -> None:
-        """Inserts the row. If its key is taken, it sets only the columns that `replaced` names."""
-        statement = self.database.insert(table).values(row)
-        changes = {name: statement.excluded[name] for name in replaced}
-        await self.connection.execute(
-            statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
-        )
+        await self.connection.execute(self.database.upsert(table, *replaced), row)
 
     async def find_ticket(self, ticket_id: str) -> Ticket | None:
         return await load_ticket(self.connection, self.key("ticket", ticket_id))
@@ -135,13 +154,10 @@ class CustomerWrite:
         """Marks these tickets to be learned from again, if they have been already."""
         for batch in batches(ticket_keys):
             learned = tickets.c.key.in_(batch) & (tickets.c.learning == Learning.DONE)
-            await self.connection.execute(
-                update(tickets).where(learned).values(learning=Learning.STALE)
-            )
+            await self.update(tickets, learned, learning=Learning.STALE)
 
     async def update_customer(self, **columns: Any) -> None:
-        ours = customers.c.key == self.customer.key
-        await self.connection.execute(update(customers).where(ours).values(**columns))
+        await self.update(customers, customers.c.key == self.customer.key, **columns)
 
     async def make_handles_stale(self) -> None:
         """Refuses further writes from work that began before now, as an erasure does."""
@@ -165,13 +181,6 @@ class Scope:
         return self.customer if isinstance(self.customer, str) else self.customer.id
 
     @property
-    def is_ours(self) -> Any:
-        """The SQL condition that selects this customer's row."""
-        if isinstance(self.customer, str):
-            return customers.c.key == key_by_id(self.customer, folded(self.customer))
-        return customers.c.key == self.customer.key
-
-    @property
     def which_customer(self) -> dict[str, str | None]:
         """The parameters with which `IS_CUSTOMER` selects this customer's row."""
         if isinstance(self.customer, str):
@@ -182,7 +191,13 @@ class Scope:
         """Returns the customer's key. An unknown customer's is empty, and so matches no record."""
         if isinstance(self.customer, Customer):
             return self.customer.key
-        return await connection.scalar(select(customers.c.key).where(self.is_ours)) or ""
+        return await connection.scalar(_KEY, self.which_customer) or ""
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[tuple[AsyncConnection, str]]:
+        """Gives a connection, and the customer's key."""
+        async with self.services.database.read() as connection:
+            yield connection, await self.key(connection)
 
     @asynccontextmanager
     async def write(self, tx: CustomerWrite | None = None) -> AsyncIterator[CustomerWrite]:
@@ -198,6 +213,13 @@ class Scope:
             self._check_current(tx.customer)
             yield tx
 
+    @asynccontextmanager
+    async def rehearse(self) -> AsyncIterator[CustomerWrite]:
+        """Gives what a write would begin with, but takes no lock. Use it only to read."""
+        async with self.services.database.read() as connection:
+            row = (await connection.execute(_FIND, self.which_customer)).first()
+            yield await self._begin(connection, row)
+
     async def _is_holder(self, tx: CustomerWrite) -> bool:
         if tx.customer.id == self.customer_id:
             return True
@@ -212,17 +234,22 @@ class Scope:
             # With no row to lock, two replicas could each create the customer.
             await connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(folded(id)))))
             row = (await connection.execute(_LOCK, self.which_customer)).first()
+        return await self._begin(connection, row)
+
+    async def _begin(self, connection: AsyncConnection, row: AnyRow | None) -> CustomerWrite:
+        """`row` is the customer's, if they exist."""
+        services, id = self.services, self.customer_id
         customer = record_of(Customer, row) if row else Customer(id, new_key(), id, False, 0)
         self._check_current(customer)
-        stamp = (row.key, row.generation, row.lessons_version) if row else None
+        # The cache saves a statement. Whatever adds a tombstone also changes this stamp.
+        stamp = (row.key, row.generation, row.lessons_version, *services.salts) if row else None
+        if (tombstones := services.tombstones.get(stamp)) is None:
+            tombstones = await Tombstones.load(connection, services.salts, customer.id)
+            if stamp:
+                services.tombstones[stamp] = tombstones
+        version, now = row.version if row else 1, services.now()
         return CustomerWrite(
-            services.database,
-            connection,
-            customer,
-            row.version if row else 1,
-            services.now(),
-            await services.tombstones.load(connection, services.salts, customer.id, stamp),
-            exists=row is not None,
+            services.database, connection, customer, version, now, tombstones, row is not None
         )
 
     def _check_current(self, stored: Customer) -> None:
@@ -260,32 +287,15 @@ async def set_staff_access(
 async def find_customer(
     services: Services, *, key: str | None = None, id: str | None = None
 ) -> Customer | None:
-    async with services.database.read() as connection:
-        row = (await connection.execute(_FIND, which_customer(key=key, id=id))).first()
-    return record_of(Customer, row) if row else None
-
-
-async def add_customer(
-    services: Services, id: str, name: str | None, is_person: bool, seen_at: datetime | None
-) -> Customer:
-    if known := await find_customer(services, id=limits.check_id(id, "A customer's id")):
-        return known
-    async with Scope(services, id).write() as change:
-        if not change.exists:
-            if seen_at and change.tombstones.covers_within(None, in_utc(seen_at)):
-                raise ErasedError("That customer has been erased since, so they are not added.")
-            name = one_line(mask(name or ""), limits.ID_LENGTH) or id
-            change.customer = replace(change.customer, name=name, is_person=is_person)
-            await change.create_customer()
-        return change.customer
+    rows = await services.database.rows(_FIND, which_customer(key=key, id=id))
+    return record_of(Customer, rows[0]) if rows else None
 
 
 async def named_customer(services: Services, id: str) -> Customer:
     """Returns the customer with this id, or raises an error that suggests similar ones."""
     if limits.is_id(id) and (known := await find_customer(services, id=id)):
         return known
-    async with services.database.read() as connection:
-        rows = (await connection.execute(select(customers.c.id, customers.c.name))).all()
+    rows = await services.database.rows(select(customers.c.id, customers.c.name))
     by_name = {name.casefold(): row.id for row in rows for name in (row.name, row.id)}
     near = dict.fromkeys(by_name[n] for n in get_close_matches(id[:200].casefold(), by_name))
     hint = (
@@ -294,16 +304,5 @@ async def named_customer(services: Services, id: str) -> Customer:
     raise NotFoundError(f"There is no customer {id[:80]!r}. {hint}")
 
 
-async def twins(services: Services) -> list[tuple[str, str]]:
-    """Pairs of customers whose ids differ only in case or Unicode form, the older one first."""
-    ours = select(customer_names.c.folded, customers.c.id).join_from(customer_names, customers)
-    async with services.database.read() as connection:
-        rows = await connection.execute(ours.order_by(customers.c.created_at, customers.c.id))
-    oldest: dict[str, str] = {}
-    pairs = [(oldest.setdefault(row.folded, row.id), row.id) for row in rows]
-    return [(older, newer) for older, newer in dict.fromkeys(pairs) if older != newer]
-
-
 async def customer_ids(services: Services) -> list[str]:
-    async with services.database.read() as connection:
-        return list(await connection.scalars(select(customers.c.id)))
+    return [row.id for row in await services.database.rows(select(customers.c.id))]

@@ -11,7 +11,6 @@ from memory.recall.visible import load_visible
 from memory.records.accounts import Note, NoteKind
 from memory.scope import Scope
 from memory.search.shelf import Shelf
-from memory.store.notes import add_notes, delete_notes
 from memory.store.rows import AnyRow, audience_of
 from memory.store.tables import child_key, tickets
 from memory.store.tombstones import Gone, Tombstones
@@ -43,8 +42,8 @@ async def note_alike_tickets(scope: Scope, dry_run: bool) -> int:
             if any(now.get(row.key, row.subject) != row.subject for row in rows):
                 return 0  # a subject was edited meanwhile, so the next run starts afresh
             outdated = [each.key for each in stored - found.keys()]
-            await delete_notes(change.connection, visible.key, outdated)
-            await add_notes(change.connection, visible.key, new)
+            await change.notes.delete(outdated)
+            await change.notes.add(new)
             await change.lessons_changed()
     return len(new)
 
@@ -60,7 +59,6 @@ def _notes(rows: Sequence[AnyRow], shelf: Shelf, tombstones: Tombstones) -> dict
             newest, ids = by_key[group[0]], tuple(by_key[key].id for key in group)
             text = f"{len(group)} tickets look alike: {one_line(newest.subject, 160)}"
             key = f"I-{child_key(group[-1], 'insight')[:10]}"
-            found[Note(key, NoteKind.ALIKE, text, newest.created_at, audience_of(newest), ids)] = (
-                group
-            )
+            note = Note(key, NoteKind.ALIKE, text, newest.created_at, audience_of(newest), ids)
+            found[note] = group
     return found

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import structlog
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
 from sqlalchemy import select, update
 
 from memory.accounts.dossier import Dossier, described, read_dossier
@@ -17,13 +17,12 @@ from memory.records import Ticket, grounding
 from memory.records.accounts import Note, NoteKind
 from memory.records.lessons import Fact
 from memory.scope import CustomerWrite, Scope
-from memory.store import citations
-from memory.store.notes import add_notes, delete_notes, is_forgotten, load_notes
+from memory.store.notes import is_forgotten, load_notes
 from memory.store.rows import note_changes
 from memory.store.tables import claims, customers, new_key
 from memory.text.masking import mask
 from memory.text.words import words
-from memory.tickets.proposals import Extractor
+from memory.tickets.proposals import ANY_CASE, Extractor
 from prompts.consolidation import consolidation_instructions
 
 MOST_NOTES = 8
@@ -41,14 +40,9 @@ class Evidence(BaseModel):
 
 
 class ProposedNote(BaseModel):
-    kind: Literal["background", "problem", "pattern", "preference"]
+    kind: Annotated[Literal["background", "problem", "pattern", "preference"], ANY_CASE]
     text: str
     evidence: list[Evidence]
-
-    @field_validator("kind", mode="before")
-    @classmethod
-    def _in_lower_case(cls, given: Any) -> Any:
-        return given.lower() if isinstance(given, str) else given
 
 
 class LapsedFact(Evidence):
@@ -64,11 +58,9 @@ class ProposedPage(BaseModel):
 
 
 async def consolidate(scope: Scope, extractor: Extractor) -> bool:
-    services = scope.services
-    async with services.database.read() as connection:
-        key = await scope.key(connection)
+    async with scope.read() as (connection, key):
         last_read = await connection.scalar(select(customers.c.consolidated).filter_by(key=key))
-        dossier = await read_dossier(connection, key, services.now())
+        dossier = await read_dossier(connection, key, scope.services.now())
     if len(dossier.tickets) < _FEWEST_TICKETS or dossier.digest == last_read:
         return False
     instructions = consolidation_instructions(MOST_NOTES, LONGEST_NOTE)
@@ -150,15 +142,13 @@ async def _replace_notes(
     change: CustomerWrite, written: dict[Note, list[str]], aliases: dict[Note, list[str]]
 ) -> None:
     """A reply without notes leaves the old ones."""
-    connection, key = change.connection, change.customer.key
     replaced = {*NoteKind} - {NoteKind.ALIKE} if written else {NoteKind.ALIAS}
-    old = [each.key for each in await load_notes(connection, key) if each.kind in replaced]
-    await delete_notes(connection, key, old)
-    await citations.drop(connection, key, old)
-    new = {
-        n: keys for n, keys in (written | aliases).items() if not is_forgotten(n, change.tombstones)
-    }
-    await add_notes(connection, key, new)
+    stored = await load_notes(change.connection, change.customer.key)
+    old = [each.key for each in stored if each.kind in replaced]
+    await change.notes.delete(old)
+    await change.citations.drop(old)
+    new = written | aliases
+    await change.notes.add({n: new[n] for n in new if not is_forgotten(n, change.tombstones)})
 
 
 async def _tidy_facts(change: CustomerWrite, page: ProposedPage, dossier: Dossier) -> None:

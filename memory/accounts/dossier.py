@@ -17,7 +17,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.facts import load_claims
-from memory.facts.reconcile import present, reconcile, true_at
+from memory.facts.reconcile import current_facts
 from memory.records import Summary, Ticket
 from memory.records.lessons import Claim, Fact
 from memory.store.rows import record_of
@@ -76,13 +76,9 @@ async def read_dossier(connection: AsyncConnection, customer_key: str, now: date
     # Staff may read a private ticket that was handed off, but not a note that was made from it.
     is_shown = tickets.c.circle.in_(view.circles) | (tickets.c.room == (view.room or ""))
     rows = (await connection.execute(newest.where(is_shown))).all()
-    stated = [
-        each for each in await load_claims(connection, customer_key) if view.shows(each.audience)
-    ]
-    facts = true_at(reconcile(stated), present(stated, now))
-    facts = sorted(
-        nlargest(_MOST_FACTS, facts, key=attrgetter("valid_from")), key=attrgetter("key")
-    )
+    stated = [c for c in await load_claims(connection, customer_key) if view.shows(c.audience)]
+    facts = nlargest(_MOST_FACTS, current_facts(stated, now), key=attrgetter("valid_from"))
+    facts.sort(key=attrgetter("key"))
     return Dossier(
         audience,
         {number: record_of(Ticket, row) for number, row in enumerate(reversed(rows), 1)},

@@ -5,11 +5,12 @@ commits, so an erasure that is interrupted can be finished later.
 """
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, replace
 
 import structlog
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, select
 
 from memory.erasure import ledger, plan
 from memory.erasure.ledger import request_scrub
@@ -24,7 +25,6 @@ from memory.records import Ticket
 from memory.records.results import Answer, Item, Receipt
 from memory.scope import CustomerWrite, Scope, Services, customer_ids, find_customer, named_customer
 from memory.search.documents import Source
-from memory.store import citations
 from memory.store.rows import AnyRow, delete_in, note_changes, record_of
 from memory.store.tables import (
     applied_erasures,
@@ -47,6 +47,17 @@ from memory.text.words import strings_in
 log = structlog.get_logger()
 
 _MOST_SWEEPS = 4
+# The key of each kind of record that a customer has, by its noun on a receipt.
+_RECORDS = {
+    "ticket": tickets.c.key,
+    "message": messages.c.key,
+    "tool result": tool_results.c.key,
+    "fact": claims.c.id,
+    "procedure": procedures.c.key,
+    "promise": promises.c.id,
+    "notebook page": pages.c.key,
+    "note": notes.c.key,
+}
 
 
 async def erase(
@@ -70,29 +81,27 @@ async def erase(
     ids = [scope.customer_id, *([known.id] if known else [])]
     if request and (earlier := await ledger.rows_of_request(services, ids, request)):
         key = earlier[0].key
-        others = [id for id in await _spellings_of(services, ids[0]) if id != ids[0]]
+        twins = await _twins_of(services, ids[0])
     else:
-        others = [id for id in await _spellings_of(services, ids[-1]) if id != ids[-1]]
+        twins = await _twins_of(services, ids[-1])
         key, planned, answers = await _record(scope, item, person, fact_key, requested_by, request)
     await finish_erasures(services)
 
     (row,) = await ledger.rows(services, erasures.c.key == key)
-    mentions = await _still_mentioned_in(scope, planned.phrases) if planned.phrases else ()
-    on_postgres = services.database.is_postgres
-    left = tuple(others) if item is None else ()  # an item is one customer's alone
     return Receipt(
         ledger.entry_of(row),
         row.counts,
         answers,
-        mentions,
-        on_postgres,
-        planned.fix_remains_in,
-        left,
+        mentions=await _still_mentioned_in(scope, planned.phrases) if planned.phrases else (),
+        on_postgres=services.database.is_postgres,
+        fix_remains_in=planned.fix_remains_in,
+        twins=twins if item is None else (),  # an item is one customer's alone
     )
 
 
-async def _spellings_of(services: Services, id: str) -> list[str]:
-    return [each for each in await customer_ids(services) if folded(each) == folded(id)]
+async def _twins_of(services: Services, id: str) -> tuple[str, ...]:
+    others = (each for each in await customer_ids(services) if each != id)
+    return tuple(each for each in others if folded(each) == folded(id))
 
 
 async def finish_erasures(services: Services) -> int:
@@ -103,23 +112,14 @@ async def finish_erasures(services: Services) -> int:
         return 0
     ids = await customer_ids(services)
     names = {digest(salt, id): id for id in ids for salt in services.salts}
-    by_customer: dict[str | None, list[AnyRow]] = {}
+    by_customer = defaultdict(list)
     for row in pending:
-        by_customer.setdefault(names.get(row.customer_digest), []).append(row)
-
+        if row.customer_digest in names:
+            by_customer[names[row.customer_digest]].append(row)
     for id, rows in by_customer.items():
-        if id is not None:
-            await _apply(Scope(services, id), rows)
+        await _apply(Scope(services, id), rows)
     await scrub(services)
-    async with services.database.write() as connection:
-        for row in pending:
-            done = {"finished_at": services.now()}
-            statement = services.database.insert(applied_erasures).values(
-                erasure_key=row.key, counts={}, **done
-            )
-            await connection.execute(
-                statement.on_conflict_do_update(index_elements=["erasure_key"], set_=done)
-            )
+    await ledger.mark_finished(services, [row.key for row in pending])
     log.info("erasures finished", count=len(pending))
     return len(pending)
 
@@ -135,7 +135,7 @@ async def _record(
     """Writes the ledger entry and the tombstones. Once that commits, older handles cannot write."""
     customer = await named_customer(scope.services, scope.customer_id)
     found = await _item(replace(scope, customer=customer), item) if item else None
-    has_twin = len(await _spellings_of(scope.services, customer.id)) > 1
+    twins = await _twins_of(scope.services, customer.id)
     names = {person or customer.id}  # of whoever is erased, which must leave the ledger too
     async with scope.write() as change:
         if found:
@@ -150,24 +150,18 @@ async def _record(
             kind, planned = "customer", await plan.customer(change)
         if requested_by in (customer.id, customer.name, *names):
             requested_by = "the person concerned"
-        key = await ledger.record(scope.services, change, kind, requested_by, request)
-        await ledger.add_tombstones(scope.services, change, key, planned.cutoffs)
-        if kind == "customer" and not has_twin:
+        key = await ledger.record(change, kind, requested_by, planned.cutoffs, request or "")
+        if kind == "customer" and not twins:
             spelt = _under_id(change, any_spelling(customer.id))
-            await ledger.add_tombstones(scope.services, spelt, key, {(Gone.CUSTOMER,): change.now})
+            await ledger.add_tombstones(spelt, key, {(Gone.CUSTOMER,): change.now})
         # A backup from before a join has the same records under the other id.
-        for former in (_under_id(change, id) for id in change.tombstones.joined_ids):
-            its_key = await ledger.record(scope.services, former, kind, requested_by)
-            await ledger.add_tombstones(scope.services, former, its_key, planned.cutoffs)
+        for id in change.tombstones.joined_ids:
+            await ledger.record(_under_id(change, id), kind, requested_by, planned.cutoffs)
         await change.make_handles_stale()
         if kind != "item":
             named = erasures.c.requested_by.in_(names)
-            await change.connection.execute(
-                update(erasures).where(named).values(requested_by="a person since erased")
-            )
-        answers = await citations.answers_citing(
-            change.connection, customer.key, planned.keys, scope.view
-        )
+            await change.update(erasures, named, requested_by="a person since erased")
+        answers = await change.citations.answers_citing(planned.keys, scope.view)
     return key, planned, answers
 
 
@@ -212,23 +206,10 @@ def _summaries_mentioning(rows: Iterable[AnyRow], phrases: Collection[str]) -> s
 
 async def _apply(scope: Scope, rows: Sequence[AnyRow]) -> None:
     async with scope.write() as change:
-        if not change.exists:
-            return
-        counts: Mapping[str, int]
-        if await _is_erased(change, rows):
-            counts = await _count_records(change)
-            theirs = select(tickets.c.key).where(tickets.c.customer_key == change.customer.key)
-            keys = list(await change.connection.scalars(theirs))
-            await ledger.add_origin_tombstones(scope.services, change, rows[-1].key, keys)
-            for key in (tickets.c.key, claims.c.id, promises.c.id, procedures.c.key, notes.c.key):
-                owned = select(key).where(key.table.c.customer_key == change.customer.key)
-                await note_changes(change.connection, await change.connection.scalars(owned))
-            await change.connection.execute(delete(customers).where(scope.is_ours))
-            await request_scrub(change.connection, change.customer.key)
-        else:
-            counts = await _sweep(scope.services, change, rows[-1].key)
-        for row in rows:
-            await ledger.mark_applied(change, row.key, counts)
+        if change.exists:
+            remove = _delete_customer if await _is_erased(change, rows) else _sweep
+            counts = await remove(change, rows[-1].key)
+            await ledger.mark_applied(change, [row.key for row in rows], counts)
 
 
 async def _is_erased(change: CustomerWrite, rows: Sequence[AnyRow]) -> bool:
@@ -240,47 +221,42 @@ async def _is_erased(change: CustomerWrite, rows: Sequence[AnyRow]) -> bool:
     )
 
 
-async def _sweep(services: Services, change: CustomerWrite, erasure_key: str) -> dict[str, int]:
+async def _sweep(change: CustomerWrite, erasure_key: str) -> dict[str, int]:
     """Removes all that the tombstones cover, and returns the counts for the receipt."""
     removal = Removal(change)
     for _ in range(_MOST_SWEEPS):  # it is done only when a new search finds nothing
         if not (targets := await plan.covered(change)):
             break
-        await ledger.add_origin_tombstones(
-            services, change, erasure_key, targets.tickets, targets.messages
-        )
+        await ledger.add_origin_tombstones(change, erasure_key, targets.tickets, targets.messages)
         await removal.erase(targets)
     else:
         raise StoreError("An erasure left something behind and was rolled back. Please report it.")
-    await ledger.add_tombstones(services, change, erasure_key, removal.cutoffs)
+    await ledger.add_tombstones(change, erasure_key, removal.cutoffs)
     await change.make_handles_stale()
     return dict(removal.counts)
 
 
-async def _count_records(change: CustomerWrite) -> dict[str, int]:
-    """Counts what the customer has, for the receipt."""
-    owners = {
-        "ticket": (tickets, tickets),
-        "message": (messages.join(tickets), tickets),
-        "tool result": (tool_results.join(tickets), tickets),
-        "fact": (claims, claims),
-        "procedure": (procedures, procedures),
-        "promise": (promises, promises),
-        "notebook page": (pages, pages),
-        "note": (notes, notes),
-    }
-    counts = {"customer": 1}
-    for noun, (rows, owner) in owners.items():
-        query = select(func.count()).select_from(rows)
-        query = query.where(owner.c.customer_key == change.customer.key)
-        if count := await change.connection.scalar(query):
-            counts[noun] = count
+async def _delete_customer(change: CustomerWrite, erasure_key: str) -> dict[str, int]:
+    """Deletes the row from which all the others cascade, and returns the counts for the receipt."""
+    connection, counts = change.connection, {"customer": 1}
+    for noun, column in _RECORDS.items():
+        query = select(column)
+        if "customer_key" in column.table.c:
+            keys = list(await connection.scalars(query.where(change.owns(column.table))))
+            await note_changes(connection, keys)
+        else:
+            keys = list(await connection.scalars(query.join(tickets).where(change.owns(tickets))))
+        if keys:
+            counts[noun] = len(keys)
+    theirs = await connection.scalars(select(tickets.c.key).where(change.owns(tickets)))
+    await ledger.add_origin_tombstones(change, erasure_key, list(theirs))
+    await connection.execute(delete(customers).filter_by(key=change.customer.key))
+    await request_scrub(connection, change.customer.key)
     return counts
 
 
 async def is_scrub_due(services: Services) -> bool:
-    async with services.database.read() as connection:
-        return await connection.scalar(select(scrubs.c.key).limit(1)) is not None
+    return bool(await services.database.rows(select(scrubs).limit(1)))
 
 
 async def scrub(services: Services) -> bool:
@@ -288,9 +264,7 @@ async def scrub(services: Services) -> bool:
 
     It returns False, and does nothing, if no request waits.
     """
-    async with services.database.read() as connection:
-        due = (await connection.execute(select(scrubs))).all()
-    if not due:
+    if not (due := await services.database.rows(select(scrubs))):
         return False
     shelves = {row.shelf for row in due if row.shelf != row.key}  # the rest name no customer
     for shelf in shelves:

@@ -8,29 +8,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import update
-
-from memory.erasure import ledger
+from memory.erasure.ledger import record_retraction
 from memory.erasure.removal import Removal, Targets
 from memory.facts import load_claims
 from memory.records import Ticket, grounding
 from memory.records.lessons import Claim
-from memory.scope import CustomerWrite, Scope
-from memory.store import citations
+from memory.scope import CustomerWrite
 from memory.store.rows import note_changes
 from memory.store.tables import claims, messages
-from memory.store.tombstones import FOREVER, Cutoffs, Gone
+from memory.store.tombstones import FOREVER, Gone
 from memory.text.masking import BLANK
 from memory.text.words import holds_any, lost_words
 
 
 async def edit(
-    scope: Scope,
-    change: CustomerWrite,
-    ticket_id: str,
-    message_id: str,
-    text: str,
-    at: datetime | None,
+    change: CustomerWrite, ticket_id: str, message_id: str, text: str, at: datetime | None
 ) -> bool:
     ticket = await change.find_ticket(ticket_id)
     old = ticket.message(message_id) if ticket else None
@@ -39,32 +31,31 @@ async def edit(
         return False
     if at:
         is_newest = messages.c.edited_at.is_(None) | (messages.c.edited_at <= at)
-        stamp = update(messages).where(messages.c.key == old.key, is_newest).values(edited_at=at)
-        if not (await change.connection.execute(stamp)).rowcount:
+        if not await change.update(messages, messages.c.key == old.key, is_newest, edited_at=at):
             return False
     if new.text == old.text:
         return False
     removal = Removal(change)
     await _reword(change, removal, ticket, {old.id: new.text})
-    await add_to_ledger(scope, change, removal.cutoffs)
+    await record_retraction(change, removal.cutoffs)
     return True
 
 
-async def delete(scope: Scope, change: CustomerWrite, ticket_id: str, message_id: str) -> None:
+async def delete(change: CustomerWrite, ticket_id: str, message_id: str) -> None:
     name = (Gone.MESSAGE, ticket_id, message_id)
     if not change.tombstones.covers(*name, at=change.now):
         removal = Removal(change)
         await removal.erase(Targets(messages={change.key("message", ticket_id, message_id)}))
-        await add_to_ledger(scope, change, removal.cutoffs | {name: FOREVER})
+        await record_retraction(change, removal.cutoffs | {name: FOREVER})
 
 
-async def delete_result(scope: Scope, change: CustomerWrite, key: str) -> None:
+async def delete_result(change: CustomerWrite, key: str) -> None:
     removal = Removal(change)
     await removal.erase(Targets(tool_results={key}))
-    await add_to_ledger(scope, change, removal.cutoffs)
+    await record_retraction(change, removal.cutoffs)
 
 
-async def catch_up(scope: Scope, change: CustomerWrite, stored: Ticket, current: Ticket) -> bool:
+async def catch_up(change: CustomerWrite, stored: Ticket, current: Ticket) -> bool:
     """Applies what a ticket's source has deleted, reworded or made private since it was stored.
 
     A message whose audience has changed is only removed, for the caller to store again. So is the
@@ -87,7 +78,7 @@ async def catch_up(scope: Scope, change: CustomerWrite, stored: Ticket, current:
         await removal.erase(Targets(messages=deleted))
     still_there = {(Gone.MESSAGE, stored.id, id) for id in said}
     cutoffs = {name: at for name, at in removal.cutoffs.items() if name not in still_there}
-    await add_to_ledger(scope, change, cutoffs)
+    await record_retraction(change, cutoffs)
     return bool(texts or deleted)
 
 
@@ -95,15 +86,12 @@ async def _reword(
     change: CustomerWrite, removal: Removal, before: Ticket, texts: Mapping[str, str]
 ) -> None:
     """Gives these messages their new texts, by id. A fact stays while its message says it."""
-    connection, customer_key = change.connection, change.customer.key
     said = tuple(replace(each, text=texts.get(each.id, each.text)) for each in before.messages)
     old_texts = {each.id: each.text for each in before.messages}
     for message in (each for each in said if each.id in texts):
-        await connection.execute(
-            update(messages).where(messages.c.key == message.key).values(text=message.text)
-        )
+        await change.update(messages, messages.c.key == message.key, text=message.text)
         stated = (claims.c.ticket_key == before.key) & (claims.c.message_id == message.id)
-        for claim in await load_claims(connection, customer_key, stated):
+        for claim in await load_claims(change.connection, change.customer.key, stated):
             await _check_evidence(change, claim, old_texts[message.id], message.text, before.key)
     await removal.remake(before, replace(before, messages=said))
     await removal.finish()
@@ -118,15 +106,8 @@ async def _check_evidence(
     if not (claim.quote or holds_any([claim.value], lost_words(old, text))):
         return  # a fact that was stored without its quote, and that this edit does not touch
     if grounding.is_quote(claim.value, text):
-        await change.connection.execute(update(claims).where(this).values(quote=claim.value))
+        await change.update(claims, this, quote=claim.value)
         return
     await change.connection.execute(claims.delete().where(this))
     await note_changes(change.connection, [claim.id])
-    await citations.redirect(change.connection, change.customer.key, [claim.id], [ticket_key])
-
-
-async def add_to_ledger(scope: Scope, change: CustomerWrite, cutoffs: Cutoffs) -> None:
-    if cutoffs:
-        key = await ledger.record(scope.services, change, ledger.RETRACTION, "its author")
-        await ledger.add_tombstones(scope.services, change, key, cutoffs)
-        await ledger.mark_applied(change, key, {}, finished=True)
+    await change.citations.redirect([claim.id], [ticket_key])

@@ -9,7 +9,7 @@ import asyncio
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -35,59 +35,72 @@ from memory.store.tables import (
 from memory.store.tombstones import FOREVER, Cutoffs, Tombstones, digest
 from memory.text.masking import mask
 
-RETRACTION = "message"  # the scope of an edit or a deletion, which nobody had to ask for
+_RETRACTION = "message"  # the scope of an edit or a deletion, which nobody had to ask for
 
 _OPENING_LENGTH = 200
 
 
 async def load_salts(services: Services) -> None:
-    async with services.database.read() as connection:
-        services.salts[:] = await connection.scalars(select(salts.c.value).order_by(salts.c.value))
+    rows = await services.database.rows(select(salts).order_by(salts.c.value))
+    services.salts[:] = [row.value for row in rows]
 
 
 async def record(
-    services: Services,
-    change: CustomerWrite,
-    scope: str,
-    requested_by: str,
-    request: str | None = None,
+    change: CustomerWrite, scope: str, requested_by: str, cutoffs: Cutoffs, request: str = ""
 ) -> str:
-    key, salt = new_key(), services.salts[0]
+    """Writes an entry with its tombstones, and returns its key."""
+    key, salt = new_key(), change.tombstones.salts[0]
     await change.connection.execute(
         insert(erasures).values(
             key=key,
             customer_digest=digest(salt, change.customer.id),
-            request_digest=request and digest(salt, change.customer.id, "request", request),
+            request_digest=digest(salt, change.customer.id, "request", request)
+            if request
+            else None,
             scope=scope,
             requested_by=mask(requested_by),
             requested_at=change.now,
         )
     )
+    await add_tombstones(change, key, cutoffs)
     return key
 
 
-async def add_tombstones(
-    services: Services, change: CustomerWrite, erasure_key: str, cutoffs: Cutoffs
-) -> None:
-    salt, customer_id = services.salts[0], change.customer.id
-    fixed = {"erasure_key": erasure_key, "customer_digest": digest(salt, customer_id)}
+async def record_retraction(change: CustomerWrite, cutoffs: Cutoffs) -> None:
+    """Keeps the tombstones of an edit or a deletion that has been applied already."""
+    if cutoffs:
+        key = await record(change, _RETRACTION, "its author", cutoffs)
+        await change.upsert(applied_erasures, _finished(key, change.now), "finished_at")
+
+
+async def add_tombstones(change: CustomerWrite, erasure_key: str, cutoffs: Cutoffs) -> None:
+    known_salts, id = change.tombstones.salts, change.customer.id
+    fixed = {"erasure_key": erasure_key, "customer_digest": digest(known_salts[0], id)}
     rows = [
-        {**fixed, "digest": digest(salt, customer_id, *name), "cutoff": cutoff}
+        {**fixed, "digest": digest(known_salts[0], id, *name), "cutoff": cutoff}
         for name, cutoff in cutoffs.items()
     ]
     if rows:
         await change.connection.execute(change.database.insert_new(tombstones), rows)
         await change.lessons_changed()  # which tells every process to read the tombstones again
-        change.tombstones = await Tombstones.load(change.connection, services.salts, customer_id)
+        change.tombstones = await Tombstones.load(change.connection, known_salts, id)
 
 
 async def mark_applied(
-    change: CustomerWrite, erasure_key: str, counts: Mapping[str, int], *, finished: bool = False
+    change: CustomerWrite, keys: Iterable[str], counts: Mapping[str, int]
 ) -> None:
-    statement = change.database.insert(applied_erasures).values(
-        erasure_key=erasure_key, counts=dict(counts), finished_at=change.now if finished else None
-    )
-    await change.connection.execute(statement.on_conflict_do_nothing())
+    rows = [{"erasure_key": key, "counts": dict(counts)} for key in keys]
+    await change.connection.execute(change.database.insert_new(applied_erasures), rows)
+
+
+async def mark_finished(services: Services, keys: Iterable[str]) -> None:
+    statement = services.database.upsert(applied_erasures, "finished_at")
+    async with services.database.write() as connection:
+        await connection.execute(statement, [_finished(key, services.now()) for key in keys])
+
+
+def _finished(key: str, now: datetime) -> dict[str, Any]:
+    return {"erasure_key": key, "counts": {}, "finished_at": now}
 
 
 async def rows(services: Services, *where: Any) -> list[AnyRow]:
@@ -97,8 +110,7 @@ async def rows(services: Services, *where: Any) -> list[AnyRow]:
         .where(*where)
         .order_by(erasures.c.requested_at)
     )
-    async with services.database.read() as connection:
-        return list(await connection.execute(query))
+    return await services.database.rows(query)
 
 
 async def rows_of_request(services: Services, ids: Sequence[str], request: str) -> list[AnyRow]:
@@ -107,7 +119,7 @@ async def rows_of_request(services: Services, ids: Sequence[str], request: str) 
 
 
 async def entries(services: Services) -> list[Erasure]:
-    return [entry_of(row) for row in await rows(services, erasures.c.scope != RETRACTION)]
+    return [entry_of(row) for row in await rows(services, erasures.c.scope != _RETRACTION)]
 
 
 def entry_of(row: AnyRow) -> Erasure:
@@ -147,7 +159,6 @@ def bare_origin(ticket: Ticket) -> str:
 
 
 async def add_origin_tombstones(
-    services: Services,
     change: CustomerWrite,
     erasure_key: str,
     ticket_keys: Collection[str],
@@ -161,7 +172,7 @@ async def add_origin_tombstones(
 
     def hashed() -> list[str]:
         origins = [row.origin for row in found] + [_message_origin(*row) for row in said]
-        return [digest(services.salts[0], origin) for origin in origins if origin]
+        return [digest(change.tombstones.salts[0], origin) for origin in origins if origin]
 
     digests = await asyncio.to_thread(hashed)
     fixed = {"erasure_key": erasure_key, "cutoff": FOREVER}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import CompoundSelect, literal, select, union
+from sqlalchemy import ColumnElement, CompoundSelect, literal, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.erasure.removal import Targets, is_answer
@@ -60,11 +60,7 @@ async def customer(change: CustomerWrite) -> ErasurePlan:
         {(Gone.CUSTOMER,): change.now, (Gone.CUSTOMER_ROW, change.customer.key): FOREVER}
     )
     # The cut-off misses what is dated later by a clock that runs ahead of ours.
-    recent = (tickets.c.customer_key == change.customer.key) & (tickets.c.updated_at >= change.now)
-    for row in await change.connection.execute(
-        select(*tickets.c["id", "updated_at"]).where(recent)
-    ):
-        planned.cutoffs[Gone.TICKET, row.id] = just_after(row.updated_at)
+    await _tickets(change, tickets.c.updated_at >= change.now, planned)
     for claim in await load_claims(change.connection, change.customer.key):
         if claim.stated_at >= change.now:
             planned.cutoffs[Gone.CLAIM, claim.id] = FOREVER
@@ -73,7 +69,7 @@ async def customer(change: CustomerWrite) -> ErasurePlan:
 
 async def person(change: CustomerWrite, name: str, author: str) -> ErasurePlan:
     """Plans to erase all that one person wrote. `author` is the id that `name` stands for."""
-    connection, ours = change.connection, tickets.c.customer_key == change.customer.key
+    connection, ours = change.connection, change.owns(tickets)
     query = select(
         *messages.c["id", "author", "author_name", "at"], tickets.c.id.label("ticket_id")
     )
@@ -119,16 +115,14 @@ async def item(change: CustomerWrite, found: Item) -> ErasurePlan:
     elif found.kind is ItemKind.PAGE:
         for page in await load_pages(change.connection, change.customer.key):
             if page.key == found.key:
-                planned.cutoffs[Gone.PAGE, page.path, *page.audience.reach] = just_after(
-                    page.updated_at
-                )
+                name = (Gone.PAGE, page.path, *page.audience.reach)
+                planned.cutoffs[name] = just_after(page.updated_at)
     elif found.kind is ItemKind.NOTE:
         cited = await change.connection.scalar(select(notes.c.tickets).filter_by(key=found.key))
         cutoff = just_after(change.now, found.at)
         planned.cutoffs.update({(Gone.INSIGHT, id): cutoff for id in cited or ()})
     else:
-        for row in await change.connection.execute(select(tickets).filter_by(key=found.key)):
-            planned.cutoffs[Gone.TICKET, row.id] = max(change.now, just_after(row.updated_at))
+        await _tickets(change, tickets.c.key == found.key, planned)
     return planned
 
 
@@ -141,6 +135,12 @@ async def fact_key(change: CustomerWrite, key: str, view: View) -> ErasurePlan:
     planned = ErasurePlan()
     await _facts(change, ids, planned)
     return planned
+
+
+async def _tickets(change: CustomerWrite, which: ColumnElement[bool], planned: ErasurePlan) -> None:
+    query = select(*tickets.c["id", "updated_at"]).where(change.owns(tickets), which)
+    for row in await change.connection.execute(query):
+        planned.cutoffs[Gone.TICKET, row.id] = max(change.now, just_after(row.updated_at))
 
 
 async def _facts(change: CustomerWrite, ids: set[str], planned: ErasurePlan) -> None:
@@ -206,8 +206,7 @@ async def author_called(connection: AsyncConnection, customer_key: str, name: st
 async def covered(change: CustomerWrite) -> Targets:
     connection, customer_key = change.connection, change.customer.key
     tombstones = change.tombstones.own()
-    ours = tickets.c.customer_key == customer_key
-    targets = Targets()
+    ours, targets = change.owns(tickets), Targets()
     for keys in batches(list(await connection.scalars(select(tickets.c.key).where(ours)))):
         loaded = await load_tickets(connection, keys)
         await asyncio.to_thread(_in_tickets, tombstones, loaded.values(), targets)
@@ -219,18 +218,14 @@ async def covered(change: CustomerWrite) -> Targets:
         elif tombstones.covers(Gone.SECRET, row.ticket_id, at=row.at):  # in a restored backup
             whole = select(*tool_results.c["arguments", "text"]).filter_by(key=row.key)
             text = "\n".join((await connection.execute(whole)).one())
-            if (
-                await asyncio.to_thread(tombstones.without_secrets, row.ticket_id, text, row.at)
-                != text
-            ):
+            left = await asyncio.to_thread(tombstones.without_secrets, row.ticket_id, text, row.at)
+            if left != text:
                 targets.tool_results.add(row.key)
     stated = await load_claims(connection, customer_key)
     targets.claims = await asyncio.to_thread(
         lambda: {c.id for c in stated if tombstones.covers_claim(c)}
     )
-    for row in await connection.execute(
-        select(procedures).where(procedures.c.customer_key == customer_key)
-    ):
+    for row in await connection.execute(select(procedures).where(change.owns(procedures))):
         if tombstones.covers(Gone.PROCEDURE, row.id, at=row.created_at):
             targets.procedures.add(row.key)
     for page in await load_pages(connection, customer_key):
@@ -238,7 +233,7 @@ async def covered(change: CustomerWrite) -> Targets:
             targets.pages.add(page.key)
     noted = await load_notes(connection, customer_key)
     targets.notes = {each.key for each in noted if is_forgotten(each, tombstones)}
-    promised = await load_promises(connection, promises.c.customer_key == customer_key)
+    promised = await load_promises(connection, change.owns(promises))
     targets.promises = await asyncio.to_thread(
         lambda: {each.id for each in promised if tombstones.covers_promise(each)}
     )

@@ -6,8 +6,6 @@ What staff wrote or kept stays, unless it is the very words that were erased.
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import update
-
 from memory.entities import record_mentions
 from memory.procedures import general_copy, reviews, track_record
 from memory.records import (
@@ -124,12 +122,10 @@ async def _update_procedures(change: CustomerWrite, before: Ticket, after: Ticke
     """A procedure holds the ticket's request as a trigger, and may be named after its subject."""
     solved = (outcomes.c.ticket_key == after.key) & outcomes.c.request.is_not(None)
     request = ticket_text.request(after) or None
-    await change.connection.execute(update(outcomes).where(solved).values(request=request))
+    await change.update(outcomes, solved, request=request)
     named = procedures.c.name == one_line(before.subject, track_record.NAME_LENGTH)
-    await change.connection.execute(
-        update(procedures)
-        .where(procedures.c.ticket_key == after.key, procedures.c.copy_of.is_(None), named)
-        .values(name=one_line(after.subject, track_record.NAME_LENGTH) or BLANK)
-    )
+    taught = (procedures.c.ticket_key == after.key) & procedures.c.copy_of.is_(None)
+    name = one_line(after.subject, track_record.NAME_LENGTH) or BLANK
+    await change.update(procedures, taught, named, name=name)
     if request != ticket_text.request(before):
         await general_copy.reword(change)

@@ -9,19 +9,23 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import ColumnElement, Table, delete, select, update
+from sqlalchemy import ColumnElement, Table, delete, select
 
 from memory.erasure.ledger import request_scrub
 from memory.erasure.remake import remake
-from memory.facts import claim_columns, load_claims
+from memory.facts import add_claims, load_claims
 from memory.notebook import load_pages
 from memory.records import Message, Role, Scratchpad, Ticket, grounding, quoted_summary, ticket_text
 from memory.scope import CustomerWrite
-from memory.store import citations
-from memory.store.notes import delete_notes
-from memory.store.rows import AnyRow, audience_of, delete_in, insert_all, note_changes, select_in
+from memory.store.rows import (
+    AnyRow,
+    audience_of,
+    delete_in,
+    note_changes,
+    select_in,
+    values_in,
+)
 from memory.store.tables import (
     claims,
     messages,
@@ -63,13 +67,13 @@ class Removal:
         """In a mirror of a helpdesk, a bot's messages are no answers of ours."""
         self._change = change
         self._connection = change.connection
+        self._citations = change.citations
         self._is_mirror = is_mirror
         self.counts: Counter[str] = Counter()
         self.cutoffs: Cutoffs = {}
 
     async def erase(self, targets: Targets) -> None:
         """Removes the targets, and then whatever cites them."""
-        customer_key = self._change.customer.key
         gone = await self._tickets(targets.tickets)
         gone |= await self._messages(targets)
         gone |= await self._claims(targets.claims)
@@ -80,8 +84,8 @@ class Removal:
         answers = set(targets.answers)
         while gone:
             await note_changes(self._connection, gone)
-            citers = await citations.citers_of(self._connection, customer_key, gone)
-            await citations.drop(self._connection, customer_key, gone)
+            citers = await self._citations.citers_of(gone)
+            await self._citations.drop(gone)
             await self._scratchpads(citers)
             answers |= citers
             gone = await self._tool_results(citers) | await self._pages(citers)
@@ -98,9 +102,8 @@ class Removal:
         }
         gone = await self._pages(written)
         gone |= await self._tickets(targets.tickets) | await self._promises(targets.promises)
-        customer_key = self._change.customer.key
-        gone |= await self._notes(await citations.citers_of(self._connection, customer_key, gone))
-        await citations.drop(self._connection, customer_key, gone)
+        gone |= await self._notes(await self._citations.citers_of(gone))
+        await self._citations.drop(gone)
         await note_changes(self._connection, gone)
         await self.finish()
 
@@ -120,12 +123,11 @@ class Removal:
         await remake(self._change, before, after, erased)
         await note_changes(self._connection, [after.key])
         self.cutoffs[Gone.VERSION, after.id] = just_after(self._change.now, after.created_at)
-        customer_key = self._change.customer.key
-        citers = await citations.citers_of(self._connection, customer_key, [after.key])
+        citers = await self._citations.citers_of([after.key])
         copies = await self._tool_results(citers, ~IS_COMPANY_TOOL)
         if _what_people_said(before) != _what_people_said(after):
             copies |= await self._notes(citers)
-        await citations.redirect(self._connection, customer_key, copies, [after.key])
+        await self._citations.redirect(copies, [after.key])
 
     async def finish(self) -> None:
         self.counts = +self.counts
@@ -145,12 +147,12 @@ class Removal:
         self.counts["ticket"] += len(keys)
         gone = set(keys)
         for noun, (key, owner) in children.items():
-            found = await select_in(self._connection, select(key), owner, keys)
+            found = await values_in(self._connection, select(key), owner, keys)
             self.counts[noun] += len(found)
-            gone.update(row[0] for row in found)
+            gone |= found
         query = select(procedures.c.key)
-        taught = await select_in(self._connection, query, procedures.c.ticket_key, keys)
-        gone |= await self._procedures({row.key for row in taught} | await self._copies_from(keys))
+        taught = await values_in(self._connection, query, procedures.c.ticket_key, keys)
+        gone |= await self._procedures(taught | await self._copies_from(keys))
         await delete_in(self._connection, tickets.c.key, keys)
         await self._drop_lone_blanks()
         return gone
@@ -158,10 +160,9 @@ class Removal:
     async def _messages(self, targets: Targets) -> set[str]:
         """Deletes messages and blanks passages. What was made from them joins the targets."""
         query = select(messages.c.ticket_key)
-        rows = await select_in(self._connection, query, messages.c.key, targets.messages)
-        keys = {row.ticket_key for row in rows} | targets.redacted
+        keys = await values_in(self._connection, query, messages.c.key, targets.messages)
         gone: set[str] = set()
-        for before in (await load_tickets(self._connection, keys)).values():
+        for before in (await load_tickets(self._connection, keys | targets.redacted)).values():
             subject, resolution = self._change.tombstones.heading_of(before)
             left = [await self._what_is_left(before, each, targets) for each in before.messages]
             after = replace(
@@ -177,10 +178,7 @@ class Removal:
             is_recalled = any(each.role is not Role.BOT for each in public)
             if is_recalled or (subject, resolution) != (before.subject, before.resolution):
                 gone.add(before.key)
-                citers = await citations.citers_of(
-                    self._connection, self._change.customer.key, [before.key]
-                )
-                gone |= await self._tool_results(citers)
+                gone |= await self._tool_results(await self._citations.citers_of([before.key]))
             await self.remake(before, after, [each.id for each in changed])
         return gone
 
@@ -190,23 +188,18 @@ class Removal:
         if message.key in targets.messages:
             await self._delete_message(ticket, message, targets)
             return None
-        left = self._change.tombstones.what_remains(ticket.id, message) or message
+        tombstones = self._change.tombstones
+        left = tombstones.what_remains(ticket.id, message) or message
         if message.key in targets.answers or left.text == message.text:
             return message
-        await self._set_text(message.key, left.text)
-        for row in await self._made_from(ticket, message, claims, claims.c.quote):
+        await self._change.update(messages, messages.c.key == message.key, text=left.text)
+        for row in await self._made_from(ticket, message, claims):
             if not grounding.is_quote(row.quote, left.text):
-                ours = claims.c.ticket_key == ticket.key
-                await self._connection.execute(
-                    update(claims).where(ours, claims.c.id == row.id).values(quote=BLANK)
-                )
-        for row in await self._made_from(ticket, message, promises, promises.c.text):
-            text = self._change.tombstones.without_erased(
-                ticket.id, message.id, row.text, message.at
-            )
-            await self._connection.execute(
-                update(promises).where(promises.c.id == row.id).values(text=text)
-            )
+                this = self._change.owns(claims) & (claims.c.id == row.id)
+                await self._change.update(claims, this, quote=BLANK)
+        for row in await self._made_from(ticket, message, promises):
+            text = tombstones.without_erased(ticket.id, message.id, row.text, message.at)
+            await self._change.update(promises, promises.c.id == row.id, text=text)
             await note_changes(self._connection, [row.id])
         return left
 
@@ -214,15 +207,13 @@ class Removal:
         self.counts["draft" if message.draft else "message"] += 1
         self.cutoffs[Gone.MESSAGE, ticket.id, message.id] = FOREVER
         await delete_in(self._connection, messages.c.key, [message.key])
-        files = await self._made_from(ticket, message, tool_results, tool_results.c.key)
-        targets.tool_results.update(row.key for row in files)
+        files = select(tool_results.c.key).filter_by(ticket_key=ticket.key, message_id=message.id)
+        targets.tool_results.update(await self._connection.scalars(files))
         targets.claims.update(row.id for row in await self._made_from(ticket, message, claims))
         targets.promises.update(row.id for row in await self._made_from(ticket, message, promises))
 
-    async def _made_from(
-        self, ticket: Ticket, message: Message, table: Table, *columns: ColumnElement[Any]
-    ) -> Sequence[AnyRow]:
-        query = select(table.c.id, *columns).filter_by(ticket_key=ticket.key, message_id=message.id)
+    async def _made_from(self, ticket: Ticket, message: Message, table: Table) -> Sequence[AnyRow]:
+        query = select(table).filter_by(ticket_key=ticket.key, message_id=message.id)
         return (await self._connection.execute(query)).all()
 
     async def _add_later_work(self, ticket: Ticket, since: datetime, targets: Targets) -> None:
@@ -238,8 +229,8 @@ class Removal:
     async def _answers(self, keys: set[str]) -> None:
         """Deletes drafts, and blanks what was sent. Its row stays so that it is not sent again."""
         query = select(messages.c.ticket_key).where(messages.c.text != BLANK)
-        rows = await select_in(self._connection, query, messages.c.key, keys)
-        for before in (await load_tickets(self._connection, {r.ticket_key for r in rows})).values():
+        holders = await values_in(self._connection, query, messages.c.key, keys)
+        for before in (await load_tickets(self._connection, holders)).values():
             left, copies = [], []
             for message in before.messages:
                 if message.key not in keys or message.text == BLANK:
@@ -249,25 +240,19 @@ class Removal:
                 else:
                     self.counts["answer"] += 1
                     self.cutoffs[Gone.TEXT, before.id, message.id] = FOREVER
-                    await self._set_text(message.key, BLANK)
+                    await self._change.update(messages, messages.c.key == message.key, text=BLANK)
                     left.append(replace(message, text=BLANK))
                     if quoted_summary.quotation_in(message.text):
                         copies.append(message.id)  # it is the erased words themselves
             after = replace(before, messages=tuple(left), scratchpad=Scratchpad())
             await self.remake(before, after, copies)
 
-    async def _set_text(self, key: str, text: str) -> None:
-        await self._connection.execute(
-            update(messages).where(messages.c.key == key).values(text=text)
-        )
-
     async def _copies_from(self, ticket_keys: set[str]) -> set[str]:
         """The general copies that wait for staff, with these tickets' requests as triggers."""
-        copies = select(procedures.c.key).join(outcomes).where(procedures.c.copy_of.is_not(None))
-        rows = await select_in(self._connection, copies, outcomes.c.ticket_key, ticket_keys)
-        own = select(procedures.c.key).where(procedures.c.copy_of.is_not(None))
-        rows += await select_in(self._connection, own, procedures.c.ticket_key, ticket_keys)
-        return {row.key for row in rows}
+        copies = select(procedures.c.key).where(procedures.c.copy_of.is_not(None))
+        own = await values_in(self._connection, copies, procedures.c.ticket_key, ticket_keys)
+        used = copies.join(outcomes)
+        return own | await values_in(self._connection, used, outcomes.c.ticket_key, ticket_keys)
 
     async def _tool_results(self, keys: set[str], *where: ColumnElement[bool]) -> set[str]:
         columns = (*tool_results.c["key", "id", "ticket_key"], tickets.c.id.label("ticket_id"))
@@ -296,27 +281,27 @@ class Removal:
         going = [c for c in await load_claims(self._connection, customer_key) if c.id in ids]
         self.counts["fact"] += len({c.statement for c in going if c.value != BLANK})
         self.cutoffs.update({(Gone.CLAIM, claim.id): FOREVER for claim in going})
-        await delete_in(self._connection, claims.c.id, ids, claims.c.customer_key == customer_key)
+        await delete_in(self._connection, claims.c.id, ids, self._change.owns(claims))
         blanks = [
-            claim_columns(claim.blanked(), customer_key)
+            claim.blanked()
             for claim in going
             if claim.replaces
             and not (claim.ended or claim.value == BLANK)
             and tombstones.covers(Gone.STATEMENT, *claim.statement, at=claim.stated_at)
         ]
-        await insert_all(self._connection, claims, blanks)
+        await add_claims(self._change, blanks)
         await self._drop_lone_blanks()
         return set(ids)
 
     async def _drop_lone_blanks(self) -> None:
         """A blank that ends no other value would only keep its key on the disk."""
-        ours = claims.c.customer_key == self._change.customer.key
+        ours = self._change.owns(claims)
         in_use = select(claims.c.key).where(ours, claims.c.value != BLANK)
         await self._connection.execute(delete(claims).where(ours, claims.c.key.not_in(in_use)))
 
     async def _procedures(self, keys: set[str]) -> set[str]:
         query = select(*procedures.c["key", "id", "created_at"])
-        query = query.where(procedures.c.customer_key == self._change.customer.key)
+        query = query.where(self._change.owns(procedures))
         rows = await select_in(self._connection, query, procedures.c.key, keys)
         rows += await select_in(self._connection, query, procedures.c.copy_of, keys)
         found = {row.key: row for row in rows}
@@ -339,15 +324,14 @@ class Removal:
         return {row.key for row in rows}
 
     async def _notes(self, keys: set[str]) -> set[str]:
-        if found := await delete_notes(self._connection, self._change.customer.key, keys):
-            self.counts["note"] += len(found)
-            await self._change.update_customer(consolidated=None)
+        found = await self._change.notes.withdraw(keys)
+        self.counts["note"] += len(found)
         return found
 
     async def _promises(self, ids: set[str]) -> set[str]:
-        rows = await select_in(self._connection, select(promises.c.id), promises.c.id, ids)
-        self.counts["promise"] += len(rows)
-        await delete_in(self._connection, promises.c.id, ids)
+        found = await values_in(self._connection, select(promises.c.id), promises.c.id, ids)
+        self.counts["promise"] += len(found)
+        await delete_in(self._connection, promises.c.id, found)
         return set(ids)
 
 

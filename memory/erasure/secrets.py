@@ -8,16 +8,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, select, update
+from sqlalchemy import ColumnElement, Table, select
 
 from memory.entities import record_mentions
-from memory.erasure.edits import add_to_ledger
-from memory.erasure.ledger import request_scrub
+from memory.erasure.ledger import record_retraction, request_scrub
 from memory.records import Ticket
-from memory.scope import CustomerWrite, Scope
-from memory.store import citations
-from memory.store.notes import delete_notes_citing
-from memory.store.rows import note_changes, select_in
+from memory.scope import CustomerWrite
+from memory.store.rows import note_changes, values_in
 from memory.store.tables import (
     claims,
     messages,
@@ -47,28 +44,26 @@ _NOT_PROSE = {"kind", "result", "replaced_result", "verdict", "at"}
 _NOT_PROSE |= {"message_id", "messages", "fix_messages"}
 
 
-async def mask_secrets(
-    scope: Scope, change: CustomerWrite, source: Ticket, secrets: Sequence[str]
-) -> None:
-    connection, customer_key = change.connection, change.customer.key
+async def mask_secrets(change: CustomerWrite, source: Ticket, secrets: Sequence[str]) -> None:
+    connection = change.connection
     for ticket in (await load_tickets(connection, await _with_copies(change, source))).values():
         names = (n for each in secrets for n in run_names((Gone.SECRET, ticket.id), words(each)))
         cutoffs: Cutoffs = dict.fromkeys(names, FOREVER)
         if ticket.key == source.key:
             cutoffs[Gone.VERSION, ticket.id] = just_after(change.now, ticket.created_at)
-        await add_to_ledger(scope, change, cutoffs)
+        await record_retraction(change, cutoffs)
         hide = partial(change.tombstones.without_secrets, ticket.id, at=ticket.created_at)
         for table in _PROSE.keys() - {tickets, pages}:
             await _rewrite(change, table, table.c.ticket_key == ticket.key, hide)
         await _rewrite(change, tickets, tickets.c.key == ticket.key, hide)
         if ticket.key == source.key:
-            await _rewrite(change, pages, pages.c.customer_key == customer_key, hide)
+            await _rewrite(change, pages, change.owns(pages), hide)
         masked = await change.ticket(ticket.id)
         await change.save(masked)  # which has it indexed again
         await record_mentions(change, [masked])
         await note_changes(connection, [ticket.key])
-    await delete_notes_citing(connection, customer_key, [source.key])
-    await request_scrub(connection, customer_key)
+    await change.notes.withdraw_citing([source.key])
+    await request_scrub(connection, change.customer.key)
 
 
 async def _with_copies(change: CustomerWrite, ticket: Ticket) -> set[str]:
@@ -76,11 +71,10 @@ async def _with_copies(change: CustomerWrite, ticket: Ticket) -> set[str]:
     connection, drawn_on = change.connection, [ticket.key]
     for column in (claims.c.id, promises.c.id, procedures.c.key):
         drawn_on += await connection.scalars(select(column).filter_by(ticket_key=ticket.key))
-    citers = await citations.citers_of(connection, change.customer.key, drawn_on)
+    citers = await change.citations.citers_of(drawn_on)
     keys = {ticket.key, *citers}
     for table in (messages, tool_results):
-        rows = await select_in(connection, select(table.c.ticket_key), table.c.key, citers)
-        keys.update(row.ticket_key for row in rows)
+        keys |= await values_in(connection, select(table.c.ticket_key), table.c.key, citers)
     return keys
 
 
@@ -90,11 +84,9 @@ async def _rewrite(
     for row in (await change.connection.execute(select(table).where(which))).mappings().all():
         old = {name: row[name] for name in _PROSE[table]}
         if (new := await asyncio.to_thread(_hidden, old, hide)) != old:
-            same = (column == row[column.name] for column in table.primary_key)
-            await change.connection.execute(update(table).where(*same).values(new))
-            await note_changes(
-                change.connection, (row[column.name] for column in table.primary_key)
-            )
+            key = {column: row[column.name] for column in table.primary_key}
+            await change.update(table, *(column == value for column, value in key.items()), **new)
+            await note_changes(change.connection, key.values())
 
 
 def _hidden(value: Any, hide: Callable[[str], str]) -> Any:

@@ -15,7 +15,7 @@ from memory.recall.visible import VisibleMemory, load_visible
 from memory.records import ticket_text
 from memory.records.accounts import NoteKind
 from memory.scope import Scope
-from memory.store import citations
+from memory.store.citations import sources_of
 from memory.store.rows import AnyRow, audience_of
 from memory.store.tables import customers, flags, procedures, tickets, tool_results
 from memory.store.tickets import load_tickets, load_tool_results
@@ -29,7 +29,7 @@ async def export(scope: Scope) -> AsyncIterator[dict[str, Any]]:
     shown = await visible.tickets()
     database = scope.services.database
     async with database.read() as connection:
-        customer = (await connection.execute(select(customers).where(scope.is_ours))).first()
+        customer = (await connection.execute(select(customers).filter_by(key=visible.key))).first()
         if customer is None:
             return
         names = await _names(connection, visible, shown)
@@ -84,7 +84,7 @@ async def _tickets(
     state = {row.key: row for row in await connection.execute(query)}
     used_tools = select(tool_results.c.ticket_key).where(tool_results.c.ticket_key.in_(keys))
     logs = {
-        key: await load_tool_results(connection, tool_results.c.ticket_key == key)
+        key: await load_tool_results(connection, key)
         for key in await connection.scalars(used_tools.distinct())
     }
     found: list[Line] = []
@@ -157,7 +157,7 @@ async def _pages(
     connection: AsyncConnection, visible: VisibleMemory, references: lines.References
 ) -> list[Line]:
     held = await load_pages(connection, visible.key)
-    sources = await citations.sources_of(connection, [page.key for page in held])
+    sources = await sources_of(connection, [page.key for page in held])
     return [
         to_line(lines.PageLine, page, sources=references(sources[page.key]))
         for page in held
@@ -171,5 +171,5 @@ async def _notes(
     """Those that a model wrote. Maintenance finds the tickets that look alike in any store."""
     shown = [each for each in visible.lessons.notes if visible.view.shows(each.audience)]
     written = [each for each in shown if each.kind is not NoteKind.ALIKE]
-    sources = await citations.sources_of(connection, [each.key for each in written])
+    sources = await sources_of(connection, [each.key for each in written])
     return [to_line(lines.NoteLine, e, sources=references(sources[e.key])) for e in written]

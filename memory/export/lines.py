@@ -222,7 +222,6 @@ Line: TypeAlias = (
     | PromiseLine
     | NoteLine
 )
-# In the order in which they depend on each other.
 TYPES: dict[str, type[Line]] = {
     "customer": CustomerLine,
     "ticket": TicketLine,

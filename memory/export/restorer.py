@@ -1,7 +1,7 @@
 """Reads exported records back, except those that have been erased since."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
@@ -11,22 +11,21 @@ from memory import notebook
 from memory.errors import InvalidInputError
 from memory.export import lines
 from memory.export.lines import Reference
-from memory.facts import claim_columns, load_claims
+from memory.facts import add_claims, load_claims
 from memory.facts.reconcile import clean_fact
 from memory.procedures import clean_procedure, general_copy, track_record
 from memory.procedures.rows import procedure_columns
 from memory.procedures.track_record import usable_by
 from memory.promises import load_promises, promise_columns, with_id
-from memory.records import Customer, Ticket, ToolResult
+from memory.records import Ticket, ToolResult
 from memory.records.accounts import Note
 from memory.records.lessons import Claim, Page, Procedure, Promise
 from memory.records.results import Stored
-from memory.scope import CustomerWrite, Scope, find_customer
-from memory.store.notes import add_notes, load_notes
+from memory.scope import CustomerWrite, Scope
+from memory.store.notes import load_notes
 from memory.store.tables import (
     claims,
     flags,
-    new_key,
     outcomes,
     pages,
     procedures,
@@ -35,7 +34,7 @@ from memory.store.tables import (
     tool_results,
 )
 from memory.store.tickets import Learning
-from memory.store.tombstones import Gone, Tombstones
+from memory.store.tombstones import Gone
 from memory.text.masking import mask
 from memory.tickets import history, sanitizer, tool_log
 
@@ -45,14 +44,12 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)  # for a flag, which has no date
 async def restore(
     scope: Scope, records: Sequence[Mapping[str, Any]], timezone: tzinfo
 ) -> list[Stored]:
-    parsed = await asyncio.to_thread(
-        lambda: [lines.parse_record(each, timezone) for each in records]
-    )
+    parsed = await asyncio.to_thread(lambda: [lines.parse_record(r, timezone) for r in records])
     async with scope.write() as change:
-        return await Restorer(change).run(parsed)
+        return await _Restorer(change).run(parsed)
 
 
-class Restorer:
+class _Restorer:
     def __init__(self, change: CustomerWrite, *, dry_run: bool = False) -> None:
         self._change = change
         self._connection = change.connection
@@ -62,10 +59,19 @@ class Restorer:
     async def run(self, parsed: Sequence[lines.Line]) -> list[Stored]:
         given = {n: line for n, line in enumerate(parsed) if isinstance(line, lines.TicketLine)}
         results = dict(zip(given, await self._tickets(list(given.values())), strict=True))
-        order = list(lines.TYPES.values())
-        for n in sorted(range(len(parsed)), key=lambda n: order.index(type(parsed[n]))):
-            if n not in given:
-                results[n] = await self._other(parsed[n])
+        # In the order in which they depend on each other.
+        steps: dict[type, Callable[[Any], Awaitable[Stored]]] = {
+            lines.CustomerLine: self._customer,
+            lines.FactLine: self._fact,
+            lines.ProcedureLine: self._procedure,
+            lines.OutcomeLine: self._outcome_or_flag,
+            lines.FlagLine: self._outcome_or_flag,
+            lines.PageLine: self._page,
+            lines.PromiseLine: self._promise,
+            lines.NoteLine: self._note,
+        }
+        for kind, step in steps.items():
+            results |= {n: await step(line) for n, line in enumerate(parsed) if type(line) is kind}
         for n, line in given.items():
             for promise in line.promises() if results[n] is not Stored.ERASED else ():
                 await self._promise(promise)
@@ -88,22 +94,6 @@ class Restorer:
             if results[n] is not Stored.ERASED and await self._tool_log(line):
                 results[n] = Stored.IMPORTED
         return results
-
-    async def _other(self, line: lines.Line) -> Stored:
-        if isinstance(line, lines.CustomerLine):
-            return await self._customer(line)
-        if isinstance(line, lines.FactLine):
-            return await self._fact(line)
-        if isinstance(line, lines.ProcedureLine):
-            return await self._procedure(line)
-        if isinstance(line, lines.PageLine):
-            return await self._page(line)
-        if isinstance(line, lines.PromiseLine):
-            return await self._promise(line)
-        if isinstance(line, lines.NoteLine):
-            return await self._note(line)
-        assert not isinstance(line, lines.TicketLine)
-        return await self._outcome_or_flag(line)
 
     def _keys(self, references: Sequence[Reference]) -> tuple[str, ...]:
         return tuple(
@@ -164,9 +154,8 @@ class Restorer:
         )
         if self._tombstones.covers_claim(claim):
             return Stored.ERASED
-        customer_key = self._change.customer.key
         near = (claims.c.key == key) | (claims.c.id == claim.id)
-        stored = await load_claims(self._connection, customer_key, near)
+        stored = await load_claims(self._connection, self._change.customer.key, near)
         if any(each.id == claim.id or each.identity == claim.identity for each in stored):
             return Stored.UNCHANGED
         if self._tombstones.refuses_claim(claim) or self._is_stale(line.ticket, claim.stated_at):
@@ -177,8 +166,7 @@ class Restorer:
             raise InvalidInputError(
                 f"In a fact, field 'ticket': there is no ticket {line.ticket!r}. Put it first."
             )
-        await self._change.create_customer()
-        await self._connection.execute(insert(claims).values(claim_columns(claim, customer_key)))
+        await add_claims(self._change, [claim])
         return Stored.IMPORTED
 
     async def _promise(self, line: lines.PromiseLine) -> Stored:
@@ -196,7 +184,7 @@ class Restorer:
             return Stored.ERASED
         if not self._dry_run:
             await change.create_customer()
-            await change.upsert(promises, promise_columns(promise, change.customer.key), "done_at")
+            await change.upsert(promises, promise_columns(change, promise), "done_at")
         return Stored.IMPORTED
 
     async def _procedure(self, line: lines.ProcedureLine) -> Stored:
@@ -225,7 +213,7 @@ class Restorer:
 
     async def _outcome_or_flag(self, line: lines.OutcomeLine | lines.FlagLine) -> Stored:
         change = self._change
-        ours = usable_by(change.customer.key) | (procedures.c.customer_key == change.customer.key)
+        ours = usable_by(change.customer.key) | (change.owns(procedures))
         query = select(procedures.c.key).where(procedures.c.id == line.procedure, ours)
         key = await self._connection.scalar(query)
         at = line.at if isinstance(line, lines.OutcomeLine) else _LONG_AGO
@@ -233,8 +221,7 @@ class Restorer:
         if key is None or orphaned or not change.exists:
             is_gone = orphaned or self._tombstones.covers(Gone.PROCEDURE, line.procedure, at=at)
             return Stored.IMPORTED if self._dry_run and not is_gone else Stored.ERASED
-        row: dict[str, object] = {"procedure_key": key}
-        row["ticket_key"] = line.ticket and change.key("ticket", line.ticket)
+        row: dict[str, Any] = {"procedure_key": key, "ticket_key": change.ticket_key(line.ticket)}
         if isinstance(line, lines.FlagLine):
             table, row = flags, row | {"customer_key": change.customer.key, "reason": line.reason}
         else:
@@ -242,9 +229,7 @@ class Restorer:
             request = mask(line.request) if line.request and not outdated else None
             table, row = outcomes, row | {"worked": line.worked, "at": line.at, "request": request}
         if self._dry_run:
-            same = select(table).where(
-                *(column == row[column.name] for column in table.primary_key)
-            )
+            same = select(table).filter_by(**{c.name: row[c.name] for c in table.primary_key})
             is_held = (await self._connection.execute(same)).first()
             return Stored.UNCHANGED if is_held else Stored.IMPORTED
         added = (await self._connection.execute(change.database.insert_new(table), row)).rowcount
@@ -279,7 +264,7 @@ class Restorer:
             return Stored.ERASED
         if not self._dry_run:
             cited = [self._change.key("ticket", id) for id in line.tickets]
-            await add_notes(self._connection, key, {note: [*cited, *self._keys(line.sources)]})
+            await self._change.notes.add({note: [*cited, *self._keys(line.sources)]})
         return Stored.IMPORTED
 
 
@@ -289,18 +274,7 @@ async def forecast(scope: Scope, given: Sequence[Ticket | Mapping[str, Any]]) ->
     records = await asyncio.to_thread(
         lambda: [lines.parse_record(each) for each in given if not isinstance(each, Ticket)]
     )
-    services, id = scope.services, scope.customer_id
-    known = await find_customer(services, id=id)
-    async with services.database.read() as connection:
-        change = CustomerWrite(
-            services.database,
-            connection,
-            known or Customer(id, new_key(), id, False, 0),
-            version=0,
-            now=services.now(),
-            tombstones=await Tombstones.load(connection, services.salts, known.id if known else id),
-            exists=known is not None,
-        )
+    async with Scope(scope.services, scope.customer_id).rehearse() as change:
         of_tickets = iter(await history.store(change, tickets, dry_run=True))
-        of_records = iter(await Restorer(change, dry_run=True).run(records))
+        of_records = iter(await _Restorer(change, dry_run=True).run(records))
     return [next(of_tickets if isinstance(each, Ticket) else of_records) for each in given]

@@ -1,12 +1,12 @@
 """Semantic memory: dated facts about a customer."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.errors import ErasedError, InvalidInputError
@@ -15,10 +15,8 @@ from memory.records import Role, grounding, in_utc
 from memory.records.lessons import OPERATOR, Claim, Fact
 from memory.records.results import Remembered
 from memory.scope import CustomerWrite, Scope
-from memory.store import citations
-from memory.store.notes import delete_notes_citing
-from memory.store.rows import columns_of, note_changes, record_of
-from memory.store.tables import child_key, claims, customers, tickets
+from memory.store.rows import columns_of, insert_all, note_changes, record_of
+from memory.store.tables import claims, customers, tickets
 from memory.store.tombstones import just_after
 from memory.text.masking import BLANK, mask
 from memory.visibility import Audience, Circle
@@ -109,11 +107,9 @@ class Facts:
             audience = (ours or known)[-1].audience
         if public is False and (shared := [each.id for each in ours if each.audience != _STAFF]):
             async with self._scope.write() as change:
-                this = (claims.c.customer_key == change.customer.key) & claims.c.id.in_(shared)
-                await change.connection.execute(
-                    update(claims).where(this).values(circle=Circle.STAFF, room=None)
-                )
-                await delete_notes_citing(change.connection, change.customer.key, shared)
+                these = change.owns(claims) & claims.c.id.in_(shared)
+                await change.update(claims, these, circle=Circle.STAFF, room=None)
+                await change.notes.withdraw_citing(shared)
                 await change.lessons_changed()
                 await note_changes(change.connection, shared)
         return await self.remember(key, value, since=since, speaker=speaker, audience=audience)
@@ -137,8 +133,8 @@ class Facts:
         return list(dict.fromkeys(each.value for each in await self.history() if each.key == key))
 
     async def _claims(self) -> list[Claim]:
-        async with self._scope.services.database.read() as connection:
-            stated = await load_claims(connection, await self._scope.key(connection))
+        async with self._scope.read() as (connection, customer_key):
+            stated = await load_claims(connection, customer_key)
         return [claim for claim in stated if self._scope.view.shows(claim.audience)]
 
     async def _add(
@@ -149,10 +145,7 @@ class Facts:
         before = reconcile(seen)
         if twin := next((c for c in seen if _repeats(claim, c, seen)), None):
             return Remembered(_fact_of(twin, before, seen))
-        await change.create_customer()
-        await change.connection.execute(
-            insert(claims).values(claim_columns(claim, change.customer.key))
-        )
+        await add_claims(change, [claim])
         await change.lessons_changed()
         await note_changes(change.connection, [c.id for c in stored if c.key == claim.key])
 
@@ -165,9 +158,7 @@ class Facts:
         ended = {fact.id for fact in superseded}
         statements = {each.statement for each in seen if each.id in ended}
         cited = [each.id for each in seen if each.statement in statements]
-        answers = await citations.answers_citing(
-            change.connection, change.customer.key, cited, view
-        )
+        answers = await change.citations.answers_citing(cited, view)
         return Remembered(_fact_of(claim, after, [*seen, claim]), superseded, answers)
 
 
@@ -217,6 +208,11 @@ async def stated_by_staff(connection: AsyncConnection, key: str, now: datetime) 
     return {k: row.value for k, row in latest.items() if not row.ended and row.value != BLANK}
 
 
-def claim_columns(claim: Claim, customer_key: str) -> dict[str, Any]:
-    ticket_key = claim.ticket_id and child_key(customer_key, "ticket", claim.ticket_id)
-    return columns_of(claim, claims, customer_key=customer_key, ticket_key=ticket_key)
+async def add_claims(change: CustomerWrite, new: Iterable[Claim]) -> None:
+    await change.create_customer()
+    owner = change.customer.key
+    rows = [
+        columns_of(each, claims, customer_key=owner, ticket_key=change.ticket_key(each.ticket_id))
+        for each in new
+    ]
+    await insert_all(change.connection, claims, rows)

@@ -66,6 +66,10 @@ def present(oldest_first: Sequence[Claim], now: datetime) -> datetime:
     return max(now, oldest_first[-1].stated_at) if oldest_first else now
 
 
+def current_facts(oldest_first: Sequence[Claim], now: datetime) -> list[Fact]:
+    return true_at(reconcile(oldest_first), present(oldest_first, now))
+
+
 def _order(claim: Claim) -> tuple[object, ...]:
     by_staff = claim.role is Role.AGENT
     said = (claim.stated_at, claim.message_id or "")

@@ -15,7 +15,6 @@ from memory.records import Customer, Message, Review, Ticket, Verdict, ticket_te
 from memory.records.lessons import Claim, Procedure, ProcedureStatus
 from memory.records.quoted_summary import as_step, summarize
 from memory.scope import CustomerWrite, Scope, Services, no_ticket
-from memory.store.notes import delete_notes_citing
 from memory.store.rows import note_changes, record_of, select_in, to_json
 from memory.store.tables import claims, customers, outcomes, procedures, tickets
 from memory.store.tickets import load_tickets, shown_by
@@ -150,7 +149,7 @@ async def _save(change: CustomerWrite, before: Sequence[Ticket], after: Sequence
         if new.fix != old.fix or not new.fix:
             await track_record.withdraw(change, old)
         if old.fix and new.fix != old.fix:
-            await delete_notes_citing(change.connection, change.customer.key, [old.key])
+            await change.notes.withdraw_citing([old.key])
     for ticket in sorted(after, key=attrgetter("created_at")):
         await change.save(ticket, unreviewed_since=None if ticket.review else change.now)
         await track_record.record(change, ticket, {})

@@ -12,7 +12,6 @@ from memory.procedures.rows import load_procedures, procedure_columns, taught_by
 from memory.records import Summary, Ticket, TicketOutcome, ticket_text
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite, team_changed
-from memory.store import citations
 from memory.store.rows import audience_of, delete_in, note_changes
 from memory.store.tables import citations as cited
 from memory.store.tables import flags, outcomes, procedures, tickets, tool_results
@@ -88,8 +87,8 @@ async def _delete_taught(change: CustomerWrite, ticket: Ticket, *where: Any) -> 
     keys = list(await change.connection.scalars(taught))
     await delete_in(change.connection, procedures.c.key, keys)
     # The old citations stay, since they tell which answers were given a fix that staff corrected.
-    citers = await citations.citers_of(change.connection, change.customer.key, keys)
-    await citations.cite(change.connection, change.customer.key, {e: [ticket.key] for e in citers})
+    citers = await change.citations.citers_of(keys)
+    await change.citations.add({e: [ticket.key] for e in citers})
     await note_changes(change.connection, keys)
 
 

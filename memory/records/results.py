@@ -5,13 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum, auto
 
-from memory.records import (
-    Customer,
-    Message,
-    Ticket,
-    TicketKind,
-    TicketOutcome,
-)
+from memory.records import Customer, Message, Ticket, TicketKind, TicketOutcome
 from memory.records.issues import IssueHit
 from memory.records.lessons import Fact, Hop, Procedure, Section
 from memory.text.words import counted

@@ -5,12 +5,12 @@ import os
 import re
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from filelock import FileLock, lock_descriptor, unlock_descriptor
+from filelock import lock_descriptor, unlock_descriptor
 from sqlalchemy import Connection, Executable, Table, column, inspect, select, table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, OperationalError
@@ -19,6 +19,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 from memory.errors import StoreError
 from memory.store import engines
 from memory.store.engines import ConnectionPool
+from memory.store.rows import AnyRow
 
 FILE_NAME = "casekeep.db"
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -40,13 +41,8 @@ class _Writer:
         """It opens a file, so call it in a thread."""
         self._path = path
         self._tasks = asyncio.Lock()
-        try:
+        with engines.using_folder(path.parent):
             self._file = os.open(path.with_suffix(".writer"), os.O_RDWR | os.O_CREAT, 0o600)
-        except OSError as error:
-            raise StoreError(
-                f"The data folder {path.parent} cannot be used: {error.strerror}. "
-                "Choose a folder that you can write to."
-            ) from error
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -104,6 +100,13 @@ class Database:
         """A connection on which each statement sees all that was committed before it."""
         return self._connection(writing=False)
 
+    async def rows(
+        self, query: Executable, parameters: Mapping[str, Any] | None = None
+    ) -> list[AnyRow]:
+        """Reads with one statement."""
+        async with self.read() as connection:
+            return list(await connection.execute(query, parameters))
+
     @asynccontextmanager
     async def write(self, *, urgent: bool = False) -> AsyncIterator[AsyncConnection]:
         """Runs one transaction, which is durable once the block ends. Do not nest them.
@@ -139,6 +142,12 @@ class Database:
             self._inserts[table] = self.insert(table).on_conflict_do_nothing()
         return self._inserts[table]
 
+    def upsert(self, table: Table, *replaced: str) -> Executable:
+        """An insert that, if the row's key is taken, sets only the columns in `replaced`."""
+        statement = self.insert(table)
+        changes = {name: statement.excluded[name] for name in replaced}
+        return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
+
     async def migrate(self, folder: Path, version_table: str) -> None:
         """Runs one folder's pending migrations. A newer version's store is refused untouched."""
         known = await asyncio.to_thread(known_revisions, folder)
@@ -146,6 +155,7 @@ class Database:
             if await connection.run_sync(is_migrated, known, version_table):
                 return
         try:
+            # Switching to WAL does not wait for other processes as a transaction does.
             async with self._writer():
                 await asyncio.to_thread(run_migrations, self.path, self._url, folder, version_table)
         except DBAPIError as error:
@@ -227,12 +237,7 @@ def is_migrated(connection: Connection, known: list[str], version_table: str) ->
 def run_migrations(path: Path | None, url: str | None, folder: Path, version_table: str) -> None:
     """Runs the pending scripts. It starts an event loop of its own, so call it in a thread."""
     with _alembic_lock:
-        if path is None:
-            asyncio.run(_upgrade(path, url, folder, version_table))
-            return
-        # Switching to WAL does not wait for other processes as a transaction does.
-        with FileLock(path.with_suffix(".lock"), mode=0o600):
-            asyncio.run(_upgrade(path, url, folder, version_table))
+        asyncio.run(_upgrade(path, url, folder, version_table))
 
 
 async def _upgrade(path: Path | None, url: str | None, folder: Path, version_table: str) -> None:

@@ -5,6 +5,7 @@ An erasure follows these citations to find what repeated the erased record.
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Label, select
@@ -19,6 +20,7 @@ from memory.store.rows import (
     insert_all,
     select_for,
     select_in,
+    values_in,
 )
 from memory.store.tables import JsonObject, citations, messages, tickets
 from memory.visibility import View
@@ -45,61 +47,51 @@ async def sources_of(
     return found
 
 
-async def cite(
-    connection: AsyncConnection,
-    customer_key: str,
-    sources: Mapping[str, Sequence[str]],
-    *,
-    is_new: bool = False,
-) -> None:
-    """Adds to what each citer already cites. Citers that are new need no look-up first."""
-    citers = [] if is_new else [citer for citer, keys in sources.items() if keys]
-    known = await sources_of(connection, citers)
-    rows = [
-        {"citer": citer, "source": source, "position": position, "customer_key": customer_key}
-        for citer, keys in sources.items()
-        for position, source in enumerate(dict.fromkeys([*known[citer], *keys]))
-        if source not in known[citer]
-    ]
-    await insert_all(connection, citations, rows)
+@dataclass(frozen=True, slots=True)
+class Citations:
+    """One customer's citations, inside a transaction."""
 
+    connection: AsyncConnection
+    customer_key: str
 
-async def citers_of(
-    connection: AsyncConnection, customer_key: str, sources: Collection[str]
-) -> set[str]:
-    query = select(citations.c.citer).where(citations.c.customer_key == customer_key)
-    return {row.citer for row in await select_in(connection, query, citations.c.source, sources)}
+    async def add(self, sources: Mapping[str, Sequence[str]], *, is_new: bool = False) -> None:
+        """Adds to what each citer already cites. Citers that are new need no look-up first."""
+        citers = [] if is_new else [citer for citer, keys in sources.items() if keys]
+        known = await sources_of(self.connection, citers)
+        rows = [
+            {"citer": citer, "source": source, "position": n, "customer_key": self.customer_key}
+            for citer, keys in sources.items()
+            for n, source in enumerate(dict.fromkeys([*known[citer], *keys]))
+            if source not in known[citer]
+        ]
+        await insert_all(self.connection, citations, rows)
 
+    async def citers_of(self, sources: Collection[str]) -> set[str]:
+        query = select(citations.c.citer).filter_by(customer_key=self.customer_key)
+        return await values_in(self.connection, query, citations.c.source, sources)
 
-async def drop(connection: AsyncConnection, customer_key: str, keys: Collection[str]) -> None:
-    """Deletes every citation by or of these records."""
-    for column in (citations.c.citer, citations.c.source):
-        await delete_in(connection, column, keys, citations.c.customer_key == customer_key)
+    async def pass_on(self, old: Collection[str], new: Sequence[str]) -> None:
+        """Makes whatever cites the `old` records cite `new` too, so that erasure still finds it."""
+        await self.add(dict.fromkeys(await self.citers_of(old), new))
 
+    async def redirect(self, old: Collection[str], new: Sequence[str]) -> None:
+        """Makes whatever cites the `old` records cite `new` instead."""
+        await self.pass_on(old, new)
+        await self.drop(old)
 
-async def drop_by(connection: AsyncConnection, customer_key: str, citers: Collection[str]) -> None:
-    await delete_in(connection, citations.c.citer, citers, citations.c.customer_key == customer_key)
+    async def drop(self, keys: Collection[str]) -> None:
+        """Deletes every citation by or of these records."""
+        ours = citations.c.customer_key == self.customer_key
+        for column in (citations.c.citer, citations.c.source):
+            await delete_in(self.connection, column, keys, ours)
 
-
-async def redirect(
-    connection: AsyncConnection, customer_key: str, old: Collection[str], new: Sequence[str]
-) -> None:
-    """Makes whatever cites the `old` records cite `new` instead, so erasure still finds it."""
-    citers = await citers_of(connection, customer_key, old)
-    await cite(connection, customer_key, dict.fromkeys(citers, new))
-    await drop(connection, customer_key, old)
-
-
-async def answers_citing(
-    connection: AsyncConnection, customer_key: str, sources: Collection[str], view: View
-) -> tuple[Answer, ...]:
-    """Returns the sent answers that cite any of the sources and that the view shows."""
-    columns = tickets.c["id", "url", "circle", "room", "staff_access"]
-    query = select(messages.c.at, *columns).join_from(messages, tickets).where(~messages.c.draft)
-    citers = await citers_of(connection, customer_key, sources)
-    rows = await select_in(connection, query, messages.c.key, citers)
-    return tuple(
-        Answer(row.id, row.url, row.at)
-        for row in sorted(rows, key=lambda row: (row.at, row.id))
-        if view.shows(audience_of(row), row.staff_access)
-    )
+    async def answers_citing(self, sources: Collection[str], view: View) -> tuple[Answer, ...]:
+        """Returns the sent answers that cite any of the sources and that the view shows."""
+        query = select(messages.c.at, *tickets.c["id", "url", "circle", "room", "staff_access"])
+        sent = query.join_from(messages, tickets).where(~messages.c.draft)
+        rows = await select_in(self.connection, sent, messages.c.key, await self.citers_of(sources))
+        return tuple(
+            Answer(row.id, row.url, row.at)
+            for row in sorted(rows, key=lambda row: (row.at, row.id))
+            if view.shows(audience_of(row), row.staff_access)
+        )

@@ -4,8 +4,8 @@ import asyncio
 import json
 import sqlite3
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
@@ -151,23 +151,29 @@ def connect_errors(is_postgres: bool) -> tuple[type[Exception], ...]:
     return PoolTimeoutError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError, ValueError
 
 
+@contextmanager
+def using_folder(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"The data folder {folder} cannot be used: {error.strerror}. "
+            "Choose a folder that you can write to."
+        ) from error
+
+
 def _sqlite(path: Path) -> AsyncEngine:
     if sqlite3.sqlite_version_info < (3, 35):
         raise StoreError(
             f"This Python has SQLite {sqlite3.sqlite_version}, which lacks RETURNING. "
             "Use a Python built with SQLite 3.35 or later, or PostgreSQL."
         )
-    try:
+    with using_folder(path.parent):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
             path.touch(mode=0o600)  # SQLite gives its log the same mode
             if [*path.parent.iterdir()] == [path]:
                 path.parent.chmod(0o700)
-    except OSError as error:
-        raise StoreError(
-            f"The data folder {path.parent} cannot be used: {error.strerror}. "
-            "Choose a folder that you can write to."
-        ) from error
     engine = create_async_engine(
         URL.create("sqlite+aiosqlite", database=str(path)),
         connect_args={"timeout": BUSY_SECONDS, "factory": EagerConnection},

@@ -6,9 +6,16 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.records.accounts import Note
-from memory.store import citations
-from memory.store.rows import columns_of, delete_in, insert_all, note_changes, record_of, select_in
-from memory.store.tables import customers, notes
+from memory.store.citations import Citations, sources_of
+from memory.store.rows import (
+    columns_of,
+    delete_in,
+    insert_all,
+    note_changes,
+    record_of,
+    values_in,
+)
+from memory.store.tables import citations, customers, notes
 from memory.store.tombstones import Gone, Tombstones
 
 
@@ -20,45 +27,45 @@ async def load_notes(connection: AsyncConnection, customer_key: str) -> list[Not
     return [record_of(Note, row) for row in rows]
 
 
-async def add_notes(
-    connection: AsyncConnection, customer_key: str, sources: Mapping[Note, Sequence[str]]
-) -> None:
-    """`sources` gives each note the keys of all that it draws on."""
-    rows = [
-        columns_of(note, notes, customer_key=customer_key, position=position)
-        for position, note in enumerate(sources)
-    ]
-    await insert_all(connection, notes, rows)
-    await citations.cite(connection, customer_key, {n.key: keys for n, keys in sources.items()})
-
-
-async def delete_notes(
-    connection: AsyncConnection, customer_key: str, keys: Collection[str]
-) -> set[str]:
-    """Returns the keys that were those of notes."""
-    rows = await select_in(connection, select(notes.c.key), notes.c.key, keys)
-    if found := {row.key for row in rows}:
-        # An answer that was given a note must still be blanked with what that note drew on.
-        for key, sources in (await citations.sources_of(connection, found)).items():
-            citers = await citations.citers_of(connection, customer_key, [key])
-            await citations.cite(connection, customer_key, dict.fromkeys(citers, sources))
-        await delete_in(connection, notes.c.key, found)
-        await citations.drop_by(connection, customer_key, found)
-        await note_changes(connection, found)
-    return found
-
-
-async def delete_notes_citing(
-    connection: AsyncConnection, customer_key: str, sources: Collection[str]
-) -> None:
-    """The page is then written again, even if the model would read the same as before."""
-    citers = await citations.citers_of(connection, customer_key, sources)
-    if await delete_notes(connection, customer_key, citers):
-        await connection.execute(
-            update(customers).filter_by(key=customer_key).values(consolidated=None)
-        )
-
-
 def is_forgotten(note: Note, tombstones: Tombstones) -> bool:
     """A model words a note differently each time, so a forgotten one is known by its tickets."""
     return all(tombstones.covers(Gone.INSIGHT, id, at=note.at) for id in note.tickets)
+
+
+class Notes:
+    """One customer's notes, inside a transaction."""
+
+    def __init__(self, connection: AsyncConnection, customer_key: str) -> None:
+        self._connection = connection
+        self._customer_key = customer_key
+        self._citations = Citations(connection, customer_key)
+
+    async def add(self, sources: Mapping[Note, Sequence[str]]) -> None:
+        """`sources` gives each note the keys of all that it draws on."""
+        rows = [
+            columns_of(note, notes, customer_key=self._customer_key, position=position)
+            for position, note in enumerate(sources)
+        ]
+        await insert_all(self._connection, notes, rows)
+        await self._citations.add({note.key: keys for note, keys in sources.items()})
+
+    async def delete(self, keys: Collection[str]) -> set[str]:
+        """Returns the keys that were those of notes."""
+        found = await values_in(self._connection, select(notes.c.key), notes.c.key, keys)
+        # An answer that was given a note must still be blanked with what that note drew on.
+        for key, sources in (await sources_of(self._connection, found)).items():
+            await self._citations.pass_on([key], sources)
+        await delete_in(self._connection, notes.c.key, found)
+        await delete_in(self._connection, citations.c.citer, found)
+        await note_changes(self._connection, found)
+        return found
+
+    async def withdraw(self, keys: Collection[str]) -> set[str]:
+        """Deletes them, and has the page written again even if the model would read the same."""
+        if found := await self.delete(keys):
+            ours = update(customers).filter_by(key=self._customer_key)
+            await self._connection.execute(ours.values(consolidated=None))
+        return found
+
+    async def withdraw_citing(self, sources: Collection[str]) -> set[str]:
+        return await self.withdraw(await self._citations.citers_of(sources))

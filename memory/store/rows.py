@@ -32,21 +32,16 @@ T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 
-def key_by_id(id: object, folded_id: object) -> ColumnElement[Any]:
-    """A customer's key. Where an older store has two spellings, the exact one is meant."""
-    return (
-        select(customer_names.c.customer_key)
-        .where(customer_names.c.folded == folded_id)
-        .order_by(customer_names.c.id != id, customer_names.c.id)
-        .limit(1)
-        .scalar_subquery()
-    )
-
-
-# Selects a customer by key or by id, so that a statement that needs either is built only once.
-IS_CUSTOMER = customers.c.key == func.coalesce(
-    bindparam("by_key", type_=String), key_by_id(bindparam("by_id"), bindparam("by_folded"))
+# Where an older store has two spellings of an id, the exact one is meant.
+_KEY_BY_ID = (
+    select(customer_names.c.customer_key)
+    .where(customer_names.c.folded == bindparam("by_folded"))
+    .order_by(customer_names.c.id != bindparam("by_id"), customer_names.c.id)
+    .limit(1)
+    .scalar_subquery()
 )
+# Selects a customer by key or by id, so that a statement that needs either is built only once.
+IS_CUSTOMER = customers.c.key == func.coalesce(bindparam("by_key", type_=String), _KEY_BY_ID)
 
 _insert = cache(insert)
 
@@ -112,6 +107,13 @@ async def select_in(
 ) -> list[AnyRow]:
     """The query's rows whose `column` is one of the keys, read in batches of keys."""
     return await select_for(connection, query.where(among_keys(column)), keys) if keys else []
+
+
+async def values_in(
+    connection: AsyncConnection, query: Select[str], column: Column[Any], keys: Collection[str]
+) -> set[str]:
+    """Like `select_in`, for a query of one column."""
+    return {row[0] for row in await select_in(connection, query, column, keys)}
 
 
 def among_keys(column: Column[Any]) -> ColumnElement[bool]:

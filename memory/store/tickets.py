@@ -37,14 +37,7 @@ from memory.records import (
 from memory.records.ticket_text import is_significant
 from memory.search.documents import ticket_terms
 from memory.store.citations import sources_column, sources_in
-from memory.store.rows import (
-    AnyRow,
-    among_keys,
-    columns_of,
-    record_of,
-    select_for,
-    to_json,
-)
+from memory.store.rows import AnyRow, among_keys, columns_of, record_of, select_for, to_json
 from memory.store.tables import messages, tickets, tool_results
 from memory.visibility import Circle, StaffAccess, View
 
@@ -116,11 +109,13 @@ async def load_ticket_and_fold(connection: AsyncConnection, key: str) -> tuple[T
     return _assemble(rows).get(key), next((row.folded for row in rows if row.folded), None)
 
 
-async def load_tool_results(connection: AsyncConnection, *where: Any) -> list[ToolResult]:
-    return [
-        record_of(ToolResult, row, sources=sources_in(row))
-        for row in await connection.execute(TOOL_RESULTS.where(*where))
-    ]
+async def load_tool_results(connection: AsyncConnection, ticket_key: str) -> list[ToolResult]:
+    query = TOOL_RESULTS.where(tool_results.c.ticket_key == ticket_key)
+    return [tool_result_of(row) for row in await connection.execute(query)]
+
+
+def tool_result_of(row: AnyRow) -> ToolResult:
+    return record_of(ToolResult, row, sources=sources_in(row))
 
 
 def message_of(row: AnyRow) -> Message:

@@ -7,8 +7,8 @@ older than the cut-off, so an old file cannot bring a record back while new ones
 import hashlib
 import json
 import re
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import partial
@@ -17,7 +17,7 @@ from typing import Self, TypeAlias
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from memory.limits import Cache, batches, folded
+from memory.limits import batches, folded
 from memory.records import Message, Ticket
 from memory.records.lessons import Claim, Promise
 from memory.store.rows import among_keys
@@ -31,7 +31,6 @@ _AFTER_AT_SIGN = re.compile(r"(?<!\w)@(?=([^\n@]{1,200}))")
 _HANDLE_GOES_ON = re.compile(r"[._-]\w")  # @dana.wolf is not @dana
 _VALUE_LENGTHS = range(8, 0, -1)  # words
 _LONGEST_NAME = 5  # words
-_MOST_CACHED = 100_000  # tombstones over all customers, which is about 20 MB
 _CUTOFFS = (
     select(tombstones.c.digest, tombstones.c.cutoff)
     .where(among_keys(tombstones.c.customer_digest))
@@ -106,7 +105,7 @@ def run_names(place: tuple[str, ...], wanted: Sequence[str]) -> list[tuple[str, 
     """
     names = [place]
     for part in batches(wanted, _LONGEST_PASSAGE):
-        names += [(*names[0], f"{len(part)} words"), (*names[0], *part)]
+        names += [(*place, f"{len(part)} words"), (*place, *part)]
     return names
 
 
@@ -124,20 +123,14 @@ def digest(salt: str, customer_id: str, *name: str) -> str:
     return hashlib.blake2b(text, key=salt.encode(), digest_size=16).hexdigest()
 
 
+@dataclass(frozen=True, slots=True)
 class Tombstones:
     """One customer's tombstones. A store has several salts once a restore has merged ledgers."""
 
-    def __init__(
-        self,
-        salts: Sequence[str],
-        customer_id: str,
-        cutoffs: Mapping[str, datetime],
-        joined_ids: Sequence[str] = (),
-    ) -> None:
-        self._salts = salts
-        self._customer_id = customer_id
-        self._cutoffs = cutoffs
-        self.joined_ids = joined_ids  # what was erased under these must not come back here
+    salts: Sequence[str]
+    customer_id: str
+    cutoffs: Mapping[str, datetime]  # by digest
+    joined_ids: Sequence[str] = ()  # what was erased under these must not come back here
 
     @classmethod
     async def load(
@@ -151,18 +144,18 @@ class Tombstones:
 
     def own(self) -> Self:
         """Without those of joined customers, which say nothing of what was stored here before."""
-        return type(self)(self._salts, self._customer_id, self._cutoffs)
+        return replace(self, joined_ids=())
 
     def __len__(self) -> int:
-        return len(self._cutoffs)
+        return len(self.cutoffs)
 
     def covers(self, *name: str, at: datetime) -> bool:
         """Whether a record with this name and date has been erased."""
-        if not self._cutoffs:
+        if not self.cutoffs:
             return False
-        others = [any_spelling(self._customer_id)] if name == (Gone.CUSTOMER,) else self.joined_ids
-        ids = (self._customer_id, *others)
-        found = (self._cutoffs.get(digest(salt, id, *name)) for salt in self._salts for id in ids)
+        others = [any_spelling(self.customer_id)] if name == (Gone.CUSTOMER,) else self.joined_ids
+        ids = (self.customer_id, *others)
+        found = (self.cutoffs.get(digest(salt, id, *name)) for salt in self.salts for id in ids)
         return any(cutoff and at < cutoff for cutoff in found)
 
     def covers_within(self, ticket_id: str | None, at: datetime) -> bool:
@@ -174,13 +167,6 @@ class Tombstones:
     def covers_ticket(self, ticket: Ticket) -> bool:
         at = ticket.created_at
         return self.covers_within(ticket.id, at) or self._covers_person(ticket.author, at)
-
-    def covers_message(self, ticket_id: str, message: Message) -> bool:
-        return (
-            self.covers_within(ticket_id, message.at)
-            or self.covers(Gone.MESSAGE, ticket_id, message.id, at=message.at)
-            or self._covers_person(message.author, message.at)
-        )
 
     def covers_claim(self, claim: Claim) -> bool:
         at = claim.stated_at
@@ -221,7 +207,7 @@ class Tombstones:
 
     def without_erased(self, ticket_id: str, message_id: str, text: str, at: datetime) -> str:
         """A message's text, or words that come from it, with all that was erased left blank."""
-        if not self._cutoffs:
+        if not self.cutoffs:
             return text
         text = self._without_old_words(ticket_id, text, at)
         text = self._without_mentions(text, at) if "@" in text else text
@@ -245,7 +231,11 @@ class Tombstones:
 
     def what_remains(self, ticket_id: str, message: Message) -> Message | None:
         """Returns the message without its erased words, or None if all of it was erased."""
-        if self.covers_message(ticket_id, message):
+        if (
+            self.covers_within(ticket_id, message.at)
+            or self.covers(Gone.MESSAGE, ticket_id, message.id, at=message.at)
+            or self._covers_person(message.author, message.at)
+        ):
             return None
         if self.covers(Gone.TEXT, ticket_id, message.id, at=message.at):
             return replace(message, text=BLANK, sources=())
@@ -303,21 +293,3 @@ class Tombstones:
 
     def _covers_person(self, person: str | None, at: datetime) -> bool:
         return bool(person and self.covers(Gone.PERSON, person.casefold(), at=at))
-
-
-class TombstoneCache:
-    """Saves each write a statement. Whatever adds a tombstone also changes the customer's stamp."""
-
-    def __init__(self) -> None:
-        self._cache: Cache[Hashable, Tombstones] = Cache(_MOST_CACHED, lambda held: 10 + len(held))
-
-    async def load(
-        self, connection: AsyncConnection, salts: Sequence[str], customer_id: str, stamp: Hashable
-    ) -> Tombstones:
-        """`stamp` is read under the customer's lock, and is None if they do not exist yet."""
-        found = self._cache.get((stamp, *salts))
-        if found is None:
-            found = await Tombstones.load(connection, salts, customer_id)
-            if stamp is not None:
-                self._cache[stamp, *salts] = found
-        return found

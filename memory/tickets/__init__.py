@@ -10,7 +10,6 @@ from memory.records import Closure, Ticket, Verdict, quoted_summary
 from memory.records.results import Stored
 from memory.scope import CustomerWrite
 from memory.search.index import Progress
-from memory.store.tables import tool_results
 from memory.store.tickets import Learning, load_tool_results
 from memory.tickets import history, sanitizer, tool_log
 from memory.tickets.learning import add_kinds, learn
@@ -64,7 +63,7 @@ class Tickets(WorkingMemory):
         """Moves messages, with their files, to a new ticket that has the same audience."""
         old = await tx.ticket(ticket_id)
         moved = [message for message in old.messages if message.id in message_ids]
-        logged = await load_tool_results(tx.connection, tool_results.c.ticket_key == old.key)
+        logged = await load_tool_results(tx.connection, old.key)
         # This leaves no tombstone, so the messages can be stored again.
         await Removal(tx).move_out(old, moved)
         new = await self.open(
@@ -128,7 +127,7 @@ class Tickets(WorkingMemory):
         return ticket is not None
 
     async def index(self, progress: Progress | None = None) -> None:
-        async with self._database.read() as connection:
+        async with self._scope.services.database.read() as connection:
             key = await self._scope.key(connection)
         if key:
             services = self._scope.services

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sqlalchemy import update
-
 from memory.entities import record_mentions
 from memory.erasure import edits
 from memory.erasure.ledger import bare_origin, origin_of
@@ -14,7 +12,6 @@ from memory.records import Closure, Message, Review, Scratchpad, Ticket, quoted_
 from memory.records.quoted_summary import still_standing
 from memory.records.results import Stored
 from memory.scope import UPDATE_TICKET, CustomerWrite, Scope
-from memory.store import citations
 from memory.store.rows import insert_all
 from memory.store.tables import messages, tickets
 from memory.store.tickets import Learning, load_tickets, message_columns, ticket_columns
@@ -46,15 +43,14 @@ async def mirror(scope: Scope, given: Sequence[Ticket]) -> list[Stored]:
         keys = [change.key("ticket", ticket.id) for ticket in given]
         before = await load_tickets(change.connection, set(keys))
         retracted = [
-            key in before and await edits.catch_up(scope, change, before[key], ticket)
+            key in before and await edits.catch_up(change, before[key], ticket)
             for key, ticket in zip(keys, given, strict=True)
         ]
     async with scope.write() as change:
         results = await store(change, given, is_current=True)
         # A helpdesk's id and time are unique, and unlike the opening words they cannot be edited.
-        if rows := [
-            {"ticket": change.key("ticket", t.id), "origin": bare_origin(t)} for t in given
-        ]:
+        if given:
+            rows = [{"ticket": change.key("ticket", t.id), "origin": bare_origin(t)} for t in given]
             await change.connection.execute(UPDATE_TICKET, rows)
     return [Stored.IMPORTED if lost else r for lost, r in zip(retracted, results, strict=True)]
 
@@ -68,10 +64,7 @@ def _turned_private(
 
 
 def _plan(
-    change: CustomerWrite,
-    given: Sequence[Ticket],
-    before: Mapping[str, Ticket],
-    is_current: bool,
+    change: CustomerWrite, given: Sequence[Ticket], before: Mapping[str, Ticket], is_current: bool
 ) -> tuple[list[Stored], dict[str, Ticket]]:
     results = []
     after: dict[str, Ticket] = {}
@@ -89,10 +82,7 @@ def _plan(
 
 
 def _merge(
-    change: CustomerWrite,
-    ticket: Ticket,
-    stored: Ticket | None,
-    is_current: bool,
+    change: CustomerWrite, ticket: Ticket, stored: Ticket | None, is_current: bool
 ) -> Ticket:
     """Adds and corrects, but never removes a message or changes who may see the ticket."""
     tombstones, at = change.tombstones, ticket.created_at
@@ -196,14 +186,10 @@ async def _write(
                 sources[message.key] = message.sources
             elif message != known[message.key]:
                 values = {"text": message.text, "role": message.role, "private": message.private}
-                await connection.execute(
-                    update(messages).where(messages.c.key == message.key).values(values)
-                )
+                await change.update(messages, messages.c.key == message.key, **values)
     await insert_all(connection, messages, new_messages)
-    await citations.cite(connection, change.customer.key, sources)
-    if read := [
-        ticket for ticket in after.values() if not ticket.is_unread or ticket.key in before
-    ]:
+    await change.citations.add(sources)
+    if read := [each for each in after.values() if not each.is_unread or each.key in before]:
         await record_mentions(change, read)
         await change.lessons_changed()
     await change.unlearn(

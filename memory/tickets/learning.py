@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, bindparam, select, update
 
 from memory.entities import record_mentions
 from memory.erasure.secrets import mask_secrets
-from memory.facts import claim_columns, load_claims
+from memory.facts import add_claims, load_claims
 from memory.limits import batches
 from memory.procedures import track_record
 from memory.procedures.rows import Learned
@@ -32,9 +32,8 @@ from memory.records.lessons import Claim, Procedure, Promise
 from memory.records.results import Intent
 from memory.records.ticket_text import NOTHING_ASKED
 from memory.scope import CustomerWrite, Scope
-from memory.store import citations
-from memory.store.rows import delete_in, insert_all, note_changes
-from memory.store.tables import child_key, claims, customers, promises, tickets
+from memory.store.rows import delete_in, note_changes
+from memory.store.tables import child_key, claims, promises, tickets
 from memory.store.tickets import Learning, load_ticket, load_tickets
 from memory.text.masking import BLANK
 from memory.text.words import keywords, overlap
@@ -56,8 +55,8 @@ _SET_KIND = update(tickets).where(tickets.c.key == bindparam("ticket"), tickets.
 async def learn(
     scope: Scope, ticket_id: str, extractor: Extractor | None, *, even_if_open: bool = False
 ) -> bool:
-    async with scope.services.database.read() as connection:
-        key = child_key(await scope.key(connection), "ticket", ticket_id)
+    async with scope.read() as (connection, customer_key):
+        key = child_key(customer_key, "ticket", ticket_id)
         ticket = await load_ticket(connection, key)
         state = await connection.scalar(select(tickets.c.learning).where(tickets.c.key == key))
     if ticket is None:
@@ -80,15 +79,13 @@ async def learn(
     else:
         lesson = Lesson(NOTHING_ASKED if is_small_talk else quoted_summary.summarize(ticket))
     verdicts = await asyncio.to_thread(
-        attribute, visible, replace(ticket, summary=lesson.summary), lesson.verdicts
+        _attribute, visible, replace(ticket, summary=lesson.summary), lesson.verdicts
     )
     async with scope.write() as change:
         if (current := await change.find_ticket(ticket_id)) is None:
             return False
         if _has_changed(ticket, current):
-            await change.connection.execute(
-                update(tickets).where(tickets.c.key == key).values(learning=Learning.STALE)
-            )
+            await change.update(tickets, tickets.c.key == key, learning=Learning.STALE)
             return False
         current = await _keep_summary(change, current, lesson.summary)
         if extractor:
@@ -97,7 +94,7 @@ async def learn(
         if current.resolved_at:
             await track_record.record(change, current, verdicts, lesson.fix_name)
         if lesson.secrets:
-            await mask_secrets(scope, change, current, lesson.secrets)
+            await mask_secrets(change, current, lesson.secrets)
         await change.lessons_changed()
     if current.kind is None:
         await add_kinds(scope, tickets.c.key == key)
@@ -126,7 +123,7 @@ def _background(visible: VisibleMemory, promised: Sequence[Promise], ticket: Tic
         facts=sorted(facts, key=lambda fact: fact.valid_from)[-_MOST_FACTS:],
         promises=[each for each in newest if not each.done_at][:_MOST_PROMISES],
         done=[each for each in newest if each.done_at and each.ticket_id == ticket.id],
-        procedures=candidate_procedures(visible, ticket),
+        procedures=_candidate_procedures(visible, ticket),
     )
 
 
@@ -189,30 +186,25 @@ async def _keep_promises(change: CustomerWrite, ticket: Ticket, lesson: Lesson) 
 
 async def _keep_claims(change: CustomerWrite, ticket: Ticket, lesson: Lesson) -> None:
     """A model's summary replaces the facts of its earlier one."""
-    connection, customer_key = change.connection, change.customer.key
-    ours = claims.c.customer_key == customer_key
-    stored = await load_claims(connection, customer_key, claims.c.ticket_key == ticket.key)
+    connection, ours = change.connection, change.owns(claims)
+    stored = await load_claims(connection, change.customer.key, claims.c.ticket_key == ticket.key)
     found = {claim.identity: claim for claim in lesson.claims}
     # The model could not see a passage that was blanked with another fact.
     rereadable = [c for c in stored if c.from_summary and c.quote != BLANK]
     dropped = [c.id for c in rereadable if c.identity not in found]
     await delete_in(connection, claims.c.id, dropped, ours)
-    await citations.redirect(connection, customer_key, dropped, [ticket.key])
+    await change.citations.redirect(dropped, [ticket.key])
     for old in stored:
         if new := found.pop(old.identity, None):
-            await connection.execute(
-                update(claims)
-                .where(ours, claims.c.id == old.id)
-                .values(about_us=old.about_us or new.about_us, is_constraint=new.is_constraint)
-            )
-    new_claims = (each for each in found.values() if not change.tombstones.refuses_claim(each))
-    rows = [claim_columns(each, customer_key) for each in new_claims]
-    overtaken = select(claims.c.id).where(ours, claims.c.key.in_({row["key"] for row in rows}))
+            marks = {"about_us": old.about_us or new.about_us, "is_constraint": new.is_constraint}
+            await change.update(claims, ours, claims.c.id == old.id, **marks)
+    added = [each for each in found.values() if not change.tombstones.refuses_claim(each)]
+    overtaken = select(claims.c.id).where(ours, claims.c.key.in_({each.key for each in added}))
     await note_changes(connection, [*dropped, *await connection.scalars(overtaken)])
-    await insert_all(connection, claims, rows)
+    await add_claims(change, added)
 
 
-def candidate_procedures(visible: VisibleMemory, ticket: Ticket) -> list[Procedure]:
+def _candidate_procedures(visible: VisibleMemory, ticket: Ticket) -> list[Procedure]:
     """The procedures to ask a model about: those that the bot cited, then the closest by word.
 
     What this ticket itself taught is left out, so that a new summary can replace it.
@@ -224,7 +216,7 @@ def candidate_procedures(visible: VisibleMemory, ticket: Ticket) -> list[Procedu
     return nlargest(_MOST_PROCEDURES, others, key=lambda procedure: worth[procedure.key])
 
 
-def attribute(
+def _attribute(
     visible: VisibleMemory, ticket: Ticket, verdicts: Mapping[str, bool]
 ) -> dict[str, bool]:
     """Whether each procedure that was tried worked, by key, given the ticket's new summary.
@@ -278,9 +270,9 @@ def _passes_on(text: str, steps: str) -> bool:
 async def add_kinds(scope: Scope, *where: ColumnElement[bool]) -> None:
     """Has the classifier give a kind to each ticket that has none from a helpdesk or a model."""
     database = scope.services.database
-    waiting = select(tickets.c.key).join(customers).where(scope.is_ours, tickets.c.significant)
-    async with database.read() as connection:
-        keys = list(await connection.scalars(waiting.where(tickets.c.kind.is_(None), *where)))
+    waiting = select(tickets.c.key).where(tickets.c.significant, tickets.c.kind.is_(None), *where)
+    async with scope.read() as (connection, customer_key):
+        keys = list(await connection.scalars(waiting.filter_by(customer_key=customer_key)))
     for batch in batches(keys, _KINDS_AT_ONCE):
         async with database.read() as connection:
             found = await load_tickets(connection, batch)

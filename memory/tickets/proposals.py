@@ -3,13 +3,16 @@
 Structured output allows no bounds and few optional fields, so an empty string means "none".
 """
 
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from memory.records import EntityKind, TicketKind
 
 M = TypeVar("M", bound=BaseModel)
+
+# Structured output does not guarantee the case of an enum's value.
+ANY_CASE = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
 
 
 def _require_every_field(schema: dict[str, Any]) -> None:
@@ -49,13 +52,8 @@ class ProposedPromise(Citation):
 
 class ProposedEntity(Citation):
     name: str = Field(description="As the thread writes it.")
-    kind: EntityKind
+    kind: Annotated[EntityKind, ANY_CASE]
     aliases: list[str] = Field([], description="Its other names in this thread.")
-
-    @field_validator("kind", mode="before")
-    @classmethod
-    def _in_lower_case(cls, given: Any) -> Any:
-        return given.lower() if isinstance(given, str) else given
 
 
 class ProposedTie(Citation):
@@ -77,8 +75,8 @@ class ProposedSummary(BaseModel):
     model_config = ConfigDict(json_schema_extra=_require_every_field)
 
     summary: str = Field(description="The problem and its cause, in one to three sentences.")
-    kind: TicketKind | None = None
-    result: Literal["unknown", "solved", "unsolved"]
+    kind: Annotated[TicketKind | None, ANY_CASE] = None
+    result: Annotated[Literal["unknown", "solved", "unsolved"], ANY_CASE]
     outcome: str = Field("", description="How it ended, in a few words.")
     failed_attempts: list[CitedText] = []
     fix: list[CitedText] = Field([], description="Every step that solved it, in order.")
@@ -95,12 +93,6 @@ class ProposedSummary(BaseModel):
     entities: list[ProposedEntity] = []
     ties: list[ProposedTie] = []
     secrets: list[str] = Field([], description="Each password or key that is still readable.")
-
-    @field_validator("kind", "result", mode="before")
-    @classmethod
-    def _in_lower_case(cls, given: Any) -> Any:
-        """Structured output does not guarantee the case of an enum's value."""
-        return given.lower() if isinstance(given, str) else given
 
 
 class RollingSummary(BaseModel):

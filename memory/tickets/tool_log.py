@@ -11,11 +11,9 @@ from memory.erasure import edits
 from memory.errors import ErasedError
 from memory.records import ToolResult
 from memory.scope import CustomerWrite, Scope, no_ticket
-from memory.store import citations
-from memory.store.citations import sources_in
-from memory.store.rows import audience_of, columns_of, record_of
+from memory.store.rows import audience_of, columns_of
 from memory.store.tables import child_key, tickets, tool_results
-from memory.store.tickets import TOOL_RESULTS
+from memory.store.tickets import TOOL_RESULTS, tool_result_of
 from memory.store.tombstones import Gone
 from memory.tickets import sanitizer
 
@@ -47,7 +45,7 @@ class ToolLog:
     async def delete(self, ticket_id: str, id: str, *, tx: CustomerWrite | None = None) -> None:
         """Erases a result and what cites it. Work that may have read it can store nothing more."""
         async with self._scope.write(tx) as change:
-            await edits.delete_result(self._scope, change, change.key("tool", ticket_id, id))
+            await edits.delete_result(change, change.key("tool", ticket_id, id))
             await change.make_handles_stale()
 
     async def get(self, ticket_id: str, id: str) -> ToolResult | None:
@@ -58,15 +56,11 @@ class ToolLog:
         return await self._select(_OF_TICKET, "ticket", ticket_id)
 
     async def _select(self, query: Executable, *name: str) -> builtins.list[ToolResult]:
-        async with self._scope.services.database.read() as connection:
-            key = child_key(await self._scope.key(connection), *name)
+        async with self._scope.read() as (connection, customer_key):
+            key = child_key(customer_key, *name)
             rows = await connection.execute(query, {"key": key})
-        view = self._scope.view
-        return [
-            record_of(ToolResult, r, sources=sources_in(r))
-            for r in rows
-            if view.shows(audience_of(r), r.staff_access)
-        ]
+        shows = self._scope.view.shows
+        return [tool_result_of(row) for row in rows if shows(audience_of(row), row.staff_access)]
 
 
 def is_erased(change: CustomerWrite, ticket_id: str, result: ToolResult) -> bool:
@@ -87,5 +81,5 @@ async def put(change: CustomerWrite, ticket_id: str, result: ToolResult) -> Tool
     place = {"ticket_key": change.key("ticket", ticket_id), "position": change.next_position()}
     replaced = ("tool", "arguments", "text", "at", "failed", "message_id")
     await change.upsert(tool_results, columns_of(result, tool_results, **place), *replaced)
-    await citations.cite(change.connection, change.customer.key, {result.key: result.sources})
+    await change.citations.add({result.key: result.sources})
     return result

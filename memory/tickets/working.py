@@ -14,7 +14,7 @@ from memory.limits import offload
 from memory.records import Message, Role, Scratchpad, Ticket, quoted_summary, ticket_text
 from memory.records.results import Context
 from memory.scope import UPDATE_TICKET, CustomerWrite, Scope, no_ticket
-from memory.store import citations
+from memory.store.citations import sources_column
 from memory.store.rows import from_json, insert_all, to_json
 from memory.store.tables import UtcDateTime, child_key, messages, tickets
 from memory.store.tickets import (
@@ -41,7 +41,7 @@ _DISCARD = delete(messages).where(_THIS, _OURS, messages.c.draft)
 _DELIVER = (
     update(messages)
     .where(_THIS, _OURS, messages.c.draft)
-    .returning(messages, citations.sources_column(bindparam("message")))
+    .returning(messages, sources_column(bindparam("message")))
 )
 _AT = bindparam("at", type_=UtcDateTime)
 _TOUCH = UPDATE_TICKET.values(
@@ -62,7 +62,6 @@ class WorkingMemory:
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._database = scope.services.database
 
     async def open(
         self,
@@ -110,8 +109,8 @@ class WorkingMemory:
 
     async def message(self, key: str) -> Message | None:
         """Any of the customer's messages, whatever the view, since drafts are posted from here."""
-        async with self._database.read() as connection:
-            where = {"message": key, "customer": await self._scope.key(connection)}
+        async with self._scope.read() as (connection, customer_key):
+            where = {"message": key, "customer": customer_key}
             row = (await connection.execute(_MESSAGE, where)).first()
         return message_of(row) if row else None
 
@@ -146,7 +145,7 @@ class WorkingMemory:
         async with self._scope.write(tx) as change:
             where = {"message": key, "customer": change.customer.key}
             if (await change.connection.execute(_DISCARD, where)).rowcount:
-                await citations.drop(change.connection, change.customer.key, [key])
+                await change.citations.drop([key])
 
     async def edit(
         self,
@@ -163,14 +162,14 @@ class WorkingMemory:
         """
         text = str(await sanitizer.premask(text))
         async with self._scope.write(tx) as change:
-            return await edits.edit(self._scope, change, ticket_id, message_id, text, at)
+            return await edits.edit(change, ticket_id, message_id, text, at)
 
     async def delete(
         self, ticket_id: str, message_id: str, *, tx: CustomerWrite | None = None
     ) -> None:
         """Deletes a message for good, even if it has not arrived yet."""
         async with self._scope.write(tx) as change:
-            await edits.delete(self._scope, change, ticket_id, message_id)
+            await edits.delete(change, ticket_id, message_id)
 
     async def note(
         self, ticket_id: str, scratchpad: Scratchpad, *, sources: Sequence[str] = ()
@@ -179,10 +178,9 @@ class WorkingMemory:
         value = to_json(await asyncio.to_thread(sanitizer.masked, scratchpad))
         async with self._scope.write() as change:
             key = change.key("ticket", ticket_id)
-            values = {"ticket": key, "scratchpad": value}
-            if not (await change.connection.execute(UPDATE_TICKET, values)).rowcount:
+            if not await change.update(tickets, tickets.c.key == key, scratchpad=value):
                 raise no_ticket(ticket_id)
-            await citations.cite(change.connection, change.customer.key, {key: sources})
+            await change.citations.add({key: sources})
 
     async def context(self, ticket_id: str, extractor: Extractor | None = None) -> Context:
         """The ticket's public messages, with the older ones of a long thread summarized."""
@@ -196,14 +194,13 @@ class WorkingMemory:
             async with self._scope.write() as change:
                 now = ticket_text.public((await change.ticket(ticket_id)).messages)
                 if now[: fold.count] == said[: fold.count]:
-                    values = {"ticket": ticket.key, "folded": to_json(fold)}
-                    await change.connection.execute(UPDATE_TICKET, values)
+                    await change.update(tickets, tickets.c.key == ticket.key, folded=to_json(fold))
         opening = ticket_text.question(said[: fold.count])
         return Context(replace(ticket, messages=said), opening, fold.text, said[fold.count :])
 
     async def _load(self, id: str) -> tuple[Ticket, object]:
-        async with self._database.read() as connection:
-            key = child_key(await self._scope.key(connection), "ticket", id)
+        async with self._scope.read() as (connection, customer_key):
+            key = child_key(customer_key, "ticket", id)
             ticket, fold = await load_ticket_and_fold(connection, key)
         if ticket is None or not self._scope.view.shows(ticket.audience, ticket.staff_access):
             raise no_ticket(id)
@@ -248,7 +245,7 @@ async def _append(change: CustomerWrite, ticket: Ticket, message: Message) -> Ti
 async def _insert(change: CustomerWrite, ticket_key: str, new: Sequence[Message]) -> None:
     rows = [message_columns(message, ticket_key, change.next_position()) for message in new]
     await insert_all(change.connection, messages, rows)
-    await _cite(change, new)
+    await change.citations.add({message.key: message.sources for message in new}, is_new=True)
 
 
 async def _add_draft(change: CustomerWrite, ticket_id: str, draft: Message) -> bool:
@@ -256,13 +253,8 @@ async def _add_draft(change: CustomerWrite, ticket_id: str, draft: Message) -> b
     row = message_columns(draft, change.key("ticket", ticket_id), change.next_position())
     added = bool((await change.connection.execute(_ADD_DRAFT, row)).rowcount)
     if added:
-        await _cite(change, [draft])
+        await change.citations.add({draft.key: draft.sources}, is_new=True)
     return added
-
-
-async def _cite(change: CustomerWrite, new: Sequence[Message]) -> None:
-    sources = {message.key: message.sources for message in new}
-    await citations.cite(change.connection, change.customer.key, sources, is_new=True)
 
 
 async def _after_delivery(change: CustomerWrite, ticket_key: str, message: Message) -> None:
