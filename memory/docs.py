@@ -17,6 +17,7 @@ from memory.records.lessons import Section
 from memory.records.results import DocChanges, DocOverview, SectionHit
 from memory.scope import Services, team_changed
 from memory.search.documents import TEAM
+from memory.search.index import Progress
 from memory.store.rows import delete_in, insert_all, note_changes, select_in
 from memory.store.tables import child_key, sections
 from memory.text.masking import MASK, mask
@@ -36,6 +37,18 @@ class Docs:
         self, origin: str, documents: Mapping[str, Sequence[Section]], *, staff_only: bool = False
     ) -> DocChanges:
         """Makes these the only documents from `origin`, such as a folder, and indexes them."""
+        changes = await self.store(origin, documents, staff_only=staff_only)
+        await self.index()
+        return changes
+
+    async def index(self, progress: Progress | None = None) -> None:
+        """Embeds the sections that have no vectors yet. If it is stopped, its work is kept."""
+        await self._services.search.sync(self._shelf, progress)
+
+    async def store(
+        self, origin: str, documents: Mapping[str, Sequence[Section]], *, staff_only: bool = False
+    ) -> DocChanges:
+        """Like `replace`, but the documents are found only by keyword until they are indexed."""
         origin = mask(origin)
         new = await asyncio.to_thread(
             lambda: {
@@ -62,7 +75,6 @@ class Docs:
             await insert_all(
                 connection, sections, [row | {"correction": kept.get(row["key"])} for row in rows]
             )
-        await self._services.search.sync(self._shelf)
         added, removed = len(new.keys() - old.keys()), len(old.keys() - new.keys())
         return DocChanges(added, len(fresh) - added, len(new) - len(fresh), removed)
 
@@ -109,7 +121,6 @@ class Docs:
             if not (await connection.execute(change)).rowcount:
                 raise NotFoundError(_GONE)
             await note_changes(connection, [key])
-        await self._services.search.sync(self._shelf)
 
     async def remove(self, name: str) -> int:
         """Removes a document, or all from one origin, and says how many went."""
@@ -123,7 +134,7 @@ class Docs:
             await team_changed(connection)
             named = (sections.c.document == name) | (sections.c.origin == name)
             await connection.execute(delete(sections).where(named))
-        await self._services.search.sync(self._shelf)
+        await self.index()
         return len(going)
 
     async def search(

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import asdict
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -235,9 +236,11 @@ async def _add_files(
 ) -> None:
     from bot.importing.docs import library
 
-    found = await asyncio.to_thread(library.read_docs, path, url, encoding, paths)
-    async with opened_memory() as memory:
-        addition = await library.add(memory, found, staff_only)
+    with progress_bars() as show:
+        reading, indexing = partial(show, "Reading"), partial(show, "Indexing")
+        found = await asyncio.to_thread(library.read_docs, path, url, encoding, paths, reading)
+        async with opened_memory() as memory:
+            addition = await library.add(memory, found, staff_only, indexing)
 
     for name, reason in found.failures.items():
         warn(f"Cannot read {name}: {reason}. Any earlier version is kept.")

@@ -60,6 +60,12 @@ class StoredSection:
     updated_at: datetime
     staff_only: bool
 
+    def document(self) -> Document:
+        section = self.section
+        title = section.heading or section.document
+        passages = tuple(Passage("", plain(each)) for each in section.text.split("\n\n"))
+        return Document(section.key, self.revision, Kind.SECTION, title, self.updated_at, passages)
+
 
 @dataclass(frozen=True)
 class Lessons:
@@ -89,7 +95,7 @@ class Lessons:
         return found | {key: each.revision for key, each in self._documents.items()}
 
     def document(self, key: str) -> Document:
-        return _section(self.sections[key]) if key in self.sections else self._documents[key]
+        return self.sections[key].document() if key in self.sections else self._documents[key]
 
     def history(self, view: View) -> list[Fact]:
         """Every fact that follows from the claims that the view shows, by key and then by date."""
@@ -271,15 +277,6 @@ async def _ticket_documents(
         ]
     length = sum(len(message.text) for ticket, _ in found for message in ticket.messages)
     return await offload(lambda: [ticket_document(*each) for each in found], length)
-
-
-def _section(stored: StoredSection) -> Document:
-    section = stored.section
-    title = section.heading or section.document
-    paragraphs = tuple(Passage("", plain(each)) for each in section.text.split("\n\n"))
-    return Document(
-        section.key, stored.revision, Kind.SECTION, title, stored.updated_at, paragraphs
-    )
 
 
 def _procedure(learned: Learned) -> Document:

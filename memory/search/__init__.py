@@ -13,15 +13,7 @@ from memory.search import foreign_times
 from memory.search.classifier import Classifier, PolicyDetector
 from memory.search.documents import PooledSource, Source
 from memory.search.embedding import Embedder
-from memory.search.index import (
-    Index,
-    Progress,
-    outdated_keys,
-    pool_index,
-    purge_index,
-    stamp_of,
-    sync_index,
-)
+from memory.search.index import Index, Progress, outdated_keys, pool_index, stamp_of, sync_index
 from memory.search.query import Query
 from memory.search.shelf import Shelf, ShelfLoader
 
@@ -119,13 +111,10 @@ class Search:
 
     async def sync(self, source: Source, progress: Progress | None = None) -> None:
         """Makes the index match the source, calling `progress(done, total)` on the way."""
-        model, cached = await self._embedder.load(), self._cache.get(source.shelf)
-        await sync_index(
-            self._index, source, model, progress, cached.shelf.vectors if cached else None
-        )
+        model, cached = await self._embedder.load(), self._cache.get(source.shelf) or _Cached()
+        await sync_index(self._index, source, model, progress, cached.shelf.vectors)
         async with self._lock(source.shelf):
-            cached = self._cache.get(source.shelf)
-            if cached and not cached.shelf.embedded:
+            if (latest := self._cache.get(source.shelf)) and not latest.shelf.embedded:
                 self._remember(source.shelf, expires=0)
 
     async def pool(self, source: PooledSource) -> None:
@@ -134,8 +123,9 @@ class Search:
 
     async def purge(self, source: Source) -> None:
         """Removes from the index and the cache all that the source no longer has."""
-        async with self._lock(source.shelf):
-            await purge_index(self._index, source)
+        async with self._lock(source.shelf), self._index.writing(source.shelf) as writer:
+            revisions = await source.revisions()
+            await (writer.keep_only(revisions) if revisions else writer.drop())
             self._forget(source.shelf)
 
     async def drop(self, shelf: str) -> None:

@@ -4,15 +4,17 @@ An index holds no text, and can always be rebuilt.
 """
 
 import asyncio
+import random
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from functools import partial
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from memory.errors import InvalidInputError
 from memory.limits import batches
-from memory.search.documents import RECIPE, Document, Piece, PooledSource, Source, pieces
+from memory.search.documents import RECIPE, TEAM, Document, PooledSource, Source, pieces
 from memory.search.embedding import Model, Vectors
 
 PARTITION_FROM = 20_000  # vectors; fewer are quick enough to scan
@@ -22,6 +24,8 @@ PROBES = 32  # the partitions that one search reads
 _NAME = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 Progress: TypeAlias = Callable[[int, int], None]  # documents done, and how many there are to do
+ByDigest: TypeAlias = Mapping[str, Vectors]
+Column: TypeAlias = Literal["key", "digest"]
 
 _BATCH = 64
 _POOLED_BATCH = 500
@@ -35,13 +39,13 @@ def check_name(shelf: str) -> str:
     return shelf
 
 
-@dataclass(frozen=True, slots=True)
-class Embedded:
-    """A document's vectors, each under the digest of its piece."""
+class Row(NamedTuple):
+    """The vector of one piece of a document."""
 
     key: str
     revision: int
-    vectors: Mapping[str, Vectors]
+    digest: str
+    vector: Vectors
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +60,8 @@ class Listing:
 class Writer(Protocol):
     """The right to change one shelf's index, which one task in one process has at a time."""
 
-    async def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
-        """Replaces these documents. A damaged shelf, or one with another stamp, is emptied."""
+    async def put(self, stamp: str, rows: Sequence[Row]) -> None:
+        """Replaces their documents. A damaged shelf, or one with another stamp, is emptied."""
 
     async def remove(self, keys: Collection[str]) -> None: ...
 
@@ -78,8 +82,8 @@ class Index(Protocol):
 
     async def listing(self, shelf: str) -> Listing: ...
 
-    async def read(self, shelf: str, stamp: str, keys: Collection[str]) -> Mapping[str, Embedded]:
-        """Returns the vectors that it has for these documents and this stamp, at any revision."""
+    async def read(self, shelf: str, stamp: str, by: Column, among: Collection[str]) -> list[Row]:
+        """Returns the rows with this stamp and one of these keys or digests, at any revision."""
 
     async def nearest(
         self, shelf: str, stamp: str, vector: Vectors, limit: int, among: Collection[str] | None
@@ -89,32 +93,30 @@ class Index(Protocol):
     def writing(self, shelf: str) -> AbstractAsyncContextManager[Writer]: ...
 
 
-@dataclass(frozen=True, slots=True)
 class ChunkedDocument:
     """A document in pieces, with the vectors that are known for them so far."""
 
-    document: Document
-    pieces: tuple[Piece, ...]
-    digests: tuple[str, ...]
-    vectors: dict[str, Vectors]
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.pieces = pieces(document)
+        self._digests = [piece.digest for piece in self.pieces]
+        self._found: dict[str, Vectors] = {}
+        # The wording of each piece that has no vector, by digest.
+        self.missing = dict(zip(self._digests, (each.wording for each in self.pieces), strict=True))
 
     @property
-    def missing(self) -> dict[str, str]:
-        """The wording of each piece that has no vector, by digest."""
-        return {
-            digest: piece.wording
-            for digest, piece in zip(self.digests, self.pieces, strict=True)
-            if digest not in self.vectors
-        }
+    def vectors(self) -> list[Vectors] | None:
+        """One for each piece, or None if any is missing."""
+        return None if self.missing else [self._found[digest] for digest in self._digests]
 
     @property
-    def rows(self) -> list[Vectors] | None:
-        """A vector for each piece, or None if any is missing."""
-        return None if self.missing else [self.vectors[digest] for digest in self.digests]
+    def rows(self) -> list[Row]:
+        return [Row(self.document.key, self.document.revision, *e) for e in self._found.items()]
 
-    @property
-    def embedded(self) -> Embedded:
-        return Embedded(self.document.key, self.document.revision, self.vectors)
+    def fill(self, known: ByDigest) -> None:
+        for digest in [each for each in self.missing if each in known]:
+            self._found[digest] = known[digest]
+            del self.missing[digest]
 
 
 def stamp_of(model: Model) -> str:
@@ -122,16 +124,14 @@ def stamp_of(model: Model) -> str:
     return f"{model.fingerprint}/{RECIPE}"
 
 
-def chunk_documents(
-    documents: Sequence[Document], held: Mapping[str, Embedded]
-) -> list[ChunkedDocument]:
-    chunked = []
-    for document in documents:
-        parts = pieces(document)
-        digests = tuple(piece.digest for piece in parts)
-        known = held[document.key].vectors if document.key in held else {}
-        vectors = {digest: known[digest] for digest in digests if digest in known}
-        chunked.append(ChunkedDocument(document, parts, digests, vectors))
+def by_digest(rows: Iterable[Row]) -> ByDigest:
+    return {row.digest: row.vector for row in rows}
+
+
+def chunk_documents(documents: Sequence[Document], known: ByDigest) -> list[ChunkedDocument]:
+    chunked = [ChunkedDocument(document) for document in documents]
+    for each in chunked:
+        each.fill(known)
     return chunked
 
 
@@ -141,20 +141,18 @@ async def embed_missing(model: Model, chunked: Sequence[ChunkedDocument]) -> Non
     if missing:
         vectors = dict(zip(missing, await model.embed(list(missing.values())), strict=True))
         for each in chunked:
-            each.vectors.update({digest: vectors[digest] for digest in each.missing})
+            each.fill(vectors)
 
 
-async def save_vectors(
-    index: Index, source: Source, model: Model, documents: Collection[Embedded]
-) -> None:
-    """Writes those of the documents that the source still has at the same revision.
+async def save_rows(index: Index, source: Source, model: Model, rows: Sequence[Row]) -> None:
+    """Writes the rows of those documents that the source still has at the same revision.
 
     An erasure changes the source and then purges under this lock. So either this sees the
     erasure, or the purge comes after this write and removes it.
     """
     async with index.writing(source.shelf) as writer:
-        current = await source.revisions([each.key for each in documents])
-        if kept := [each for each in documents if current.get(each.key) == each.revision]:
+        current = await source.revisions({row.key for row in rows})
+        if kept := [row for row in rows if current.get(row.key) == row.revision]:
             await writer.put(stamp_of(model), kept)
 
 
@@ -168,63 +166,70 @@ async def sync_index(
     source: Source,
     model: Model | None,
     progress: Progress | None = None,
-    cached: Callable[[Collection[str]], Mapping[str, Embedded]] | None = None,
+    cached: Callable[[Collection[str]], ByDigest] = lambda _: {},
 ) -> None:
     """Embeds and stores what the index lacks, and removes what the source has lost.
 
     It works a batch at a time, so memory stays flat and an interrupted run keeps its work. Vectors
     that a search has already made are taken from `cached`.
     """
-    listing, revisions = await _prune(index, source)
-    if model is None:
-        return
-    waiting, done = outdated_keys(revisions, listing, model), 0
-    for keys in batches(waiting, _BATCH):
-        changed = [key for key in keys if key in listing.revisions]
-        held = await index.read(source.shelf, stamp_of(model), changed) if changed else {}
-        if cached:
-            held = {**held, **await asyncio.to_thread(cached, keys)}
-        chunked = await asyncio.to_thread(chunk_documents, await source.documents(keys), held)
+
+    async def embedded(model: Model, keys: list[str], listing: Listing) -> list[Row]:
+        known = await asyncio.to_thread(cached, keys)
+        chunked = await asyncio.to_thread(chunk_documents, await source.documents(keys), known)
+        read = partial(index.read, source.shelf, stamp_of(model))
+        # Docs repeat each other and are moved, so their text is looked for in the whole shelf.
+        # That takes a scan, which tickets would not repay.
+        if source.shelf == TEAM:
+            stored = by_digest(await read("digest", {d for each in chunked for d in each.missing}))
+        else:
+            stored = by_digest(await read("key", listing.revisions.keys() & keys))
+        for each in chunked:
+            each.fill(stored)
         await embed_missing(model, chunked)
-        await save_vectors(index, source, model, [each.embedded for each in chunked])
-        done += len(keys)
-        if progress:
-            progress(done, len(waiting))
-    await _partition(index, source, revisions)
+        return [row for each in chunked for row in each.rows]
+
+    await _update(index, source, model, embedded, _BATCH, progress)
 
 
 async def pool_index(index: Index, source: PooledSource, model: Model | None) -> None:
     """Like `sync_index`, but it copies each document's vectors from its owner's shelf."""
-    listing, revisions = await _prune(index, source)
-    if model is None:
-        return
-    for keys in batches(outdated_keys(revisions, listing, model), _POOLED_BATCH):
-        held: dict[str, Embedded] = {}
+
+    async def copied(model: Model, keys: list[str], _: Listing) -> list[Row]:
+        rows = []
         for owner, theirs in (await source.owners(keys)).items():
-            held |= await index.read(owner, stamp_of(model), theirs)
-        await save_vectors(index, source, model, held.values())
-    await _partition(index, source, revisions)
+            rows += await index.read(owner, stamp_of(model), "key", theirs)
+        return rows
+
+    await _update(index, source, model, copied, _POOLED_BATCH)
 
 
-async def _prune(index: Index, source: Source) -> tuple[Listing, Mapping[str, int]]:
-    """Removes what the source has lost. Returns what the index held, and what the source has."""
-    # The index is read first: whatever it lists that the source then lacks is really gone.
-    listing = await index.listing(source.shelf)
-    revisions = await source.revisions()
-    gone = listing.revisions.keys() - revisions.keys()
-    if gone or listing.damaged:
+async def _update(
+    index: Index,
+    source: Source,
+    model: Model | None,
+    rows_of: Callable[[Model, list[str], Listing], Awaitable[list[Row]]],
+    batch_size: int,
+    progress: Progress | None = None,
+) -> None:
+    listing, revisions = await index.listing(source.shelf), await source.revisions()
+    if listing.damaged:
         async with index.writing(source.shelf) as writer:
-            await (writer.drop() if listing.damaged else writer.remove(gone))
-    return listing, revisions
-
-
-async def _partition(index: Index, source: Source, revisions: Mapping[str, int]) -> None:
-    if len(revisions) >= _LARGE:
+            await writer.drop()
+    if model:
+        waiting, done = outdated_keys(revisions, listing, model), 0
+        # In a random order, a command and a running bot share the work instead of repeating it.
+        work = list(batches(waiting, batch_size))
+        random.shuffle(work)
+        for keys in work:
+            await save_rows(index, source, model, await rows_of(model, keys, listing))
+            done += len(keys)
+            if progress:
+                progress(done, len(waiting))
+    # Removals come last, so that a page which was only moved has found its vectors.
+    if gone := listing.revisions.keys() - revisions.keys():
+        async with index.writing(source.shelf) as writer:
+            await writer.remove(gone.difference(await source.revisions(gone)))  # some may be back
+    if model and len(revisions) >= _LARGE:
         async with index.writing(source.shelf) as writer:
             await writer.partition()
-
-
-async def purge_index(index: Index, source: Source) -> None:
-    async with index.writing(source.shelf) as writer:
-        revisions = await source.revisions()
-        await (writer.keep_only(revisions) if revisions else writer.drop())

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from memory.errors import StoreError
 from memory.search.embedding import Vectors
-from memory.search.index import PARTITION_FROM, PARTITIONS, PROBES, Embedded, Listing, check_name
+from memory.search.index import PARTITION_FROM, PARTITIONS, PROBES, Column, Listing, Row, check_name
 
 log = structlog.get_logger()
 
@@ -49,21 +49,17 @@ class LanceTable:
         table = self._open()
         revisions: dict[str, int] = {}
         for batch in _batches(table.search().select(["key", "revision"])):
-            revisions.update(
-                zip(batch["key"].to_pylist(), batch["revision"].to_pylist(), strict=True)
-            )
+            revisions.update(zip(*_columns(batch, "key", "revision"), strict=True))
         return Listing(_stamp(table), revisions)
 
-    def read(self, stamp: str, keys: Collection[str]) -> dict[str, Embedded]:
-        if not keys or (table := self._open_if(stamp)) is None:
-            return {}
-        found: dict[tuple[str, int], dict[str, Vectors]] = {}
-        for batch in _batches(table.search().where(_among(keys)), _READ_ROWS):
+    def read(self, stamp: str, by: Column, among: Collection[str]) -> list[Row]:
+        if not among or (table := self._open_if(stamp)) is None:
+            return []
+        rows: list[Row] = []
+        for batch in _batches(table.search().where(_among(among, by)), _READ_ROWS):
             vectors = batch["vector"].flatten().to_numpy().reshape(len(batch), -1)
-            columns = (batch[name].to_pylist() for name in ("key", "revision", "digest"))
-            for key, revision, digest, vector in zip(*columns, vectors, strict=True):
-                found.setdefault((key, revision), {})[digest] = vector
-        return {key: Embedded(key, revision, held) for (key, revision), held in found.items()}
+            rows += map(Row, *_columns(batch, "key", "revision", "digest"), vectors)
+        return rows
 
     def nearest(
         self, stamp: str, vector: Vectors, limit: int, among: Collection[str] | None
@@ -87,15 +83,15 @@ class LanceTable:
             table.create_index(column, config=configs[column])
             _make_private(self._path)
 
-    def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
-        rows = _rows(stamp, documents)
+    def put(self, stamp: str, rows: Sequence[Row]) -> None:
+        data = _arrow_table(stamp, rows)
         if (table := self._open_if(stamp)) is not None:
-            table.delete(_among([document.key for document in documents]))
-            table.add(rows)
+            table.delete(_among({row.key for row in rows}))
+            table.add(data)
             self._tidy(table)
         else:
             self.drop()
-            self._connect().create_table(self._name, rows)
+            self._connect().create_table(self._name, data)
             _make_private(self._path)
 
     def remove(self, keys: Collection[str]) -> None:
@@ -112,7 +108,7 @@ class LanceTable:
         table = self._open()
         fresh = self._connect().create_table(self._name + SCRATCH, schema=table.schema)
         for batch in _batches(table.search()):
-            held = zip(batch["key"].to_pylist(), batch["revision"].to_pylist(), strict=True)
+            held = zip(*_columns(batch, "key", "revision"), strict=True)
             kept = batch.filter([revisions.get(key) == revision for key, revision in held])
             if len(kept):
                 fresh.add(kept)
@@ -150,28 +146,27 @@ class LanceTable:
         _make_private(self._path)
 
 
-def _rows(stamp: str, documents: Sequence[Embedded]) -> Any:
+def _arrow_table(stamp: str, rows: Sequence[Row]) -> Any:
     import pyarrow as pa
 
-    owners = [document for document in documents for _ in document.vectors]
-    vectors = np.stack([vector for document in documents for vector in document.vectors.values()])
-    columns = {
-        "key": [owner.key for owner in owners],
-        "revision": [owner.revision for owner in owners],
-        "digest": [digest for document in documents for digest in document.vectors],
-        "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
-    }
+    keys, revisions, digests, vectors = zip(*rows, strict=True)
+    packed = pa.FixedSizeListArray.from_arrays(np.concatenate(vectors), len(vectors[0]))
+    columns = {"key": keys, "revision": revisions, "digest": digests, "vector": packed}
     return pa.table(columns, metadata={"stamp": stamp})
+
+
+def _columns(batch: Any, *names: str) -> list[list[Any]]:
+    return [batch[name].to_pylist() for name in names]
 
 
 def _stamp(table: Any) -> str:
     return str((table.schema.metadata or {}).get(b"stamp", b"").decode())
 
 
-def _among(keys: Collection[str]) -> Any:
+def _among(values: Collection[str], column: Column = "key") -> Any:
     from lancedb.expr import col
 
-    return col("key").isin(list(keys))
+    return col(column).isin(list(values))
 
 
 def _batches(query: Any, rows: int = _BATCH_ROWS) -> Iterator[Any]:
@@ -208,13 +203,13 @@ class LanceIndex:
         except _DamagedError:
             return Listing(damaged=True)
 
-    async def read(self, shelf: str, stamp: str, keys: Collection[str]) -> Mapping[str, Embedded]:
+    async def read(self, shelf: str, stamp: str, by: Column, among: Collection[str]) -> list[Row]:
         try:
-            return await self._read(shelf, partial(self._table(shelf).read, stamp, keys))
+            return await self._read(shelf, partial(self._table(shelf).read, stamp, by, among))
         except _DamagedError:
             async with self.writing(shelf) as writer:
                 await writer.drop()
-            return {}
+            return []
 
     async def nearest(
         self, shelf: str, stamp: str, vector: Vectors, limit: int, among: Collection[str] | None
@@ -257,15 +252,15 @@ class _Writer:
     def __init__(self, table: LanceTable) -> None:
         self._table = table
 
-    async def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
+    async def put(self, stamp: str, rows: Sequence[Row]) -> None:
         try:
-            await _write(partial(self._table.put, stamp, documents))
+            await _write(partial(self._table.put, stamp, rows))
         except StoreError:
             try:
                 await _write(self._table.listing)
             except StoreError:
                 await self.drop()
-                await _write(partial(self._table.put, stamp, documents))
+                await _write(partial(self._table.put, stamp, rows))
             else:
                 raise  # the table is sound, and a full disk is no reason to lose it
 

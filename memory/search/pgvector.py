@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import struct
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol
@@ -12,10 +11,9 @@ from sqlalchemy import Connection, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.search.embedding import Vectors
-from memory.search.index import PARTITION_FROM, PARTITIONS, PROBES, Embedded, Listing, check_name
+from memory.search.index import PARTITION_FROM, PARTITIONS, PROBES, Column, Listing, Row, check_name
 
 VECTOR_TABLE = "search_vectors"
-_HEADER = struct.Struct(">HH")  # pgvector's binary form: dimensions, a spare field, then floats
 
 
 class Connections(Protocol):
@@ -57,20 +55,15 @@ class PgIndex:
             rows = (await connection.execute(query, {"shelf": shelf})).all()
         return Listing(rows[0].stamp if rows else None, {row.key: row.revision for row in rows})
 
-    async def read(self, shelf: str, stamp: str, keys: Collection[str]) -> Mapping[str, Embedded]:
+    async def read(self, shelf: str, stamp: str, by: Column, among: Collection[str]) -> list[Row]:
         query = text(
             "SELECT key, revision, digest, vector_send(embedding) FROM search_vectors "
-            "WHERE shelf = :shelf AND stamp = :stamp AND key = ANY(:keys)"
+            f"WHERE shelf = :shelf AND stamp = :stamp AND {by} = ANY(:among)"
         )
+        values = {"shelf": shelf, "stamp": stamp, "among": list(among)}
         async with self._database.read() as connection:
-            rows = await connection.execute(
-                query, {"shelf": shelf, "stamp": stamp, "keys": list(keys)}
-            )
-        found: dict[tuple[str, int], dict[str, Vectors]] = {}
-        for key, revision, digest, packed in rows:
-            vector = np.frombuffer(packed, ">f4", offset=_HEADER.size).astype(np.float32)
-            found.setdefault((key, revision), {})[digest] = vector
-        return {key: Embedded(key, revision, held) for (key, revision), held in found.items()}
+            rows = await connection.execute(query, values)
+        return [Row(key, revision, digest, _unpacked(each)) for key, revision, digest, each in rows]
 
     async def nearest(
         self, shelf: str, stamp: str, vector: Vectors, limit: int, among: Collection[str] | None
@@ -109,29 +102,19 @@ class _Writer:
             f"{VECTOR_TABLE}_{hashlib.blake2b(shelf.encode(), digest_size=12).hexdigest()}"
         )
 
-    async def put(self, stamp: str, documents: Sequence[Embedded]) -> None:
+    async def put(self, stamp: str, rows: Sequence[Row]) -> None:
         # All of a shelf's rows have the same stamp, so one of them speaks for the rest.
         any_stamp = text("SELECT stamp FROM search_vectors WHERE shelf = :shelf LIMIT 1")
         if await self._connection.scalar(any_stamp, {"shelf": self._shelf}) != stamp:
             await self.drop()
-        await self.remove([document.key for document in documents])
+        await self.remove({row.key for row in rows})
         insert = text(
             "INSERT INTO search_vectors (shelf, key, digest, revision, stamp, embedding) VALUES "
             "(:shelf, :key, :digest, :revision, :stamp, CAST(CAST(:vector AS real[]) AS vector))"
         )
-        rows = [
-            {
-                "shelf": self._shelf,
-                "key": document.key,
-                "digest": digest,
-                "revision": document.revision,
-                "stamp": stamp,
-                "vector": vector.tolist(),
-            }
-            for document in documents
-            for digest, vector in document.vectors.items()
-        ]
-        await self._connection.execute(insert, rows)
+        ours = {"shelf": self._shelf, "stamp": stamp}
+        values = [row._asdict() | ours | {"vector": row.vector.tolist()} for row in rows]
+        await self._connection.execute(insert, values)
 
     async def remove(self, keys: Collection[str]) -> None:
         await self._connection.execute(
@@ -170,6 +153,11 @@ class _Writer:
         await self._connection.execute(
             text("DELETE FROM search_vectors WHERE shelf = :shelf"), {"shelf": self._shelf}
         )
+
+
+def _unpacked(vector: bytes) -> Vectors:
+    """pgvector's binary form has four bytes of header, and then the floats."""
+    return np.frombuffer(vector, ">f4", offset=4).astype(np.float32)
 
 
 def _indexed(shelf: str, dimensions: int) -> tuple[str, str]:

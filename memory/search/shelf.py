@@ -13,13 +13,14 @@ from memory.search.corpus import Corpus, Entry, Scores, widened
 from memory.search.documents import Document, Kind, Match, Source
 from memory.search.embedding import Model, Vectors
 from memory.search.index import (
+    ByDigest,
     ChunkedDocument,
-    Embedded,
     Index,
     Listing,
+    by_digest,
     chunk_documents,
     embed_missing,
-    save_vectors,
+    save_rows,
     stamp_of,
 )
 from memory.search.query import Query
@@ -59,19 +60,14 @@ class Shelf:
         self.size = 10_000 + sum(corpus.size for corpus in corpora)  # bytes, roughly
         self.is_small = self.size <= _SMALL_BYTES
 
-    def vectors(self, keys: Collection[str]) -> dict[str, Embedded]:
+    def vectors(self, keys: Collection[str]) -> ByDigest:
         """Returns the vectors that it has for these documents, at whatever revision."""
-        found = {}
-        for key in keys:
-            if (
-                (entry := self.entries.get(key))
-                and entry.vectors is not None
-                and not entry.is_estimate
-            ):
-                digests = (piece.digest for piece in entry.pieces)
-                vectors = dict(zip(digests, widened(entry.vectors), strict=True))
-                found[key] = Embedded(key, entry.revision, vectors)
-        return found
+        return {
+            piece.digest: vector
+            for entry in map(self.entries.get, keys)
+            if entry and entry.vectors is not None and not entry.is_estimate
+            for piece, vector in zip(entry.pieces, widened(entry.vectors), strict=True)
+        }
 
     def tickets(
         self,
@@ -141,8 +137,8 @@ class ShelfLoader:
         if self._model and waiting:
             await embed_missing(self._model, waiting)
             entries |= await asyncio.to_thread(_entries_of, waiting)
-            vectors = [each.embedded for each in waiting]
-            saving = save_vectors(self._index, self._source, self._model, vectors)
+            rows = [row for each in waiting for row in each.rows]
+            saving = save_rows(self._index, self._source, self._model, rows)
             await self._unless_index_fails(saving, None)
         return entries
 
@@ -175,11 +171,11 @@ class ShelfLoader:
             for each in chunked
         }
 
-    async def _vectors(self, keys: Sequence[str]) -> Mapping[str, Embedded]:
+    async def _vectors(self, keys: Sequence[str]) -> ByDigest:
         if self._model is None:
             return {}
-        reading = self._index.read(self._source.shelf, stamp_of(self._model), keys)
-        return await self._unless_index_fails(reading, {})
+        reading = self._index.read(self._source.shelf, stamp_of(self._model), "key", keys)
+        return by_digest(await self._unless_index_fails(reading, []))
 
     async def _worth_retrying(self, entries: Mapping[str, Entry]) -> list[str]:
         """Of the entries without vectors, the newest and those that a sync has embedded since."""
@@ -211,7 +207,7 @@ class ShelfLoader:
 
 def _entries_of(documents: Sequence[ChunkedDocument]) -> dict[str, Entry]:
     return {
-        each.document.key: Entry.of(each.document, each.pieces, each.rows) for each in documents
+        each.document.key: Entry.of(each.document, each.pieces, each.vectors) for each in documents
     }
 
 
@@ -231,7 +227,7 @@ async def _embedded(chunked: ChunkedDocument, model: Model) -> Entry:
     document, pieces = chunked.document, chunked.pieces
     if (estimate := _estimate(document, model)) is None:
         await embed_missing(model, [chunked])
-    rows = chunked.rows if estimate is None else [estimate] * len(pieces)
+    rows = chunked.vectors if estimate is None else [estimate] * len(pieces)
     entry = await offload(
         lambda: Entry.of(document, pieces, rows), sum(len(piece.text) for piece in pieces)
     )

@@ -3,30 +3,36 @@
 A full parser would take seconds over a large doc set, each time that a process loads it.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 
 _LABEL = r"!?\[((?:\\.|[^\[\]\\]){0,300})\]"
-_TARGET = r"\((?:\\.|[^()\s\\]|\([^()\s]*\)){0,500}\)"
+_TARGET = r"""\( ?(?:\\.|[^()\s\\]|\([^()\s]*\)){0,500}(?: "[^"\n]{0,200}"| )?\)"""
 _LINK = re.compile(_LABEL + _TARGET)
 _ADDRESS = re.compile(r"<?https?://([^\s/<>]+)[^\s<>]*>?")
-_TAG = re.compile(r"</?(?:a|br|img)\b[^<>]{0,500}>")
+_TAG = re.compile(  # only those for layout, since any other may be what the page is about
+    r"</?(?:a|b|br|details|div|em|i|img|kbd|li|ol|p|span|strong|summary|table|t[dhr]|ul)"
+    r"(?:[\s/][^<>]{0,500})?>"
+)
 _RULE = re.compile(r"(?m)^(?:[ \t]*(?:```|~~~)[\w+-]*|[-|: \t]+)$")
 _MARK = re.compile(r"\*\*|`")
+_EMPHASIS = re.compile(r"(?<![\w*\\])([*_])(?![\s*_])([^*\n]{1,300}?)(?<![\s\\])\1(?![\w*])")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 
 _FENCE = re.compile(r"(?m)^[ \t]*(?:```[^`\n]*|~~~.*)$")
 _INDENTED_CODE = re.compile(r"(?: {4}|\t)(?![ \t]*(?:[-+*]|\d+\.) )")
 _CODE_SPAN = re.compile(r"(``.+?``|`[^`]+`)")
-_LOCAL_LINK = re.compile(_LABEL + r"(?!\((?:https?|mailto):)" + _TARGET)
+_LOCAL_LINK = re.compile(_LABEL + r"(?!\( ?(?:https?|mailto):)" + _TARGET)
 _ANCHOR = re.compile(r"<a (?:name|id)=[^<>]{0,500}></a>")
 
 
 def plain(markdown: str) -> str:
     """The words alone. It may harm code, so it is for matching and not for quoting."""
     text = _ADDRESS.sub(r"\1", _LINK.sub(r"\1", _TAG.sub(" ", markdown)))
-    text = _ESCAPE.sub(r"\1", _MARK.sub("", _RULE.sub("", text)))
+    text = _EMPHASIS.sub(r"\2", _MARK.sub("", _RULE.sub("", text)))
+    text = html.unescape(_ESCAPE.sub(r"\1", text))
     return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 

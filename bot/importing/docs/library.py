@@ -41,6 +41,8 @@ _TEXT_READERS: Mapping[str, Callable[[str], Iterable[Block]]] = {
 }
 _FORMATS = "Markdown, HTML, text or PDF"
 
+Progress = Callable[[int, int], None]  # how much is done, and of how much
+
 
 @dataclass(frozen=True, slots=True)
 class DocSet:
@@ -59,6 +61,7 @@ def read_docs(
     base_url: str | None = None,
     encoding: str | None = None,
     paths: PathFilter = ALL_PATHS,
+    progress: Progress = lambda *_: None,
 ) -> DocSet:
     """Read a file or a folder. Documents are named by their path within the folder."""
     if base_url is not None and not re.fullmatch(r"https?://[^\s#<>|]+", base_url):
@@ -80,7 +83,8 @@ def read_docs(
         raise InvalidInputError(f"--include and --exclude leave nothing of {path}. Check them.")
 
     documents, failures, guessed, drafts = {}, {}, [], 0
-    for file, name in chosen.items():
+    for done, (file, name) in enumerate(chosen.items(), 1):
+        progress(done, len(chosen))
         try:
             blocks, read_as = _read(file, encoding)
             if found := sections(name, blocks, _url(base_url, name, is_folder, blocks)):
@@ -162,8 +166,13 @@ class Addition:
     left_alone: tuple[str, ...]  # paths inside this one that were added for another audience
 
 
-async def add(memory: MemoryManager, docs: DocSet, staff_only: bool | None) -> Addition:
-    """Stores the docs. Without `staff_only`, a path keeps its audience or takes its folder's."""
+async def add(
+    memory: MemoryManager, docs: DocSet, staff_only: bool | None, progress: Progress | None = None
+) -> Addition:
+    """Stores and indexes the docs, and calls `progress` with the count of sections embedded.
+
+    Without `staff_only`, a path keeps its audience or takes its folder's.
+    """
     here = docs.origin
     audiences = {doc.origin: doc.staff_only for doc in await memory.docs.list()}
     above = sorted((origin for origin in audiences if _within(here, origin)), key=len)
@@ -199,9 +208,10 @@ async def add(memory: MemoryManager, docs: DocSet, staff_only: bool | None) -> A
         if origin != here:
             await _drop(memory, origin, audiences[origin], is_ours)
     ours = {name: parts for name, parts in documents.items() if is_ours(_full_path(here, name))}
-    changes = await memory.docs.replace(here, ours, staff_only=staff_only)
+    changes = await memory.docs.store(here, ours, staff_only=staff_only)
     for origin in below:
         await _drop(memory, origin, audiences[origin], is_taken_over)
+    await memory.docs.index(progress)
     return Addition(changes, staff_only, tuple(left_alone))
 
 
@@ -218,6 +228,7 @@ async def remove(memory: MemoryManager, target: str) -> int:
         return await memory.docs.remove(target)
     for origin, staff_only in {doc.origin: doc.staff_only for doc in going}.items():
         await _drop(memory, origin, staff_only, lambda file: _within(file, path))
+    await memory.docs.index()
     return len(going)
 
 
@@ -247,4 +258,4 @@ async def _drop(
     stored = await memory.docs.sections(origin)
     kept = {name: parts for name, parts in stored.items() if not goes(_full_path(origin, name))}
     if len(kept) < len(stored):
-        await memory.docs.replace(origin, kept, staff_only=staff_only)
+        await memory.docs.store(origin, kept, staff_only=staff_only)

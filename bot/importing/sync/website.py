@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from functools import partial
 from urllib.parse import unquote
 
 from protego import Protego
@@ -201,7 +202,8 @@ async def update_pages(run: SourceRun) -> None:
     finally:
         await run.save_cursor(refused_since=site.refused_since)
     staff_only = run.cursor["staff_only"]
-    run.count_docs(await run.memory.docs.replace(run.url, documents, staff_only=staff_only))
+    run.count_docs(await run.memory.docs.store(run.url, documents, staff_only=staff_only))
+    await run.memory.docs.index(partial(run.progress, "Indexing"))
     if not documents:
         raise SyncError("None of its pages is public, so none is used in answers.")
     await run.save_cursor(is_one_page=is_one_page)

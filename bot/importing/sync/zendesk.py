@@ -208,7 +208,8 @@ async def update_articles(run: SourceRun) -> None:
             raise
     if documents:
         named = {parts[0].document: parts for parts in documents.values() if parts}
-        run.count_docs(await run.memory.docs.replace(f"{run.url}/hc", named))
+        run.count_docs(await run.memory.docs.store(f"{run.url}/hc", named))
+        await run.memory.docs.index(partial(run.progress, "Indexing"))
 
 
 def _public_sections(article: dict[str, Any]) -> list[Section]:

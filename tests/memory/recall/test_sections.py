@@ -112,6 +112,18 @@ def test_markup_is_neither_embedded_nor_quoted():
     assert plain(f"**Note**\n| --- |\n{text}").startswith("Note\nSee TLS 1.2 , this and ")
 
 
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "*Terms* & _fees_ for a_b_c or 2 * 3 * 4",
+        "***Terms*** &amp; [fees]( https://x.example/y ) for a_b_c or 2 * 3 * 4",
+        '<div class="note"><b>Terms</b> & [fees](fees.md "All fees") for a_b_c or 2 * 3 * 4</div>',
+    ],
+)
+def test_emphasis_entities_and_layout_are_not_embedded(markup):
+    assert plain(markup) == "Terms & fees for a_b_c or 2 * 3 * 4"
+
+
 @given(st.lists(st.sampled_from([*"[]()\\`|\n a.-", "```", "<a name=b></a>"])).map("".join))
 def test_any_markup_is_read_and_none_grows(text):
     assert len(plain(text)) <= len(text) >= len("\n".join(readable_lines(text)))

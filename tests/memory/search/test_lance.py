@@ -11,7 +11,7 @@ from blockbuster import blockbuster_ctx
 from memory import InvalidInputError, StoreError
 from memory.search import Search
 from memory.search.embedding import Embedder
-from memory.search.index import Embedded
+from memory.search.index import Row
 from memory.search.lance import LanceIndex, LanceTable
 from tests.support.shelves import keys, support_history, whole_shelf
 
@@ -63,8 +63,8 @@ async def test_purge_leaves_no_byte_of_a_removed_document(search, folder):
     source = support_history().put("canary-key", "Zanzibar marmalade")
     await search.sync(source)
     index = LanceIndex(folder)
-    held = await index.read("acme", (await index.listing("acme")).stamp, ["canary-key"])
-    (vector,) = (each.tobytes() for each in held["canary-key"].vectors.values())
+    (row,) = await index.read("acme", (await index.listing("acme")).stamp, "key", ["canary-key"])
+    vector = row.vector.tobytes()
     assert vector in on_disk(folder)
     assert b"Zanzibar" not in on_disk(folder)
 
@@ -83,7 +83,7 @@ async def test_appends_are_compacted_and_files_are_private(folder):
     index = LanceIndex(folder)
     for number in range(40):
         async with index.writing("acme") as writer:
-            await writer.put("m", [Embedded(str(number), 1, {"d": np.ones(4, dtype=np.float32)})])
+            await writer.put("m", [Row(str(number), 1, "d", np.ones(4, dtype=np.float32))])
     assert len((await index.listing("acme")).revisions) == 40
     assert len(list(folder.glob("acme.lance/data/*"))) < 25
     assert {path.stat().st_mode & 0o077 for path in (folder, *folder.rglob("*"))} == {0}

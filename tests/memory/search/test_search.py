@@ -8,7 +8,7 @@ import pytest
 
 from memory.search import Search, lance, pgvector, shelf
 from memory.search.embedding import Embedder, unit
-from memory.search.index import Embedded, embed_missing
+from memory.search.index import Row, embed_missing
 from memory.search.lance import LanceIndex
 from memory.search.pgvector import PgIndex, create
 from memory.store import Database
@@ -130,9 +130,9 @@ async def test_a_backlog_is_found_by_keyword_until_sync_embeds_it(search, ask, m
 async def test_an_index_from_another_model_is_rebuilt(index, search, ask):
     source = support_history()
     async with index.writing("acme") as writer:
-        vectors = {"digest": np.ones(8, dtype=np.float32)}
+        vector = np.ones(8, dtype=np.float32)
         await writer.put(
-            "another", [Embedded(k, d.revision, vectors) for k, d in source.held.items()]
+            "another", [Row(k, d.revision, "", vector) for k, d in source.held.items()]
         )
     assert "another embedding model" in (await search.check(source))[0]
     assert keys(await ask(search, source, "you billed us double"))[0] == "billing"
@@ -224,7 +224,7 @@ async def test_after_a_change_of_model_searches_embed_little_and_sync_does_the_r
     monkeypatch.setattr(shelf, "_CATCH_UP_PIECES", 2)
     source = support_history()
     async with index.writing("acme") as writer:
-        await writer.put("another", [Embedded("login", 2, {"old": np.ones(8, np.float32)})])
+        await writer.put("another", [Row("login", 2, "old", np.ones(8, np.float32))])
     await whole_shelf(search, source)
     await whole_shelf(search, source.put("font", "PDF has the wrong font", "Times.", days_ago=0))
     assert len(embedded) == 4 + 2
@@ -239,7 +239,7 @@ async def test_a_large_shelf_gets_an_approximate_index_that_follows_it(index, mo
         monkeypatch.setattr(module, "PARTITION_FROM", 500)
         monkeypatch.setattr(module, "PARTITIONS", 4)
     vectors = unit(np.random.default_rng(0).standard_normal((601, 32)))
-    documents = [Embedded(f"k{n}", 1, {"piece": vector}) for n, vector in enumerate(vectors)]
+    documents = [Row(f"k{n}", 1, "piece", vector) for n, vector in enumerate(vectors)]
     for batch in (documents[:600], documents[600:]):
         async with index.writing("acme") as writer:
             await writer.put("stamp", batch)
@@ -251,5 +251,5 @@ async def test_a_large_shelf_gets_an_approximate_index_that_follows_it(index, mo
     assert await index.nearest("acme", "stamp", vectors[7], 5, []) == []
     assert await index.nearest("acme", "another", vectors[7], 5, None) == []
     async with index.writing("acme") as writer:
-        await writer.put("wider", [Embedded("k", 1, {"piece": np.ones(64, np.float32)})])
+        await writer.put("wider", [Row("k", 1, "piece", np.ones(64, np.float32))])
     assert await index.nearest("acme", "wider", np.ones(64, np.float32), 5, None) == ["k"]
