@@ -83,11 +83,11 @@ class Upkeep:
         """Close quiet threads, and restart answers that have lost their job."""
         now = self.queue.clock()
         long_ago = now - timedelta(hours=self.settings.casekeep_idle_hours)
-        is_quiet = (thread_rows.c.active_at < long_ago) & thread_rows.c.waiting_since.is_(None)
+        nobody_waits = thread_rows.c.waiting_since.is_(None) & thread_rows.c.triage.is_(None)
         is_owed = or_(false(), *await self.registry.ask(hooks.still_owed))
         async with self.queue.database.read() as conn:
             unresolved = partial(threads.where, conn, threads.UNRESOLVED)
-            idle = set(await unresolved(is_quiet, ~is_owed))
+            idle = set(await unresolved(thread_rows.c.active_at < long_ago, nobody_waits, ~is_owed))
             stranded = set(await unresolved(_IS_STRANDED, ~IS_PAUSED))
         for thread in idle | stranded:
             key = thread.ticket_key
@@ -109,12 +109,15 @@ class Upkeep:
         """
         await self.memory.catch_up_index()
         is_quiet = thread_rows.c.active_at <= self.queue.clock() - _SUMMARY_WAITS
+        ready = select(thread_rows.c.ticket_key).where(~_HAS_JOB, is_quiet)
         for customer, ticket_id in await self.memory.unlearned():
-            query = select(thread_rows.c.ticket_key).filter_by(
-                customer_key=customer.key, ticket_id=ticket_id
-            )
+            query = ready.filter_by(customer_key=customer.key, ticket_id=ticket_id)
+            # One that is not ready, as an imported one never is, must not take the write lock.
+            async with self.queue.database.read() as conn:
+                if not await conn.scalar(query):
+                    continue
             async with lease.holding() as conn:
-                if key := await conn.scalar(query.where(~_HAS_JOB, is_quiet)):
+                if key := await conn.scalar(query):
                     await self.queue.put(conn, Learn(ticket_key=key), customer_key=customer.key)
 
     @feature.job(Maintain)
