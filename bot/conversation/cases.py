@@ -282,8 +282,7 @@ class Cases:
 
 
 def customer_of(row: Row[*tuple[Any, ...]]) -> Customer:
-    mapping = row._mapping
-    return Customer(*(mapping[column] for column in CUSTOMER_COLUMNS))
+    return Customer(*(row._mapping[column] for column in CUSTOMER_COLUMNS))
 
 
 def _run(

@@ -26,7 +26,7 @@ from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.staff import Staff, because
 from bot.slack import payloads
-from bot.slack.api import Slack, SlackError
+from bot.slack.api import Slack, unless_refused
 from bot.slack.events import Checked, Deleted, Edited, Overdue, Posted
 from bot.slack.ids import moment
 from bot.slack.pacing import in_background
@@ -181,7 +181,7 @@ class HistoryReader:
         """The last look before a late post, which is live work."""
         if root_ts:
             thread = await self.slack.replies(channel.slack_id, root_ts)
-            await self.inbox.commit(await self._events_in(channel, thread, channel.since))
+            await self.inbox.commit(await self._events_in(channel, thread, channel.since, ()))
 
     async def _read_tops(
         self, channel: Channel, before: str | None, since: datetime
@@ -210,7 +210,7 @@ class HistoryReader:
         with_replies = {each.root_ts for each in to_read if each.has_news}
         alone = [each for each in tops if not {each["ts"], each.get("thread_ts")} & with_replies]
         await self.inbox.commit(
-            InboundJob(removal, "")
+            InboundJob(removal)
             for top in tops
             if top["ts"] in stored
             for removal in stored[top["ts"]].removed_check_marks(channel.slack_id, top)
@@ -218,11 +218,7 @@ class HistoryReader:
         await self._commit(channel, alone, since, {ts for s in stored.values() for ts in s.stamps})
 
     async def _commit(
-        self,
-        channel: Channel,
-        messages: Sequence[Payload],
-        since: datetime,
-        stored: Collection[str],
+        self, channel: Channel, messages: list[Payload], since: datetime, stored: Collection[str]
     ) -> None:
         found = await self._events_in(channel, messages, since, stored)
         long_ago = self.queue.clock() - RECENT
@@ -234,11 +230,7 @@ class HistoryReader:
         await self.inbox.commit([*found, *overdue])
 
     async def _events_in(
-        self,
-        channel: Channel,
-        messages: Sequence[Payload],
-        since: datetime,
-        stored: Collection[str] = (),
+        self, channel: Channel, messages: list[Payload], since: datetime, stored: Collection[str]
     ) -> list[InboundJob]:
         """The inbox drops those that we have seen, so none may be older than its markers."""
         now = self.queue.clock()
@@ -271,13 +263,8 @@ class HistoryReader:
 @contextmanager
 def _reading() -> Iterator[None]:
     """Reads behind live work. What Slack will never show, such as a room we left, is skipped."""
-    try:
-        with in_background():
-            yield
-    except SlackError as error:
-        if not error.permanent:
-            raise
-        log.warning("cannot_catch_up", cause=error.cause)
+    with unless_refused("cannot_catch_up"), in_background():
+        yield
 
 
 def _within(

@@ -47,10 +47,9 @@ class ChangeIntake:
         if (found := await self.cases.locate(job.channel, job.post.ts)) is None:
             # The edit may have added the mention.
             if self.parser.mentions_bot(job.post) and not job.lost_file:
+                posted = slack_events.Posted(channel=job.channel, post=job.post)
                 async with lease.finishing() as conn:
-                    await self.queue.put(
-                        conn, slack_events.Posted(channel=job.channel, post=job.post)
-                    )
+                    await self.queue.put(conn, posted)
             return
         case, located = found
         if located.message_id is None:
@@ -80,20 +79,17 @@ class ChangeIntake:
                 await retract_queued(conn, job.channel, job.ts)
             return
         case, located = found
-        thread = case.thread
+        tickets = case.unfiltered_memory.tickets
         remaining = [each for each in await case.public_messages() if each.id != located.message_id]
         async with case.finishing(lease) as tx:
             conn = tx.connection
             await retract_queued(conn, job.channel, job.ts)
-            await threads.drop_post(conn, thread.ticket_key, job.ts)
+            await threads.drop_post(conn, case.key, job.ts)
             if located.kind in (PostKind.TOP, PostKind.REPLY):
-                tops = await threads.posted(conn, thread.ticket_key, PostKind.TOP)
-                event = self._deletion(case, job.ts, remaining, tops)
-                await self._retract(tx, case, event)
+                tops = await threads.posted(conn, case.key, PostKind.TOP)
+                await self._retract(tx, case, self._deletion(case, job.ts, remaining, tops))
             if located.message_id is not None:
-                await case.unfiltered_memory.tickets.delete(
-                    thread.ticket_id, located.message_id, tx=tx
-                )
+                await tickets.delete(case.thread.ticket_id, located.message_id, tx=tx)
         await self.cards.follow_memory()
 
     @feature.job(slack_events.FileDeleted)
@@ -108,7 +104,7 @@ class ChangeIntake:
             async with memory.transaction() as tx:
                 await memory.tool_log.delete(case.thread.ticket_id, result_id, tx=tx)
                 thread = await threads.get(tx.connection, ticket_key, lock=True)
-                if thread and thread.awaits_responder(thread.turn):
+                if thread and thread.needs_responder:
                     again = AnswerDropped(tx.now, thread.turn, "file_deleted", rewrites=True)
                     await self.cases.apply(tx.connection, ticket_key, again)
         await self.cards.follow_memory()
@@ -146,9 +142,8 @@ class ChangeIntake:
     @feature.job(slack_events.MemberJoined)
     async def take_arrival(self, job: slack_events.MemberJoined, lease: Lease) -> None:
         """A channel that we have not used yet has its members listed when we do."""
-        if (channel := await self.channels.find(job.channel)) and (
-            channel.listed_at or channel.shared
-        ):
+        channel = await self.channels.find(job.channel)
+        if channel and (channel.listed_at or channel.shared):
             await self.rooms.with_readers(channel, await self.people.get(job.user))
 
     @feature.job(slack_events.MemberLeft)
@@ -166,8 +161,8 @@ class ChangeIntake:
         self, tx: CustomerWrite, case: Case, event: MessageEdited | MessageDeleted
     ) -> None:
         """A turn that is under way has read the old words, so it may store nothing more."""
-        before = (await self.cases.apply(tx.connection, case.thread.ticket_key, event)).before
-        if before.awaits_responder(before.turn):
+        before = (await self.cases.apply(tx.connection, case.key, event)).before
+        if before.needs_responder:
             await tx.make_handles_stale()
 
     def _deletion(

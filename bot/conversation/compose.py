@@ -58,7 +58,6 @@ from memory.sql import CustomerWrite
 
 ANSWERS_PER_HOUR = 600  # for one customer; a busy account needs a few dozen
 
-
 _theirs = thread_rows.alias("theirs")
 _COMPOSED_SINCE = (
     select(func.count())
@@ -85,10 +84,8 @@ class Composer:
     @feature.job(Compose)
     async def compose(self, job: Compose, lease: Lease) -> None:
         now = self.queue.clock()
-        hour_ago = now - timedelta(hours=1)
-        case, used = await self.cases.read(
-            _WITH_LIMITS, job.ticket_key, since=hour_ago, day=now.date()
-        )
+        periods = {"since": now - timedelta(hours=1), "day": now.date()}
+        case, used = await self.cases.read(_WITH_LIMITS, job.ticket_key, **periods)
         if not case.thread.awaits_responder(job.turn):
             return
         if (reason := case.reason_not_to_speak) and reason != PAUSED:
@@ -163,9 +160,8 @@ class Composer:
                 return
             draft = draft and await tickets.add(turn.ticket_id, draft, tx=tx)
             ended = self._turn_ended(case, turn, outcome, draft)
-            is_current = (await self.cases.apply(conn, case.key, ended)).before.awaits_responder(
-                turn.number
-            )
+            before = (await self.cases.apply(conn, case.key, ended)).before
+            is_current = before.awaits_responder(turn.number)
             if draft and is_current and (proof := _proof(turn, draft)) != Proof():
                 entry = proof.as_entry(draft, case.key)
                 await case.unfiltered_memory.tool_log.add(turn.ticket_id, entry, tx=tx)
@@ -296,12 +292,6 @@ async def _messages_of(turn: Turn, outcome: Outcome) -> tuple[Message | None, Me
         )
 
     text = "\n\n".join(filter(str.strip, for_customer))
-    return (
-        await message(
-            f"{ANSWER_PREFIX}{turn.number}",
-            text,
-            draft=True,
-            cited=tuple(turn.shown) if turn.has_citations else None,
-        ),
-        await message(f"hand-off-{turn.number}", for_staff, private=True),
-    )
+    cited = tuple(turn.shown) if turn.has_citations else None
+    draft = await message(f"{ANSWER_PREFIX}{turn.number}", text, draft=True, cited=cited)
+    return draft, await message(f"hand-off-{turn.number}", for_staff, private=True)

@@ -20,7 +20,7 @@ from bot.jobs.job import Later
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.feature import Registry
-from bot.slack.api import SlackError
+from bot.slack.api import unless_refused
 from bot.slack.blocks import Block, Content, actions, button, excerpt, prose
 from bot.slack.events import intake_key
 from bot.slack.ids import moment
@@ -83,17 +83,15 @@ class ThreadPoster:
         if to_post is None:
             await self._replace_erased(case, lease, job.turn)
             return
-        answer = to_post.answer
+        answer, now = to_post.answer, self.queue.clock()
         if await self.outbox.posted_before(lease):
             await self._post_answer(case, lease, to_post)
         elif reason := _reason_to_drop(case, to_post):
             rewrites = reason in (_ENGINEER_POSTED, _WIDENED) or case.waits_for_resume
-            dropped = AnswerDropped(
-                self.queue.clock(), answer.turn, reason, rewrites, job.message_key
-            )
+            dropped = AnswerDropped(now, answer.turn, reason, rewrites, job.message_key)
             await self.cases.finish(lease, case, dropped)
         elif case.channel.mode is Mode.DRAFT and not answer.sender:  # staff have just changed it
-            await self.cases.finish(lease, case, DraftRequired(self.queue.clock(), answer))
+            await self.cases.finish(lease, case, DraftRequired(now, answer))
         else:
             await self._post_answer(case, lease, to_post)
 
@@ -115,7 +113,7 @@ class ThreadPoster:
         sent = await self.outbox.posted_before(lease)
         may_speak = urgent or not case.reason_not_to_speak
         if parts and may_speak and not case.thread.history.deleted:
-            sent = await self.outbox.send(lease, [_to_thread(case, part) for part in parts])
+            sent = await self._send(lease, case, parts)
         tickets = case.unfiltered_memory.tickets
         async with case.finishing(lease) as tx:
             if draft and sent:
@@ -123,8 +121,8 @@ class ThreadPoster:
             elif draft:
                 await tickets.discard(draft.key, tx=tx)
             if sent:
-                event = BotPosted(self.queue.clock())
-                await self._record(tx.connection, case, sent, draft.id if draft else None, event)
+                posted = BotPosted(self.queue.clock(), message_id=draft.id if draft else "")
+                await self._record(tx.connection, case, sent, posted)
 
     async def current_case(
         self, job: ThreadPost, lease: Lease, message_key: str | None = None
@@ -139,12 +137,10 @@ class ThreadPoster:
         is_late = is_late or await self.history.is_behind(case.thread.root_ts)
         if is_late and lease.progress.get("looked") != lease.attempts:
             # We may have been down, and catching up may not have reached this thread yet.
-            try:
+            # After a passing failure, waiting is better than talking over an engineer.
+            with unless_refused("thread_not_read", ticket=case.thread.ticket_id):
                 await self.rooms.with_readers(await self.rooms.describe(case.channel.slack_id))
                 await self.history.read_thread(case.channel, case.thread.reply_ts)
-            except SlackError as error:
-                if not error.permanent:  # waiting is better than talking over an engineer
-                    raise
             await lease.move_to_back(looked=lease.attempts)
             case, row = await read(place=lease.place)
         # Being put off costs two writes, which hold up the very events that we are waiting for.
@@ -165,8 +161,7 @@ class ThreadPoster:
         if not answer.resolves:
             ending.append(_buttons(answer, notices))
             ending += chain(*await self.registry.ask(hooks.under_answer, case, notices))
-        parts = in_parts(to_post.text, ending)
-        sent = await self.outbox.send(lease, [_to_thread(case, part) for part in parts])
+        sent = await self._send(lease, case, in_parts(to_post.text, ending))
         async with case.finishing(lease) as tx:
             await case.unfiltered_memory.tickets.deliver(
                 answer.message_key,
@@ -176,33 +171,29 @@ class ThreadPoster:
                 tx=tx,
             )
             posted = BotPosted(self.queue.clock(), answer, to_post.message_id)
-            await self._record(tx.connection, case, sent, to_post.message_id, posted)
+            await self._record(tx.connection, case, sent, posted)
 
     async def _replace_erased(self, case: Case, lease: Lease, turn: int) -> None:
         """The answer drew on words that are gone. It is written again, unless it was posted."""
         sent, now = await self.outbox.posted_before(lease), self.queue.clock()
         async with case.finishing(lease) as tx:
             if self.outbox.is_all_posted(lease):
-                posted = BotPosted(now, erased_turn=turn)
-                await self._record(tx.connection, case, sent, None, posted)
+                await self._record(tx.connection, case, sent, BotPosted(now, erased_turn=turn))
             else:
                 dropped = AnswerDropped(now, turn, "erased", rewrites=True)
-                await self.cases.apply(tx.connection, case.thread.ticket_key, dropped)
+                await self.cases.apply(tx.connection, case.key, dropped)
+
+    async def _send(self, lease: Lease, case: Case, parts: Sequence[Content]) -> list[str]:
+        where = case.channel.slack_id, case.thread.reply_ts
+        return await self.outbox.send(lease, [Outgoing(*where, part) for part in parts])
 
     async def _record(
-        self,
-        conn: AsyncConnection,
-        case: Case,
-        sent: Sequence[str],
-        message_id: str | None,
-        event: BotPosted,
+        self, conn: AsyncConnection, case: Case, sent: Sequence[str], event: BotPosted
     ) -> None:
-        ticket_key = case.thread.ticket_key
+        id = event.message_id or None
         for ts in sent:
-            await threads.add_post(
-                conn, ticket_key, case.channel.key, ts, PostKind.REPLY, message_id
-            )
-        await self.cases.apply(conn, ticket_key, event)
+            await threads.add_post(conn, case.key, case.channel.key, ts, PostKind.REPLY, id)
+        await self.cases.apply(conn, case.key, event)
 
 
 def in_parts(text: str, ending: Sequence[Block] = ()) -> list[Content]:
@@ -229,7 +220,3 @@ def _reason_to_drop(case: Case, to_post: AnswerToPost) -> str | None:
         return _WIDENED
     reason = case.reason_not_to_speak
     return None if reason in (PAUSED, UNINVITED) and answer.sender else reason
-
-
-def _to_thread(case: Case, content: Content) -> Outgoing:
-    return Outgoing(case.channel.slack_id, case.thread.reply_ts, content)

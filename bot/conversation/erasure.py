@@ -15,14 +15,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.jobs.queue import Queue
 from bot.runtime.staff import Notify
-from bot.slack import events as slack_events
+from bot.slack.events import Click, Command, Edited, Posted
 from bot.slack.ids import is_user_id, ticket_id
 from bot.store.channels import Channels, named
 from bot.store.tables import channels, jobs, posts
 from memory import (
     EVERYTHING,
     Circle,
-    Item,
     ItemKind,
     MemoryManager,
     NotFoundError,
@@ -33,8 +32,8 @@ from memory import (
 from memory.sql import customers, messages, request_scrub, tickets
 from memory.text import BLANK, day
 
-_POSTS = (slack_events.Posted.kind, slack_events.Edited.kind)
-_REQUESTS = (slack_events.Command.kind, slack_events.Click.kind)
+_POSTS = (Posted.kind, Edited.kind)
+_REQUESTS = (Command.kind, Click.kind)
 _PROSE = {"text", "name", "title", "value", "pretext", "fallback", "footer"}
 _DISTINCTIVE = 4  # characters; a shorter value, such as "yes", gives nothing away
 
@@ -45,13 +44,6 @@ class Words:
     author: str | None
     ticket_id: str | None  # the ticket that they would join or start
     payload: dict[str, Any]
-
-    def without(self, phrase: str) -> dict[str, Any]:
-        if len(phrase.encode()) < _DISTINCTIVE:
-            return self.payload
-        pattern = re.compile(rf"(?ai)(?<!\w){re.escape(phrase)}(?!\w)")
-        field = "post" if "post" in self.payload else "text"
-        return self.payload | {field: _blank(self.payload[field], pattern, field)}
 
 
 async def erase(
@@ -81,12 +73,13 @@ async def erase(
     receipts: list[Receipt] = []
     promised = [p for each in (*earlier, customer_id) for p in await _open_promises(memory, each)]
     for each in (*earlier, customer_id):
-        if fact_key is None:
-            await _clear_queue(memory, each, item, person, view)
-        else:
-            await _clear_values(
-                memory, each, await memory.for_customer(each, view).facts.values(fact_key)
-            )
+        if fact_key is not None:
+            values = await memory.for_customer(each, view).facts.values(fact_key)
+            await _clear_values(memory, each, values)
+        elif item is None:
+            await _clear_speakers(memory, each, person)
+        elif person is None:
+            await _clear_item(memory, each, item.strip(), view)
         try:
             receipts.append(await erase_from(each))
         except NotFoundError:  # a person may have spoken only before the link, or only after
@@ -133,23 +126,14 @@ async def _tell_owners(memory: MemoryManager, promised: list[Promise], requested
                 await queue.put(conn, Notify(text=text, user=owner))
 
 
-async def _clear_queue(
-    memory: MemoryManager, customer_id: str, item: str | None, person: str | None, view: View
-) -> None:
-    if item is None:
-        await _clear_speakers(memory, customer_id, person)
-    elif person is None and (found := await _find(memory, customer_id, item.strip(), view)):
-        await _clear_item(memory, customer_id, found)
-
-
 async def _clear_speakers(memory: MemoryManager, customer_id: str, person: str | None) -> None:
     """One person's words at this customer or, with no person, everyone's."""
     async with memory.database.write() as conn:
         if not await conn.scalar(select(customers.c.key).where(customers.c.id == customer_id)):
             return  # memory will refuse
-        queued = await queued_words_of(conn, customer_id)
-        if person not in (None, customer_id):
-            authors = {person, *await _authors_named(conn, customer_id, person or "")}
+        queued = await _queued_words(conn, customer_id)
+        if person is not None and person != customer_id:
+            authors = {person, *await _authors_named(conn, customer_id, person)}
             queued = [each for each in queued if each.author in authors]
         await _drop(conn, queued)
 
@@ -162,16 +146,15 @@ async def _authors_named(conn: AsyncConnection, customer_id: str, name: str) -> 
     return {row.author for row in rows if name.casefold() in {each.casefold() for each in row}}
 
 
-async def _find(memory: MemoryManager, customer_id: str, name: str, view: View) -> Item | None:
+async def _clear_item(memory: MemoryManager, customer_id: str, name: str, view: View) -> None:
     near = await memory.for_customer(customer_id, view).find(name, 2) if name else []
     exact = [each for each in near if name in (each.id, each.key)]
-    return exact[0] if len(exact) == 1 else None
-
-
-async def _clear_item(memory: MemoryManager, customer_id: str, item: Item) -> None:
+    if len(exact) != 1:
+        return  # memory will refuse
+    [item] = exact
     if item.kind is ItemKind.TICKET:
         async with memory.database.write() as conn:
-            queued = await queued_words_of(conn, customer_id)
+            queued = await _queued_words(conn, customer_id)
             await _drop(conn, [each for each in queued if each.ticket_id == item.id])
     elif value := await memory.for_customer(customer_id).facts.value(item.key):
         await _clear_values(memory, customer_id, [value])
@@ -180,11 +163,15 @@ async def _clear_item(memory: MemoryManager, customer_id: str, item: Item) -> No
 async def _clear_values(memory: MemoryManager, customer_id: str, values: list[str]) -> None:
     """Blanks facts in queued messages, which stay because they are still owed an answer."""
     async with memory.database.write() as conn:
-        for value in values:
-            for each in await queued_words_of(conn, customer_id):
-                if (payload := each.without(value)) != each.payload:
-                    this = update(jobs).where(jobs.c.id == each.job_id)
-                    await conn.execute(this.values(payload=payload))
+        for value in (each for each in values if len(each.encode()) >= _DISTINCTIVE):
+            pattern = re.compile(rf"(?ai)(?<!\w){re.escape(value)}(?!\w)")
+            for each in await _queued_words(conn, customer_id):
+                field = "post" if "post" in each.payload else "text"
+                payload = each.payload | {field: _blank(each.payload[field], pattern, field)}
+                if payload != each.payload:
+                    await conn.execute(
+                        update(jobs).filter_by(id=each.job_id).values(payload=payload)
+                    )
 
 
 async def _drop(conn: AsyncConnection, queued: list[Words]) -> None:
@@ -192,7 +179,7 @@ async def _drop(conn: AsyncConnection, queued: list[Words]) -> None:
         await conn.execute(delete(jobs).where(jobs.c.id == each.job_id))
 
 
-async def queued_words_of(conn: AsyncConnection, customer_id: str) -> list[Words]:
+async def _queued_words(conn: AsyncConnection, customer_id: str) -> list[Words]:
     """The jobs that hold this customer's words, whether waiting, running or failed."""
     found = []
     typed = select(*jobs.c["id", "kind", "payload"]).where(jobs.c.kind.in_(_POSTS + _REQUESTS))
@@ -226,10 +213,8 @@ async def _place_of_post(
     root = post["thread_ts"] or post["ts"]
     known = select(posts.c.ticket_key).join(channels, channels.c.key == posts.c.channel_key)
     known = known.where(named(channel), posts.c.ts == root)
-    return await _ticket_among(conn, known) or (
-        ticket_id(channel, root),
-        await _account(conn, channel),
-    )
+    found = await _ticket_among(conn, known)
+    return found or (ticket_id(channel, root), await _account(conn, channel))
 
 
 async def _place_of_request(

@@ -156,7 +156,7 @@ class DraftDecided(ThreadEvent):
 @dataclass(frozen=True, slots=True)
 class BotPosted(ThreadEvent):
     answer: OutgoingAnswer | None = None  # None for a fixed notice
-    message_id: str = ""  # the answer's, in memory
+    message_id: str = ""  # of its words in memory, if they are kept
     erased_turn: int | None = None  # set instead of `answer` if that has been erased since
 
 

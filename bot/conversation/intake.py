@@ -8,16 +8,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import policy, threads
 from bot.conversation.cases import Case, Cases
+from bot.conversation.commands import Reading, reading_of
 from bot.conversation.events import EngineerFound, MessagePosted, Resolved, StaffNoted, ThreadEvent
-from bot.conversation.parser import MessageParser, ParsedPost, Reading, reading_of
+from bot.conversation.parser import MessageParser, ParsedPost
 from bot.conversation.policy import closure_by, may_decide
 from bot.conversation.recovery import Recovery, Sequel
-from bot.conversation.routing import NewTicket, PostContext, Router, TicketStarter, read_context
+from bot.conversation.routing import Arrival, NewTicket, Router, TicketStarter
 from bot.conversation.thread import Thread
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.staff import Notify, Staff, because
-from bot.slack.events import Command, Edited, Post, Posted
+from bot.slack.events import Command, Edited, Posted
 from bot.slack.ids import moment, permalink, ticket_id
 from bot.slack.markup import link
 from bot.slack.people import Person
@@ -47,22 +48,18 @@ class MessageIntake:
 
     @feature.job(Posted)
     async def take_post(self, job: Posted, lease: Lease) -> None:
-        post = job.post
-        async with self.memory.database.read() as conn:
-            near = await read_context(conn, job.channel, post)
-        stored = near.channel or await self.channels.ensure(job.channel, self.queue.clock())
-        channel = await self.rooms.current(stored, shared=job.shared, private=job.private)
-        if near.is_known:
+        arrival = await self.router.arrival(job.channel, job.post)
+        channel = await self.rooms.current(arrival.channel, shared=job.shared, private=job.private)
+        arrival = replace(arrival, channel=channel)
+        if arrival.is_known:
             return
         try:
-            if await self._take_command(channel, post, near, lease):
+            if await self._take_command(arrival, lease) or await self._take_search(arrival, lease):
                 return
-            if not near.parent and await self._take_staff_search(channel, post, near, lease):
-                return
-            if near.parent and near.parent.kind is PostKind.CARD:
-                await self._take_note(channel, near.parent.thread, post, near, lease)
+            if arrival.parent and arrival.parent.kind is PostKind.CARD:
+                await self._take_note(arrival, arrival.parent.thread, lease)
             else:
-                await self._take_message(channel, post, near, lease)
+                await self._take_message(arrival, lease)
         except StaleError:
             raise
         except ErasedError:
@@ -76,90 +73,86 @@ class MessageIntake:
         text = f"I could not read {link(url, 'this message')}, so it has had no answer"
         await self.queue.put(conn, Notify(text=f"{text} {because(cause)}"))
 
-    async def _take_command(
-        self, channel: Channel, post: Post, near: PostContext, lease: Lease
-    ) -> bool:
+    async def _take_command(self, arrival: Arrival, lease: Lease) -> bool:
         """Queue the command that a post may be. True if it is nothing else."""
-        if (typed := self.parser.command_in(post, channel)) is None:
+        if (typed := self.parser.command_in(arrival.post, arrival.channel)) is None:
             return False
-        by = (await self.parser.parse(post)).message.by
-        if typed.name == "resolve" and await self._resolve(channel, post, near, by, lease):
+        by = (await self.parser.parse(arrival.post)).message.by
+        if typed.name == "resolve" and await self._resolve(arrival, by, lease):
             return True
-        reading = await reading_of(typed, by, channel, self.memory, in_ticket=bool(near.parent))
+        in_ticket = arrival.parent is not None
+        reading = await reading_of(typed, by, arrival.channel, self.memory, in_ticket=in_ticket)
         is_only_command = reading is Reading.COMMAND
-        if Reading.COMMAND in reading and not near.is_replayed:
+        if Reading.COMMAND in reading and not arrival.is_replayed:
             async with lease.finishing() if is_only_command else lease.holding() as conn:
-                await self.queue.put(conn, _command(typed.name, typed.text, channel, post))
+                await self.queue.put(conn, _command(typed.name, typed.text, arrival))
         return is_only_command
 
-    async def _resolve(
-        self, channel: Channel, post: Post, near: PostContext, by: Person, lease: Lease
-    ) -> bool:
+    async def _resolve(self, arrival: Arrival, by: Person, lease: Lease) -> bool:
         """Done here, since a queued command could close a later request. False if it was not."""
-        is_in_ticket = post.parent or channel.direct
-        thread = await self.router.by_place(channel, post, near) if is_in_ticket else None
-        if thread is None or thread.resolved or not may_decide(by, thread, channel):
+        is_in_ticket = arrival.post.parent or arrival.channel.direct
+        thread = await self.router.by_place(arrival) if is_in_ticket else None
+        if thread is None or thread.resolved or not may_decide(by, thread, arrival.channel):
             return False
         event = Resolved(self.queue.clock(), closure_by(by, thread))
         await self.cases.finish(lease, await self.cases.get(thread.ticket_key), event)
         return True
 
-    async def _take_staff_search(
-        self, channel: Channel, post: Post, near: PostContext, lease: Lease
-    ) -> bool:
+    async def _take_search(self, arrival: Arrival, lease: Lease) -> bool:
         """In their own channel, a mention by staff is a `/recall`. True if the post was one."""
+        channel = arrival.channel
         is_staff_channel = channel.slack_id == self.staff.channel_id and channel.account is None
-        if not (is_staff_channel and self.parser.mentions_bot(post)):
+        if arrival.parent or not (is_staff_channel and self.parser.mentions_bot(arrival.post)):
             return False
-        parsed = await self.parser.parse(post)
-        if parsed.message.by.staff and not near.is_replayed:
+        parsed = await self.parser.parse(arrival.post)
+        if parsed.message.by.staff and not arrival.is_replayed:
             async with lease.finishing() as conn:
-                await self.queue.put(conn, _command("recall", parsed.text, channel, post))
+                await self.queue.put(conn, _command("recall", parsed.text, arrival))
         return parsed.message.by.staff
 
-    async def _take_note(
-        self, channel: Channel, thread: Thread, post: Post, near: PostContext, lease: Lease
-    ) -> None:
+    async def _take_note(self, arrival: Arrival, thread: Thread, lease: Lease) -> None:
         """A reply under a staff card is a private note, or a question for the bot."""
-        parsed = await self.parser.parse(post)
-        if not parsed.message.by.staff or (parsed.message.mentions_bot and near.is_replayed):
+        parsed = await self.parser.parse(arrival.post)
+        if not parsed.message.by.staff or (parsed.message.mentions_bot and arrival.is_replayed):
             return
+        key, ts = thread.ticket_key, arrival.post.ts
         if parsed.message.mentions_bot:
-            question = _command("ask", parsed.text, channel, post, thread.ticket_key)
+            question = _command("ask", parsed.text, arrival, key)
             async with lease.finishing() as conn:
                 await self.queue.put(conn, question, customer_key=thread.customer_key)
             return
-        case = await self.cases.get(thread.ticket_key)
-        memory, key = case.unfiltered_memory, thread.ticket_key
+        case = await self.cases.get(key)
+        memory = case.unfiltered_memory
         note = await _masked(memory, parsed.to_memory(Role.AGENT, private=True))
         async with case.finishing(lease) as tx:
             await memory.tickets.add(thread.ticket_id, note, tx=tx)
-            await threads.add_post(tx.connection, key, channel.key, post.ts, PostKind.NOTE, post.ts)
-            noted = StaffNoted(self.queue.clock(), parsed.message.by.id, post.ts, case.is_personal)
+            await threads.add_post(tx.connection, key, arrival.channel.key, ts, PostKind.NOTE, ts)
+            noted = StaffNoted(self.queue.clock(), parsed.message.by.id, ts, case.is_personal)
             await self.cases.apply(tx.connection, key, noted)
 
-    async def _take_message(
-        self, channel: Channel, post: Post, near: PostContext, lease: Lease
-    ) -> None:
-        thread = await self.router.by_place(channel, post, near)
+    async def _take_message(self, arrival: Arrival, lease: Lease) -> None:
+        post, channel = arrival.post, arrival.channel
+        thread = await self.router.by_place(arrival)
         if not (thread or channel.linked or channel.direct or self.parser.mentions_bot(post)):
             return  # not ours to read, so not even the author is looked up
         parsed = await self.parser.parse(post)
         channel = await self.rooms.with_readers(channel, parsed.message.by)
+        arrival = replace(arrival, channel=channel)
         if thread and not thread.belongs_in(channel):  # its author is new here
-            thread = await self.router.by_place(channel, post, near)
+            thread = await self.router.by_place(arrival)
         if policy.is_engineers_post(parsed.message, channel):
-            await self.rooms.note_engineers_post(channel, moment(post.ts))
+            await self.channels.change(channel, engineer_posted_at=moment(post.ts))
         thread = thread or await self.router.by_addressee(channel, parsed.message)
-        sequel = await self.recovery.after(post, channel, thread) if near.is_replayed else None
+        sequel = await self.recovery.after(post, channel, thread) if arrival.is_replayed else None
         if thread and not await self.router.starts_afresh(thread, parsed):
-            case = await self.cases.get(thread.ticket_key)
-            await self._add_to_ticket(case, parsed, sequel, lease)
+            await self._add_to_ticket(
+                await self.cases.get(thread.ticket_key), parsed, sequel, lease
+            )
         elif policy.starts_ticket(parsed.message, channel):
-            new = await self.starter.prepare(channel, parsed, near.customer)
-            if near.parent:  # a ticket from before the channel was shared or relinked
-                await self._tell_earlier_ticket(near.parent.thread, parsed, channel, lease)
-                new = replace(new, had_engineer=new.had_engineer or near.parent.thread.taken)
+            new = await self.starter.prepare(arrival, parsed)
+            if earlier := arrival.parent:  # a ticket from before the channel was shared or relinked
+                await self._tell_earlier_ticket(earlier.thread, parsed, channel, lease)
+                new = replace(new, had_engineer=new.had_engineer or earlier.thread.taken)
             await self._open_ticket(new, sequel, lease)
         else:
             log.info("silent", channel=channel.slack_id, reason="no_ticket")
@@ -190,22 +183,23 @@ class MessageIntake:
 
     async def _open_ticket(self, new: NewTicket, sequel: Sequel | None, lease: Lease) -> None:
         memory, channel = self.memory.for_customer(new.customer), new.channel
-        messages = [
-            await _masked(
-                memory, each.to_memory(policy.role_of(each.message, new.asker.id, channel))
-            )
-            for each in new.posts
-        ]
-        now = self.queue.clock()
+        messages = []
+        for each in new.posts:
+            role = policy.role_of(each.message, new.asker.id, channel)
+            messages.append(await _masked(memory, each.to_memory(role)))
+        now, last = self.queue.clock(), new.posts[-1]
+        root_ts = last.post.parent or last.post.ts
+        url = permalink(self.cases.workspace_url, channel.slack_id, root_ts)
         async with memory.transaction() as tx:
             await lease.finish(tx.connection)
-            ticket = await _open(tx, memory, new, messages)
-            thread, kept = new.thread(ticket, now), {each.id for each in ticket.messages}
+            ticket = await _open(tx, memory, new, url, messages)
+            thread = Thread.begin(ticket, new.customer, channel, new.asker.id, root_ts, now)
+            kept = {each.id for each in ticket.messages}
             events: list[ThreadEvent] = []
             for each in new.posts:
                 if each.post.ts in kept:
                     await _record_post(tx, memory, thread, each)
-                    is_old = each is not new.posts[-1] and moment(each.post.ts) < channel.since
+                    is_old = each is not last and moment(each.post.ts) < channel.since
                     events.append(replace(self._event_of(each, channel, sequel), is_old=is_old))
             lost_roles = {each.role for each in messages if each.id not in kept}
             if new.had_engineer or Role.AGENT in lost_roles:
@@ -228,10 +222,9 @@ class MessageIntake:
         )
 
 
-def _command(
-    name: str, text: str, channel: Channel, post: Post, ticket_key: str | None = None
-) -> Command:
-    where = {"channel": channel.slack_id, "user": post.user or "", "thread_ts": post.parent}
+def _command(name: str, text: str, arrival: Arrival, ticket_key: str | None = None) -> Command:
+    post = arrival.post
+    where = {"channel": arrival.channel.slack_id, "user": post.user or "", "thread_ts": post.parent}
     return Command(name=name, text=text, ticket_key=ticket_key, **where)
 
 
@@ -249,7 +242,7 @@ async def _next_request_at(case: Case, reply: Message) -> datetime | None:
 
 
 async def _open(
-    tx: CustomerWrite, memory: CustomerMemory, new: NewTicket, messages: list[Message]
+    tx: CustomerWrite, memory: CustomerMemory, new: NewTicket, url: str, messages: list[Message]
 ) -> Ticket:
     """If the thread's earlier ticket was erased, the new one starts with the last message."""
 
@@ -259,7 +252,7 @@ async def _open(
             subject="",
             created_at=first[0].at,
             audience=new.channel.audience,
-            url=new.url,
+            url=url,
             author=new.asker.id,
             messages=first,
             tx=tx,

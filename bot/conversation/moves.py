@@ -5,18 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from bot.agent.turn import Reason
-from bot.conversation.events import (
-    BecameUrgent,
-    DraftWritten,
-    Enqueue,
-    HandedOff,
-    HandOffWords,
-    LogSilence,
-    Milestone,
-    RatingDue,
-    RecordMilestone,
-    SaveAnswer,
-)
+from bot.conversation import events
+from bot.conversation.events import HandOffWords, Milestone
 from bot.conversation.jobs import Compose, Deliver, SaveResolution
 from bot.conversation.thread import AnswerStage, OutgoingAnswer, Question, State, Thread, Triage
 from bot.jobs.job import TicketJob
@@ -42,16 +32,16 @@ class Moves:
         self.set(history=replace(self.thread.history, **history))
 
     def queue(self, job_type: type[TicketJob], delay: float = 0, **fields: Any) -> None:
-        self.emit(Enqueue(job_type(ticket_key=self.thread.ticket_key, **fields), delay))
+        self.emit(events.Enqueue(job_type(ticket_key=self.thread.ticket_key, **fields), delay))
 
     def record(self, milestone: Milestone, detail: str = "") -> None:
-        self.emit(RecordMilestone(milestone, detail))
+        self.emit(events.RecordMilestone(milestone, detail))
 
     def emit(self, effect: object) -> None:
         self.effects.append(effect)
 
     def log_silence(self, reason: str) -> None:
-        self.emit(LogSilence(reason))
+        self.emit(events.LogSilence(reason))
 
     def start_waiting(self, since: datetime | None = None, *, remind: bool = False) -> None:
         """The customer waits for us. Only the start of a wait sets a reminder."""
@@ -79,7 +69,7 @@ class Moves:
             self.set(urgent=True, reminders=0, remind_at=None)
             self.remind_later()
             self.remember(has_card=True)
-            self.emit(BecameUrgent())
+            self.emit(events.BecameUrgent())
 
     def make_answer_due(self, since: datetime | None = None, delay: float = 0) -> None:
         self.start_waiting(since)
@@ -184,17 +174,17 @@ class Moves:
             self.set(needs_person=True, remind_at=self.now + REMIND_AFTER)
             self.remember(went_to_staff=True, has_card=True)
             self.record(Milestone.HANDED_OFF, reason)
-            self.emit(HandedOff(reason, words))
+            self.emit(events.HandedOff(reason, words))
 
     def offer_draft(self, answer: OutgoingAnswer) -> None:
         self.set(questions=tuple(replace(each, drafted=True) for each in self.thread.questions))
         self.remember(has_card=True)
         self.remind_later()
-        self.emit(SaveAnswer(replace(answer, stage=AnswerStage.REVIEW)))
-        self.emit(DraftWritten(answer.message_key))
+        self.emit(events.SaveAnswer(replace(answer, stage=AnswerStage.REVIEW)))
+        self.emit(events.DraftWritten(answer.message_key))
 
     def deliver(self, answer: OutgoingAnswer) -> None:
-        self.emit(SaveAnswer(replace(answer, stage=AnswerStage.READY)))
+        self.emit(events.SaveAnswer(replace(answer, stage=AnswerStage.READY)))
         self.queue(Deliver, message_key=answer.message_key, turn=answer.turn)
 
     def resolve(self, closure: Closure) -> None:
@@ -211,7 +201,7 @@ class Moves:
     def ask_for_rating(self) -> None:
         if not self.thread.history.rating_asked:
             self.remember(rating_asked=True)
-            self.emit(RatingDue())
+            self.emit(events.RatingDue())
 
     def reopen(self, *, fix_failed: bool = False) -> None:
         if self.thread.resolved:

@@ -16,7 +16,7 @@ from bot.conversation.events import AnswerDropped, OwnPost, OwnPostFound
 from bot.conversation.thread import Thread
 from bot.jobs.queue import Lease
 from bot.runtime import feature
-from bot.slack.api import Slack, SlackError
+from bot.slack.api import Slack, unless_refused
 from bot.slack.events import ChannelEvent, Post
 from bot.slack.ids import moment
 from bot.slack.pacing import in_background
@@ -103,15 +103,11 @@ class Recovery:
 
     async def _messages(self, channel: Channel, root: str | None, after: str) -> list[Payload]:
         """With no root, it is a DM that runs inline."""
-        try:
-            with in_background():
-                if root:
-                    return await self.slack.replies(channel.slack_id, root)
-                return [each async for each in self.slack.history(channel.slack_id, oldest=after)]
-        except SlackError as error:
-            if not error.permanent:
-                raise
-            return []
+        with unless_refused("thread_not_read", channel=channel.slack_id), in_background():
+            if root:
+                return await self.slack.replies(channel.slack_id, root)
+            return [each async for each in self.slack.history(channel.slack_id, oldest=after)]
+        return []
 
 
 def _is_not_for_staff_yet(case: Case) -> bool:

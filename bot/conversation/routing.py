@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, func, select, union_all
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import threads
 from bot.conversation.cases import CUSTOMER_COLUMNS, customer_of
@@ -19,11 +18,11 @@ from bot.slack.api import Slack
 from bot.slack.events import Post
 from bot.slack.ids import moment
 from bot.slack.people import Person
-from bot.store.channels import CHANNEL_COLUMNS, Channel, channel_of, named
+from bot.store.channels import CHANNEL_COLUMNS, Channel, Channels, channel_of, named
 from bot.store.markers import RESTORED_AT
 from bot.store.tables import channels, posts
 from bot.store.tables import threads as thread_rows
-from memory import Customer, Intent, MemoryManager, Role, Ticket
+from memory import Customer, Intent, MemoryManager, Role
 from memory.sql import customers
 
 MOST_EARLIER = 200  # of an old thread: its root and its newest replies
@@ -57,57 +56,65 @@ _READ = (
 
 
 @dataclass(frozen=True, slots=True)
-class PostContext:
-    """All that intake needs to know about the place of a new post. It takes one read."""
+class Arrival:
+    """A new post, with all that intake needs to know about its place. It takes one read."""
 
-    channel: Channel | None = None  # None until we have stored it
+    post: Post
+    channel: Channel
+    is_replayed: bool  # a store that has since been lost may have dealt with it
     customer: Customer | None = None  # the channel's account or, without one, the post's author
     is_known: bool = False  # the post itself already belongs to a ticket
     parent: Located | None = None
     latest: Thread | None = None  # for a top-level post, its author's newest thread
-    is_replayed: bool = False  # a store that has since been lost may have dealt with it
-
-
-async def read_context(conn: AsyncConnection, slack_id: str, post: Post) -> PostContext:
-    where = {"channel": slack_id, "posted": post.ts, "parent": post.parent, "author": post.user}
-    found = await conn.execute(_READ, where | {"top_author": None if post.parent else post.user})
-    rows = {row.ts: row for row in found}
-    if not rows:
-        return PostContext(is_replayed=post.ts < (await conn.scalar(select(RESTORED_AT)) or ""))
-    row = next(iter(rows.values()))
-    return PostContext(
-        channel=channel_of(row),
-        customer=customer_of(row) if row._mapping[customers.c.key] else None,
-        is_known=post.ts in rows,
-        parent=threads.located_of(rows[post.parent])
-        if post.parent and post.parent in rows
-        else None,
-        latest=threads.thread_of(row) if row.ticket_key and not post.parent else None,
-        is_replayed=post.ts < (row.restored_at or ""),
-    )
 
 
 @dataclass(frozen=True, slots=True)
 class Router:
     memory: MemoryManager
     settings: Settings
+    channels: Channels
 
     @property
     def burst(self) -> timedelta:
         return timedelta(seconds=self.settings.casekeep_burst_seconds)
 
-    async def by_place(self, channel: Channel, post: Post, near: PostContext) -> Thread | None:
+    async def arrival(self, slack_id: str, post: Post) -> Arrival:
+        where = {"channel": slack_id, "posted": post.ts, "parent": post.parent, "author": post.user}
+        where["top_author"] = None if post.parent else post.user
+        async with self.memory.database.read() as conn:
+            rows = {row.ts: row for row in await conn.execute(_READ, where)}
+            row = next(iter(rows.values()), None)
+            restored_at = row.restored_at if row else await conn.scalar(select(RESTORED_AT))
+        is_replayed = post.ts < (restored_at or "")
+        if row is None:
+            return Arrival(
+                post, await self.channels.ensure(slack_id, self.memory.clock()), is_replayed
+            )
+        parent = rows.get(post.parent) if post.parent else None
+        return Arrival(
+            post,
+            channel_of(row),
+            is_replayed,
+            customer=customer_of(row) if row._mapping[customers.c.key] else None,
+            is_known=post.ts in rows,
+            parent=threads.located_of(parent) if parent else None,
+            latest=threads.thread_of(row) if row.ticket_key and not post.parent else None,
+        )
+
+    async def by_place(self, arrival: Arrival) -> Thread | None:
         """The ticket of the post's thread or, at the top level, of the burst or DM it joins."""
+        post, channel, latest = arrival.post, arrival.channel, arrival.latest
         if post.parent is None:
-            thread = near.latest if near.latest and near.latest.belongs_in(channel) else None
+            thread = latest if latest and latest.belongs_in(channel) else None
             if thread is None or channel.direct:
                 return thread
             in_burst = abs(moment(post.ts) - moment(thread.top_ts)) < self.burst
             return thread if in_burst and not (thread.resolved or thread.history.deleted) else None
-        if near.parent and near.parent.thread.belongs_in(channel):
-            return near.parent.thread
+        if arrival.parent and arrival.parent.thread.belongs_in(channel):
+            return arrival.parent.thread
+        is_here = thread_rows.c.channel_key == channel.key
         async with self.memory.database.read() as conn:
-            rooted = await threads.rooted_at(conn, channel.key, post.parent)
+            rooted = await threads.where(conn, is_here, thread_rows.c.root_ts == post.parent)
         return next((each for each in rooted if each.belongs_in(channel)), None)
 
     async def by_addressee(self, channel: Channel, message: IncomingMessage) -> Thread | None:
@@ -126,14 +133,12 @@ class Router:
         In doubt it does, because the last one may have been shared with staff.
         """
         was_shared = thread.history.went_to_staff
-        if parsed.post.parent or not (
-            thread.resolved or (was_shared and not self._is_recent(thread))
-        ):
+        is_over = thread.resolved or (was_shared and not self._is_recent(thread))
+        if parsed.post.parent or not is_over:
             return False
         [intent] = await self.memory.classify([parsed.text])
-        came_back = intent is Intent.RELAPSE or (
-            intent is Intent.FAILED and len(parsed.text) < _SHORT
-        )
+        is_short = len(parsed.text) < _SHORT
+        came_back = intent is Intent.RELAPSE or (intent is Intent.FAILED and is_short)
         return not (intent.asks_nothing or (came_back and not was_shared))
 
     def _is_recent(self, thread: Thread) -> bool:
@@ -146,13 +151,7 @@ class NewTicket:
     customer: Customer
     asker: Person
     posts: Sequence[ParsedPost]  # oldest first; the last is the one that calls for a ticket
-    url: str
     had_engineer: bool  # an engineer wrote in the thread, in words that were erased
-
-    def thread(self, ticket: Ticket, now: datetime) -> Thread:
-        last = self.posts[-1].post
-        root_ts = last.parent or last.ts
-        return Thread.begin(ticket, self.customer, self.channel, self.asker.id, root_ts, now)
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,26 +160,18 @@ class TicketStarter:
     slack: Slack
     parser: MessageParser
 
-    async def prepare(
-        self, channel: Channel, last: ParsedPost, known: Customer | None
-    ) -> NewTicket:
+    async def prepare(self, arrival: Arrival, last: ParsedPost) -> NewTicket:
         """Slack still has what we erased, so reading the thread must not bring that back."""
+        channel, customer = arrival.channel, arrival.customer
         earlier = await self._read_earlier(channel, last.post)
-        as_stored = [each.to_memory(Role.CUSTOMER) for each in earlier]
-        erased = await self.memory.erased_among(as_stored) if earlier else set()
+        erased = await self.memory.erased_among([each.to_memory(Role.CUSTOMER) for each in earlier])
         posts = [*(each for each in earlier if each.post.ts not in erased), last]
         asker = _asker(channel, [each.message for each in posts])
         left_out = (each.message for each in earlier if each.post.ts in erased)
-        if known is None or known.id != (channel.account or asker.id):
-            known = await self._add_customer(channel, asker, moment(last.post.ts))
-        return NewTicket(
-            channel=channel,
-            customer=known,
-            asker=asker,
-            posts=posts,
-            url=self.slack.link(channel.slack_id, last.post.parent or last.post.ts),
-            had_engineer=any(role_of(each, asker.id, channel) is Role.AGENT for each in left_out),
-        )
+        had_engineer = any(role_of(each, asker.id, channel) is Role.AGENT for each in left_out)
+        if customer is None or customer.id != (channel.account or asker.id):
+            customer = await self._add_customer(channel, asker, moment(last.post.ts))
+        return NewTicket(channel, customer, asker, posts, had_engineer)
 
     async def _add_customer(self, channel: Channel, asker: Person, seen_at: datetime) -> Customer:
         add = self.memory.add_customer

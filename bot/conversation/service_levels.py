@@ -13,7 +13,6 @@ from zoneinfo import ZoneInfo
 from pydantic import (
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PlainValidator,
     ValidationError,
@@ -84,9 +83,7 @@ def _read_target(text: object) -> timedelta:
 Target = Annotated[timedelta, BeforeValidator(_read_target)]
 
 
-class Plan(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Plan(BaseModel, frozen=True, extra="forbid"):
     normal: Target = DEFAULT_TARGET
     urgent: Target | None = None
     around_the_clock: bool = False
@@ -95,10 +92,8 @@ class Plan(BaseModel):
         return min(self.urgent, self.normal) if is_urgent and self.urgent else self.normal
 
 
-class ServiceLevels(BaseModel):
+class ServiceLevels(BaseModel, frozen=True, extra="forbid"):
     """The file that `CASEKEEP_SERVICE_LEVELS` names. The defaults stand for no file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     timezone: ZoneInfo = ZoneInfo("UTC")
     hours: Annotated[Hours | None, PlainValidator(_read_hours)] = None

@@ -18,20 +18,7 @@ from functools import singledispatch
 
 from bot.agent.turn import ForStaff, HandOff, Reason, Reply, Silence
 from bot.conversation import events, policy
-from bot.conversation.events import (
-    NOTHING_ASKED,
-    DraftClosed,
-    EngineerWrote,
-    Forwarded,
-    HandOffWords,
-    Milestone,
-    NoteWritten,
-    OwnPost,
-    SaveAnswer,
-    SetStaffAccess,
-    StateChanged,
-    WithdrawDrafts,
-)
+from bot.conversation.events import Milestone, OwnPost
 from bot.conversation.jobs import DiscardDraft, Learn
 from bot.conversation.moves import Moves
 from bot.conversation.policy import Action
@@ -46,7 +33,7 @@ def step(thread: Thread, event: events.ThreadEvent) -> tuple[Thread, list[object
     _handle(event, moves)
     outdates_drafts = thread.answer_due and moves.thread.turn != thread.turn
     if outdates_drafts:
-        moves.emit(WithdrawDrafts())
+        moves.emit(events.WithdrawDrafts())
     if moves.thread.waiting_since and not thread.waiting_since:
         moves.record(Milestone.ASKED)
     if thread.waiting_since and not moves.thread.waiting_since:
@@ -55,12 +42,11 @@ def step(thread: Thread, event: events.ThreadEvent) -> tuple[Thread, list[object
         moves.set(snoozed_until=None)
     if isinstance(event, events.MessageEdited | events.MessageDeleted) and moves.thread.resolved:
         moves.queue(Learn)
-    if thread.history.has_card and (
-        outdates_drafts or moves.thread.shown_on_cards != thread.shown_on_cards
-    ):
-        moves.emit(StateChanged())
+    outdates_cards = outdates_drafts or moves.thread.shown_on_cards != thread.shown_on_cards
+    if thread.history.has_card and outdates_cards:
+        moves.emit(events.StateChanged())
     if thread.is_private and (access := _new_staff_access(thread, moves.thread, event)):
-        moves.effects.insert(0, SetStaffAccess(access))
+        moves.effects.insert(0, events.SetStaffAccess(access))
     return moves.thread, moves.effects
 
 
@@ -117,7 +103,7 @@ def _end_snooze(moves: Moves) -> None:
 def _read_after_restore(event: events.MessagePosted, moves: Moves) -> None:
     """Not all that the bot did shows in the thread, so a request goes to staff if they can help."""
     moves.remember(rating_asked=True)
-    if not moves.thread.awaits_responder(moves.thread.turn):
+    if not moves.thread.needs_responder:
         moves.skip_lost_turns()
     if event.is_old or policy.decide(moves.thread, event.message, event.channel) is Action.IGNORE:
         return
@@ -144,7 +130,7 @@ def _one_of_us_replied(event: events.MessagePosted, moves: Moves) -> None:
     if by.staff:
         moves.own_if_unowned(by.id)
     if not event.is_old:
-        moves.emit(EngineerWrote(event.message.ts))
+        moves.emit(events.EngineerWrote(event.message.ts))
 
 
 @_handle.register
@@ -185,7 +171,7 @@ def _message_deleted(event: events.MessageDeleted, moves: Moves) -> None:
     thread = moves.thread
     if thread.answer_due and thread.history.deleted:
         moves.hand_off(Reason.ROOT_DELETED)
-    elif thread.awaits_responder(thread.turn):
+    elif thread.needs_responder:
         moves.start_turn()
     elif thread.taken and event.unanswered_since and not thread.resolved:
         moves.start_waiting(event.unanswered_since, remind=event.reminds)
@@ -217,7 +203,7 @@ def _engineer_found(event: events.EngineerFound, moves: Moves) -> None:
 
 @_handle.register
 def _staff_noted(event: events.StaffNoted, moves: Moves) -> None:
-    moves.emit(NoteWritten(event.message_id))
+    moves.emit(events.NoteWritten(event.message_id))
     if event.is_personal:
         moves.own_if_unowned(event.by)
         moves.set(needs_person=False)
@@ -297,17 +283,17 @@ def _draft_decided(event: events.DraftDecided, moves: Moves) -> None:
     if not moves.thread.awaits_answer(draft.turn):
         return
     if event.send_key is None:
-        moves.emit(WithdrawDrafts("discarded"))
-        moves.emit(DraftClosed(key, "discarded", event.by))
+        moves.emit(events.WithdrawDrafts("discarded"))
+        moves.emit(events.DraftClosed(key, "discarded", event.by))
         moves.log_silence("draft_discarded")
         moves.cancel_answer()
         return
     if event.send_key == key:
         moves.record(Milestone.DRAFT, "sent")
-        moves.emit(DraftClosed(key, "sent", event.by))
+        moves.emit(events.DraftClosed(key, "sent", event.by))
     else:
-        moves.emit(WithdrawDrafts("edited"))
-        moves.emit(DraftClosed(key, "edited", event.by, sent_as=event.send_key))
+        moves.emit(events.WithdrawDrafts("edited"))
+        moves.emit(events.DraftClosed(key, "edited", event.by, sent_as=event.send_key))
     moves.own_if_unowned(event.by)
     moves.deliver(replace(draft, message_key=event.send_key, sender=event.by))
 
@@ -321,7 +307,7 @@ def _turn_ended(event: events.TurnEnded, moves: Moves) -> None:
     if isinstance(outcome, ForStaff) and event.waits_for_resume and not outcome.engineer_has_it:
         _postpone(event, moves)
         return
-    detail = NOTHING_ASKED if isinstance(outcome, Silence) else event.grounding
+    detail = events.NOTHING_ASKED if isinstance(outcome, Silence) else event.grounding
     moves.record(Milestone.COMPOSED, detail if moves.thread.awaits_answer(event.turn) else "")
     if not moves.thread.awaits_responder(event.turn):
         return
@@ -356,8 +342,8 @@ def _reply(event: events.TurnEnded, moves: Moves) -> None:
         moves.deliver(event.words)
 
 
-def _hand_off_words(outcome: HandOff, words: OutgoingAnswer) -> HandOffWords:
-    return HandOffWords(
+def _hand_off_words(outcome: HandOff, words: OutgoingAnswer) -> events.HandOffWords:
+    return events.HandOffWords(
         message_key=words.message_key,
         shown=words.shown if outcome.answer else (),
         tells_of_hand_off=bool(outcome.message.strip()),
@@ -368,7 +354,7 @@ def _leave_to_staff(event: events.TurnEnded, moves: Moves, engineer_has_it: bool
     moves.log_silence("left_to_staff")
     if moves.thread.is_handed_off:
         for key in event.forward_keys:
-            moves.emit(Forwarded(key))
+            moves.emit(events.Forwarded(key))
     was_due = moves.thread.answer_due  # such a wait began with no reminder
     moves.leave_to_staff(remind=event.reminds, fix_failed=event.fix_failed)
     if engineer_has_it:
@@ -406,7 +392,7 @@ def _answer_dropped(event: events.AnswerDropped, moves: Moves) -> None:
     moves.log_silence(event.reason)
     if event.message_key:
         moves.queue(DiscardDraft, message_key=event.message_key)
-        moves.emit(DraftClosed(event.message_key, "dropped"))
+        moves.emit(events.DraftClosed(event.message_key, "dropped"))
     if not moves.thread.awaits_responder(event.turn):
         return
     if event.rewrites:
@@ -427,10 +413,10 @@ def _draft_required(event: events.DraftRequired, moves: Moves) -> None:
 def _bot_posted(event: events.BotPosted, moves: Moves) -> None:
     moves.remember(spoke=True)
     if answer := event.answer:
-        moves.emit(SaveAnswer(replace(answer, stage=AnswerStage.POSTED)))
+        moves.emit(events.SaveAnswer(replace(answer, stage=AnswerStage.POSTED)))
         moves.record(Milestone.ANSWERED, answer.grounding)
         if answer.sender:  # a draft that an engineer sends is their word, as a reply would be
-            moves.emit(EngineerWrote(event.message_id))
+            moves.emit(events.EngineerWrote(event.message_id))
     if (turn := answer.turn if answer else event.erased_turn) is None:
         return
     if not moves.thread.awaits_answer(turn):

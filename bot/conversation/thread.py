@@ -132,6 +132,10 @@ class Thread:
         return self.state is State.WITH_STAFF or self.taken
 
     @property
+    def needs_responder(self) -> bool:
+        return self.answer_due or self.triage is not None
+
+    @property
     def oldest_request_at(self) -> datetime | None:
         """Since when the customer waits, counting messages that have yet to be read."""
         return self.waiting_since or (self.triage.since if self.triage else None)
@@ -167,7 +171,7 @@ class Thread:
         return self.answer_due and self.turn == turn
 
     def awaits_responder(self, turn: int) -> bool:
-        return (self.answer_due or self.triage is not None) and self.turn == turn
+        return self.needs_responder and self.turn == turn
 
 
 class AnswerStage(StrEnum):

@@ -1,6 +1,6 @@
 """The rows of threads, of their Slack messages, of their answers and of their milestones."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
@@ -8,20 +8,9 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.agent.turn import Grounding
 from bot.conversation.events import Milestone
-from bot.conversation.thread import (
-    AnswerStage,
-    CheckMarks,
-    History,
-    OutgoingAnswer,
-    Question,
-    State,
-    Thread,
-    Triage,
-)
+from bot.conversation.thread import AnswerStage, OutgoingAnswer, State, Thread
 from bot.store.tables import PostKind, answers, insert_if_new, milestones, posts, threads
-from memory import Audience, Circle
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,19 +33,11 @@ _LOCATE = (
     .join(posts, posts.c.ticket_key == threads.c.ticket_key)
     .where(_POST)
 )
-_LATEST = (
-    select(threads)
-    .where(threads.c.channel_key == bindparam("channel"), threads.c.asker == bindparam("person"))
-    .order_by(threads.c.top_ts.desc())
-    .limit(1)
-)
 _POSTED = (
     select(posts.c.ts)
     .where(posts.c.ticket_key == bindparam("key"), posts.c.kind == bindparam("kind"))
     .order_by(posts.c.ts)
 )
-
-
 _RECORD = insert(milestones)
 _SAVE_ANSWER = text(
     f"INSERT INTO answers ({', '.join(answers.c.keys())}) VALUES (:{', :'.join(answers.c.keys())}) "
@@ -65,11 +46,8 @@ _SAVE_ANSWER = text(
 UNRESOLVED = threads.c.state.in_([state for state in State if state is not State.RESOLVED])
 
 _NAMES = threads.c.keys()
-_PLAIN_FIELDS = [field.name for field in fields(Thread) if field.name in _NAMES]
-_HISTORY_FIELDS = [field.name for field in fields(History)]
-_QUESTIONS = TypeAdapter(tuple[Question, ...])
-_TRIAGE = TypeAdapter(Triage)
-_CHECK_MARKS = TypeAdapter(CheckMarks)
+_THREAD = TypeAdapter(Thread)
+_ANSWER = TypeAdapter(OutgoingAnswer)
 
 
 async def get(conn: AsyncConnection, ticket_key: str, *, lock: bool = False) -> Thread | None:
@@ -94,12 +72,9 @@ async def locate(conn: AsyncConnection, channel_key: str, ts: str) -> Located | 
     return None if row is None else located_of(row)
 
 
-async def rooted_at(conn: AsyncConnection, channel_key: str, ts: str) -> list[Thread]:
-    return await where(conn, threads.c.channel_key == channel_key, threads.c.root_ts == ts)
-
-
 async def latest(conn: AsyncConnection, channel_key: str, asker: str) -> Thread | None:
-    row = (await conn.execute(_LATEST, {"channel": channel_key, "person": asker})).first()
+    theirs = select(threads).filter_by(channel_key=channel_key, asker=asker)
+    row = (await conn.execute(theirs.order_by(threads.c.top_ts.desc()).limit(1))).first()
     return None if row is None else thread_of(row)
 
 
@@ -116,10 +91,8 @@ async def add_post(
     kind: PostKind,
     message_id: str | None = None,
 ) -> None:
-    where = {"channel_key": channel_key, "ts": ts}
-    await conn.execute(
-        _ADD_POST, {**where, "ticket_key": ticket_key, "kind": kind, "message_id": message_id}
-    )
+    where = {"channel_key": channel_key, "ts": ts, "ticket_key": ticket_key}
+    await conn.execute(_ADD_POST, where | {"kind": kind, "message_id": message_id})
 
 
 async def drop_post(conn: AsyncConnection, ticket_key: str, ts: str) -> None:
@@ -134,9 +107,8 @@ async def posted(conn: AsyncConnection, ticket_key: str, kind: PostKind) -> list
 async def record_milestone(
     conn: AsyncConnection, ticket_key: str, kind: Milestone, at: datetime, detail: str = ""
 ) -> None:
-    await conn.execute(
-        _RECORD, {"ticket_key": ticket_key, "kind": kind, "at": at, "detail": detail}
-    )
+    row = {"ticket_key": ticket_key, "kind": kind, "at": at, "detail": detail}
+    await conn.execute(_RECORD, row)
 
 
 async def save_answer(conn: AsyncConnection, answer: OutgoingAnswer) -> None:
@@ -156,12 +128,7 @@ async def remove_drafts(conn: AsyncConnection, ticket_key: str) -> list[str]:
 
 
 def answer_of(row: Row[Any]) -> OutgoingAnswer:
-    mapping = row._mapping
-    values = {column.name: mapping[column] for column in answers.c}
-    values["stage"] = AnswerStage(values["stage"])
-    values["shown"] = tuple(values["shown"])
-    values["grounding"] = Grounding(values["grounding"])
-    return OutgoingAnswer(**values)
+    return _ANSWER.validate_python({column.name: row._mapping[column] for column in answers.c})
 
 
 def located_of(row: Row[Any]) -> Located:
@@ -169,30 +136,18 @@ def located_of(row: Row[Any]) -> Located:
 
 
 def _values(thread: Thread) -> dict[str, Any]:
-    marks, triage = thread.check_marks, thread.triage
-    return {
-        **{name: getattr(thread, name) for name in _PLAIN_FIELDS},
-        **{name: getattr(thread.history, name) for name in _HISTORY_FIELDS},
-        "owed": thread.answer_due,
-        "circle": thread.audience.circle,
-        "room": thread.audience.room,
-        "questions": _QUESTIONS.dump_python(thread.questions, mode="json") or None,
-        "triage": triage and _TRIAGE.dump_python(triage, mode="json"),
-        "check_marks": marks and _CHECK_MARKS.dump_python(marks, mode="json"),
-    }
+    values = _THREAD.dump_python(thread)
+    values |= _THREAD.dump_python(
+        thread, mode="json", include={"questions", "triage", "check_marks"}
+    )
+    values |= values["audience"] | values["history"]
+    values |= {"owed": thread.answer_due, "questions": values["questions"] or None}
+    return {name: values[name] for name in _NAMES}
 
 
 def thread_of(row: Row[Any]) -> Thread:
     """From a row that starts with the table's columns."""
     values = dict(zip(_NAMES, row, strict=False))
-    marks, triage = values.pop("check_marks"), values.pop("triage")
-    return Thread(
-        audience=Audience(Circle(values.pop("circle")), values.pop("room")),
-        history=History(*(values.pop(name) for name in _HISTORY_FIELDS)),
-        answer_due=values.pop("owed"),
-        state=State(values.pop("state")),
-        questions=_QUESTIONS.validate_python(values.pop("questions") or ()),
-        triage=triage and _TRIAGE.validate_python(triage),
-        check_marks=marks and _CHECK_MARKS.validate_python(marks),
-        **values,
-    )
+    values |= {"answer_due": values["owed"], "questions": values["questions"] or ()}
+    # The fields of these two are columns of the same row.
+    return _THREAD.validate_python(values | {"audience": values, "history": values})

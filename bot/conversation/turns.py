@@ -12,15 +12,15 @@ from bot.agent.models import Models
 from bot.agent.turn import Setting, Turn, question_of
 from bot.conversation import hooks, threads
 from bot.conversation.cases import Case
-from bot.conversation.policy import IncomingMessage, role_of
+from bot.conversation.parser import MessageParser
+from bot.conversation.policy import role_of
 from bot.conversation.service_levels import Plan, ServiceLevels
 from bot.conversation.thread import Thread
 from bot.runtime.feature import Registry
 from bot.slack import payloads
-from bot.slack.api import Slack, SlackError
+from bot.slack.api import Slack, unless_refused
 from bot.slack.ids import moment, to_ts
 from bot.slack.markup import shorten
-from bot.slack.message_text import mentioned_users, readable
 from bot.slack.people import People
 from bot.store.channels import Channel
 from bot.store.tables import PostKind, posts
@@ -38,6 +38,7 @@ class TurnBuilder:
     memory: MemoryManager
     slack: Slack
     people: People
+    parser: MessageParser
     models: Models
     levels: ServiceLevels
     registry: Registry
@@ -96,13 +97,10 @@ class TurnBuilder:
             return []
         oldest = max(at - NEARBY, channel.shared_at or at - NEARBY)
         window = {"oldest": to_ts(oldest), "latest": to_ts(at + NEARBY)}
-        try:
+        found = []
+        with unless_refused("nearby_posts_not_read", channel=channel.slack_id):
             history = self.slack.history(channel.slack_id, **window)
             found = [each async for each in history if self._is_by_a_person(each)]
-        except SlackError as error:
-            if not error.permanent:
-                raise
-            return []
         nearest = sorted(found, key=lambda each: abs(moment(each["ts"]) - at))[:MOST_POSTS]
         posts = [await self._read(each, channel) for each in nearest]
         erased = await self.memory.erased_among(posts)
@@ -118,11 +116,9 @@ class TurnBuilder:
         return payloads.is_content(message) and "user" in message and not self.slack.wrote(message)
 
     async def _read(self, message: payloads.Payload, channel: Channel) -> Message:
-        fields = payloads.to_post(message).model_dump(exclude_none=True)
-        by, ts = await self.people.get(message["user"]), message["ts"]
-        text = readable(fields, await self.people.names(mentioned_users(fields)))
-        role = role_of(IncomingMessage(ts, None, by), None, channel)
-        return Message(ts, by.id, role, shorten(text, LONGEST_POST), moment(ts), by.name)
+        parsed = await self.parser.parse(payloads.to_post(message))
+        read = parsed.to_memory(role_of(parsed.message, None, channel))
+        return replace(read, text=shorten(read.text, LONGEST_POST))
 
 
 async def _stored_posts(

@@ -8,24 +8,18 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Protocol
 
-from sqlalchemy import (
-    ColumnElement,
-    Row,
-    bindparam,
-    case,
-    delete,
-    exists,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Row, bindparam, case, delete, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.jobs.job import Job, LeaseLostError
 from bot.store.tables import jobs
 from memory import Clock
 from memory.sql import Database, new_key
+
+LEASE = timedelta(seconds=30)
+WAKE_CHANNEL = "casekeep_jobs"
+_MOST_ALIKE = 2  # of one customer's jobs of one kind in a peek, so that a backlog is cheap to read
+_LONGEST_LEASED_DELAY = 2  # seconds for which a worker may hold a job that is not due yet
 
 _other = jobs.alias("other")
 _HELD = (jobs.c.id == bindparam("job")) & (jobs.c.lease == bindparam("held"))
@@ -124,6 +118,10 @@ class Lease:
         async with self._database.write() as conn:
             await self._change(conn, lease=None, run_at=run_at, **values)
 
+    async def put_off(self, seconds: float, **values: Any) -> None:
+        """Like `release`, but this run does not count as an attempt."""
+        await self.release(seconds, attempts=self.attempts - 1, **values)
+
     def _mark_finished(self) -> None:
         self.finished = True
 
@@ -133,15 +131,10 @@ class Lease:
             raise LeaseLostError
 
 
-LEASE = timedelta(seconds=30)
-WAKE_CHANNEL = "casekeep_jobs"
-_MOST_ALIKE = 2  # of one customer's jobs of one kind in a peek, so that a backlog is cheap to read
-_LONGEST_LEASED_DELAY = 2  # seconds for which a worker may hold a job that is not due yet
-
-_earlier = jobs.alias("earlier")
 _ALIVE = jobs.c.failed_at.is_(None)
+_OTHER_IS_ALIVE = _other.c.failed_at.is_(None)
 _FIRST_IN_LINE = ~exists().where(
-    _earlier.c.key == jobs.c.key, _earlier.c.id < jobs.c.id, _earlier.c.failed_at.is_(None)
+    _other.c.key == jobs.c.key, _other.c.id < jobs.c.id, _OTHER_IS_ALIVE
 )
 _DUE = _ALIVE & (jobs.c.run_at <= bindparam("now")) & _FIRST_IN_LINE
 _place = func.row_number().over(
@@ -157,16 +150,10 @@ _PEEK = (
     .where((_heads.c.place <= _MOST_ALIKE) | _heads.c.customer_key.is_(None))
     .order_by(_heads.c.run_at)
 )
+_claimable = select(jobs.c.id).where(jobs.c.id.in_(bindparam("ids", expanding=True)), _DUE)
 _CLAIM = (
     update(jobs)
-    .where(
-        jobs.c.id.in_(
-            select(jobs.c.id)
-            .where(jobs.c.id.in_(bindparam("ids", expanding=True)), _DUE)
-            .with_for_update(skip_locked=True)
-            .correlate(None)
-        )
-    )
+    .where(jobs.c.id.in_(_claimable.with_for_update(skip_locked=True).correlate(None)))
     .values(attempts=jobs.c.attempts + 1)
     .returning(jobs)
 )
@@ -174,22 +161,16 @@ _CLAIM = (
 
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtext(bindparam("line"))))
 _WAKE_REPLICAS = select(func.pg_notify(WAKE_CHANNEL, ""))
-_LINE_IS_EMPTY = ~exists().where(
-    _earlier.c.key == bindparam("line"), _earlier.c.failed_at.is_(None)
-)
+_LINE_IS_EMPTY = ~exists().where(_other.c.key == bindparam("line"), _OTHER_IS_ALIVE)
 
 
-def _if_first(name: str, otherwise: Any) -> ColumnElement[Any]:
-    value = bindparam(f"first_{name}", type_=jobs.c[name].type)
-    return case((_LINE_IS_EMPTY, value), else_=otherwise)
-
-
+_UNTIL, _DUE_AT = (bindparam(name, type_=jobs.c.run_at.type) for name in ("until", "due"))
 _ADD_LEASED = (
     insert(jobs)
     .values(
-        lease=_if_first("lease", None),
-        attempts=_if_first("attempts", 0),
-        run_at=_if_first("run_at", bindparam("due", type_=jobs.c.run_at.type)),
+        lease=case((_LINE_IS_EMPTY, bindparam("token", type_=jobs.c.lease.type)), else_=None),
+        attempts=case((_LINE_IS_EMPTY, 1), else_=0),
+        run_at=case((_LINE_IS_EMPTY, _UNTIL), else_=_DUE_AT),
     )
     .returning(jobs)
 )
@@ -216,7 +197,6 @@ class Queue:
         self.lease = lease
         self.wake_up = asyncio.Event()  # set when there may be something new to do
         self.runner: Runner | None = None  # this process's worker, while it takes jobs
-        self._add = database.insert(jobs).on_conflict_do_nothing()
 
     async def lock(self, conn: AsyncConnection, key: str) -> None:
         """Make jobs with this key commit in the order of their ids. SQLite does so by itself."""
@@ -245,19 +225,14 @@ class Queue:
         runner = self.runner
         may_lease = not row["singleton"] and delay <= _LONGEST_LEASED_DELAY
         if may_lease and runner and runner.has_room(job, owners.get("customer_key")):
-            lease = {
-                "first_lease": new_key(),
-                "first_attempts": 1,
-                "first_run_at": now + self.lease,
-            }
-            values = row | lease | {"line": job.key, "due": due}
-            added = (await conn.execute(_ADD_LEASED, values)).one()
+            lease = {"line": job.key, "token": new_key(), "until": now + self.lease, "due": due}
+            added = (await conn.execute(_ADD_LEASED, row | lease)).one()
             if added.lease:
                 leased = Lease(self.database, self.clock, self.lease, added)
                 self.database.after_commit(conn, partial(runner.start, leased, delay))
                 return
         else:
-            await conn.execute(self._add, row | {"run_at": due, "attempts": 0})
+            await conn.execute(self.database.insert_new(jobs), row | {"run_at": due, "attempts": 0})
         self.database.after_commit(conn, self.wake_up.set)
         if self.database.is_postgres:
             await conn.execute(_WAKE_REPLICAS)
@@ -280,9 +255,8 @@ class Queue:
             return [Lease(self.database, self.clock, self.lease, row) for row in rows]
 
     async def renew(self, leases: Collection[Lease]) -> None:
-        held = jobs.c.id.in_([each.id for each in leases]) & jobs.c.lease.in_(
-            {each.token for each in leases}
-        )
+        ids, tokens = [each.id for each in leases], {each.token for each in leases}
+        held = jobs.c.id.in_(ids) & jobs.c.lease.in_(tokens)
         # One job that waits for a lock must not cost all the others their leases.
         free = select(jobs.c.id).where(held).with_for_update(skip_locked=True).correlate(None)
         async with self.database.write(urgent=True) as conn:

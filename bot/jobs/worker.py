@@ -25,6 +25,15 @@ PLACES_PER_CUSTOMER = 25
 STARTS_PER_ROUND = 10  # of jobs that use the model
 REFUSED_SECONDS = 5
 CONGESTED_SECONDS = 0.05  # for a claim, which takes a millisecond or two when all is well
+POLL_SECONDS = 1.0  # finds leases that ran out, and jobs that the command line added
+LONGEST_BACKOFF = 300
+LONGEST_OUTAGE = 3600  # after which a job that waits for Slack starts to use up its attempts
+LONGEST_OUTAGE_PAUSE = 15
+_SECONDS_PER_HEAD = 0.0005
+TRIES_IN_LINE = 3  # before later jobs may go ahead, so that a brief fault keeps the order
+
+Handler = Callable[[Any, Lease], Awaitable[None]]
+GiveUp = Callable[[AsyncConnection, Job, str], Awaitable[None]]
 
 
 class Work(Protocol):
@@ -102,18 +111,6 @@ class Admission:
         return sorted(turns, key=turns.__getitem__)
 
 
-POLL_SECONDS = 1.0  # finds leases that ran out, and jobs that the command line added
-LONGEST_BACKOFF = 300
-LONGEST_OUTAGE = 3600  # after which a job that waits for Slack starts to use up its attempts
-LONGEST_OUTAGE_PAUSE = 15
-_SECONDS_PER_HEAD = 0.0005
-TRIES_IN_LINE = 3  # before later jobs may go ahead, so that a brief fault keeps the order
-
-
-Handler = Callable[[Any, Lease], Awaitable[None]]
-GiveUp = Callable[[AsyncConnection, Job, str], Awaitable[None]]
-
-
 class Worker:
     def __init__(
         self, queue: Queue, handlers: Mapping[type[Job], Handler], give_up: GiveUp
@@ -159,7 +156,7 @@ class Worker:
         await asyncio.gather(*unfinished, return_exceptions=True)
         for lease in unfinished.values():
             with suppress(LeaseLostError, StoreError):  # its lease will run out instead
-                await lease.release(0, attempts=lease.attempts - 1)
+                await lease.put_off(0)
 
     def has_room(self, job: Job, customer_key: str | None) -> bool:
         return self._admission.has_room(job.kind, customer_key, self._running.values())
@@ -192,7 +189,7 @@ class Worker:
             if self._queue.runner:
                 self.start(lease)
             else:
-                await lease.release(0, attempts=lease.attempts - 1)
+                await lease.put_off(0)
         return bool(leases)
 
     def _forget(self, task: asyncio.Task[None]) -> None:
@@ -240,19 +237,15 @@ class Worker:
             raise
         except (Later, StaleError) as put_off:
             seconds = put_off.seconds if isinstance(put_off, Later) else 0.1
-            await lease.release(seconds, attempts=lease.attempts - 1, error=None)
+            await lease.put_off(seconds, error=None)
             return "put_off"
-        except Exception as error:
-            known = error if isinstance(error, JobError) else JobError(describe(error))
-            if (
-                job
-                and job.waits_out_outages
-                and error is known
-                and not known.permanent
-                and await self._wait_out_outage(lease, known)
-            ):
+        except JobError as error:
+            is_outage = kind.waits_out_outages and not error.permanent
+            if is_outage and await self._wait_out_outage(lease, error):
                 return "put_off"
-            return await self._fail(lease, job, known)
+            return await self._fail(lease, job, error)
+        except Exception as error:
+            return await self._fail(lease, job, JobError(describe(error)))
         return "done"
 
     async def _wait_out_outage(self, lease: Lease, error: JobError) -> bool:
@@ -263,7 +256,7 @@ class Worker:
             return False
         log.warning("job_waits_for_slack", cause=error.cause)
         seconds = min(1 + lasted / 10, LONGEST_OUTAGE_PAUSE)
-        await lease.release(seconds, attempts=lease.attempts - 1, error=error.cause)
+        await lease.put_off(seconds, error=error.cause)
         return True
 
     async def _fail(self, lease: Lease, job: Job | None, error: JobError) -> str:

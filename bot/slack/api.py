@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import aiohttp
+import structlog
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.jobs.job import JobError, Later
 from bot.settings import Settings
-from bot.slack.ids import permalink
-from bot.slack.pacing import TIERS, PacedClient, Tiers
+from bot.slack.pacing import TIERS, Pacing, Tiers
 from memory import Clock, InvalidInputError, utc_now
 from memory.text import mask, one_line
 
 TIMEOUT_SECONDS = 12  # shorter than a lease, so that a call ends before the lease does
 _RATE_LIMITED = ("ratelimited", "rate_limited")  # either may come with status 200
 _TEMPORARY = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+
+log = structlog.get_logger()
 
 
 class SlackError(JobError):
@@ -53,6 +55,17 @@ def slack_errors() -> Iterator[None]:
 
 
 @contextmanager
+def unless_refused(event: str, **ids: str) -> Iterator[None]:
+    """Logs and skips what Slack will never allow. A failure that may pass is still raised."""
+    try:
+        yield
+    except SlackError as error:
+        if not error.permanent:
+            raise
+        log.warning(event, cause=error.cause, **ids)
+
+
+@contextmanager
 def checking(token_name: str) -> Iterator[None]:
     """Turns a failed check at start-up into the one line that an operator needs."""
     try:
@@ -68,9 +81,24 @@ def checking(token_name: str) -> Iterator[None]:
         raise InvalidInputError(f"Slack did not answer ({error.code}). {fix}") from None
 
 
+class Client(AsyncWebClient):
+    """Every call is paced, and fails with a `SlackError` or, if it must wait, with `Later`."""
+
+    def __init__(self, tiers: Tiers = TIERS, clock: Clock = utc_now, **options: Any) -> None:
+        # The default retry handler sends a post twice when the connection drops.
+        super().__init__(retry_handlers=[], **options)
+        self._pacing = Pacing(tiers, clock)
+
+    async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
+        channel = request["json"]["channel"] if api_method == "chat.postMessage" else ""
+        async with self._pacing.turn(api_method, channel):
+            with slack_errors():
+                return await super().api_call(api_method, **request)
+
+
 @dataclass(frozen=True, slots=True)
 class Slack:
-    client: AsyncWebClient
+    client: Client
     url: str
     team_id: str
     team_name: str
@@ -87,14 +115,13 @@ class Slack:
         tiers: Tiers = TIERS,
         clock: Clock = utc_now,
     ) -> Self:
-        client = PacedClient(
+        client = Client(
             tiers,
             clock,
             token=settings.secret("slack_bot_token"),
             base_url=settings.slack_api_url.rstrip("/") + "/",
             session=session,
             timeout=TIMEOUT_SECONDS,
-            retry_handlers=[],  # the default one sends a post twice when the connection drops
         )
         with checking("SLACK_BOT_TOKEN"):
             us = await client.auth_test()
@@ -119,12 +146,9 @@ class Slack:
         by_our_app = self.bot_id is not None and message.get("bot_id") == self.bot_id
         return by_our_app or message.get("user") == self.user_id
 
-    def link(self, channel: str, ts: str) -> str:
-        return permalink(self.url, channel, ts)
-
     def history(self, channel: str, **options: Any) -> AsyncIterator[dict[str, Any]]:
         """A channel's top-level messages, newest first."""
-        return pages(self.client.conversations_history, "messages", channel=channel, **options)
+        return _pages(self.client.conversations_history, "messages", channel=channel, **options)
 
     async def history_page(
         self, channel: str, latest: str | None
@@ -132,36 +156,34 @@ class Slack:
         """The newest top-level messages before `latest`, and whether there are older ones."""
         cursor = None
         while True:  # Slack may send an empty page that is not the last
-            with slack_errors():
-                page = await self.client.conversations_history(
-                    channel=channel, latest=latest, cursor=cursor, limit=500
-                )
-            cursor = (page.get("response_metadata") or {}).get("next_cursor")
+            page = await self.client.conversations_history(
+                channel=channel, latest=latest, cursor=cursor, limit=500
+            )
+            cursor = next_cursor(page)
             if page["messages"] or not cursor:
                 return page["messages"], bool(cursor)
 
     async def joined_channels(self, *, dms: bool = False) -> dict[str, dict[str, Any]]:
         """The channels that the bot is in, by id, less the archived ones."""
         types = "public_channel,private_channel" + (",im" if dms else "")
-        listed = pages(self.client.users_conversations, "channels", types=types)
+        listed = _pages(self.client.users_conversations, "channels", types=types)
         return {info["id"]: info async for info in listed if not info.get("is_archived")}
 
     async def dm_with(self, user: str) -> str:
         """The id of the bot's DM with this user. Empty if there is none, or we may not list DMs."""
         if "im:read" in self.scopes:
-            async for each in pages(self.client.users_conversations, "channels", types="im"):
+            async for each in _pages(self.client.users_conversations, "channels", types="im"):
                 if each.get("user") == user:
                     return str(each["id"])
         return ""
 
     async def members(self, channel: str) -> list[str]:
-        return [
-            id async for id in pages(self.client.conversations_members, "members", channel=channel)
-        ]
+        listed = _pages(self.client.conversations_members, "members", channel=channel)
+        return [id async for id in listed]
 
     async def replies(self, channel: str, ts: str, **options: Any) -> list[dict[str, Any]]:
         """A thread from its root on. Empty if the thread is gone."""
-        found = pages(
+        found = _pages(
             self.client.conversations_replies, "messages", channel=channel, ts=ts, **options
         )
         try:
@@ -177,14 +199,17 @@ def is_shared(info: dict[str, Any]) -> bool:
     return bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared"))
 
 
-async def pages(
+def next_cursor(page: AsyncSlackResponse) -> str | None:
+    return (page.get("response_metadata") or {}).get("next_cursor")
+
+
+async def _pages(
     method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **arguments: Any
 ) -> AsyncIterator[Any]:
     cursor = None
     while True:
-        with slack_errors():
-            page = await method(cursor=cursor, limit=200, **arguments)
+        page = await method(cursor=cursor, limit=200, **arguments)
         for each in page.get(field) or ():
             yield each
-        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+        if not (cursor := next_cursor(page)):
             return

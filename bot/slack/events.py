@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from bot.jobs.job import Job
 
 HOME_PREFIX = "home:"  # no channel's id starts so
 
 
-class Post(BaseModel):
+class Post(BaseModel, frozen=True):
     """A Slack message, masked, with only the fields that we read."""
-
-    model_config = ConfigDict(frozen=True)
 
     ts: str
     thread_ts: str | None = None
@@ -111,7 +109,6 @@ class Joined(ChannelEvent):
     """The bot was invited to the channel."""
 
     kind = "Joined"
-
     user: str
 
     @property
@@ -121,7 +118,6 @@ class Joined(ChannelEvent):
 
 class MemberJoined(ChannelEvent):
     kind = "MemberJoined"
-
     user: str
 
 
@@ -133,7 +129,6 @@ class ReadersChanged(Job):
     """Outsiders have come to a channel or left it, or Slack no longer says who is there."""
 
     kind = "ReadersChanged"
-
     channel: str
     was_known: bool  # we had listed its members before
 

@@ -13,10 +13,9 @@ from typing import Any, Self
 
 import aiohttp
 from PIL import Image, ImageOps
-from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
-from bot.slack.api import SlackError, slack_errors
+from bot.slack.api import Client, SlackError
 from bot.text.characters import UnknownEncodingError, decode
 from memory import CasekeepError, InvalidInputError
 from memory.text import MASK, mask
@@ -58,7 +57,7 @@ class DeletedFileError(UnreadableFileError):
 
 
 class Files:
-    def __init__(self, client: AsyncWebClient, session: aiohttp.ClientSession) -> None:
+    def __init__(self, client: Client, session: aiohttp.ClientSession) -> None:
         self._client = client
         self._session = session
 
@@ -67,7 +66,7 @@ class Files:
     async def none(cls) -> AsyncIterator[Self]:
         """For an answer made outside Slack, whose ticket has no files to fetch."""
         async with aiohttp.ClientSession() as session:
-            yield cls(AsyncWebClient(), session)
+            yield cls(Client(), session)
 
     async def fetch(self, file: Mapping[str, Any]) -> SharedFile:
         """Takes a message's file object, Slack Connect's stub of one, or `{"id": ...}` alone."""
@@ -88,8 +87,7 @@ class Files:
     async def look_up(self, file: Mapping[str, Any]) -> Mapping[str, Any]:
         """The whole file object. This raises if Slack no longer shows the file."""
         try:
-            with slack_errors():
-                found = (await self._client.files_info(file=file.get("id", ""))).get("file") or {}
+            found = (await self._client.files_info(file=file.get("id", ""))).get("file") or {}
         except SlackError as error:
             if error.code == "file_deleted":
                 raise DeletedFileError(_name(file)) from error

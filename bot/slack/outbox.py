@@ -8,7 +8,6 @@ If the first copy was only slow, and lands after that look, the later copy is de
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
@@ -47,6 +46,7 @@ class Outgoing:
 class Outbox:
     def __init__(self, slack: Slack) -> None:
         self._slack = slack
+        self._client = slack.client
 
     def name_posts(self, lease: Lease, series: str, channel: str, thread_ts: str | None) -> None:
         """Derive the job's tags from `series`, which every run of it must give alike.
@@ -60,7 +60,10 @@ class Outbox:
             lease.progress |= {"series": series, "sent": [], "unsure": unsure}
 
     async def posted_before(self, lease: Lease) -> list[str]:
-        """The `ts` of each message that earlier runs of this job did post."""
+        """The `ts` of each message that earlier runs of this job did post.
+
+        If a run was cut short, Slack is searched for its post, and a second copy is deleted.
+        """
         if unsure := lease.progress.get("unsure"):
             target = unsure["channel"]
             channel = await self._slack.dm_with(target) if is_user_id(target) else target
@@ -111,14 +114,13 @@ class Outbox:
         return sent
 
     async def replace(self, channel: str, ts: str, content: Content) -> None:
-        async def update(shown: Content) -> Any:
-            with slack_errors():
-                return await self._slack.client.chat_update(
-                    channel=channel, ts=ts, text=shown.text, blocks=shown.blocks
-                )
+        async def update(shown: Content) -> None:
+            await self._client.chat_update(
+                channel=channel, ts=ts, text=shown.text, blocks=shown.blocks
+            )
 
         try:
-            await _first_accepted(update, content, Content.as_sections, Content.as_rich_text)
+            await _first_accepted(update, content, Content.as_rich_text)
         except SlackError as error:
             if error.code != "message_not_found":  # someone has deleted it
                 raise
@@ -127,19 +129,19 @@ class Outbox:
         self, request: Request, content: Content, *, replace: bool = False
     ) -> None:
         """Answer the person who asked, and nobody else."""
-        with slack_errors():
-            if request.response_url is None:
-                await self._slack.client.chat_postEphemeral(
-                    channel=request.channel,
-                    user=request.user,
-                    thread_ts=request.thread_ts,
-                    text=content.text,
-                    blocks=content.blocks,
-                )
-                return
-            hook = AsyncWebhookClient(
-                request.response_url, session=self._slack.client.session, retry_handlers=[]
+        if request.response_url is None:
+            await self._client.chat_postEphemeral(
+                channel=request.channel,
+                user=request.user,
+                thread_ts=request.thread_ts,
+                text=content.text,
+                blocks=content.blocks,
             )
+            return
+        hook = AsyncWebhookClient(
+            request.response_url, session=self._client.session, retry_handlers=[]
+        )
+        with slack_errors():
             response = await hook.send(
                 text=content.text,
                 blocks=[simple for block in content.blocks for simple in _for_webhook(block)],
@@ -151,19 +153,16 @@ class Outbox:
             raise SlackError(f"http_{status}", permanent=status < 429)
 
     async def open_modal(self, click: Click, view: Block) -> None:
-        with slack_errors():
-            await self._slack.client.views_open(trigger_id=click.trigger_id, view=view)
+        await self._client.views_open(trigger_id=click.trigger_id, view=view)
 
     async def update_modal(self, view_id: str, view: Block) -> None:
-        with slack_errors():
-            await self._slack.client.views_update(view_id=view_id, view=view)
+        await self._client.views_update(view_id=view_id, view=view)
 
     async def publish_home(self, user: str, content: Content, place: str) -> None:
         blocks = content.blocks[:MOST_HOME_BLOCKS]
         view = {"type": "home", "private_metadata": place, "blocks": blocks}
         try:
-            with slack_errors():
-                await self._slack.client.views_publish(user_id=user, view=view)
+            await self._client.views_publish(user_id=user, view=view)
         except SlackError as error:
             if error.code != "not_enabled":
                 raise
@@ -171,39 +170,30 @@ class Outbox:
 
     async def show_status(self, channel: str, thread_ts: str, status: str) -> None:
         """The working indicator is a courtesy: its failure must not cost an answer."""
-        with suppress(SlackError, Later), slack_errors():
-            await self._slack.client.assistant_threads_setStatus(
+        with suppress(SlackError, Later):
+            await self._client.assistant_threads_setStatus(
                 channel_id=channel, thread_ts=thread_ts, status=status
             )
 
     async def _post(self, message: Outgoing, tag: str) -> tuple[str, str]:
-        post = partial(self._call, message, tag)
-        posted = await _first_accepted(
-            post, message.content, Content.as_sections, Content.as_plain_text
-        )
-        ts: str = posted["ts"]
-        strayed = not (posted.get("message") or {}).get("thread_ts")
-        if message.thread_ts and strayed and not await self._thread_exists(message):
-            # The root was deleted a moment ago, and Slack put our reply in the channel itself.
-            await self._delete(message.channel, ts)
-        return posted["channel"], ts
-
-    async def _call(self, message: Outgoing, tag: str, content: Content) -> Any:
-        with slack_errors():
-            return await self._slack.client.chat_postMessage(
+        async def post(shown: Content) -> Any:
+            return await self._client.chat_postMessage(
                 channel=message.channel,
                 thread_ts=message.thread_ts,
-                text=content.text,
-                blocks=content.blocks or None,
+                text=shown.text,
+                blocks=shown.blocks or None,
                 metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": tag}},
                 unfurl_links=False,
                 unfurl_media=False,
             )
 
-    async def _thread_exists(self, message: Outgoing) -> bool:
-        with suppress(SlackError, Later):
-            return bool(await self._slack.replies(message.channel, message.thread_ts or ""))
-        return True
+        posted = await _first_accepted(post, message.content, Content.as_plain_text)
+        if message.thread_ts and not (posted.get("message") or {}).get("thread_ts"):
+            # If the root was deleted a moment ago, Slack has put our reply in the channel itself.
+            with suppress(SlackError, Later):
+                if not await self._slack.replies(message.channel, message.thread_ts):
+                    await self._delete(message.channel, posted["ts"])
+        return posted["channel"], posted["ts"]
 
     async def _find(self, channel: str, thread_ts: str | None, tag: str) -> tuple[list[str], bool]:
         """The copies of a post, oldest first, and whether they fell outside a deleted thread."""
@@ -237,18 +227,18 @@ class Outbox:
         return None
 
     async def _delete(self, channel: str, ts: str) -> None:
-        with suppress(SlackError, Later), slack_errors():
-            await self._slack.client.chat_delete(channel=channel, ts=ts)
+        with suppress(SlackError, Later):
+            await self._client.chat_delete(channel=channel, ts=ts)
 
 
 async def _first_accepted(
     send: Callable[[Content], Awaitable[Any]],
     content: Content,
-    *fallbacks: Callable[[Content], Content],
+    last_resort: Callable[[Content], Content],
 ) -> Any:
     """Send the content, and each simpler form of it in turn while Slack rejects the blocks."""
     attempt = content
-    for simplify in fallbacks:
+    for simplify in (Content.as_sections, last_resort):
         try:
             return await send(attempt)
         except SlackError as error:

@@ -2,15 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
-from typing import Any
-
-from slack_sdk.errors import SlackApiError
-from slack_sdk.web.async_client import AsyncWebClient
-from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.jobs.job import Later
 from memory import Clock
@@ -86,30 +81,19 @@ class Pacer:
         return self._calls[-most] + span if len(self._calls) >= most else 0
 
 
-class PacedClient(AsyncWebClient):
-    """A call that has no room raises `Later`, as one that Slack refused would."""
-
-    def __init__(self, tiers: Tiers, clock: Clock, **options: Any) -> None:
-        super().__init__(**options)
+class Pacing:
+    def __init__(self, tiers: Tiers, clock: Clock) -> None:
         self._tiers = tiers
         self._clock = clock
         self._pacers: dict[tuple[str, str], Pacer] = {}
 
-    async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
-        if api_method not in self._tiers:
-            return await super().api_call(api_method, **request)
-        channel = request["json"]["channel"] if api_method == "chat.postMessage" else ""
-        pacer = self._pacers.setdefault((api_method, channel), Pacer(self._tiers[api_method]))
-        await self._take_turn(pacer)
-        try:
-            return await super().api_call(api_method, **request)
-        except SlackApiError as error:
-            if getattr(error.response, "status_code", None) == 429:
-                wait = float(error.response.headers.get("Retry-After", 1))
-                pacer.refused_until = self._clock().timestamp() + wait
-            raise
-
-    async def _take_turn(self, pacer: Pacer) -> None:
+    @asynccontextmanager
+    async def turn(self, method: str, channel: str) -> AsyncIterator[None]:
+        """For one call. If it has no room, this raises `Later`, as Slack's own refusal would."""
+        if method not in self._tiers:
+            yield
+            return
+        pacer = self._pacers.setdefault((method, channel), Pacer(self._tiers[method]))
         work = _work.get()
         while wait := pacer.take(self._clock().timestamp(), is_live=work is _Work.LIVE):
             if work is not _Work.BEGUN:
@@ -117,3 +101,8 @@ class PacedClient(AsyncWebClient):
             await asyncio.sleep(min(wait, 1))
         if work is _Work.BACKGROUND:
             _work.set(_Work.BEGUN)
+        try:
+            yield
+        except Later as refusal:
+            pacer.refused_until = self._clock().timestamp() + refusal.seconds
+            raise

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from bot.jobs.job import Job
-from bot.slack import events as slack_events
+from bot.slack import events
 from bot.slack.ids import SLACK_USER, moment
 from bot.slack.message_text import readable
 from memory.text import mask, mask_json
@@ -21,7 +21,7 @@ Payload = dict[str, Any]
 @dataclass(frozen=True, slots=True)
 class InboundJob:
     job: Job
-    name: str  # the same for every copy of it
+    name: str = ""  # the same for every copy of it; without one, no copy is ignored
     cancels: str | None = None  # the name of another delivery, which must now be ignored
 
 
@@ -30,18 +30,18 @@ def read(body: Payload) -> list[InboundJob]:
     if body.get("type") == "event_callback":
         return list(_event(body))
     if "command" in body:
-        command = slack_events.Command(
+        command = events.Command(
             channel=body["channel_id"],
             user=body["user_id"],
             name=body["command"],
             text=mask(body.get("text") or ""),
             response_url=body.get("response_url"),
         )
-        return [InboundJob(command, "")]
+        return [InboundJob(command)]
     if body.get("type") == "block_actions" and body.get("actions"):
-        return [InboundJob(_click(body), "")]
+        return [InboundJob(_click(body))]
     if body.get("type") == "view_submission":
-        return [InboundJob(_submission(body), "")]
+        return [InboundJob(_submission(body))]
     return []
 
 
@@ -58,7 +58,7 @@ def read_history(channel: str, message: Payload) -> Iterator[InboundJob]:
     for reaction in message.get("reactions") or ():
         if reaction.get("name") == CHECK_MARK:
             for user in reaction.get("users") or ():
-                job = slack_events.Checked(channel=channel, ts=message["ts"], user=user)
+                job = events.Checked(channel=channel, ts=message["ts"], user=user)
                 yield InboundJob(job, _check_name(job))
 
 
@@ -68,14 +68,14 @@ def is_content(message: Payload) -> bool:
     return "ts" in message and not is_notice
 
 
-def to_post(message: Payload) -> slack_events.Post:
-    kept = {name: message[name] for name in slack_events.Post.model_fields if name in message}
+def to_post(message: Payload) -> events.Post:
+    kept = {name: message[name] for name in events.Post.model_fields if name in message}
     if message.get("text") and not message.get("bot_id"):
         # Rich text repeats `text` in pieces, and a secret cut in pieces would escape the mask.
         kept["blocks"] = [b for b in message.get("blocks") or () if b.get("type") != "rich_text"]
     files = (file for file in message.get("files") or () if file.get("mode") != "tombstone")
     kept["files"] = [{"id": file.get("id"), "name": file.get("name")} for file in files]
-    return slack_events.Post.model_validate(mask_json(kept))
+    return events.Post.model_validate(mask_json(kept))
 
 
 def _event(body: Payload) -> Iterator[InboundJob]:
@@ -85,25 +85,25 @@ def _event(body: Payload) -> Iterator[InboundJob]:
             yield from _message(channel, event, bool(body.get("is_ext_shared_channel")))
         case {"type": "reaction_added", "item": {"channel": channel, "ts": ts}, "user": user}:
             if event.get("reaction") == CHECK_MARK:
-                job = slack_events.Checked(channel=channel, ts=ts, user=user)
+                job = events.Checked(channel=channel, ts=ts, user=user)
                 yield InboundJob(job, name, cancels=_check_name(job))
         case {"type": "reaction_removed", "item": {"channel": channel, "ts": ts}, "user": user}:
             if event.get("reaction") == CHECK_MARK:
-                yield InboundJob(slack_events.Unchecked(channel=channel, ts=ts, user=user), name)
+                yield InboundJob(events.Unchecked(channel=channel, ts=ts, user=user), name)
         case {"type": "channel_shared" | "channel_unshared" as kind, "channel": str(channel)}:
             shared = kind == "channel_shared"
-            yield InboundJob(slack_events.SharingChanged(channel=channel, shared=shared), name)
+            yield InboundJob(events.SharingChanged(channel=channel, shared=shared), name)
         case {"type": "app_home_opened", "tab": "home", "user": user}:
-            yield InboundJob(slack_events.ShowHome(user=user, dm=event.get("channel")), name)
+            yield InboundJob(events.ShowHome(user=user, dm=event.get("channel")), name)
         case {"type": "member_joined_channel", "channel": str(channel), "user": user}:
-            yield InboundJob(slack_events.Joined(channel=channel, user=user), name)
-            yield InboundJob(slack_events.MemberJoined(channel=channel, user=user), "")
+            yield InboundJob(events.Joined(channel=channel, user=user), name)
+            yield InboundJob(events.MemberJoined(channel=channel, user=user))
         case {"type": "member_left_channel", "channel": str(channel)}:
-            yield InboundJob(slack_events.MemberLeft(channel=channel), name)
+            yield InboundJob(events.MemberLeft(channel=channel), name)
         case {"type": "file_deleted", "file_id": str(file_id)}:
             yield _file_deleted(file_id)
         case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
-            yield InboundJob(slack_events.Renumbered(channel=new, former_id=old), name)
+            yield InboundJob(events.Renumbered(channel=new, former_id=old), name)
 
 
 def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]:
@@ -129,9 +129,9 @@ def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]
             yield from _lost_files(channel, message)
         # An app from an older manifest hears of arrivals and departures by these notices alone.
         case {"subtype": "channel_join" | "group_join", "user": user}:
-            yield InboundJob(slack_events.MemberJoined(channel=channel, user=user), "")
+            yield InboundJob(events.MemberJoined(channel=channel, user=user))
         case {"subtype": "channel_leave" | "group_leave"}:
-            yield InboundJob(slack_events.MemberLeft(channel=channel), "")
+            yield InboundJob(events.MemberLeft(channel=channel))
         case _ if is_content(event):
             yield _posted(channel, event, **room)
 
@@ -139,19 +139,17 @@ def _message(channel: str, event: Payload, shared: bool) -> Iterator[InboundJob]
 def _posted(
     channel: str, message: Payload, shared: bool = False, private: bool = False
 ) -> InboundJob:
-    job = slack_events.Posted(
-        channel=channel, post=to_post(message), shared=shared, private=private
-    )
+    job = events.Posted(channel=channel, post=to_post(message), shared=shared, private=private)
     return InboundJob(job, f"post:{channel}:{message['ts']}")
 
 
 def _edited(channel: str, message: Payload, changed_ts: str) -> InboundJob:
-    job = slack_events.Edited(channel=channel, post=to_post(message), edited_ts=changed_ts or None)
+    job = events.Edited(channel=channel, post=to_post(message), edited_ts=changed_ts or None)
     return InboundJob(job, f"edit:{channel}:{message['ts']}:{changed_ts}:{job.post.text}")
 
 
 def deleted(channel: str, ts: str) -> InboundJob:
-    job = slack_events.Deleted(channel=channel, ts=ts)
+    job = events.Deleted(channel=channel, ts=ts)
     return InboundJob(job, f"delete:{channel}:{ts}", cancels=f"post:{channel}:{ts}")
 
 
@@ -161,33 +159,33 @@ def _lost_files(channel: str, message: Payload) -> list[InboundJob]:
     if not ids:
         return []
     edited_ts = (message.get("edited") or {}).get("ts") or message["ts"]
-    edit = slack_events.Edited(
+    edit = events.Edited(
         channel=channel, post=to_post(message), edited_ts=edited_ts, lost_file=True
     )
     return [*map(_file_deleted, ids), InboundJob(edit, f"lost:{channel}:{message['ts']}:{ids}")]
 
 
 def _file_deleted(file_id: str) -> InboundJob:
-    return InboundJob(slack_events.FileDeleted(file_id=file_id), f"file:{file_id}")
+    return InboundJob(events.FileDeleted(file_id=file_id), f"file:{file_id}")
 
 
-def _check_name(job: slack_events.Checked) -> str:
+def _check_name(job: events.Checked) -> str:
     return f"check:{job.channel}:{job.ts}:{job.user}"
 
 
-def _click(body: Payload) -> slack_events.Click:
+def _click(body: Payload) -> events.Click:
     action, container = body["actions"][0], body.get("container") or {}
     message = body.get("message") or {}
     value, text = _value_and_text(action)
     view, ts = body.get("view") or {}, container.get("message_ts")
     thread_ts = container.get("thread_ts") or message.get("thread_ts")
-    return slack_events.Click(
+    return events.Click(
         channel=(body.get("channel") or {}).get("id") or container.get("channel_id", ""),
         user=body["user"]["id"],
         action=action["action_id"].partition(":")[0],
         value=value,
         text=text,
-        place=(view.get("private_metadata") or "").removeprefix(slack_events.HOME_PREFIX),
+        place=(view.get("private_metadata") or "").removeprefix(events.HOME_PREFIX),
         modal_id=view["id"] if view.get("type") == "modal" else None,
         request=f"{body['user']['id']}:{action.get('action_ts')}:{body.get('trigger_id')}",
         message_ts=ts,
@@ -207,13 +205,13 @@ def _value_and_text(action: Payload) -> tuple[str, str]:
     return action.get("value") or "", ""
 
 
-def _submission(body: Payload) -> slack_events.Click:
+def _submission(body: Payload) -> events.Click:
     view = body["view"]
     origin, _, value = view.get("private_metadata", "").partition(" ")
-    channel, _, place = origin.partition(slack_events.HOME_PREFIX)
+    channel, _, place = origin.partition(events.HOME_PREFIX)
     inputs = sorted(view["state"]["values"].items())
     typed = (field.get("value") or "" for _, fields in inputs for field in fields.values())
-    return slack_events.Click(
+    return events.Click(
         channel=channel,
         user=body["user"]["id"],
         action=view["callback_id"],

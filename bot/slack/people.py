@@ -8,10 +8,10 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import structlog
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from bot.jobs.job import Later
-from bot.slack.api import Slack, SlackError, slack_errors
+from bot.slack.api import Slack, SlackError, next_cursor, unless_refused
 from bot.slack.ids import SLACK_USER, SLACKBOT
 from memory import Clock
 
@@ -59,7 +59,7 @@ class People:
         self._staff = staff
         self._clock = clock
         self._people: LRUCache[str, tuple[datetime, Person]] = LRUCache(MOST_CACHED)
-        self._groups: dict[str, tuple[datetime, list[str]]] = {}
+        self._groups = TTLCache[str, list[str], datetime](MOST_CACHED, FRESH_FOR, clock)
         self._roster = Roster(clock())
         self._listing = asyncio.Lock()
 
@@ -131,20 +131,18 @@ class People:
                 self._roster = Roster(self._clock())
             roster = self._roster
             while not roster.is_whole:
-                with slack_errors():
-                    page = await self._slack.client.users_list(cursor=roster.cursor, limit=200)
+                page = await self._slack.client.users_list(cursor=roster.cursor, limit=200)
                 for user in page["members"]:
                     if self._is_member(user) or user.get("is_bot") or user.get("deleted"):
                         roster.insiders.add(user["id"])
                     if self._is_admin(user):
                         roster.admins.append(user["id"])
-                roster.cursor = (page.get("response_metadata") or {}).get("next_cursor")
+                roster.cursor = next_cursor(page)
                 roster.is_whole = not roster.cursor
             return roster
 
     async def _look_up(self, user_id: str) -> Person:
-        with slack_errors():
-            user = (await self._slack.client.users_info(user=user_id))["user"]
+        user = (await self._slack.client.users_info(user=user_id))["user"]
         profile = user.get("profile") or {}
         names = profile.get("display_name"), profile.get("real_name"), user.get("real_name")
         listed = not user.get("deleted") and user_id in await self.expand(self._staff)
@@ -161,18 +159,12 @@ class People:
         return person
 
     async def _group(self, group_id: str) -> list[str]:
-        known_at, users = self._groups.get(group_id, (None, []))
-        if known_at is None or self._clock() - known_at >= FRESH_FOR:
-            try:
-                with slack_errors():
-                    listed = await self._slack.client.usergroups_users_list(usergroup=group_id)
+        if (users := self._groups.get(group_id)) is None:
+            users = []
+            with unless_refused("staff_group_not_listed", group=group_id):
+                listed = await self._slack.client.usergroups_users_list(usergroup=group_id)
                 users = listed["users"]
-            except SlackError as error:
-                if not error.permanent:
-                    raise
-                log.warning("staff_group_not_listed", group=group_id, cause=error.cause)
-                users = []
-            self._groups[group_id] = self._clock(), users
+            self._groups[group_id] = users
         return users
 
     def _is_member(self, user: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ import structlog
 
 from bot.jobs.job import Later
 from bot.jobs.queue import Queue
-from bot.slack.api import Slack, SlackError, is_shared, slack_errors
+from bot.slack.api import Slack, SlackError, is_shared
 from bot.slack.events import ReadersChanged
 from bot.slack.people import People, Person
 from bot.store.channels import Channel, Channels, change_channel
@@ -86,9 +86,6 @@ class Rooms:
         if channel.has_guests and not channel.shared:
             await self.with_readers(await self._channels.change(channel, listed_at=None))
 
-    async def note_engineers_post(self, channel: Channel, at: datetime) -> None:
-        await self._channels.change(channel, engineer_posted_at=at)
-
     def _is_fresh(self, at: datetime | None) -> bool:
         oldest = max(self.listening_since, self._queue.clock() - FRESH_FOR)
         return at is not None and at >= oldest
@@ -135,8 +132,7 @@ class Rooms:
 
     async def _ask(self, channel: Channel, must_know: bool) -> dict[str, Any]:
         try:
-            with slack_errors():
-                response = await self._slack.client.conversations_info(channel=channel.slack_id)
+            response = await self._slack.client.conversations_info(channel=channel.slack_id)
         except (SlackError, Later) as error:
             if must_know and not (isinstance(error, SlackError) and error.permanent):
                 raise

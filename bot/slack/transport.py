@@ -17,22 +17,26 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.response import BoltResponse
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.web.async_client import AsyncWebClient
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.http_server import serving
 from bot.jobs.queue import Queue
-from bot.slack import events as slack_events
 from bot.slack import payloads
 from bot.slack.api import TIMEOUT_SECONDS, Slack, checking
 from bot.slack.blocks import Content, message_modal
-from bot.slack.events import Post
+from bot.slack.events import Click, Edited, Joined, Posted
 from bot.slack.manifest import EVENTS_PATH
 from bot.slack.payloads import InboundJob
 from bot.store.channels import named
 from bot.store.markers import MARK_SEEN, first_time, seen_row
 from bot.store.tables import channels, posts
 from memory.sql import customers, tickets
+
+_ACK_SECONDS = 0.5  # the reply in a modal waits, so that it lands after the ack's own update
+_LAST_ACKS_SECONDS = 1  # for the events that came over a socket that has been replaced
+DOWN_SECONDS = 90  # how long the SDK may try to connect before we start again
 
 log = structlog.get_logger()
 
@@ -55,15 +59,6 @@ _OWNERS = (
     ).label("customer_key"),
 )
 _MARK_SEEN = {dialect: insert.returning(*_OWNERS) for dialect, insert in MARK_SEEN.items()}
-
-
-async def _owners_if_first_seen(
-    conn: AsyncConnection, name: str, channel: str, post: Post, now: datetime
-) -> dict[str, Any] | None:
-    """Mark `name` as seen, and give the owner columns for its job. None if it was seen before."""
-    where = {"channel": channel, "ts": post.parent or post.ts, "author": post.user}
-    row = (await conn.execute(_MARK_SEEN[conn.dialect.name], seen_row(name, now) | where)).first()
-    return None if row is None else row._asdict() | {"author": post.user}
 
 
 class Inbox:
@@ -94,25 +89,21 @@ class Inbox:
 
     def _is_ignored(self, job: object) -> bool:
         """True for the bot's own posts, and for anyone else's invitation."""
-        if isinstance(job, slack_events.Joined):
+        if isinstance(job, Joined):
             return job.user != self._slack.user_id
-        return isinstance(job, slack_events.Posted | slack_events.Edited) and self._slack.wrote(
-            vars(job.post)
-        )
+        return isinstance(job, Posted | Edited) and self._slack.wrote(vars(job.post))
 
 
 async def _owners_if_new(
     conn: AsyncConnection, delivery: InboundJob, now: datetime
 ) -> dict[str, Any] | None:
-    job = delivery.job
-    if isinstance(job, slack_events.Posted | slack_events.Edited):
-        return await _owners_if_first_seen(conn, delivery.name, job.channel, job.post, now)
-    return {} if not delivery.name or await first_time(conn, delivery.name, now) else None
-
-
-_ACK_SECONDS = 0.5  # the reply in a modal waits, so that it lands after the ack's own update
-_LAST_ACKS_SECONDS = 1  # for the events that came over a socket that has been replaced
-DOWN_SECONDS = 90  # how long the SDK may try to connect before we start again
+    """Mark it as seen, and give the owner columns for its job. None if it was seen before."""
+    job, name = delivery.job, delivery.name
+    if not isinstance(job, Posted | Edited):
+        return {} if not name or await first_time(conn, name, now) else None
+    where = {"channel": job.channel, "ts": job.post.parent or job.post.ts, "author": job.post.user}
+    row = (await conn.execute(_MARK_SEEN[conn.dialect.name], seen_row(name, now) | where)).first()
+    return None if row is None else row._asdict() | {"author": job.post.user}
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +168,9 @@ class _Socket(SocketModeClient):
     """One connection. The SDK would replace it itself, but only after closing it."""
 
     def __init__(self, app: AsyncApp, app_token: str) -> None:
-        super().__init__(app_token, app.logger, app.client, proxy=app.client.proxy)
+        # The SDK waits out a rate limit on connecting only if it gets its own kind of error.
+        client = AsyncWebClient(base_url=app.client.base_url, session=app.client.session)
+        super().__init__(app_token, app.logger, client, proxy=client.proxy)
         self.is_ending = asyncio.Event()
         self._app = app
         self._hellos: asyncio.Queue[int] = asyncio.Queue()
@@ -257,4 +250,4 @@ def _bolt(slack: Slack, inbox: Inbox, signing_secret: str | None) -> AsyncApp:
 def _keeps_its_modal(delivery: InboundJob) -> bool:
     """Whether it is a submission from Home, which has no channel for the reply."""
     job = delivery.job
-    return isinstance(job, slack_events.Click) and job.request == job.modal_id
+    return isinstance(job, Click) and job.request == job.modal_id

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, Row, bindparam, or_, select, update
+from sqlalchemy import ColumnElement, Row, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.store.mode import Mode
@@ -88,11 +88,6 @@ def named(slack_id: str | ColumnElement[Any]) -> ColumnElement[bool]:
     return or_(channels.c.slack_id == slack_id, channels.c.former_id == slack_id)
 
 
-_ALL = select(*CHANNEL_COLUMNS).order_by(channels.c.slack_id)
-_NAMED = _ALL.where(named(bindparam("id")))
-_KEYED = _ALL.where(channels.c.key == bindparam("key"))
-
-
 async def key_of(conn: AsyncConnection, slack_id: str) -> str | None:
     key: str | None = await conn.scalar(select(channels.c.key).where(named(slack_id)))
     return key
@@ -109,10 +104,10 @@ class Channels:
         self._database = database
 
     async def find(self, slack_id: str) -> Channel | None:
-        return next(iter(await self._select(_NAMED, id=slack_id)), None)
+        return next(iter(await self._where(named(slack_id))), None)
 
     async def get(self, key: str) -> Channel:
-        (channel,) = await self._select(_KEYED, key=key)
+        (channel,) = await self._where(channels.c.key == key)
         return channel
 
     async def all(self) -> list[Channel]:
@@ -140,9 +135,7 @@ class Channels:
             return channel
         fresh = Channel(key=new_key(), slack_id=slack_id, room=new_key(), since=now)
         async with self._database.write() as conn:
-            await conn.execute(
-                self._database.insert(channels).values(asdict(fresh)).on_conflict_do_nothing()
-            )
+            await conn.execute(self._database.insert_new(channels), asdict(fresh))
         return await self.find(slack_id) or fresh
 
     async def mark_new(self, slack_ids: Collection[str], now: datetime) -> None:
@@ -156,11 +149,9 @@ class Channels:
         for slack_id in {*slack_ids} - known.keys():
             await self.ensure(slack_id, mark)
         unread = update(channels).where(channels.c.caught_up_at.is_(None))
-        is_unlinked = channels.c.link_mode.is_(None)  # a link's own time stands
+        unlinked = unread.where(channels.c.link_mode.is_(None))  # a link's own time stands
         async with self._database.write() as conn:
-            await conn.execute(
-                unread.where(is_unlinked, channels.c.since > mark).values(since=mark)
-            )
+            await conn.execute(unlinked.where(channels.c.since > mark).values(since=mark))
             await conn.execute(unread.values(caught_up_at=channels.c.since))
 
     async def change(self, channel: Channel, **values: Any) -> Channel:
@@ -183,27 +174,17 @@ class Channels:
 
     async def rename(self, old_id: str, new_id: str) -> None:
         async with self._database.write() as conn:
-            key = await conn.scalar(select(channels.c.key).where(channels.c.slack_id == old_id))
-            if key is None:
-                return
-            # A message under the new id may have come first, so its row gives up the id.
-            await conn.execute(
-                update(channels)
-                .where(channels.c.slack_id == new_id)
-                .values(slack_id=channels.c.key)
-            )
-            await conn.execute(
-                update(channels)
-                .where(channels.c.key == key)
-                .values(slack_id=new_id, former_id=old_id)
-            )
+            if key := await conn.scalar(select(channels.c.key).filter_by(slack_id=old_id)):
+                # A message under the new id may have come first, so its row gives up the id.
+                early = update(channels).filter_by(slack_id=new_id)
+                await conn.execute(early.values(slack_id=channels.c.key))
+                renamed = update(channels).filter_by(key=key)
+                await conn.execute(renamed.values(slack_id=new_id, former_id=old_id))
 
     async def _where(self, *conditions: ColumnElement[bool]) -> list[Channel]:
-        return await self._select(_ALL.where(*conditions))
-
-    async def _select(self, query: Executable, **parameters: str) -> list[Channel]:
+        query = select(*CHANNEL_COLUMNS).where(*conditions).order_by(channels.c.slack_id)
         async with self._database.read() as conn:
-            return [channel_of(row) for row in await conn.execute(query, parameters)]
+            return [channel_of(row) for row in await conn.execute(query)]
 
 
 def channel_of(row: Row[Any]) -> Channel:

@@ -38,16 +38,16 @@ class Organization:
 async def customers_by_organization(database: Database) -> dict[Organization, str]:
     columns = organizations.c["helpdesk", "site", "id"]
     query = select(customers.c.id, *columns).join_from(organizations, customers)
-    async with database.read() as connection:
-        return {Organization(*rest): id for id, *rest in await connection.execute(query)}
+    async with database.read() as conn:
+        return {Organization(*rest): id for id, *rest in await conn.execute(query)}
 
 
 async def save_organization(database: Database, which: Organization, customer_id: str) -> None:
     """Does nothing if the customer does not exist, as when all their tickets were erased."""
-    async with database.write() as connection:
-        if key := await connection.scalar(select(customers.c.key).filter_by(id=customer_id)):
+    async with database.write() as conn:
+        if key := await conn.scalar(select(customers.c.key).filter_by(id=customer_id)):
             row = {**asdict(which), "customer_key": key}
-            await connection.execute(database.insert_new(organizations), row)
+            await conn.execute(database.insert_new(organizations), row)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,24 +62,21 @@ class SyncState:
 
 
 async def load_all(database: Database) -> dict[str, SyncState]:
-    async with database.read() as connection:
-        rows = await connection.execute(select(sync_states).order_by(sync_states.c.name))
+    async with database.read() as conn:
+        rows = await conn.execute(select(sync_states).order_by(sync_states.c.name))
     return {row.name: SyncState(**row._asdict()) for row in rows}
 
 
 async def open_issue_urls(database: Database) -> list[str]:
     query = select(issues.c.url).where(issues.c.state == IssueState.OPEN, issues.c.url.is_not(None))
-    async with database.read() as connection:
-        return list(await connection.scalars(query.order_by(issues.c.url)))
+    async with database.read() as conn:
+        return list(await conn.scalars(query.order_by(issues.c.url)))
 
 
 async def save(database: Database, name: str, **columns: Any) -> None:
-    new = database.insert(sync_states).values(name=name, cursor={}, staff_told=False)
-    async with database.write() as connection:
-        await connection.execute(new.on_conflict_do_nothing())
-        await connection.execute(
-            update(sync_states).where(sync_states.c.name == name).values(columns)
-        )
+    async with database.write() as conn:
+        await conn.execute(database.insert_new(sync_states), asdict(SyncState(name)))
+        await conn.execute(update(sync_states).filter_by(name=name).values(columns))
 
 
 async def record_result(database: Database, name: str, now: datetime, error: str | None) -> None:
@@ -89,15 +86,13 @@ async def record_result(database: Database, name: str, now: datetime, error: str
     await save(database, name, finished_at=now, error=error, **columns)
 
 
-async def mark_staff_told(connection: AsyncConnection, name: str) -> None:
-    await connection.execute(
-        update(sync_states).where(sync_states.c.name == name).values(staff_told=True)
-    )
+async def mark_staff_told(conn: AsyncConnection, name: str) -> None:
+    await conn.execute(update(sync_states).filter_by(name=name).values(staff_told=True))
 
 
 async def remove(database: Database, name: str) -> None:
-    async with database.write() as connection:
-        await connection.execute(delete(sync_states).where(sync_states.c.name == name))
+    async with database.write() as conn:
+        await conn.execute(delete(sync_states).where(sync_states.c.name == name))
 
 
 _IDS_AT_ONCE = 1000
@@ -130,21 +125,21 @@ class SyncedTickets:
         columns = synced.c.remote_id, synced.c.organization, customers.c.id, tickets.c.id
         query, ids = select(*columns).select_from(_JOINED).where(self._is_ours), list(remote_ids)
         found = {}
-        async with self._database.read() as connection:
+        async with self._database.read() as conn:
             for first in range(0, len(ids), _IDS_AT_ONCE):
                 among = synced.c.remote_id.in_(ids[first : first + _IDS_AT_ONCE])
-                for row in await connection.execute(query.where(among)):
+                for row in await conn.execute(query.where(among)):
                     found[row.remote_id] = SyncedTicket(*row)
         return found
 
     async def remote_ids(self) -> set[int]:
-        async with self._database.read() as connection:
-            return set(await connection.scalars(select(synced.c.remote_id).where(self._is_ours)))
+        async with self._database.read() as conn:
+            return set(await conn.scalars(select(synced.c.remote_id).where(self._is_ours)))
 
     async def ticket_ids(self) -> set[str]:
         query = select(tickets.c.id).select_from(_JOINED).where(self._is_ours)
-        async with self._database.read() as connection:
-            return set(await connection.scalars(query))
+        async with self._database.read() as conn:
+            return set(await conn.scalars(query))
 
     async def others(self) -> list[UnsyncedTicket]:
         """The stored tickets that no sync follows."""
@@ -153,18 +148,16 @@ class SyncedTickets:
             .join_from(tickets, customers)
             .where(tickets.c.key.not_in(select(synced.c.ticket_key)))
         )
-        async with self._database.read() as connection:
-            return [UnsyncedTicket(*row) for row in await connection.execute(query)]
+        async with self._database.read() as conn:
+            return [UnsyncedTicket(*row) for row in await conn.execute(query)]
 
     async def copies_of(self, created: Mapping[int, datetime]) -> set[tuple[str, str]]:
         """The customer and id of every stored copy of these tickets, whether synced or imported."""
         if not created:
             return set()
-        query = select(customers.c.id, tickets.c.id, tickets.c.created_at).join_from(
-            tickets, customers
-        )
-        async with self._database.read() as connection:
-            rows = await connection.execute(query.where(tickets.c.id.in_(map(str, created))))
+        query = select(customers.c.id, *tickets.c["id", "created_at"]).join_from(tickets, customers)
+        async with self._database.read() as conn:
+            rows = await conn.execute(query.where(tickets.c.id.in_(map(str, created))))
         imported = {(customer, id) for customer, id, at in rows if at == created[int(id)]}
         return imported | {(t.customer, t.ticket_id) for t in (await self.find(created)).values()}
 
@@ -173,7 +166,7 @@ class SyncedTickets:
         for each in saved:
             by_customer.setdefault(each.customer, {})[each.ticket_id] = each
         keys = select(tickets.c.id, tickets.c.key).join_from(tickets, customers)
-        async with self._database.write() as connection:
+        async with self._database.write() as conn:
             for customer, theirs in by_customer.items():
                 query = keys.where(customers.c.id == customer, tickets.c.id.in_(theirs))
                 if rows := [
@@ -183,6 +176,6 @@ class SyncedTickets:
                         "organization": theirs[id].organization,
                         "ticket_key": key,
                     }
-                    for id, key in await connection.execute(query)
+                    for id, key in await conn.execute(query)
                 ]:
-                    await connection.execute(self._database.insert_new(synced), rows)
+                    await conn.execute(self._database.insert_new(synced), rows)

@@ -5,9 +5,9 @@ import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
-from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
+from bot.slack.api import Client
 from bot.slack.files import MAX_BYTES, Files, SharedFile, UnreadableFileError, may_receive_token
 from tests.support.pdfs import pdf
 from tests.support.slack import FakeSlack
@@ -61,7 +61,7 @@ async def slack():
         RawTestServer(record) as other,
         aiohttp.ClientSession() as session,
     ):
-        client = AsyncWebClient(TOKEN, base_url=str(server.make_url("/api/")), session=session)
+        client = Client(token=TOKEN, base_url=str(server.make_url("/api/")), session=session)
 
         def file(path, at=server, **fields):
             return {"id": "F1", "name": "app.log", "url_private": str(at.make_url(path)), **fields}
@@ -105,7 +105,7 @@ async def test_a_failed_look_up_says_why(slack, error, reason):
 async def test_a_pdf_is_downloaded_although_its_private_url_leads_to_a_viewer():
     async with FakeSlack.start() as slack, aiohttp.ClientSession() as session:
         shared = slack.add_file("invoice.pdf", pdf(["Total: 40"]))
-        files = Files(AsyncWebClient(slack.bot_token, base_url=slack.api_url), session)
+        files = Files(Client(token=slack.bot_token, base_url=slack.api_url), session)
         assert (await files.fetch({"id": shared.id})).data == shared.content
         with pytest.raises(UnreadableFileError, match="Slack's own host"):
             await files.fetch({"url_private": shared.url})

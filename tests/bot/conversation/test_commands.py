@@ -3,7 +3,7 @@ import re
 import pytest
 
 from bot import features
-from bot.conversation.parser import TypedCommand, as_command
+from bot.conversation.commands import TypedCommand, as_command
 from bot.runtime.feature import Registry
 
 REGISTRY = Registry()
