@@ -174,7 +174,10 @@ class Syncer:
         state = dict(await sources_with_states(self._settings, self._database)).get(source)
         if state is None:
             return []
-        pause = TICKETS_EVERY if state.error else source.interval
+        # A failure is soon tried again, unless that would repeat a whole crawl.
+        pause = (
+            TICKETS_EVERY if state.error and not state.cursor.get("crawled") else source.interval
+        )
         if only_if_due and state.finished_at and self._memory.clock() < state.finished_at + pause:
             return []
         return [await self._sync(source, state.cursor, tokens)]

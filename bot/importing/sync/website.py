@@ -68,6 +68,7 @@ class Crawler:
         self._agent = run.session.headers["User-Agent"]
         self._rules = Protego.parse("")
         self._bytes = 0
+        self.addresses_asked = 0  # without robots.txt and redirects
         self.refused_since: dict[str, str] = dict(run.cursor.get("refused_since", {}))
 
     async def read_robots(self) -> None:
@@ -89,6 +90,7 @@ class Crawler:
     async def get(self, asked: URL, max_bytes: int) -> tuple[URL, HttpReply]:
         """The address after any redirects, and what it holds."""
         url = asked
+        self.addresses_asked += 1
         for _ in range(_REDIRECTS + 1):
             reply = await self._fetch(url, max_bytes)
             if reply.status // 100 == 3 and "Location" in reply.headers:
@@ -200,7 +202,7 @@ async def update_pages(run: SourceRun) -> None:
             raise SyncError(f"It is no longer used in answers, because {reason}.") from None
         raise SyncError(f"It cannot be read: {reason}. Nothing was changed.") from None
     finally:
-        await run.save_cursor(refused_since=site.refused_since)
+        await run.save_cursor(refused_since=site.refused_since, crawled=site.addresses_asked > 1)
     staff_only = run.cursor["staff_only"]
     run.count_docs(await run.memory.docs.store(run.url, documents, staff_only=staff_only))
     await run.memory.docs.index(partial(run.progress, "Indexing"))

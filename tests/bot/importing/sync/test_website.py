@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.importing.sync import website
-from bot.importing.sync.syncer import Syncer
+from bot.importing.sync.syncer import Syncer, sources_with_states
 from bot.settings import Settings
 from tests.support.helpdesks import FakeSite
 from tests.support.memory_commands import casekeep, reported
@@ -274,6 +274,35 @@ async def test_refused_pages_stay_for_a_week_while_the_sync_fails(
     for day in (2, 8):
         assert await sync(day, answered) == (True, ["/a", "/b"])
     assert (await sync(9, answered))[1] == left
+
+
+@pytest.mark.parametrize(
+    ("faults", "is_retried_soon"),
+    [
+        ({"/b": 403}, False),
+        ({"/map.xml": 403, "/a": 403, "/b": 403}, False),
+        ({"/a": 404, "/b": 404}, False),
+        ({"/map.xml": 503}, True),
+        ({"/robots.txt": 503}, True),
+    ],
+)
+async def test_a_failed_sync_is_retried_soon_only_if_it_crawled_nothing(
+    site, memory, monkeypatch, faults, is_retried_soon
+):
+    syncer, start = await follow(site, memory, "/a", "/b"), memory.clock()
+    site.faults = {path: [status] * 20 for path, status in faults.items()}
+
+    async def asks_after(**waited):
+        monkeypatch.setattr(memory, "clock", lambda: start + timedelta(**waited))
+        site.requests = []
+        await syncer.sync_due()
+        return bool(site.requests)
+
+    assert await asks_after(days=1)
+    [(_, state)] = await sources_with_states(Settings(), memory.database)
+    assert state.error
+    assert await asks_after(days=1, minutes=16) is is_retried_soon
+    assert await asks_after(days=2)
 
 
 async def test_a_robots_file_on_another_host_is_obeyed(site, memory):
