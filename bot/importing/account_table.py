@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bot.importing.account_fields import AccountFields
 from bot.importing.input_files import InputFile
 from bot.importing.read_results import BadRecord, FilePlace, Owner, quoted
-from bot.importing.table_rows import Row, Table, tables_in
+from bot.importing.table_rows import Table, tables_in
 from bot.importing.tickets.columns import Columns
 from bot.importing.tickets.matcher import CustomerMatcher
 from bot.importing.tickets.reading import owner_named
@@ -86,7 +86,7 @@ def _merit(cells: Sequence[str]) -> int:
 
 
 def _customer_column(cells: Sequence[str]) -> int | None:
-    columns = Columns.of(Row(FilePlace(""), tuple(cells)), {"customer": "customer"})
+    columns = Columns.of(cells, {"customer": "customer"})
     return next(iter(columns.positions.get("customer", ())), None)
 
 

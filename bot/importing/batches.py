@@ -1,20 +1,21 @@
 """Reads the files that give a command a whole batch: channels to link, or questions to recall."""
 
-import json
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 from unicodedata import normalize
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
 from bot.importing.input_files import InputFile
-from bot.importing.read_results import BadRecord, FilePlace, describe_fault, quoted
+from bot.importing.json_records import records_in_lines, validated
+from bot.importing.read_results import BadRecord, quoted
 from bot.importing.table_rows import Row, tables_in
 from bot.importing.tickets.reading import OptionalMoment
 from bot.store.mode import Mode
-from bot.text.characters import decode, keyword
+from bot.text.characters import keyword
 from bot.text.dates import DateParser
 from memory import InvalidInputError
 from memory.text import ID_LENGTH, is_id
@@ -52,10 +53,7 @@ def read_links(path: Path) -> list[LinkRow]:
         for row in table.rows():
             if isinstance(row, BadRecord):
                 raise InvalidInputError(str(row))
-            if (
-                tuple(table.header.cells) == SUGGESTED_COLUMNS
-                and not row.cells[columns["customer"]]
-            ):
+            if table.header.cells == SUGGESTED_COLUMNS and not row.cells[columns["customer"]]:
                 continue  # `channels suggest` had no guess, and nobody has filled one in
             link = _link(row, columns)
             first = links.setdefault(link.channel, link)
@@ -115,22 +113,5 @@ def read_questions(path: Path) -> list[Question | BadRecord]:
         raise InvalidInputError(
             f"{path} is over the limit of {MAX_QUESTION_BYTES // 10**6} MB. Split it."
         )
-    return list(_questions(path.name, decode(data, path.name)))
-
-
-def _questions(name: str, text: str) -> Iterator[Question | BadRecord]:
-    for number, line in enumerate(text.split("\n"), start=1):
-        place = FilePlace(name, number)
-        if not (line := line.strip("\ufeff \t\r")):
-            continue
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            yield BadRecord(place, 'it is not a JSON object with "id", "customer" and "text".')
-            continue
-        try:
-            yield Question.model_validate(record, context=DateParser())
-        except ValidationError as error:
-            yield BadRecord(place, describe_fault(error))
+    records = records_in_lines(InputFile(path.name, len(data), lambda: io.BytesIO(data)))
+    return [validated(Question, record, DateParser()) for record in records]

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import ijson
+from pydantic import BaseModel, ValidationError
 
 from bot.importing import input_files
 from bot.importing.input_files import InputFile
-from bot.importing.read_results import BadRecord, FilePlace
+from bot.importing.read_results import BadRecord, FilePlace, describe_fault
 from bot.text.characters import UnknownEncodingError
 
 _TOO_LONG = f"it is longer than the limit of {input_files.MAX_RECORD_CHARACTERS:,} characters."
@@ -24,6 +25,7 @@ _ENVELOPES = frozenset(
 _OUR_EXPORT = re.compile(r'\{"(id|type)": ?"[^"]*", ?"customer"')
 _DECODER = json.JSONDecoder(strict=False)  # people leave raw tabs in strings
 
+M = TypeVar("M", bound=BaseModel)
 _Parsed = dict[str, Any] | list[Any] | str  # a line's value, or else what is wrong with it
 
 
@@ -43,14 +45,31 @@ def is_json(file: InputFile) -> bool:
 def records_in(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
     try:
         if _is_lines(file):
-            return _from_lines(file)
+            return records_in_lines(file)
     except UnknownEncodingError as error:
         return iter([BadRecord(FilePlace(file.name), str(error).replace(file.name, "it", 1))])
-    return (
-        _from_document(file)
-        if file.size <= input_files.MAX_RECORD_CHARACTERS
-        else _from_stream(file)
-    )
+    is_small = file.size <= input_files.MAX_RECORD_CHARACTERS
+    return _from_document(file) if is_small else _from_stream(file)
+
+
+def records_in_lines(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
+    for number, _, value in _parsed_lines(file):
+        place = FilePlace(file.name, number)
+        if isinstance(value, str):
+            yield BadRecord(place, value)
+        else:
+            yield from (_record(place, each, key, number) for key, each in _unwrap(value))
+
+
+def validated(
+    model: type[M], record: JsonRecord | BadRecord, context: object = None
+) -> M | BadRecord:
+    if isinstance(record, BadRecord):
+        return record
+    try:
+        return model.model_validate(record.value, context=context)
+    except ValidationError as error:
+        return BadRecord(record.place, describe_fault(error))
 
 
 def _is_lines(file: InputFile) -> bool:
@@ -79,15 +98,6 @@ def _parse_line(line: str) -> _Parsed:
     except ValueError as error:
         return _invalid(error)
     return value if isinstance(value, dict | list) else "it is not a JSON object."
-
-
-def _from_lines(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
-    for number, _, value in _parsed_lines(file):
-        place = FilePlace(file.name, number)
-        if isinstance(value, str):
-            yield BadRecord(place, value)
-        else:
-            yield from (_record(place, each, key, number) for key, each in _unwrap(value))
 
 
 def _from_document(file: InputFile) -> Iterator[JsonRecord | BadRecord]:

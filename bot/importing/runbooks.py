@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from bot.importing.docs.markup import MarkdownDocument, parse_markdown, split_heading
 from bot.importing.input_files import InputFile, files_in
-from bot.importing.json_records import is_json, records_in
-from bot.importing.read_results import BadRecord, FilePlace, describe_fault, quoted
+from bot.importing.json_records import is_json, records_in, validated
+from bot.importing.read_results import BadRecord, FilePlace, quoted
 from bot.text.characters import keyword, tidy
 from memory import InvalidInputError, Procedure
 
@@ -54,7 +54,8 @@ def read_runbooks(
                 continue
             if warn and file.encoding_doubt:
                 warn(f"{file.name}: {file.encoding_doubt}")
-            for place, procedure in _read(file):
+            for place, runbook in _read(file):
+                procedure = _procedure(place, runbook)
                 first_place, first = found.setdefault(procedure.id, (place, procedure))
                 if first != procedure:
                     raise InvalidInputError(
@@ -80,21 +81,17 @@ def to_json_lines(procedures: Iterable[Procedure]) -> str:
     )
 
 
-def _read(file: InputFile) -> Iterator[tuple[FilePlace, Procedure]]:
+def _read(file: InputFile) -> Iterator[tuple[FilePlace, _Runbook]]:
     if file.size > _MAX_BYTES:
         raise InvalidInputError(f"{file.name} is over the limit of {_MAX_BYTES:,} bytes. Split it.")
     if not is_json(file) or file.name.lower().endswith((".md", ".markdown")):
-        for outline in _outlines_in("".join(file.text()), PurePosixPath(file.name).stem):
-            place = FilePlace(file.name, outline.line)
-            yield place, _procedure(place, _Runbook.model_validate(outline, from_attributes=True))
+        by_line = _from_markdown("".join(file.text()), PurePosixPath(file.name).stem)
+        yield from ((FilePlace(file.name, line), runbook) for line, runbook in by_line.items())
         return
     for record in records_in(file):
-        if isinstance(record, BadRecord):
-            raise InvalidInputError(str(record))
-        try:
-            yield record.place, _procedure(record.place, _Runbook.model_validate(record.value))
-        except ValidationError as error:
-            raise InvalidInputError(f"{record.place}: {describe_fault(error)}") from None
+        if isinstance(runbook := validated(_Runbook, record), BadRecord):
+            raise InvalidInputError(str(runbook))
+        yield record.place, runbook
 
 
 def _procedure(place: FilePlace, runbook: _Runbook) -> Procedure:
@@ -125,15 +122,6 @@ def _item(marker: str, text: str) -> str:
 
 
 @dataclass(slots=True)
-class Outline:
-    line: int
-    name: str
-    id: str | None = None
-    triggers: list[str] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)
-
-
-@dataclass(slots=True)
 class _Section:
     line: int
     level: int
@@ -148,25 +136,31 @@ class _Section:
         return self.level > 1 and bool(_TRIGGERS.fullmatch(name) or _STEPS.fullmatch(name))
 
 
-def _outlines_in(markdown: str, default_name: str) -> list[Outline]:
+def _from_markdown(markdown: str, default_name: str) -> dict[int, _Runbook]:
+    """The runbooks, by the line that each starts on."""
     document = parse_markdown(markdown)
     stated = document.front_matter
     opening = _Section(1, 0, stated.get("title", default_name), stated.get("id"))
     sections = _sections(document, opening)
     level = _procedure_level(sections, has_title="title" in stated)
-    outlines: list[Outline] = []
+    runbooks: dict[int, _Runbook] = {}
     for section in sections:
         if section.level <= level:
-            outlines.append(Outline(section.line, section.title, section.id))
+            runbook = runbooks[section.line] = _Runbook(id=section.id, name=section.title)
             # Prose under a higher heading introduces the procedures, and is not one itself.
             if section.level == level or section.has_list:
-                outlines[-1].steps += section.blocks
-        else:
-            _add_part(outlines[-1], section)
-    outlines = [each for each in outlines if each.steps or each.triggers]
-    if len(outlines) == 1:
-        outlines[0].id = outlines[0].id or opening.id
-    return outlines
+                runbook.steps += section.blocks
+        elif _TRIGGERS.fullmatch(keyword(section.title)):
+            runbook.triggers += section.blocks
+        elif _STEPS.fullmatch(keyword(section.title)):
+            runbook.steps += section.blocks
+        else:  # "Rollback" or "Step 2: restart" would lose its sense without its heading
+            runbook.steps.append("\n".join([section.title, *section.blocks]))
+    runbooks = {line: each for line, each in runbooks.items() if each.steps or each.triggers}
+    if len(runbooks) == 1:
+        [only] = runbooks.values()
+        only.id = only.id or opening.id
+    return runbooks
 
 
 def _sections(document: MarkdownDocument, opening: _Section) -> list[_Section]:
@@ -220,13 +214,3 @@ def _procedure_level(sections: list[_Section], *, has_title: bool) -> int:
     if has_title:
         return top if top == 1 and is_alone else 0
     return top if top == 1 or is_alone else 0
-
-
-def _add_part(outline: Outline, section: _Section) -> None:
-    name = keyword(section.title)
-    if _TRIGGERS.fullmatch(name):
-        outline.triggers += section.blocks
-    elif _STEPS.fullmatch(name):
-        outline.steps += section.blocks
-    else:  # "Rollback" or "Step 2: restart" would lose its sense without its heading
-        outline.steps.append("\n".join([section.title, *section.blocks]))

@@ -53,6 +53,9 @@ class Table:
             elif row.cells != names:  # files that were joined repeat their header
                 yield Row(row.place, row.cells + ("",) * (len(names) - len(row.cells)))
 
+    def good_rows(self) -> Iterator[Row]:
+        return (row for row in self.rows() if isinstance(row, Row))
+
 
 def tables_in(file: InputFile, recognized: Recognizer) -> list[Table]:
     """One for a CSV file and one for each sheet of a workbook, unless it is empty."""

@@ -16,14 +16,16 @@ class UnknownEncodingError(InvalidInputError):
     """The bytes are not text in any encoding that is detected."""
 
 
-def detect(data: bytes, name: str) -> str:
-    """The encoding of `data`. `name` is what the error calls it."""
+def detect(data: bytes, name: str, *, is_page: bool = False) -> str:
+    """The encoding of `data`, which a web page may declare. `name` is what the error calls it."""
     import chardet  # slow to import, and most commands read no file
 
     found = chardet.detect(
         data.replace(b"\x1b", b" "),  # the colours of a terminal log would make it look binary
         max_bytes=len(data) + 1,
-        include_encodings=_ENCODINGS,
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        include_encodings=None if is_page else _ENCODINGS,
+        prefer_superset=is_page,  # as browsers do
         no_match_encoding=None,
     )
     if found["encoding"] is None:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from xml.etree.ElementTree import Element, SubElement, TreeBuilder
 
-from bot.text.characters import detect, tidy
+from bot.text.characters import tidy
 from bot.text.html_tables import table_text
 from memory import InvalidInputError
 
@@ -27,13 +26,6 @@ _STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*super", re.I)
 _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ème")
 
-_CHARSET = re.compile(r"charset\s*=[\s\"']*([\w-]+)", re.I)
-_WIDER_ENCODINGS = {  # browsers read each of these as the larger set that pages really use
-    **dict.fromkeys(("iso-8859-1", "latin1", "us-ascii"), "cp1252"),
-    "shift_jis": "cp932",
-    "gb2312": "gb18030",
-    "euc-kr": "cp949",
-}
 
 _TAG_NAME = re.compile(r"</?([a-z][a-z0-9_-]*+)(?:\s[^<>]*+|/)?>", re.I)
 _DOCUMENT_START = re.compile(r"\s*<(?:!doctype html|html|body|div|p)[\s>]", re.I)
@@ -77,20 +69,6 @@ def page_blocks(html: str) -> list[DocHeading | str]:
     has_title = any(isinstance(block, DocHeading) and block.level == 1 for block in blocks)
     title = page.findtext("head/title")
     return [DocHeading(0, title), *blocks] if title and not has_title else blocks
-
-
-def page_encoding(data: bytes) -> str:
-    """The encoding that a page declares, unless it has since been saved as Unicode."""
-    is_utf_8 = not data.isascii() and data.decode(errors="ignore").encode() == data
-    is_unicode = is_utf_8 or b"\0" in data  # which UTF-16 has in every tag
-    # Tags read alike in every encoding that a tag can declare.
-    for meta in () if is_unicode else _parse(data.decode("latin-1")).iter("meta"):
-        stated = _CHARSET.search(meta.get("content", "") if meta.get("http-equiv") else "")
-        name = (stated[1] if stated else meta.get("charset", "")).strip().lower()
-        with suppress(LookupError, ValueError):
-            if not name.startswith("utf") and b"<meta>".decode(name) == "<meta>":
-                return _WIDER_ENCODINGS.get(name, name)
-    return detect(data, "it")
 
 
 def superscript_sign(text: str) -> str:

@@ -26,7 +26,6 @@ from bot.importing.docs.path_filter import ALL_PATHS, PathFilter
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, PageSlug, sections
 from bot.text.characters import detect, respell
-from bot.text.html_text import page_encoding
 from memory import DocChanges, DocOverview, InvalidInputError, MemoryManager, Section
 
 MAX_FILES = 20_000
@@ -138,7 +137,7 @@ def _read(file: Path, encoding: str | None) -> tuple[list[Block], str | None]:
     data = file.read_bytes()
     if reader is None:
         return list(read_pdf(data)), None
-    encoding = encoding or (page_encoding(data) if reader is read_html else detect(data, "it"))
+    encoding = encoding or detect(data, "it", is_page=reader is read_html)
     return list(reader(respell(data.decode(encoding, "replace")))), encoding
 
 

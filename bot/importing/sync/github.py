@@ -5,8 +5,7 @@ from typing import Any
 from yarl import URL
 
 from bot.importing.sync.source_run import HttpReply, JsonApi, SourceRun, SyncError
-from bot.importing.sync.tracker_links import Tracker
-from bot.importing.sync.tracker_poll import NOT_VISIBLE, Finding, TrackerPoll
+from bot.importing.sync.tracker_links import NOT_VISIBLE, Finding, Tracker, TrackerPoll
 from memory import Issue, TrackerState
 
 _TOKEN = "CASEKEEP_GITHUB_TOKEN"
@@ -34,8 +33,8 @@ class _Client:
         path, base = f"/repos/{repository}/issues{rest}", self._api.base_url
         for _ in range(_MOST_REDIRECTS):
             reply = await self._api.send("GET", path, headers=self._headers)
-            target = str(URL(base).join(URL(reply.headers.get("Location", "/"))))
-            if reply.status not in (301, 302, 307, 308) or not target.startswith(f"{base}/"):
+            target = str(URL(base).join(URL(reply.redirects_to or "")))
+            if not reply.redirects_to or not target.startswith(f"{base}/"):
                 break
             path = target.removeprefix(base)
         is_limited = (

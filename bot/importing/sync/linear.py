@@ -5,8 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from bot.importing.sync.source_run import JsonApi, SourceRun
-from bot.importing.sync.tracker_links import Tracker, TrackerLink
-from bot.importing.sync.tracker_poll import NOT_VISIBLE, Finding, TrackerPoll
+from bot.importing.sync.tracker_links import NOT_VISIBLE, Finding, Tracker, TrackerLink, TrackerPoll
 from memory import TrackerState
 
 _FIELDS = "id url trashed autoClosedAt state { type name }"

@@ -40,7 +40,7 @@ class SourceRun:
     settings: Settings
     memory: MemoryManager
     session: aiohttp.ClientSession
-    tokens: dict[str, str]  # access tokens by address, which last only as long as this sync
+    tokens: dict[str, str]  # access tokens by address, which are never stored
     progress: Progress
     counts: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -61,6 +61,10 @@ class HttpReply:
     content_type: str
     charset: str | None
     body: bytes
+
+    @property
+    def redirects_to(self) -> str | None:
+        return self.headers.get("Location") if self.status // 100 == 3 else None
 
 
 async def fetch(

@@ -7,7 +7,7 @@ import asyncio
 import hashlib
 import pkgutil
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -22,7 +22,7 @@ from bot.http_client import web_session
 from bot.importing.docs.path_filter import ALL_PATHS, PathFilter
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
-from bot.importing.sync.tracker_links import Tracker, TrackerLink, api_address
+from bot.importing.sync.tracker_links import TrackerLink, api_address
 from bot.logs import describe
 from bot.settings import Settings
 from bot.store import sync_states
@@ -37,11 +37,6 @@ SITE = "Site"
 USER_AGENT = "Casekeep"
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=20)
 _LOCK_POLL_SECONDS = 0.5
-_FOLLOWERS = {
-    Tracker.GITHUB: "bot.importing.sync.github:follow_issues",
-    Tracker.LINEAR: "bot.importing.sync.linear:follow_issues",
-    Tracker.JIRA: "bot.importing.sync.jira_tracker:follow_issues",
-}
 
 
 log = structlog.get_logger()
@@ -51,8 +46,8 @@ log = structlog.get_logger()
 class SyncSource:
     label: str
     url: str
-    updater: str  # MODULE:FUNCTION, of an async function that takes a `SourceRun`
-    interval: timedelta
+    updater: str  # MODULE:FUNCTION in this folder, of an async function that takes a `SourceRun`
+    interval: timedelta = TICKETS_EVERY
 
     @property
     def name(self) -> str:
@@ -61,7 +56,7 @@ class SyncSource:
 
 
 def _site_source(url: str) -> SyncSource:
-    return SyncSource(SITE, url, "bot.importing.sync.website:update_pages", DOCS_EVERY)
+    return SyncSource(SITE, url, "website:update_pages", DOCS_EVERY)
 
 
 async def sources_with_states(
@@ -71,21 +66,16 @@ async def sources_with_states(
     states, sources = await sync_states.load_all(database), []
     if url := settings.casekeep_zendesk_url:
         sources += [
-            SyncSource("Zendesk", url, "bot.importing.sync.zendesk:update_tickets", TICKETS_EVERY),
-            SyncSource(
-                "Zendesk articles", url, "bot.importing.sync.zendesk:update_articles", DOCS_EVERY
-            ),
+            SyncSource("Zendesk", url, "zendesk:update_tickets"),
+            SyncSource("Zendesk articles", url, "zendesk:update_articles", DOCS_EVERY),
         ]
     if url := settings.casekeep_jira_url:
-        sources.append(
-            SyncSource("Jira", url, "bot.importing.sync.jira:update_issues", TICKETS_EVERY)
-        )
+        sources.append(SyncSource("Jira", url, "jira:update_issues"))
     links = filter(None, map(TrackerLink.of, await sync_states.open_issue_urls(database)))
-    for tracker, url in dict.fromkeys(
-        (link.tracker, api_address(link, settings)) for link in links
-    ):
+    trackers = dict.fromkeys((link.tracker, api_address(link, settings)) for link in links)
+    for tracker, url in trackers:
         if url:
-            sources.append(SyncSource(f"{tracker} issues", url, _FOLLOWERS[tracker], TICKETS_EVERY))
+            sources.append(SyncSource(f"{tracker} issues", url, f"{tracker.lower()}:follow_issues"))
     sources += [_site_source(name.split()[1]) for name in states if name.split()[0] == SITE]
     return [(source, states.get(source.name, SyncState(source.name))) for source in sources]
 
@@ -106,22 +96,22 @@ class Syncer:
         self._memory = memory
         self._database = memory.database
         self._progress = progress
+        self._tokens: dict[str, str] = {}
 
     async def sync_all(self) -> list[SyncReport]:
         """Syncs every source now, waiting for any that another process is syncing."""
-        reports, tokens = [], dict[str, str]()
+        reports = []
         for source, _ in await sources_with_states(self._settings, self._database):
             async with self._waiting_for(source):
-                reports += await self._sync_if_listed(source, tokens, only_if_due=False)
+                reports += await self._sync_if_listed(source, only_if_due=False)
         return reports
 
     async def sync_due(self) -> None:
         """Syncs the sources whose time has come, unless another process is at work on them."""
-        tokens: dict[str, str] = {}
         for source, _ in await sources_with_states(self._settings, self._database):
             async with self._try_lock(source) as is_ours:
                 if is_ours:
-                    await self._sync_if_listed(source, tokens, only_if_due=True)
+                    await self._sync_if_listed(source, only_if_due=True)
 
     async def add_site(
         self, url: str, staff_only: bool | None, paths: PathFilter = ALL_PATHS
@@ -139,7 +129,7 @@ class Syncer:
             if known:  # at once, so that it holds even if the site cannot be read today
                 stored = await self._memory.docs.sections(url)
                 await self._memory.docs.replace(url, stored, staff_only=staff_only)
-            report = await self._sync(source, cursor, {})
+            report = await self._sync(source, cursor)
             if report.error and not known:
                 await sync_states.remove(self._database, source.name)
         return report, staff_only
@@ -167,9 +157,7 @@ class Syncer:
             self._progress(f"Waiting for another sync of {source.name}", 0, None)
             await asyncio.sleep(_LOCK_POLL_SECONDS)
 
-    async def _sync_if_listed(
-        self, source: SyncSource, tokens: dict[str, str], *, only_if_due: bool
-    ) -> list[SyncReport]:
+    async def _sync_if_listed(self, source: SyncSource, *, only_if_due: bool) -> list[SyncReport]:
         """Reads the state again, since the lock's last holder may have changed or removed it."""
         state = dict(await sources_with_states(self._settings, self._database)).get(source)
         if state is None:
@@ -180,16 +168,14 @@ class Syncer:
         )
         if only_if_due and state.finished_at and self._memory.clock() < state.finished_at + pause:
             return []
-        return [await self._sync(source, state.cursor, tokens)]
+        return [await self._sync(source, state.cursor)]
 
-    async def _sync(
-        self, source: SyncSource, cursor: dict[str, Any], tokens: dict[str, str]
-    ) -> SyncReport:
-        memory, error = self._memory, None
-        update = await asyncio.to_thread(pkgutil.resolve_name, source.updater)
-        async with web_session(timeout=_TIMEOUT, headers={"User-Agent": USER_AGENT}) as s:
+    async def _sync(self, source: SyncSource, cursor: dict[str, Any]) -> SyncReport:
+        settings, memory, error = self._settings, self._memory, None
+        update = await asyncio.to_thread(pkgutil.resolve_name, f"{__package__}.{source.updater}")
+        async with web_session(timeout=_TIMEOUT, headers={"User-Agent": USER_AGENT}) as web:
             run = SourceRun(
-                source.name, source.url, cursor, self._settings, memory, s, tokens, self._progress
+                source.name, source.url, cursor, settings, memory, web, self._tokens, self._progress
             )
             try:
                 await update(run)
@@ -219,12 +205,9 @@ async def try_lock(database: Database, folder: Path, name: str) -> AsyncIterator
                 await connection.invalidate()  # closing the session is what frees the lock
         return
     lock = FileLock(folder / f"sync-{digest.hex()}.lock", blocking=False)
-    try:
+    with suppress(Timeout):
         lock.acquire()
-    except Timeout:
-        yield False
-        return
     try:
-        yield True
+        yield lock.is_locked
     finally:
         lock.release()

@@ -1,10 +1,9 @@
 """Makes memory match a helpdesk's tickets, which are read and stored as an import does it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
 from bot.importing.json_records import JsonRecord
@@ -13,7 +12,7 @@ from bot.importing.sync.source_run import HttpStatusError, SourceRun
 from bot.importing.tickets.loader import Loader
 from bot.importing.tickets.pipeline import index_customers
 from bot.importing.tickets.reading import Helpdesk, ImportOptions, ReadContext, ScratchStore
-from bot.importing.tickets.tally import SummaryBacklog, Tally
+from bot.importing.tickets.tally import Tally
 from bot.store.sync_states import (
     Organization,
     SyncedTicket,
@@ -57,9 +56,8 @@ class TicketMirror:
         self.synced = SyncedTickets(run.memory.database, run.name)
         self._tally = Tally()
         self._stored: list[tuple[str, ImportEntry]] = []
-        backlog = SummaryBacklog(keeps_ids=False)
         retention = run.settings.casekeep_retention_days
-        self._loader = Loader(run.memory, self._tally, backlog, retention, mirrored=self._stored)
+        self._loader = Loader(run.memory, self._tally, retention, mirrored=self._stored)
 
     def add_companions(self, listed_as: str, values: Iterable[dict[str, Any]]) -> None:
         """Gives the importer the records that tickets refer to, such as organizations."""
@@ -120,16 +118,7 @@ class TicketMirror:
         )
         self._stored.clear()
 
-    async def remove(self, deleted: Mapping[int, datetime]) -> None:
-        """Removes tickets by id and time of creation, which also finds copies from a file."""
-        for customer, ticket_id in await self.synced.copies_of(deleted):
-            await self.remove_stored(customer, ticket_id)
-
-    async def remove_synced(self, ids: set[int]) -> None:
-        for ticket in (await self.synced.find(ids)).values():
-            await self.remove_stored(ticket.customer, ticket.ticket_id)
-
-    async def remove_stored(self, customer: str, ticket_id: str) -> None:
+    async def remove(self, customer: str, ticket_id: str) -> None:
         removed = await self._memory.for_customer(customer).tickets.remove(ticket_id)
         self._run.counts["removed"] += removed
 

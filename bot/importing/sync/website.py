@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -12,21 +11,12 @@ from urllib.parse import unquote
 from protego import Protego
 from yarl import URL
 
-from bot.importing.docs.markup import UnpublishedError, read_markdown
+from bot.importing.docs.markup import UnpublishedError
 from bot.importing.docs.path_filter import PathFilter
-from bot.importing.docs.pdfs import read_pdf
-from bot.importing.docs.sections import Block, sections
-from bot.importing.sync.page_signs import HTML_TYPES, is_sign_in_address, signs_of
+from bot.importing.docs.sections import sections
 from bot.importing.sync.sitemaps import MAX_SITEMAP_BYTES, Sitemap, other_versions, parse_sitemap
 from bot.importing.sync.source_run import HttpReply, SourceRun, SyncError, fetch
-from bot.text.html_tables import TableText
-from bot.text.html_text import (
-    STRUCK_XPATH,
-    DocHeading,
-    marks_main_content,
-    page_blocks,
-    page_encoding,
-)
+from bot.importing.sync.web_page import blocks_of, is_sign_in_address, signs_of
 from memory import InvalidInputError, Section
 from memory.text import counted
 
@@ -38,8 +28,6 @@ MAX_SITE_BYTES = 1_000_000_000
 _REFUSAL_BELIEVED_AFTER = timedelta(weeks=1)
 _REDIRECTS = 5
 _LONGEST_CRAWL_DELAY = 60
-
-_LETTERS_COMPARED = 60
 
 
 class PageGoneError(SyncError):
@@ -79,9 +67,9 @@ class Crawler:
         url = self._start.with_path("/robots.txt")
         for _ in range(_REDIRECTS + 1):
             reply = await fetch(self._run.session, "GET", url, MAX_PAGE_BYTES)
-            if reply.status // 100 != 3 or "Location" not in reply.headers:
+            if not reply.redirects_to:
                 break
-            url = url.join(URL(reply.headers["Location"]))
+            url = url.join(URL(reply.redirects_to))
         if reply.status == 200:
             self._rules = Protego.parse(reply.body.decode("utf-8-sig", "replace"))
         elif reply.status == 429 or reply.status >= 500:
@@ -93,8 +81,8 @@ class Crawler:
         self.addresses_asked += 1
         for _ in range(_REDIRECTS + 1):
             reply = await self._fetch(url, max_bytes)
-            if reply.status // 100 == 3 and "Location" in reply.headers:
-                url = self._redirect(url, reply.headers["Location"])
+            if reply.redirects_to:
+                url = self._redirect(url, reply.redirects_to)
                 continue
             self._check_status(str(asked), reply.status)
             signs = await asyncio.to_thread(signs_of, url, reply)
@@ -300,52 +288,6 @@ def _sections(url: URL, reply: HttpReply, name: str = "") -> list[Section]:
     if len(reply.body) > MAX_PAGE_BYTES:
         raise SyncError(f"it is over the limit of {MAX_PAGE_BYTES // 10**6} MB")
     try:
-        return sections(name or str(url), _blocks(reply), str(url.with_fragment(None)))
+        return sections(name or str(url), blocks_of(reply), str(url.with_fragment(None)))
     except UnpublishedError:
         raise DraftError("it is a draft") from None
-
-
-def _blocks(reply: HttpReply) -> Iterable[Block]:
-    if reply.content_type == "application/pdf":
-        return read_pdf(reply.body)
-    if reply.content_type in ("text/markdown", "text/plain"):
-        return read_markdown(_text(reply))
-    if reply.content_type in HTML_TYPES:
-        return _main_blocks(_text(reply))
-    return []
-
-
-def _text(reply: HttpReply) -> str:
-    try:
-        return reply.body.decode(reply.charset or "", "replace")
-    except LookupError:  # the server names no encoding, or an unknown one
-        return reply.body.decode(page_encoding(reply.body), "replace")
-
-
-def _main_blocks(html: str) -> list[DocHeading | str]:
-    """The page's main text. Where the page does not mark that itself, trafilatura finds it.
-
-    Its output loses anchors and garbles code, so it only chooses among our own blocks.
-    """
-    blocks = page_blocks(html)
-    if marks_main_content(html):
-        return blocks
-    with warnings.catch_warnings(action="ignore"):  # on import, it warns of a missing proxy library
-        import trafilatura
-
-    main = _letters(
-        trafilatura.extract(html, include_comments=False, prune_xpath=STRUCK_XPATH) or ""
-    )
-
-    def is_main(block: DocHeading | str) -> bool:
-        if isinstance(block, DocHeading):
-            return block.level <= 1 or _letters(block.title) in main
-        is_rebuilt = block.startswith("```") or isinstance(block, TableText)
-        return is_rebuilt or _letters(block)[:_LETTERS_COMPARED] in main
-
-    return list(filter(is_main, blocks)) if main else blocks
-
-
-def _letters(text: str) -> str:
-    """The text without the spacing, list marks and link targets that two extractors differ in."""
-    return re.sub(r"\(https?://[^)\s]*\)|\W", "", text)

@@ -13,7 +13,7 @@ from yarl import URL
 from bot.importing.account_fields import AccountFields
 from bot.importing.docs.sections import sections
 from bot.importing.sync.source_run import HttpStatusError, JsonApi, SourceRun, SyncError
-from bot.importing.sync.ticket_mirror import RemoteTicket, mirror_of
+from bot.importing.sync.ticket_mirror import RemoteTicket, TicketMirror, mirror_of
 from bot.importing.tickets import zendesk
 from bot.store.sync_states import Organization, customers_by_organization
 from bot.text.html_text import DocHeading, page_blocks
@@ -108,13 +108,20 @@ async def update_tickets(run: SourceRun) -> None:
                     batch.append(await mirror.or_skip(ticket["id"], _whole(client, ticket)))
                     run.progress("Reading Zendesk", next(read), None)
                 await mirror.store(batch)
-            deleted = (ticket for ticket in page["tickets"] if ticket["status"] == "deleted")
-            await mirror.remove({t["id"]: datetime.fromisoformat(t["created_at"]) for t in deleted})
+            await _remove_deleted(mirror, page["tickets"])
             if page.get("after_cursor"):
                 await run.save_cursor(after=page["after_cursor"])
             if page["end_of_stream"] or not page.get("after_cursor"):
                 break
     await _store_fields(run, organizations)
+
+
+async def _remove_deleted(mirror: TicketMirror, tickets: list[dict[str, Any]]) -> None:
+    """Goes by id and time of creation, which also finds copies from a file."""
+    deleted = (ticket for ticket in tickets if ticket["status"] == "deleted")
+    created = {ticket["id"]: datetime.fromisoformat(ticket["created_at"]) for ticket in deleted}
+    for customer, ticket_id in await mirror.synced.copies_of(created):
+        await mirror.remove(customer, ticket_id)
 
 
 async def _store_fields(run: SourceRun, organizations: dict[str, dict[str, Any]]) -> None:

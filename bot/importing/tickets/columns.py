@@ -61,13 +61,13 @@ _KNOWN = {
 
 @dataclass(frozen=True, slots=True)
 class Columns:
-    header: Row
+    names: Sequence[str]
     positions: Mapping[str, Sequence[int]]
 
     @classmethod
-    def of(cls, header: Row, mapped: Mapping[str, str]) -> "Columns":
+    def of(cls, names: Sequence[str], mapped: Mapping[str, str]) -> "Columns":
         ranked: dict[str, list[tuple[int, int]]] = {}
-        for position, name in enumerate(header.cells):
+        for position, name in enumerate(names):
             if known := _field(name, mapped):
                 ranked.setdefault(known[0], []).append((known[1], position))
         positions = {}
@@ -75,11 +75,11 @@ class Columns:
             # Jira repeats a header once for each value.
             best = min(found)[0]
             positions[field] = [p for rank, p in found if rank == best or field in _REPEATED]
-        return cls(header, positions)
+        return cls(names, positions)
 
     @property
     def is_jira(self) -> bool:
-        names = set(map(_spelling, self.header.cells))
+        names = set(map(_spelling, self.names))
         return "summary" in names and bool(names & {"issuekey", "issueid"})
 
     def unread(self, row: Row) -> set[int]:
@@ -98,12 +98,12 @@ class Columns:
         return [cell for cell in cells if cell not in _EMPTY]
 
     def name(self, field: str) -> str:
-        return self.header.cells[self.positions[field][0]]
+        return self.names[self.positions[field][0]]
 
     def fault(self, mapped: Mapping[str, str]) -> str | None:
         """Why these columns cannot hold tickets."""
-        present = set(map(_spelling, self.header.cells))
-        listed = ", ".join(name[:40] for name in self.header.cells[:40] if name)
+        present = set(map(_spelling, self.names))
+        listed = ", ".join(name[:40] for name in self.names[:40] if name)
         for name in mapped:
             if _spelling(name) not in present:
                 return f"--map names {quoted(name)}, but the columns are: {listed}."
@@ -118,17 +118,14 @@ class Columns:
         )
 
 
-def recognized(cells: Sequence[str], mapped: Mapping[str, str]) -> int:
-    return len({known[0] for cell in cells if (known := _field(cell, mapped))})
-
-
 def parse_map(pairs: Sequence[str]) -> dict[str, str]:
     """Reads FIELD=COLUMN pairs, written in either order, into a field for each column."""
     mapped = {}
     for pair in pairs:
         left, _, right = (part.strip() for part in pair.partition("="))
         for field, column in ((left, right), (right, left)):
-            if column and (known := _field_named(field)):
+            known = "created" if field == "created_at" else field.lower()
+            if column and known in FIELDS:
                 mapped[column] = known
                 break
         else:
@@ -136,10 +133,6 @@ def parse_map(pairs: Sequence[str]) -> dict[str, str]:
                 f"{quoted(pair)} is not FIELD=COLUMN. The fields are {', '.join(FIELDS)}."
             )
     return mapped
-
-
-def _field_named(name: str) -> str | None:
-    return name.lower() if name.lower() in FIELDS else {"created_at": "created"}.get(name)
 
 
 def _field(name: str, mapped: Mapping[str, str]) -> tuple[str, int] | None:

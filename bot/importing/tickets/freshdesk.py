@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from pydantic import AliasPath, Field
+
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import ImportEntry, ImportNote, Omission, ReadResult
 from bot.importing.tickets.reading import (
@@ -40,11 +42,6 @@ class _Conversation(VendorModel):
     created_at: Moment
 
 
-class _Times(VendorModel):
-    resolved_at: OptionalMoment = None
-    closed_at: OptionalMoment = None
-
-
 class _Ticket(VendorModel):
     id: str
     subject: str = ""
@@ -56,7 +53,8 @@ class _Ticket(VendorModel):
     deleted: bool = False
     created_at: Moment
     updated_at: OptionalMoment = None
-    stats: _Times = _Times()
+    resolved_at: OptionalMoment = Field(None, validation_alias=AliasPath("stats", "resolved_at"))
+    closed_at: OptionalMoment = Field(None, validation_alias=AliasPath("stats", "closed_at"))
     requester_id: str = ""
     requester_name: str = ""
     company_id: str = ""
@@ -83,9 +81,9 @@ def file(record: JsonRecord, context: ReadContext) -> None:
         context.file("freshdesk conversation", record.value["ticket_id"], record)
     elif is_companion(record):
         context.file("freshdesk company", record.value["id"], record)
-        context.file_company(record.value["id"], record.value["name"])
-    elif isinstance(company := record.value.get("company"), dict):
-        context.file_company(company.get("id"), company.get("name"))
+        context.file_company(record.value)
+    else:
+        context.file_company(record.value.get("company"))
 
 
 def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
@@ -126,7 +124,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         ticket.created_at,
         messages,
         resolved=ticket.status.lower() in _RESOLVED,
-        resolved_at=ticket.stats.resolved_at or ticket.stats.closed_at or ticket.updated_at,
+        resolved_at=ticket.resolved_at or ticket.closed_at or ticket.updated_at,
         kind=ticket.type,
     )
     yield ImportEntry(record.place, owner, whole, ticket.requester.email or name or requester)

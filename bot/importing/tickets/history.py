@@ -35,6 +35,7 @@ from bot.importing.tickets.reading import (
     ReadContext,
     ScratchStore,
     kind_named,
+    without_nulls,
 )
 from bot.importing.tickets.slack_export import export_root, is_channel_folder, read_export
 from bot.importing.tickets.spreadsheets import read_tables
@@ -196,11 +197,7 @@ def _read_json(
                 _file_all(file, helpdesk, context)
                 companions[file.name] = helpdesk
     for file in sources:
-        for record in records_in(file):
-            if isinstance(record, BadRecord):
-                yield record
-            else:
-                yield from _read_record(record, context)
+        yield from _read_records(file, context)
     yield from _unused_companions(files, companions, context)
 
 
@@ -240,12 +237,14 @@ def _file_all(file: InputFile, helpdesk: Helpdesk, context: ReadContext) -> bool
     return has_tickets
 
 
-def _read_record(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
-    helpdesk = _helpdesk(record)
-    if _is_native(record) or helpdesk is None:
-        yield from or_bad_record(record.place, _read_native(record, context.dates))
-    elif helpdesk.is_ticket(record):
-        yield from or_bad_record(record.place, helpdesk.read(record, context))
+def _read_records(file: InputFile, context: ReadContext) -> Iterator[ReadResult]:
+    for record in records_in(file):
+        if isinstance(record, BadRecord):
+            yield record
+        elif _is_native(record) or (helpdesk := _helpdesk(record)) is None:
+            yield from or_bad_record(record.place, _read_native(record, context.dates))
+        elif helpdesk.is_ticket(record):
+            yield from or_bad_record(record.place, helpdesk.read(record, context))
 
 
 def _why_unknown(file: InputFile) -> str:
@@ -296,7 +295,7 @@ def _read_native(record: JsonRecord, dates: DateParser) -> Iterator[ReadResult]:
 
 def _with_iso_dates(fields: dict[str, Any], dates: DateParser) -> dict[str, Any]:
     """Without nulls, and with dates in the one spelling that memory reads."""
-    found = {name: value for name, value in fields.items() if value is not None}
+    found = without_nulls(fields)
     for name in _NATIVE_DATES:
         if written := found.pop(name, None):
             try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, AliasPath, Field
 
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import ImportEntry, ImportNote, ReadResult
@@ -49,10 +49,6 @@ class _Parts(VendorModel):
     conversation_parts: tuple[_Part, ...] = ()
 
 
-class _Statistics(VendorModel):
-    last_close_at: OptionalMoment = None
-
-
 class _Conversation(VendorModel):
     id: str
     title: str = ""
@@ -62,7 +58,9 @@ class _Conversation(VendorModel):
     source: _Part = Field(_Part(), validation_alias=AliasChoices("source", "conversation_message"))
     conversation_parts: _Parts | None = None
     company: Party = Party()
-    statistics: _Statistics = _Statistics()
+    closed_at: OptionalMoment = Field(
+        None, validation_alias=AliasPath("statistics", "last_close_at")
+    )
 
 
 def is_ticket(record: JsonRecord) -> bool:
@@ -80,8 +78,7 @@ def is_companion(record: JsonRecord) -> bool:
 def file(record: JsonRecord, context: ReadContext) -> None:
     if is_companion(record):
         context.file("intercom conversation", record.value.get("id"), record)
-    if isinstance(company := record.value.get("company"), dict):
-        context.file_company(company.get("id"), company.get("name"))
+    context.file_company(record.value.get("company"))
 
 
 def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
@@ -98,7 +95,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         talk.created_at,
         messages,
         resolved=talk.state == "closed" or not talk.open,
-        resolved_at=talk.statistics.last_close_at,
+        resolved_at=talk.closed_at,
     )
     owner, asker = context.owner("intercom", "", talk.company), talk.source.author
     yield ImportEntry(record.place, owner, whole, asker.email or asker.name or asker.id)

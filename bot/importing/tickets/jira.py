@@ -18,7 +18,6 @@ from bot.importing.tickets.reading import (
     ReadContext,
     VendorModel,
     assemble,
-    audience_of,
     declared_public,
     jira_verdict,
 )
@@ -131,7 +130,7 @@ def file(record: JsonRecord, context: ReadContext) -> None:
         context.file("jira comment", issue[1], record)
     elif is_ticket(record):
         for company in organizations_in(record.value["fields"])[:1]:
-            context.file_company(company.get("id"), company["name"])
+            context.file_company(company)
 
 
 def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
@@ -142,8 +141,8 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         comments += context.filed(_Comment, "jira comment", key)
     if fields.comments is None and not comments:
         yield _NO_COMMENTS
-    text = _text(fields.description)
-    if environment := _text(fields.environment):
+    text = text_of(fields.description)
+    if environment := text_of(fields.environment):
         text = f"{text}\n\nEnvironment: {environment}".strip()
     author = reporter.id or "customer"
     messages = [Message("0", author, Role.CUSTOMER, text, fields.created, tidy(reporter.name))]
@@ -154,7 +153,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
             author=comment.author.id or "agent",
             author_name=tidy(comment.author.name),
             role=_role(comment.author, reporter),
-            text=_text(comment.body),
+            text=text_of(comment.body),
             at=comment.created,
             private=not is_public,
         )
@@ -176,7 +175,7 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         resolution=jira_verdict(tidy(fields.resolution), originals),
         kind=fields.type,
         url=f"{site}/browse/{issue.key}" if is_api else None,
-        audience=audience_of(internal=bool(fields.security)),
+        internal=bool(fields.security),
     )
     organizations = organizations_in(record.value["fields"])
     if len(organizations) > 1:
@@ -186,8 +185,9 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
     yield ImportEntry(record.place, owner, whole, reporter.email or reporter.name)
 
 
-def _text(body: str | dict[str, Any]) -> str:
-    return from_wiki(body) if isinstance(body, str) else from_document(body)
+def text_of(body: str | dict[str, Any]) -> str:
+    """Turns wiki markup or Atlassian's document format into text."""
+    return from_wiki(body) if isinstance(body, str) else tidy(_node_text(body))
 
 
 def _role(author: _Person, reporter: _Person) -> Role:
@@ -214,11 +214,6 @@ def from_wiki(markup: str) -> str:
     for code, prose in zip(pieces[2::3], pieces[3::3], strict=True):
         parts += ["```\n" + code.strip("\n") + "\n```", _wiki_prose(prose)]
     return "\n".join(filter(None, parts))
-
-
-def from_document(document: dict[str, Any]) -> str:
-    """Turns Atlassian's document format into text."""
-    return tidy(_node_text(document))
 
 
 def _wiki_prose(text: str) -> str:

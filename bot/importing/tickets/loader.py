@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import chain
 
 from bot.importing.read_results import (
@@ -16,7 +16,7 @@ from bot.importing.read_results import (
     ReadResult,
 )
 from bot.importing.tickets.matcher import CustomerMatcher
-from bot.importing.tickets.tally import SummaryBacklog, Tally
+from bot.importing.tickets.tally import Tally
 from bot.store.account_names import near_ids
 from bot.store.accounts import join_command
 from memory import (
@@ -40,7 +40,6 @@ class Loader:
         self,
         memory: MemoryManager,
         tally: Tally,
-        backlog: SummaryBacklog,
         retention_days: int | None,
         *,
         mirrored: list[tuple[str, ImportEntry]] | None = None,
@@ -49,7 +48,6 @@ class Loader:
         self._mirrored = mirrored
         self._memory = memory
         self._tally = tally
-        self._backlog = backlog
         self._expiry = memory.clock() - timedelta(retention_days) if retention_days else None
         self._owners = CustomerMatcher(memory, dry_run=tally.dry_run)
 
@@ -91,9 +89,11 @@ class Loader:
         pairs = []
         for entry in kept:
             entry, stored = await self._with_stored_version(id, entry)
+            # The bot's own record of a thread is fuller than an export's.
+            was_seen_live = entry.from_slack and stored and stored.closure is not Closure.IMPORTED
             if entry.record is None and stored is None and self._has_expired(entry.ticket):
                 omitted.append(Omission.EXPIRED)
-            elif not (entry.from_slack and stored and _was_seen_live(stored)):
+            elif not was_seen_live:
                 pairs.append((entry, stored))
         results = await self._store(customer, [entry for entry, _ in pairs])
         self._tally.omitted.update(omitted)
@@ -199,12 +199,13 @@ class Loader:
         if self._has_expired(ticket):  # a native record, which may come with an open promise
             tally.older_than_retention += 1
         else:
-            self._backlog.add(id, ticket, stored if result is Stored.UNCHANGED else None)
+            tally.backlog.add(id, ticket, stored if result is Stored.UNCHANGED else None)
 
     def _has_expired(self, ticket: Ticket | None) -> bool:
         if not (self._expiry and ticket and ticket.closure):
             return False
-        return max(ticket.resolved_at or ticket.created_at, _last_message_at(ticket)) < self._expiry
+        times = ticket.created_at, ticket.resolved_at, *(each.at for each in ticket.messages)
+        return max(filter(None, times)) < self._expiry
 
 
 def _stored_elsewhere(id: str, holder: str) -> str:
@@ -212,10 +213,6 @@ def _stored_elsewhere(id: str, holder: str) -> str:
         f"Tickets meant for {id} are already stored under {holder}, and stay there: erasing {id} "
         f"does not reach them. If the two are one customer, run `{join_command(holder, id)}`."
     )
-
-
-def _last_message_at(ticket: Ticket) -> datetime:
-    return max([ticket.created_at, *(message.at for message in ticket.messages)])
 
 
 def _next_batch(items: Iterator[ReadResult]) -> list[ReadResult]:
@@ -231,7 +228,7 @@ def _next_batch(items: Iterator[ReadResult]) -> list[ReadResult]:
 
 def _only_share_an_id(given: Ticket, stored: Ticket) -> bool:
     """Whether they only share an id, as tickets of two helpdesks that count from 1 do."""
-    if given.created_at == stored.created_at or mask(given.subject) == stored.subject:
+    if mask(given.subject) == stored.subject:
         return False
     said = {message.text for message in stored.messages}
     return not any(mask(message.text) in said for message in given.messages[:1])
@@ -239,8 +236,3 @@ def _only_share_an_id(given: Ticket, stored: Ticket) -> bool:
 
 def _with_dated_id(ticket: Ticket) -> Ticket:
     return replace(ticket, id=f"{ticket.id}-{ticket.created_at:%Y%m%d}")
-
-
-def _was_seen_live(stored: Ticket) -> bool:
-    """Whether the bot recorded the thread itself. Its record is fuller than an export's."""
-    return stored.closure is not Closure.IMPORTED

@@ -1,10 +1,9 @@
 """One import from start to end: store, summarize if asked, and index."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -40,7 +39,7 @@ async def run_import(
     linked = await Channels(memory.database).linked()
     links = {c.slack_id: LinkedChannel(c.account, c.audience) for c in linked if c.account}
     options = replace(options, links=links, burst_seconds=settings.casekeep_burst_seconds)
-    tally, backlog = Tally(dry_run), SummaryBacklog(keeps_ids=summarize)
+    tally = Tally(dry_run, SummaryBacklog(keeps_ids=summarize))
     async with AsyncExitStack() as stack:
         extractor = None
         if summarize and not dry_run:  # first, so that a missing key is heard of at once
@@ -48,24 +47,16 @@ async def run_import(
 
             extractor = await stack.enter_async_context(open_extractor(settings, memory))
         progress("Reading", 0, None)
-        await Loader(memory, tally, backlog, settings.casekeep_retention_days).load(
+        await Loader(memory, tally, settings.casekeep_retention_days).load(
             read_history(path, options), lambda: progress("Reading", tally.seen, None)
         )
         progress("Reading", tally.seen, tally.seen)
         if settings.casekeep_retention_days and tally.older_than_retention and not dry_run:
             await memory.expire(settings.casekeep_retention_days)
         if extractor:
-            done = count(1)
-            await _summarize(
-                memory,
-                backlog,
-                extractor,
-                tally,
-                lambda: progress("Summarizing", next(done), backlog.count),
-            )
+            await _summarize(memory, extractor, tally, progress)
     if dry_run:
-        tally.to_summarize = backlog.count
-        tally.summary_cost = backlog.dollars(settings.casekeep_summary_model)
+        tally.summary_cost = tally.backlog.dollars(settings.casekeep_summary_model)
     elif tally.customers:
         await index_customers(memory, tally, progress)
         if found := await memory.check_language():
@@ -94,24 +85,23 @@ async def index_customers(memory: MemoryManager, tally: Tally, progress: Progres
 
 
 async def _summarize(
-    memory: MemoryManager,
-    backlog: SummaryBacklog,
-    extractor: Extractor,
-    tally: Tally,
-    progress: Callable[[], None],
+    memory: MemoryManager, extractor: Extractor, tally: Tally, progress: Progress
 ) -> None:
     """Summarizes the backlog. Each summary is stored at once, so a later run skips it.
 
     A customer's tickets are read one at a time, oldest first, so that the model sees the keys of
     the facts so far and reuses them. Several customers are read at once.
     """
-    in_a_row = 0
+    customers, done, in_a_row = iter(tally.backlog.ids.items()), count(1), 0
 
-    async def work(waiting: Iterator[tuple[str, str]]) -> None:
+    async def work() -> None:
         nonlocal in_a_row
+        waiting = ((customer, id) for customer, ids in customers for _, id in sorted(ids))
         while in_a_row < _FAILURES_IN_A_ROW and (ids := next(waiting, None)):
             try:
-                learned = await _learn(memory, *ids, extractor)
+                if await _learn(memory, *ids, extractor):
+                    tally.summarized += 1
+                in_a_row = 0
             except JobError as error:
                 in_a_row += 1
                 tally.summaries_failed += 1
@@ -119,21 +109,9 @@ async def _summarize(
                     f"Summarizing failed ({error.cause}). The tickets are searchable meanwhile. "
                     "See `casekeep doctor`, then import again to do only what is left."
                 )
-            else:
-                in_a_row = 0
-                if learned:
-                    tally.summarized += 1
-            progress()
+            progress("Summarizing", next(done), tally.backlog.count)
 
-    customers = iter(backlog.ids.items())
-    await asyncio.gather(*(work(_in_date_order(customers)) for _ in range(_SUMMARIES_AT_ONCE)))
-
-
-def _in_date_order(
-    customers: Iterator[tuple[str, list[tuple[datetime, str]]]],
-) -> Iterator[tuple[str, str]]:
-    for customer, tickets in customers:
-        yield from ((customer, id) for _, id in sorted(tickets))
+    await asyncio.gather(*(work() for _ in range(_SUMMARIES_AT_ONCE)))
 
 
 async def _learn(memory: MemoryManager, customer: str, ticket: str, extractor: Extractor) -> bool:

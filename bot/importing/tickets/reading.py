@@ -82,9 +82,7 @@ class VendorModel(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, value: Any) -> Any:
-        return (
-            {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
-        )
+        return without_nulls(value) if isinstance(value, dict) else value
 
 
 class Party(VendorModel):
@@ -177,9 +175,10 @@ class ReadContext:
         self.joined.update(file for file, _ in found)
         return [self.parse(model, value) for _, value in found]
 
-    def file_company(self, id: object, name: object) -> None:
-        if id and isinstance(name, str) and (owner := owner_named(name)):
-            self.scratch.add_once("company", owner.id, str(id))
+    def file_company(self, company: object) -> None:
+        match company:
+            case {"id": id, "name": str(name)} if id and (owner := owner_named(name)):
+                self.scratch.add_once("company", owner.id, str(id))
 
     def owner(self, helpdesk: str, id: str, embedded: Party, site: str = "") -> Owner | None:
         """The customer for a company, which is named in the ticket or in a filed companion.
@@ -216,9 +215,9 @@ class Helpdesk(Protocol):
     def read(self, record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]: ...
 
 
-def owner_named(name: str | None) -> Owner | None:
+def owner_named(name: str) -> Owner | None:
     """The customer of that name. A placeholder or a public mail domain names none."""
-    name = " ".join(tidy(name or "").split())
+    name = " ".join(tidy(name).split())
     id = _customer_id(name)
     is_nobody = id in _PLACEHOLDERS or _PUBLIC_MAIL.fullmatch(id.lstrip("@"))
     return None if is_nobody else Owner(id, name)
@@ -232,7 +231,7 @@ def _customer_id(name: str) -> str:
 
 def assemble(
     id: str,
-    subject: str | None,
+    subject: str,
     created_at: datetime,
     messages: Iterable[Message],
     *,
@@ -240,12 +239,12 @@ def assemble(
     resolved_at: datetime | None = None,
     resolution: str | None = None,
     url: str | None = None,
-    audience: Audience | None = None,
+    internal: bool = False,
     kind: str = "",
 ) -> Ticket:
     unique = {message.id: message for message in messages if message.text}
     ordered = tuple(sorted(unique.values(), key=lambda message: message.at))
-    subject = " ".join(tidy(subject or "").split())  # memory supplies a missing one
+    subject = " ".join(tidy(subject).split())  # memory supplies a missing one
     if not subject and not ordered:
         raise BadRecordError("it has no subject and no text.")
     last = max(created_at, ordered[-1].at) if ordered else created_at
@@ -253,7 +252,7 @@ def assemble(
         id=id,
         subject=subject,
         created_at=created_at,
-        audience=audience or Audience(),
+        audience=Audience(Circle.STAFF if internal else Circle.CUSTOMER),
         messages=ordered,
         url=url if url and url.startswith(("https://", "http://")) else None,
         resolved_at=max(resolved_at or last, created_at) if resolved else None,
@@ -267,16 +266,16 @@ def kind_named(name: str) -> TicketKind | None:
     return _KINDS.get(keyword(name[:40].lower()))
 
 
+def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def jira_verdict(name: str, duplicates: Sequence[str]) -> str:
     """Jira's resolution is a verdict, whatever a site calls it. Memory knows one by its start."""
     if name.casefold() in ("", "unresolved"):
         return ""
     original = f" (a duplicate of {', '.join(duplicates[:5])})" if duplicates else ""
     return f"Closed as {name}{original}"
-
-
-def audience_of(*, internal: bool) -> Audience:
-    return Audience(Circle.STAFF if internal else Circle.CUSTOMER)
 
 
 def declared_public(message: Message) -> Message:

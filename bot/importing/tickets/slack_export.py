@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, TypeVar
 from unicodedata import normalize
 
-from pydantic import AliasChoices, AliasPath, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, Field
 
 from bot.importing.input_files import InputFile
-from bot.importing.json_records import JsonRecord, records_in
+from bot.importing.json_records import JsonRecord, records_in, validated
 from bot.importing.read_results import (
     BadRecord,
     FilePlace,
@@ -20,7 +20,6 @@ from bot.importing.read_results import (
     Omission,
     Owner,
     ReadResult,
-    describe_fault,
 )
 from bot.importing.tickets.reading import ImportOptions, ScratchStore, VendorModel, assemble
 from bot.slack.ids import SLACK_USER, SLACKBOT, moment, permalink, ticket_id
@@ -178,18 +177,17 @@ def read_export(
 ) -> Iterator[ReadResult]:
     """Reads every channel or, with `only`, the one whose folder has that name."""
     top, folders = _laid_out(files, root)
-    channels = _listed(_Channel, top.get("channels.json"))
+    channels = list(_listed(_Channel, top.get("channels.json")))
     for group in _listed(_Channel, top.get("groups.json")):
         channels.append(group.model_copy(update={"is_private": True}))
-    workspace = _Workspace.of(_listed(_User, top.get("users.json")), channels, options)
+    workspace = _Workspace(list(_listed(_User, top.get("users.json"))), channels, options)
     if only:
         folders, top = {tidy(only): folders[tidy(only)]}, {}
     folders = _under_listed_names(folders, channels)
-    if only:
-        channels = [c for c in channels if folders.keys() & {tidy(c.name), c.id}]
+    present = [c for c in channels if folders.keys() & {tidy(c.name), c.id}]
     if options.customer:
-        _refuse_to_merge([c for c in channels if folders.keys() & {tidy(c.name), c.id}], options)
-    for channel in channels:
+        _refuse_to_merge(present, options)
+    for channel in present if only else channels:
         days = folders.pop(tidy(channel.name), []) + folders.pop(channel.id, [])
         if channel.is_private and channel.id not in options.links:
             yield Omission.PRIVATE_CHANNEL
@@ -250,34 +248,23 @@ def _refuse_to_merge(channels: Sequence[_Channel], options: ImportOptions) -> No
         )
 
 
-def _listed(model: type[P], file: InputFile | None) -> list[P]:
-    found = []
+def _listed(model: type[P], file: InputFile | None) -> Iterator[P]:
     for record in records_in(file) if file else ():
-        if isinstance(record, BadRecord):
-            raise InvalidInputError(f"{record} Download the export again.")
-        try:
-            found.append(model.model_validate(record.value))
-        except ValidationError as error:
-            raise InvalidInputError(f"{record.place}: {describe_fault(error)}") from None
-    return found
+        if isinstance(found := validated(model, record), BadRecord):
+            raise InvalidInputError(f"{found} Download the export again.")
+        yield found
 
 
-@dataclass(frozen=True, slots=True)
 class _Workspace:
-    team: str
-    users: dict[str, _User]
-    names: dict[str, str]
-    options: ImportOptions
-
-    @classmethod
-    def of(
-        cls, users: list[_User], channels: list[_Channel], options: ImportOptions
-    ) -> "_Workspace":
+    def __init__(
+        self, users: list[_User], channels: list[_Channel], options: ImportOptions
+    ) -> None:
         teams = Counter(user.team_id for user in users if user.team_id and not user.is_stranger)
-        names = {user.id: user.display_name or user.real_name or user.name for user in users}
-        names |= {channel.id: channel.name for channel in channels}
-        team = max(teams, key=teams.__getitem__, default="")
-        return cls(team, {user.id: user for user in users}, names, options)
+        self.team = max(teams, key=teams.__getitem__, default="")
+        self.users = {user.id: user for user in users}
+        self.names = {user.id: user.display_name or user.real_name or user.name for user in users}
+        self.names |= {channel.id: channel.name for channel in channels}
+        self.options = options
 
     def read(
         self, channel: _Channel, days: Sequence[InputFile], scratch: ScratchStore
@@ -286,13 +273,9 @@ class _Workspace:
         for record in (record for day in days for record in records_in(day)):
             if isinstance(record, BadRecord):
                 yield record
-                continue
-            try:
-                message = _Message.model_validate(record.value)
-            except ValidationError as error:
-                yield BadRecord(record.place, describe_fault(error))
-                continue
-            if post := self._post(message, record.value):
+            elif isinstance(message := validated(_Message, record), BadRecord):
+                yield message
+            elif post := self._post(message, record.value):
                 shared |= self._is_external(message) and not self._is_bot(message)
                 uses_threads |= post.ts != post.thread
                 scratch.add(channel.id, moment(post.thread).isoformat(), astuple(post))
@@ -371,11 +354,11 @@ class _Workspace:
             yield _UNLINKED_CHANNELS
         ticket = assemble(
             ticket_id(channel.id, posts[0].thread),
-            None,
+            "",
             moment(posts[0].thread),
             [Message(p.ts, p.author, role(p), p.text, p.at, p.name) for p in posts],
             resolved=True,
             url=permalink("https://slack.com", channel.id, posts[0].thread),
-            audience=audience,
         )
+        ticket = replace(ticket, audience=audience)
         yield ImportEntry(FilePlace(f"#{channel.name}"), owner, ticket, from_slack=True)

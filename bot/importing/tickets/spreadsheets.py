@@ -21,7 +21,7 @@ from bot.importing.read_results import (
     quoted,
 )
 from bot.importing.table_rows import Row, Table, tables_in
-from bot.importing.tickets.columns import Columns, recognized
+from bot.importing.tickets.columns import Columns
 from bot.importing.tickets.jira import from_wiki
 from bot.importing.tickets.reading import (
     SEVERAL_CUSTOMERS,
@@ -30,7 +30,6 @@ from bot.importing.tickets.reading import (
     Participants,
     ScratchStore,
     assemble,
-    audience_of,
     declared_public,
     jira_verdict,
     owner_named,
@@ -56,30 +55,20 @@ _ROLES = {
 }
 _INTERNAL = ImportNote("Some tickets are marked private throughout, so only staff can recall them.")
 _YES = ("true", "yes", "y", "1", "public")
-_NOT_PRIVATE = (
-    "",
-    "false",
-    "no",
-    "n",
-    "0",
-    "public",
-    "comment",
-    "message",
-    "reply",
-    "conversation",
-)
+_NO = ("false", "no", "n", "0")
+_PUBLIC_TYPES = ("public", "comment", "message", "reply", "conversation")
 _JIRA_COMMENT = re.compile(r"(?s)(\d[^;\n]{5,24}\d:\d\d[^;\n]{0,16});([^;\n]{0,200});(.*)")
 
 
 def read_tables(
     file: InputFile, options: ImportOptions, dates: DateParser, scratch: ScratchStore
 ) -> Iterator[ReadResult]:
-    tables = tables_in(file, partial(recognized, mapped=options.columns))
+    tables = tables_in(file, lambda names: len(Columns.of(names, options.columns).positions))
     if not tables:
         raise InvalidInputError(f"{file.name} is empty. Export it again.")
     participants = Participants(scratch, file.name)
     sheets = [
-        _Sheet(t, Columns.of(t.header, options.columns), options, dates, participants)
+        _Sheet(t, Columns.of(t.header.cells, options.columns), options, dates, participants)
         for t in tables
     ]
     faults = [sheet.columns.fault(options.columns) for sheet in sheets]
@@ -109,14 +98,12 @@ class _Sheet:
     @cached_property
     def unread_names(self) -> tuple[str, ...]:
         """The columns that hold something and are not read."""
-        rows = (row for row in self.table.rows() if isinstance(row, Row))
-        unread = {position for row in rows for position in self.columns.unread(row)}
+        unread = {n for row in self.table.good_rows() for n in self.columns.unread(row)}
         names = (self.table.header.cells[n][:60] or f"column {n + 1}" for n in sorted(unread))
         return tuple(dict.fromkeys(names))
 
     def unknown_statuses(self) -> list[str]:
-        rows = (row for row in self.table.rows() if isinstance(row, Row))
-        written = dict.fromkeys(self.columns.one(row, "status") for row in rows)
+        written = dict.fromkeys(self.columns.one(row, "status") for row in self.table.good_rows())
         statuses = {each: keyword(each.lower()) for each in written if each}
         return [
             each
@@ -125,22 +112,20 @@ class _Sheet:
         ]
 
     def written_dates(self) -> Iterator[tuple[FilePlace, str]]:
-        for row in self.table.rows():
-            if isinstance(row, Row):
-                yield from ((row.place, self.columns.one(row, f)) for f in ("created", "resolved"))
-                for cell in self.columns.each(row, "comment"):
-                    if stamped := _JIRA_COMMENT.fullmatch(cell):
-                        yield row.place, stamped[1]
+        for row in self.table.good_rows():
+            yield from ((row.place, self.columns.one(row, f)) for f in ("created", "resolved"))
+            for cell in self.columns.each(row, "comment"):
+                if stamped := _JIRA_COMMENT.fullmatch(cell):
+                    yield row.place, stamped[1]
 
     def note_participants(self) -> None:
         """Notes requesters and agents, which only a table with comments needs to know."""
         if "comment" not in self.columns.positions:
             return
-        for row in self.table.rows():
-            if isinstance(row, Row):
-                cell = partial(self.columns.one, row)
-                self.participants.note_requester(cell("requester_id"), cell("requester"))
-                self.participants.note_staff(cell("agent_id"), cell("agent"))
+        for row in self.table.good_rows():
+            cell = partial(self.columns.one, row)
+            self.participants.note_requester(cell("requester_id"), cell("requester"))
+            self.participants.note_staff(cell("agent_id"), cell("agent"))
 
     def read(self, scratch: ScratchStore) -> Iterator[ReadResult]:
         by_message = {"id", "role"} <= self.columns.positions.keys()
@@ -169,19 +154,16 @@ class _Sheet:
 
     def _tickets(self, rows: Sequence[Row]) -> Iterator[ReadResult]:
         """Rows with one id are one ticket, unless they name different customers."""
-        owners = [self._owner(row) for row in rows]
-        if len({owner.id for owner in owners if owner}) < 2:
+        by_owner: dict[str | None, list[Row]] = {}
+        for row in rows:
+            by_owner.setdefault(owner.id if (owner := self._owner(row)) else None, []).append(row)
+        unnamed = by_owner.pop(None, [])
+        if len(by_owner) < 2:
             yield from or_bad_record(rows[0].place, self._ticket(rows))
             return
-        apart: dict[str, list[Row]] = {}
-        for row, owner in zip(rows, owners, strict=True):
-            if owner:
-                apart.setdefault(owner.id, []).append(row)
-            else:
-                yield BadRecord(
-                    row.place, "several customers use this id, and this row names none."
-                )
-        for theirs in apart.values():
+        for row in unnamed:
+            yield BadRecord(row.place, "several customers use this id, and this row names none.")
+        for theirs in by_owner.values():
             yield from or_bad_record(theirs[0].place, self._ticket(theirs))
 
     def _owner(self, row: Row) -> Owner | None:
@@ -223,7 +205,7 @@ class _Sheet:
             resolution=resolution,
             url=first("url"),
             kind=first("kind"),
-            audience=audience_of(internal=is_internal),
+            internal=is_internal,
         )
         if len(set(self.columns.each(rows[0], "customer"))) > 1:
             yield SEVERAL_CUSTOMERS
@@ -244,7 +226,7 @@ class _Sheet:
 
     def _is_private(self, row: Row) -> bool:
         private, public = (self.columns.one(row, f).lower() for f in ("private", "public"))
-        return private not in _NOT_PRIVATE or public not in ("", *_YES)
+        return private not in ("", *_NO, *_PUBLIC_TYPES) or public not in ("", *_YES)
 
     def _date(self, field: str, value: str) -> datetime:
         try:

@@ -29,8 +29,36 @@ _REPLY_TOKENS = 500
 
 
 @dataclass(slots=True)
+class SummaryBacklog:
+    """The tickets that no model has read yet."""
+
+    keeps_ids: bool = False
+    ids: dict[str, list[tuple[datetime, str]]] = field(default_factory=dict)  # by customer
+    count: int = 0
+    tokens: int = 0
+
+    def add(self, customer_id: str, ticket: Ticket, unchanged: Ticket | None) -> None:
+        if not ((unchanged or ticket).is_unread and ticket_text.is_significant(ticket)):
+            return
+        self.count += 1
+        self.tokens += _PROMPT_TOKENS + sum(
+            estimate_tokens(m.text) for m in ticket_text.public(ticket.messages)
+        )
+        if self.keeps_ids:
+            self.ids.setdefault(customer_id, []).append((ticket.created_at, ticket.id))
+
+    def dollars(self, model: str) -> float | None:
+        from bot.agent.prices import cost  # slow to import
+
+        # Each ticket is a call of its own, and one long prompt could have a higher price.
+        average = cost(model, self.tokens // max(self.count, 1), _REPLY_TOKENS)
+        return average and average * self.count
+
+
+@dataclass(slots=True)
 class Tally:
     dry_run: bool = False
+    backlog: SummaryBacklog = field(default_factory=SummaryBacklog)
     imported: int = 0
     other_records: int = 0  # those of `imported` that are no tickets, such as an export's facts
     unchanged: int = 0
@@ -46,7 +74,6 @@ class Tally:
     unused_columns: tuple[str, ...] = ()
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    to_summarize: int = 0
     summary_cost: float | None = None
     summarized: int = 0
     summaries_failed: int = 0
@@ -85,6 +112,7 @@ class Tally:
     def as_json(self) -> dict[str, Any]:
         reasons = {"unreadable": self.unreadable, "no_customer": self.unmatched}
         dollars = self.summary_cost and round(self.summary_cost, 4)
+        forecast = {"to_summarize": self.backlog.count, "summarize_dollars": dollars}
         return {
             "imported": self.imported,
             "unchanged": self.unchanged,
@@ -98,11 +126,7 @@ class Tally:
             "unmatched_requesters": dict(self.unmatched_requesters.most_common()),
             "summarized": self.summarized,
             "summaries_failed": self.summaries_failed,
-            **(
-                {"to_summarize": self.to_summarize, "summarize_dollars": dollars}
-                if self.dry_run
-                else {}
-            ),
+            **(forecast if self.dry_run else {}),
             "problems": self.problems,
             "notes": self.notes,
             "dry_run": self.dry_run,
@@ -129,9 +153,9 @@ class Tally:
             lines.append(f"Customers: {_listed(self.customers, self.new_customers)}")
         if self.unmatched_requesters:
             lines.append(f"Requesters with no customer: {_listed(self.unmatched_requesters, ())}")
-        if self.dry_run and self.to_summarize:
+        if self.dry_run and self.backlog.count:
             price = "" if self.summary_cost is None else f", for about ${self.summary_cost:,.2f}"
-            lines.append(f"--summarize would send {self.to_summarize:,} to the model{price}.")
+            lines.append(f"--summarize would send {self.backlog.count:,} to the model{price}.")
         lines += self.notes
         if self.dry_run:
             lines.append("Nothing was changed.")
@@ -145,30 +169,3 @@ def _listed(counts: Counter[str], new: Container[str]) -> str:
     ]
     more = len(counts) - len(named)
     return ", ".join(named) + (f" and {more:,} more" if more else "")
-
-
-@dataclass(slots=True)
-class SummaryBacklog:
-    """The tickets that no model has read yet."""
-
-    keeps_ids: bool
-    ids: dict[str, list[tuple[datetime, str]]] = field(default_factory=dict)  # by customer
-    count: int = 0
-    tokens: int = 0
-
-    def add(self, customer_id: str, ticket: Ticket, unchanged: Ticket | None) -> None:
-        if not ((unchanged or ticket).is_unread and ticket_text.is_significant(ticket)):
-            return
-        self.count += 1
-        self.tokens += _PROMPT_TOKENS + sum(
-            estimate_tokens(m.text) for m in ticket_text.public(ticket.messages)
-        )
-        if self.keeps_ids:
-            self.ids.setdefault(customer_id, []).append((ticket.created_at, ticket.id))
-
-    def dollars(self, model: str) -> float | None:
-        from bot.agent.prices import cost  # slow to import
-
-        # Each ticket is a call of its own, and one long prompt could have a higher price.
-        average = cost(model, self.tokens // max(self.count, 1), _REPLY_TOKENS)
-        return average and average * self.count

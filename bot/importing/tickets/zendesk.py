@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from pydantic import AliasPath, Field
+
 from bot.importing.json_records import JsonRecord
 from bot.importing.read_results import ImportEntry, ImportNote, Omission, ReadResult
 from bot.importing.tickets.reading import (
@@ -15,7 +17,6 @@ from bot.importing.tickets.reading import (
     ReadContext,
     VendorModel,
     assemble,
-    audience_of,
 )
 from bot.text.characters import tidy
 from bot.text.html_text import from_html
@@ -48,10 +49,6 @@ class _Comment(VendorModel):
     created_at: Moment
 
 
-class _Times(VendorModel):
-    solved_at: OptionalMoment = None
-
-
 class _Ticket(VendorModel):
     id: str
     subject: str = ""
@@ -62,7 +59,7 @@ class _Ticket(VendorModel):
     is_public: bool = True
     created_at: Moment
     updated_at: OptionalMoment = None
-    dates: _Times = _Times()
+    solved_at: OptionalMoment = Field(None, validation_alias=AliasPath("dates", "solved_at"))
     requester_id: str = ""
     organization_id: str = ""
     requester: _User = _User()
@@ -115,9 +112,8 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         yield _NO_COMMENTS
     comments = sorted(comments, key=lambda comment: comment.created_at)
     messages = [_message(c, str(n), ticket, context) for n, c in enumerate(comments, 1)]
-    if comments and (
-        comments[0].created_at <= ticket.created_at or _repeats_description(comments[0], ticket)
-    ):
+    repeats_description = comments and comments[0].body.strip() == ticket.description.strip()
+    if repeats_description or (comments and comments[0].created_at <= ticket.created_at):
         messages[0] = replace(messages[0], id="0")  # as when it was imported without comments
     else:
         opening = _Comment.model_construct(
@@ -138,10 +134,10 @@ def read(record: JsonRecord, context: ReadContext) -> Iterator[ReadResult]:
         ticket.created_at,
         messages,
         resolved=ticket.status.lower() in ("solved", "closed"),
-        resolved_at=ticket.dates.solved_at or ticket.updated_at,
+        resolved_at=ticket.solved_at or ticket.updated_at,
         kind=ticket.type,
         url=page,
-        audience=audience_of(internal=all(message.private for message in messages)),
+        internal=all(message.private for message in messages),
     )
     if next((m.role for m in whole.messages if not m.private), None) is Role.BOT:
         whole = replace(whole, author=requester or None)  # a chat opens with the bot's greeting
@@ -165,9 +161,7 @@ def _note_parties(value: dict[str, Any], kind: str | None, context: ReadContext)
         whole = value.get(party)
         return str(value.get(f"{party}_id") or (isinstance(whole, dict) and whole.get("id")) or "")
 
-    company = value if kind == "company" else value.get("organization")
-    if isinstance(company, dict):
-        context.file_company(company.get("id"), company.get("name"))
+    context.file_company(value if kind == "company" else value.get("organization"))
     participants = Participants(context.scratch, NAME)
     participants.note_requester(id_of("requester"))
     participants.note_staff(id_of("assignee"))
@@ -199,18 +193,13 @@ def _page_of(ticket: dict[str, Any], context: ReadContext) -> list[_Comment]:
     return comments
 
 
-def _repeats_description(comment: _Comment, ticket: _Ticket) -> bool:
-    return comment.body.strip() == ticket.description.strip()
-
-
 def _message(comment: _Comment, position: str, ticket: _Ticket, context: ReadContext) -> Message:
     known = [ticket.requester, ticket.assignee, *ticket.collaborator]
     known += context.filed(_User, "zendesk user", comment.author_id)
     author = next((p for p in reversed(known) if p.id == comment.author_id), _User())
     is_requester = comment.author_id == (ticket.requester_id or ticket.requester.id)
-    seems_customer = not author.role and Participants(context.scratch, NAME).is_customer(
-        comment.author_id
-    )
+    participants = Participants(context.scratch, NAME)
+    seems_customer = not author.role and participants.is_customer(comment.author_id)
     role = Role.AGENT
     if comment.author_id == SYSTEM:
         role = Role.BOT

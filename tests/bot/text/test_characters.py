@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.importing.input_files import InputFile
-from bot.text.characters import UnknownEncodingError, decode, keyword, tidy
+from bot.text.characters import UnknownEncodingError, decode, detect, keyword, tidy
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,26 @@ from bot.text.characters import UnknownEncodingError, decode, keyword, tidy
 def test_text_is_the_same_however_it_was_saved(text, encoding):
     saved = f"id,subject\n1,{text}\n"
     assert decode(saved.encode(encoding), "f") == saved
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "encoding"),
+    [
+        ("Café “daily” €5", "iso-8859-1", "cp1252"),
+        ("Café “daily” €5", "iso-8859-1", "utf-8"),
+        ("ログイン①", "shift_jis", "cp932"),
+        ("登录喆", "gb2312", "gb18030"),
+        ("로그인똠", "euc-kr", "cp949"),
+        ("Вход", "koi8-r", "koi8-r"),
+        ("The Pro plan costs £5 a month. Open the settings, and enter your card.", "", "cp1252"),
+        ("Die Größe der Datei darf 5 MB nicht überschreiten.", "", "cp1252"),
+        ("Не работает вход в систему после смены пароля.", "", "cp1251"),
+    ],
+)
+def test_a_page_is_read_as_a_browser_would_read_it(text, declared, encoding):
+    page = f'<html><head><meta charset="{declared}"></head><body><p>{text}</p></body></html>'
+    data = page.encode(encoding)
+    assert data.decode(detect(data, "it", is_page=True)) == page
 
 
 def test_another_code_page_names_the_option_and_is_read_with_it():

@@ -1,4 +1,4 @@
-from bot.importing.tickets.jira import from_document, from_wiki
+from bot.importing.tickets.jira import from_wiki, text_of
 
 
 def test_wiki_markup_goes_but_code_is_untouched():
@@ -16,7 +16,7 @@ def test_atlassian_documents_become_text():
     words = [{"type": "mention", "attrs": {"text": "@Sam"}}, {"type": "text", "text": " run"}]
     code = {"type": "codeBlock", "content": [{"type": "text", "text": "ls {}"}]}
     document = {"type": "doc", "content": [{"type": "paragraph", "content": words}, code]}
-    assert from_document(document) == "@Sam run\n```\nls {}\n```"
+    assert text_of(document) == "@Sam run\n```\nls {}\n```"
 
 
 def test_tables_dates_titles_and_ticks_are_kept():
@@ -41,7 +41,7 @@ def test_tables_dates_titles_and_ticks_are_kept():
             node("taskItem", "Check", state="TODO"),
         ),
     )
-    assert from_document(document) == (
+    assert text_of(document) == (
         "Host | Since\ndb1 | 2026-02-03\nSteps\n1. Stop\n- [x] Restart\n- [ ] Check"
     )
 
@@ -55,7 +55,7 @@ def test_struck_out_and_raised_text_is_marked():
         {"type": "text", "text": "10"},
         {"type": "text", "text": "6", "marks": [{"type": "subsup", "attrs": {"type": "sup"}}]},
     ]
-    assert from_document({"type": "paragraph", "content": words}) == "~~90~~10^6"
+    assert text_of({"type": "paragraph", "content": words}) == "~~90~~10^6"
 
 
 def test_other_dashes_strike_nothing_out():

@@ -66,7 +66,7 @@ async def test_a_dry_run_forecasts_and_stores_nothing(memory, tmp_path):
     settings = Settings(casekeep_retention_days=365)
     tally = await run(memory, write(tmp_path / "t.csv", TABLE + rows), None, settings, dry_run=True)
     assert (tally.imported, tally.unmatched, tally.omitted["expired"]) == (2, 1, 1)
-    assert (tally.to_summarize, tally.new_customers) == (2, {"acme-inc", "globex"})
+    assert (tally.backlog.count, tally.new_customers) == (2, {"acme-inc", "globex"})
     assert 0 < tally.summary_cost < 0.05
     assert await memory.customers() == []
 
