@@ -35,13 +35,25 @@ def say_json(value: object) -> None:
     typer.echo(json.dumps(value, default=lambda moment: moment.isoformat().replace("+00:00", "Z")))
 
 
+def say_result(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        say_json(value)
+    else:
+        say(text)
+
+
 def fields_of(record: object, *names: str) -> dict[str, object]:
     """The part of a record that a command prints as JSON."""
     return {name: getattr(record, name) for name in names}
 
 
 def warn(text: str) -> None:
-    typer.echo(f"casekeep: {printable(text)}", err=True)
+    say_aside(f"casekeep: {text}")
+
+
+def say_aside(text: str) -> None:
+    """For standard error, where it cannot be taken for the result."""
+    typer.echo(printable(text), err=True)
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -79,7 +91,7 @@ def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
         bars.update(tasks[stage], completed=done, total=total)
         if bars.disable and time.monotonic() > logged_at + _SECONDS_BETWEEN_PROGRESS_LINES:
             logged_at = time.monotonic()
-            typer.echo(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""), err=True)
+            say_aside(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""))
 
     with bars:
         yield show

@@ -5,13 +5,13 @@ Their text is parsed before the store is opened, so that a mistake is a usage er
 
 from collections.abc import Callable
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 
 from bot.text.characters import tidy
-from bot.text.dates import read_as_of, read_date
+from bot.text.dates import Order, read_as_of, read_date
 from memory import InvalidInputError, TicketKind, TicketOutcome
 from memory.text import is_id
 
@@ -53,6 +53,22 @@ def _known_encoding(name: str | None) -> str | None:
     return name
 
 
+def _zone(name: str) -> tzinfo | None:
+    if known := next((z for z in available_timezones() if z.lower() == name.lower()), None):
+        return ZoneInfo(known)
+    try:
+        return datetime.strptime(name.upper().removeprefix("UTC"), "%z").tzinfo
+    except ValueError:
+        hint = f"{name!r} is not a time zone. Give one such as Europe/Berlin or +02:00."
+        raise typer.BadParameter(hint) from None
+
+
+def _customer(id: str) -> str:
+    if not is_id(id):
+        raise typer.BadParameter("Give an id such as acme.")
+    return tidy(id)
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CustomerId = Annotated[str, typer.Option("--customer", metavar="ID", help="The customer's id.")]
 New = Annotated[bool, typer.Option("--new", help="Create a customer whose id is near a known one.")]
@@ -70,15 +86,17 @@ Until: TypeAlias = Annotated[datetime | None, as_of_option("Only tickets opened 
 
 # These say how `import` and `replay` read a file.
 Customer = Annotated[
-    str | None, typer.Option(metavar="ID", help="The customer, where the file names none.")
+    str | None,
+    typer.Option(parser=_customer, metavar="ID", help="The customer, where the file names none."),
 ]
 Timezone = Annotated[
-    str | None,
-    typer.Option(metavar="TZ", help="For dates with no zone, such as Europe/Berlin (UTC)."),
+    tzinfo | None,
+    typer.Option(
+        parser=_zone, metavar="TZ", help="For dates with no zone, such as Europe/Berlin (UTC)."
+    ),
 ]
 DateOrder = Annotated[
-    Literal["dmy", "mdy", "ymd"] | None,
-    typer.Option(metavar="ORDER", help="How to read 01/02/2024: dmy, mdy or ymd."),
+    Order | None, typer.Option(metavar="ORDER", help="How to read 01/02/2024: dmy, mdy or ymd.")
 ]
 Columns = Annotated[
     list[str] | None,
@@ -105,40 +123,18 @@ def import_options(
     public_comments: PublicComments,
     encoding: Encoding,
 ) -> "ImportOptions":
+    from bot.importing.tickets.columns import parse_map
     from bot.importing.tickets.reading import ImportOptions
 
-    return ImportOptions(
-        customer=_customer(customer),
-        zone=_zone(timezone),
-        date_order=date_order,
-        encoding=encoding,
-        columns=_columns(columns or []),
-        public_comments=public_comments,
-    )
-
-
-def _customer(id: str | None) -> str | None:
-    if id is not None and not is_id(id):
-        raise typer.BadParameter("Give an id such as acme.", param_hint="--customer")
-    return id and tidy(id)
-
-
-def _zone(name: str | None) -> tzinfo | None:
-    if name is None:
-        return None
-    if known := next((z for z in available_timezones() if z.lower() == name.lower()), None):
-        return ZoneInfo(known)
     try:
-        return datetime.strptime(name.upper().removeprefix("UTC"), "%z").tzinfo
-    except ValueError:
-        hint = f"{name!r} is not a time zone. Give one such as Europe/Berlin or +02:00."
-        raise typer.BadParameter(hint, param_hint="--timezone") from None
-
-
-def _columns(pairs: list[str]) -> dict[str, str]:
-    from bot.importing.tickets.columns import parse_map
-
-    try:
-        return parse_map(pairs)
+        mapped = parse_map(columns or [])
     except InvalidInputError as error:
         raise typer.BadParameter(str(error), param_hint="--map") from None
+    return ImportOptions(
+        customer=customer,
+        zone=timezone,
+        date_order=date_order,
+        encoding=encoding,
+        columns=mapped,
+        public_comments=public_comments,
+    )

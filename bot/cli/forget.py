@@ -9,15 +9,15 @@ import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId, Yes
-from bot.cli.runner import command, opened_memory
-from bot.terminal import printable, say, say_answers, say_json, warn
+from bot.cli.runner import Commands, blocking, opened_memory
+from bot.terminal import say, say_answers, say_aside, say_json, warn
 from memory import NotFoundError
 from memory.text import counted
 
 if TYPE_CHECKING:
     from memory import MemoryManager
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
@@ -46,7 +46,7 @@ def forget(
     _erase(customer, item, person, fact, as_json)
 
 
-@command
+@blocking
 async def _preview(
     customer_id: str, item: str | None, person: str | None, fact: str | None
 ) -> None:
@@ -63,7 +63,7 @@ async def _preview(
             what = f"what {who} wrote at {customer.id}, their tickets, and all that was learned"
         else:
             what = f"all of {customer.id}: {await _holdings(memory, customer.id)}"
-    typer.echo(printable(f"This erases {what}."), err=True)
+    say_aside(f"This erases {what}.")
 
 
 async def _item(memory: "MemoryManager", customer_id: str, name: str) -> str:
@@ -88,7 +88,7 @@ async def _holdings(memory: "MemoryManager", customer_id: str) -> str:
     )
 
 
-@command
+@blocking
 async def _erase(
     customer_id: str, item: str | None, person: str | None, fact: str | None, as_json: bool
 ) -> None:

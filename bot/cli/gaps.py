@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from bot.cli import flags
 from bot.cli.flags import AsJson
-from bot.cli.runner import command, load_settings, opened_memory
-from bot.terminal import KEYWORD_ONLY, say, say_json, warn
+from bot.cli.runner import Commands, load_settings, opened_memory
+from bot.terminal import KEYWORD_ONLY, say_result, warn
 from memory import InvalidInputError
 from memory.text import counted, one_line
 
@@ -15,11 +13,10 @@ if TYPE_CHECKING:
     from bot.reports.gaps import Gap
     from memory import MemoryManager
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-@command
 async def gaps(
     draft: Annotated[
         str | None, flags.text_option("ID", "Print an article for this gap, in Markdown.")
@@ -39,10 +36,7 @@ async def gaps(
         else:
             text = await _article(memory, await answered_gap(memory, draft))
             data = {"id": draft, "article": text}
-    if as_json:
-        say_json(data)
-    else:
-        say(text)
+    say_result(as_json, data, text)
 
 
 async def _article(memory: "MemoryManager", gap: "Gap") -> str:

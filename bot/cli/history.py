@@ -4,28 +4,32 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson
 from bot.cli.identity import meant_customer
-from bot.cli.runner import command, load_settings, opened_memory
-from bot.terminal import printable, progress_bars, say, say_answers, say_json, warn
+from bot.cli.runner import Commands, load_settings, opened_memory
+from bot.terminal import (
+    progress_bars,
+    say,
+    say_answers,
+    say_aside,
+    say_json,
+    say_result,
+    warn,
+)
 from memory import STAFF_VIEW, Stored
 from memory.text import counted
 
-if TYPE_CHECKING:
-    from bot.importing.tickets.tally import Tally
-
-app = typer.Typer()
+app = Commands()
 
 _PROBLEMS_SHOWN = 50
 
 
 @app.command("import")
-@command
 async def import_history(
     path: Annotated[
         Path,
@@ -63,31 +67,22 @@ async def import_history(
                 memory, load_settings(), path, options, show, dry_run=dry_run, summarize=summarize
             )
     for problem in tally.problems[:_PROBLEMS_SHOWN]:
-        typer.echo(printable(problem), err=True)
+        say_aside(problem)
     if tally.unreadable > _PROBLEMS_SHOWN:
-        typer.echo(f"...and {tally.unreadable - _PROBLEMS_SHOWN:,} more.", err=True)
+        say_aside(f"...and {tally.unreadable - _PROBLEMS_SHOWN:,} more.")
     if tally.unmatched:
-        typer.echo(printable(_about_unmatched(tally)), err=True)
-    if as_json:
-        say_json(tally.as_json())
-    else:
-        say("\n".join(tally.lines()))
+        names = ", ".join(tally.unused_columns)
+        by_column = f' If a column names it, pass --map "customer=COLUMN", choosing from: {names}.'
+        say_aside(
+            f"Tickets that name no customer: {tally.unmatched:,}.{by_column if names else ''} "
+            "If they are all one customer's, pass --customer ID."
+        )
+    say_result(as_json, tally.as_json(), "\n".join(tally.lines()))
     if tally.failed:
         raise typer.Exit(1)
 
 
-def _about_unmatched(tally: "Tally") -> str:
-    count = f"Tickets that name no customer: {tally.unmatched:,}."
-    if not tally.unused_columns:
-        return f"{count} If they are all one customer's, pass --customer ID."
-    return (
-        f'{count} If a column names it, pass --map "customer=COLUMN", choosing from: '
-        f"{', '.join(tally.unused_columns)}. If they are all one customer's, pass --customer ID."
-    )
-
-
 @app.command()
-@command
 async def sync(as_json: AsJson = False) -> None:
     """Read what is new in helpdesks, trackers and docs sites. The running bot also does this."""
     from bot.importing.sync.syncer import Syncer
@@ -116,7 +111,6 @@ async def sync(as_json: AsJson = False) -> None:
 
 
 @app.command()
-@command
 async def remember(
     customer: Annotated[str | None, typer.Option(metavar="ID", help="The customer's id.")] = None,
     key: Annotated[str | None, flags.text_option("TEXT", "What it is about: database.")] = None,
@@ -191,7 +185,7 @@ async def _remember_table(
     if not is_workbook(file) and file.encoding_doubt:
         notes.append(file.encoding_doubt)
     for line in (*map(str, problems), *notes):
-        typer.echo(printable(line), err=True)
+        say_aside(line)
     stored, unchanged = fields.counts[Stored.IMPORTED], fields.counts[Stored.UNCHANGED]
     if as_json:
         say_json({"remembered": stored, "unchanged": unchanged, "bad_rows": len(problems)})

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.runner import command, opened_memory
+from bot.cli.runner import Commands, opened_memory
 from bot.terminal import printable, say
 from memory import InvalidInputError
 
 if TYPE_CHECKING:
     from memory import MemoryManager
 
-app = typer.Typer()
+app = Commands()
 
 
 async def meant_customer(memory: "MemoryManager", id: str, is_new: bool) -> str:
@@ -43,7 +43,6 @@ def _confirm(question: str) -> bool:
 
 
 @app.command()
-@command
 async def join(
     customer: Annotated[str, typer.Argument(metavar="ID", help="The customer to move.")],
     into: Annotated[str, typer.Option(metavar="ID", help="The customer that stays.")],

@@ -6,22 +6,21 @@ import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId
-from bot.cli.runner import command, opened_memory
-from bot.terminal import fields_of, say, say_json
+from bot.cli.runner import Commands, opened_memory
+from bot.terminal import fields_of, say_result
 from memory import STAFF_VIEW, InvalidInputError, Issue, IssueKind, IssueState
 from memory.text import counted
 
-app = typer.Typer()
-issues = typer.Typer(
-    help="The outages, bugs and requests that customers wait for.", no_args_is_help=True
+app = Commands(
+    name="issues",
+    help="The outages, bugs and requests that customers wait for.",
+    no_args_is_help=True,
 )
-app.add_typer(issues, name="issues")
 
 IssueId = Annotated[str, typer.Argument(metavar="ID", help="As `issues list` shows it.")]
 
 
-@issues.command()
-@command
+@app.command()
 async def add(
     kind: Annotated[IssueKind, typer.Option(help="What it is.")],
     title: Annotated[str, flags.text_option("TEXT", "For staff alone.")],
@@ -38,8 +37,7 @@ async def add(
         _show(await memory.issues.add(kind, title, wording=wording or "", url=url), as_json)
 
 
-@issues.command("list")
-@command
+@app.command("list")
 async def list_issues(
     closed: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
     as_json: AsJson = False,
@@ -47,14 +45,11 @@ async def list_issues(
     """List the open issues. Those with the most customers come first."""
     async with opened_memory() as memory:
         found = await memory.issues.list(IssueState.OPEN, *([IssueState.CLOSED] if closed else []))
-    if as_json:
-        say_json({"issues": [issue_json(each) for each in found]})
-    else:
-        say("\n".join(map(_line, found)) or "No open issues.")
+    text = "\n".join(map(_line, found)) or "No open issues."
+    say_result(as_json, {"issues": [_as_json(each) for each in found]}, text)
 
 
-@issues.command()
-@command
+@app.command()
 async def link(
     id: IssueId,
     customer: CustomerId,
@@ -73,8 +68,7 @@ async def link(
         _show(await memory.issues.get(id), as_json)
 
 
-@issues.command()
-@command
+@app.command()
 async def close(id: IssueId, as_json: AsJson = False) -> None:
     """Close an issue. Nobody is told, and its tickets stay as they are."""
     async with opened_memory() as memory:
@@ -82,16 +76,13 @@ async def close(id: IssueId, as_json: AsJson = False) -> None:
         _show(await memory.issues.change(issue, state=IssueState.CLOSED, changed_by=None), as_json)
 
 
-def issue_json(issue: Issue) -> dict[str, Any]:
+def _show(issue: Issue, as_json: bool) -> None:
+    say_result(as_json, _as_json(issue), _line(issue))
+
+
+def _as_json(issue: Issue) -> dict[str, Any]:
     names = "id", "kind", "title", "wording", "state", "url", "tickets", "customers"
     return fields_of(issue, *names, "tracker_state")
-
-
-def _show(issue: Issue, as_json: bool) -> None:
-    if as_json:
-        say_json(issue_json(issue))
-    else:
-        say(_line(issue))
 
 
 def _line(issue: Issue) -> str:

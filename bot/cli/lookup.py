@@ -9,16 +9,23 @@ import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId, Kind, Outcome, Since, Until
-from bot.cli.runner import command, opened_memory
-from bot.terminal import KEYWORD_ONLY, fields_of, say, say_json, say_table, warn
+from bot.cli.runner import Commands, opened_memory
+from bot.terminal import (
+    KEYWORD_ONLY,
+    fields_of,
+    say,
+    say_json,
+    say_result,
+    say_table,
+    warn,
+)
 from memory import STAFF_VIEW, Account, CustomerHit, Entity, Recall, TicketHit, Tie
 from memory.text import day, one_line
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-@command
 async def customers(as_json: AsJson = False) -> None:
     """List customers, with what is held about each."""
     async with opened_memory() as memory:
@@ -46,17 +53,13 @@ async def customers(as_json: AsJson = False) -> None:
 
 
 @app.command()
-@command
 async def account(customer: CustomerId, as_json: AsJson = False) -> None:
     """Show a customer's page, as staff see it."""
     from bot.store.accounts import load_account
 
     async with opened_memory() as memory:
         page = await load_account(memory, await memory.customer(customer), STAFF_VIEW)
-    if as_json:
-        say_json(_account_json(page))
-    else:
-        say(page.text)
+    say_result(as_json, _account_json(page), page.text)
 
 
 def _account_json(page: Account) -> dict[str, Any]:
@@ -80,7 +83,6 @@ def _account_json(page: Account) -> dict[str, Any]:
 
 
 @app.command()
-@command
 async def recall(
     query: Annotated[
         list[str] | None,
@@ -152,21 +154,6 @@ async def _recall_batch(path: Path, only: dict[str, Any]) -> None:
 
 
 def _recall_json(found: Recall) -> dict[str, Any]:
-    ticket = (
-        "id",
-        "created_at",
-        "subject",
-        "summary",
-        "excerpt",
-        "score",
-        "strong",
-        "kind",
-        "outcome",
-        "fix",
-        "ending",
-        "verdict",
-    )
-    fact = ("id", "key", "value", "valid_from", "source")
     best = found.procedure
     issues = [fields_of(each, "id", "kind", "text", "is_open", "strong") for each in found.issues]
     docs = [
@@ -174,8 +161,8 @@ def _recall_json(found: Recall) -> dict[str, Any]:
         for hit in found.docs
     ]
     return {
-        "tickets": [fields_of(each, *ticket) | _via(each) for each in found.tickets],
-        "facts": [fields_of(each, *fact) for each in found.facts],
+        "tickets": [_ticket_json(each) for each in found.tickets],
+        "facts": [fields_of(e, "id", "key", "value", "valid_from", "source") for e in found.facts],
         "procedure": best
         and {**fields_of(best.procedure, "id", "name", "steps"), "score": best.score},
         **({"docs": docs} if docs else {}),
@@ -184,13 +171,14 @@ def _recall_json(found: Recall) -> dict[str, Any]:
     }
 
 
-def _via(hit: TicketHit) -> dict[str, Any]:
+def _ticket_json(hit: TicketHit) -> dict[str, Any]:
+    match = fields_of(hit, "id", "created_at", "subject", "summary", "excerpt", "score", "strong")
+    result = fields_of(hit, "kind", "outcome", "fix", "ending", "verdict")
     hops = [{"entity": hop.entity, **_tie_json(hop.tie)} for hop in hit.via]
-    return {"via": hops} if hops else {}
+    return match | result | ({"via": hops} if hops else {})
 
 
 @app.command()
-@command
 async def search(
     query: Annotated[
         list[str] | None,
@@ -213,10 +201,8 @@ async def search(
         hits = await memory.search(
             words, customer=customer, kind=kind, outcome=outcome, since=since, until=until
         )
-    if as_json:
-        say_json({"tickets": [_hit_json(hit) for hit in hits]})
-    else:
-        say("\n\n".join(map(_hit_text, hits)) or "No ticket matches.")
+    text = "\n\n".join(map(_hit_text, hits)) or "No ticket matches."
+    say_result(as_json, {"tickets": [_hit_json(hit) for hit in hits]}, text)
 
 
 def _hit_text(hit: CustomerHit) -> str:
@@ -235,7 +221,6 @@ def _hit_json(hit: CustomerHit) -> dict[str, Any]:
 
 
 @app.command()
-@command
 async def entities(
     customer: CustomerId,
     name: Annotated[
@@ -268,7 +253,6 @@ def _entity_json(entity: Entity) -> dict[str, Any]:
 
 
 @app.command()
-@command
 async def export(
     customer: Annotated[str | None, typer.Option(metavar="ID", help="One customer.")] = None,
     everyone: Annotated[
@@ -289,7 +273,6 @@ async def export(
 
 
 @app.command()
-@command
 async def mcp(customer: CustomerId) -> None:
     """Serve one customer's memory to a coding assistant: read-only MCP over stdio."""
     from bot.agent.mcp.memory_server import memory_server

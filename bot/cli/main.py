@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from bot.cli import (
+    docs,
     forget,
     gaps,
     history,
     identity,
     issues,
-    knowledge,
     lookup,
+    procedures,
     promises,
     report,
     run,
@@ -23,7 +24,7 @@ from bot.cli.runner import tune_process
 _PANELS = {
     "Try it": (trials,),
     "Run it": (run, issues, promises, report, gaps),
-    "Fill its memory": (history, knowledge, identity),
+    "Fill its memory": (history, procedures, docs, identity),
     "See and erase": (lookup, forget),
     "Keep it healthy": (upkeep,),
 }
@@ -42,7 +43,7 @@ def build() -> typer.Typer:
         for module in modules:
             for each in (*module.app.registered_commands, *module.app.registered_groups):
                 each.rich_help_panel = panel
-            app.add_typer(module.app)
+            app.add_typer(module.app, rich_help_panel=panel)
     return app
 
 

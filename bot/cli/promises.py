@@ -8,17 +8,16 @@ import typer
 from bot.cli import flags
 from bot.cli.flags import AsJson, CustomerId
 from bot.cli.identity import meant_customer
-from bot.cli.runner import command, opened_memory
-from bot.terminal import fields_of, say, say_json
+from bot.cli.runner import Commands, opened_memory
+from bot.terminal import fields_of, say_result
 from memory import STAFF_VIEW, Promise
 
-app = typer.Typer()
-promises = typer.Typer(help="What is still to be done for customers.", no_args_is_help=True)
-app.add_typer(promises, name="promises")
+app = Commands(
+    name="promises", help="What is still to be done for customers.", no_args_is_help=True
+)
 
 
-@promises.command("list")
-@command
+@app.command("list")
 async def list_promises(
     customer: Annotated[str | None, flags.text_option("ID", "Only this customer's.")] = None,
     as_json: AsJson = False,
@@ -30,14 +29,10 @@ async def list_promises(
         else:
             known = await memory.customer(customer)
             found = await memory.for_customer(known, STAFF_VIEW).promises.list()
-    if as_json:
-        say_json({"promises": [_as_json(each) for each in found]})
-    else:
-        say("\n".join(map(_line, found)) or "No open promises.")
+    say_result(as_json, _as_json(*found), "\n".join(map(_line, found)) or "No open promises.")
 
 
-@promises.command()
-@command
+@app.command()
 async def add(
     customer: CustomerId,
     text: Annotated[str, typer.Argument(help="What we will do.")],
@@ -52,14 +47,10 @@ async def add(
     async with opened_memory() as memory:
         theirs = memory.for_customer(await meant_customer(memory, customer, new)).promises
         promise = await theirs.add(text, due=due.date() if due else None, owner=owner)
-    if as_json:
-        say_json({"promises": [_as_json(promise)]})
-    else:
-        say(_line(promise))
+    say_result(as_json, _as_json(promise), _line(promise))
 
 
-@promises.command()
-@command
+@app.command()
 async def done(
     id: Annotated[str, typer.Argument(metavar="ID", help="As `promises list` shows it.")],
     as_json: AsJson = False,
@@ -67,14 +58,10 @@ async def done(
     """Close a promise, which takes it out of the customer's brief."""
     async with opened_memory() as memory:
         promise = await memory.promises.done(id)
-    if as_json:
-        say_json({"promises": [_as_json(promise)]})
-    else:
-        say(f"Done: {promise.text}")
+    say_result(as_json, _as_json(promise), f"Done: {promise.text}")
 
 
-@promises.command("close-old")
-@command
+@app.command("close-old")
 async def close_old(
     yes: Annotated[
         bool, typer.Option("--yes", help="Close them. Without it, only list them.")
@@ -86,11 +73,9 @@ async def close_old(
         old = await memory.promises.old_imported()
         if yes:
             await memory.promises.close(old)
-    if as_json:
-        say_json({"promises": [_as_json(each) for each in old], "closed": yes})
-    else:
-        verdict = f"Closed {len(old):,}." if yes else "To close these, pass --yes."
-        say("\n".join([*map(_line, old), verdict if old else "There are none."]))
+    verdict = f"Closed {len(old):,}." if yes else "To close these, pass --yes."
+    text = "\n".join([*map(_line, old), verdict if old else "There are none."])
+    say_result(as_json, _as_json(*old) | {"closed": yes}, text)
 
 
 def _line(promise: Promise) -> str:
@@ -98,5 +83,6 @@ def _line(promise: Promise) -> str:
     return f"{promise.id}  {promise.customer}  {promise.sentence}{owner}"
 
 
-def _as_json(promise: Promise) -> dict[str, Any]:
-    return fields_of(promise, "id", "customer", "text", "owner", "due", "ours")
+def _as_json(*promises: Promise) -> dict[str, Any]:
+    names = "id", "customer", "text", "owner", "due", "ours"
+    return {"promises": [fields_of(each, *names) for each in promises]}

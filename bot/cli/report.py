@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.flags import AsJson
-from bot.cli.runner import command, load_settings, opened_memory
+from bot.cli.runner import Commands, load_settings, opened_memory
 from bot.terminal import say, say_json, say_table
 from memory import InvalidInputError
 from memory.text import counted, one_line
@@ -18,14 +18,13 @@ if TYPE_CHECKING:
     from bot.reports.report import Report
     from bot.reports.weekly import WeeklyReview
 
-app = typer.Typer()
+app = Commands()
 
 _MOST_CUSTOMERS = 20
 _MOST_TOPICS = 10
 
 
 @app.command()
-@command
 async def report(
     customer: Annotated[str | None, typer.Option(metavar="ID", help="Only this customer.")] = None,
     weeks: Annotated[
@@ -38,7 +37,6 @@ async def report(
     as_json: AsJson = False,
 ) -> None:
     """Show outcomes, speed, ratings and cost, by week, kind and customer."""
-
     from bot.conversation.service_levels import ServiceLevels
     from bot.reports.report import load_report
     from bot.reports.weekly import load_review

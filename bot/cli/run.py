@@ -9,23 +9,20 @@ import json
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from bot.cli.flags import AsJson, New
 from bot.cli.identity import meant_customer
-from bot.cli.runner import command, load_settings, on_stop_signal, opened_memory
+from bot.cli.runner import Commands, blocking, load_settings, on_stop_signal, opened_memory
 from bot.store.mode import Mode
 from bot.terminal import say, say_json, warn
 from memory import InvalidInputError, NotFoundError
 
-if TYPE_CHECKING:
-    from bot.settings import Settings
-
-app = typer.Typer()
-channels = typer.Typer(no_args_is_help=True)
-app.add_typer(channels, name="channels", help="Tie Slack channels to customers.")
+app = Commands()
+channels = Commands(name="channels", help="Tie Slack channels to customers.", no_args_is_help=True)
+app.add_typer(channels)
 
 _M_ARENA_MAX = -8  # from malloc.h
 
@@ -53,7 +50,7 @@ def _limit_malloc_arenas() -> None:
         mallopt(_M_ARENA_MAX, 2)
 
 
-@command
+@blocking
 async def _serve(http: str | None) -> None:
     from bot import logs
     from bot.app import running
@@ -84,7 +81,6 @@ async def _serve(http: str | None) -> None:
 
 
 @app.command()
-@command
 async def manifest(
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The bot's public URL, for HTTP.")
@@ -97,7 +93,6 @@ async def manifest(
 
 
 @channels.command()
-@command
 async def link(
     channel: Annotated[
         str,
@@ -132,16 +127,19 @@ async def link(
 
 
 @channels.command()
-@command
 async def suggest(as_json: AsJson = False) -> None:
     """Print a CSV for `channels link`: the bot's unlinked channels, with their likely customers."""
-
+    from bot.http_client import web_session
     from bot.importing.batches import SUGGESTED_COLUMNS
+    from bot.slack.api import Slack, checking
     from bot.store.account_names import account_names, likely_customer
     from bot.store.channels import Channels
 
     settings = load_settings()
-    joined = await _joined_channels(settings)
+    async with web_session() as session:
+        slack = await Slack.sign_in(settings, session)
+        with checking("SLACK_BOT_TOKEN"):
+            joined = {id: info["name"] for id, info in (await slack.joined_channels()).items()}
     async with opened_memory() as memory:
         accounts = await account_names(memory)
         taken = {each.slack_id for each in await Channels(memory.database).linked()}
@@ -163,7 +161,6 @@ async def suggest(as_json: AsJson = False) -> None:
 
 
 @channels.command("list")
-@command
 async def list_links(as_json: AsJson = False) -> None:
     """List the linked channels."""
     from bot.store.channels import Channels
@@ -180,7 +177,6 @@ async def list_links(as_json: AsJson = False) -> None:
 
 
 @channels.command()
-@command
 async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id.")]) -> None:
     """Unlink a channel. The customer's memory stays."""
     from bot.store.channels import Channels
@@ -191,17 +187,6 @@ async def unlink(channel: Annotated[str, typer.Argument(help="The channel's id."
             raise NotFoundError(f"{channel} is not linked. See: casekeep channels list")
         await Channels(memory.database).unlink(found)
     say(f"{channel} is no longer linked to {found.account}.")
-
-
-async def _joined_channels(settings: "Settings") -> dict[str, str]:
-    """The name of each channel that the bot is in, by its id."""
-    from bot.http_client import web_session
-    from bot.slack.api import Slack, checking
-
-    async with web_session() as session:
-        slack = await Slack.sign_in(settings, session)
-        with checking("SLACK_BOT_TOKEN"):
-            return {id: info["name"] for id, info in (await slack.joined_channels()).items()}
 
 
 def _checked_links(path: Path, default: Mode) -> list[tuple[str, str, Mode]]:

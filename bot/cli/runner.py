@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import wraps
 from importlib.util import find_spec, module_from_spec
+from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 import typer
@@ -25,13 +26,19 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 
-
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
-
 _LANCE_REST_CLIENT = "lance_namespace_urllib3_client"
 
 
-def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+class Commands(typer.Typer):
+    """A set of commands, which may be async."""
+
+    def command(self, *names: Any, **options: Any) -> Callable[[Any], Any]:
+        register = super().command(*names, **options)
+        return lambda each: register(blocking(each) if iscoroutinefunction(each) else each)
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
     """Run an async command, and turn a failure that we expect into one line and exit code 1."""
 
     @wraps(function)

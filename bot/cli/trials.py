@@ -4,8 +4,7 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,14 +12,14 @@ import typer
 
 from bot.cli import flags
 from bot.cli.flags import AsJson
-from bot.cli.runner import cancel_on_stop_signal, command, load_settings
+from bot.cli.runner import Commands, cancel_on_stop_signal, load_settings
 from bot.terminal import progress_bars, say, say_json, warn
 from memory import InvalidInputError
 
 if TYPE_CHECKING:
     from bot.operations.replay.episodes import EpisodeSet
 
-app = typer.Typer()
+app = Commands()
 
 WithClaude = Annotated[
     bool, typer.Option("--claude", help="Answer with Claude. Needs ANTHROPIC_API_KEY, or a cloud.")
@@ -30,7 +29,6 @@ _PROBLEMS_SHOWN = 20
 
 
 @app.command()
-@command
 async def demo(claude: WithClaude = False) -> None:
     """Play a short story through the real bot. Needs no Slack and no key."""
     from rich.console import Console
@@ -52,7 +50,6 @@ async def demo(claude: WithClaude = False) -> None:
 
 
 @app.command()
-@command
 async def sandbox(
     my_store: Annotated[
         bool, typer.Option("--my-store", help="Play on a copy of your store, not on the sample.")
@@ -64,7 +61,6 @@ async def sandbox(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Try the real bot in your browser. Needs no Slack and no key."""
-
     from bot.sandbox import sample
     from bot.sandbox.company import copied_company
     from bot.sandbox.harness import StoryClock, temporary_harness
@@ -98,7 +94,6 @@ def _open_in_browser(url: str) -> None:
 
 
 @app.command()
-@command
 async def replay(
     path: Annotated[Path, typer.Argument(help="Any file, folder or ZIP that `import` reads.")],
     customer: flags.Customer = None,
@@ -128,10 +123,15 @@ async def replay(
         customer, timezone, date_order, columns, public_comments, encoding
     )
     asked = Sample(sample, seed) if claude else None
-    with _unwinding_if_stopped(), progress_bars() as progress:
-        found = await run_replay(
-            load_settings(), path, options, progress, only=only or (), sample=asked
-        )
+    cancel_on_stop_signal()
+    try:
+        with progress_bars() as progress:
+            found = await run_replay(
+                load_settings(), path, options, progress, only=only or (), sample=asked
+            )
+    except asyncio.CancelledError:
+        warn("Stopped. Nothing was kept.")
+        raise typer.Exit(1) from None
     _warn_of_gaps(found.history)
     if not found.replayed:
         raise InvalidInputError(f"{path.name} holds no tickets that can be replayed.")
@@ -142,16 +142,6 @@ async def replay(
     if failures := sum(side.outcomes["failed"] for side in found.sides.values()):
         warn(f"Answers that Claude failed to give: {failures}. See `casekeep doctor`.")
         raise typer.Exit(1)
-
-
-@contextmanager
-def _unwinding_if_stopped() -> Iterator[None]:
-    cancel_on_stop_signal()
-    try:
-        yield
-    except asyncio.CancelledError:
-        warn("Stopped. Nothing was kept.")
-        raise typer.Exit(1) from None
 
 
 def _warn_of_gaps(history: "EpisodeSet") -> None:

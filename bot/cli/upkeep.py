@@ -10,21 +10,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.flags import AsJson
-from bot.cli.runner import command, load_settings, opened_memory
-from bot.terminal import KEYWORD_ONLY, progress_bars, say, say_json, warn
+from bot.cli.runner import Commands, load_settings, opened_memory
+from bot.terminal import KEYWORD_ONLY, progress_bars, say, say_json, say_result, warn
 from memory import StoreError
 from memory.text import counted
 
 if TYPE_CHECKING:
     from memory import MemoryManager
 
-app = typer.Typer()
+app = Commands()
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
 
 
 @app.command()
-@command
 async def doctor(
     retry: Annotated[bool, typer.Option("--retry", help="Queue failed jobs again.")] = False,
     round_trip: Annotated[
@@ -36,7 +35,6 @@ async def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the settings, the store, Slack and the models, and say how to mend what is wrong."""
-
     from bot import logs
     from bot.operations.doctor import examine
     from bot.operations.doctor.results import CheckStatus
@@ -51,19 +49,15 @@ async def doctor(
                 say(f"{'':<23} Fix: {finding.fix}")
     statuses = [each["status"] for each in found]
     failures, warnings = statuses.count(CheckStatus.FAILURE), statuses.count(CheckStatus.WARNING)
-    if as_json:
-        say_json({"ok": not failures, "findings": found})
-    else:
-        say(f"\n{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
+    text = f"\n{counted(failures, 'failure')}, {counted(warnings, 'warning')}."
+    say_result(as_json, {"ok": not failures, "findings": found}, text)
     if failures:
         raise typer.Exit(1)
 
 
 @app.command()
-@command
 async def backup(file: File, as_json: AsJson = False) -> None:
     """Write the whole store to one file. The bot may be running."""
-
     from bot.operations.backup import back_up
 
     async with opened_memory() as memory:
@@ -72,15 +66,12 @@ async def backup(file: File, as_json: AsJson = False) -> None:
     size = (await asyncio.to_thread(file.stat)).st_size
     if live and file.absolute().is_relative_to(live.parent.absolute()):
         warn("The backup is inside the data folder. Move it, or it will be lost with the store.")
-    if as_json:
-        say_json({"file": str(file), "bytes": size, **asdict(held)})
-    else:
-        what = f"{counted(held.tickets, 'ticket')} of {counted(held.customers, 'customer')}"
-        say(f"Backed up {what} from {held.store} to {file} ({size / 1e6:,.1f} MB).")
+    what = f"{counted(held.tickets, 'ticket')} of {counted(held.customers, 'customer')}"
+    text = f"Backed up {what} from {held.store} to {file} ({size / 1e6:,.1f} MB)."
+    say_result(as_json, {"file": str(file), "bytes": size, **asdict(held)}, text)
 
 
 @app.command()
-@command
 async def restore(
     file: File,
     yes: Annotated[bool, typer.Option("--yes", help="Replace a store that has data.")] = False,
@@ -122,7 +113,6 @@ async def restore(
 
 
 @app.command()
-@command
 async def maintain(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     consolidate: Annotated[
@@ -172,7 +162,6 @@ async def _write_pages(memory: "MemoryManager") -> int:
 
 
 @app.command()
-@command
 async def reindex(as_json: AsJson = False) -> None:
     """Build the search index again from the database."""
     async with opened_memory() as memory:
@@ -184,7 +173,5 @@ async def reindex(as_json: AsJson = False) -> None:
             raise StoreError(f"The new index is not whole. {' '.join(problems)}")
         customers = await memory.customers()
     tickets = sum(each.tickets for each in customers)
-    if as_json:
-        say_json({"customers": len(customers), "tickets": tickets})
-    else:
-        say(f"Reindexed {counted(tickets, 'ticket')} of {counted(len(customers), 'customer')}.")
+    text = f"Reindexed {counted(tickets, 'ticket')} of {counted(len(customers), 'customer')}."
+    say_result(as_json, {"customers": len(customers), "tickets": tickets}, text)
