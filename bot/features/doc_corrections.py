@@ -7,7 +7,6 @@ from bot.runtime import feature
 from bot.runtime.feature import Registry
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Block, Content, actions, button, section
-from bot.slack.memory_views import keeping_words
 from memory import InvalidInputError, Item, ItemKind, MemoryManager
 
 _SAVED = "Saved. I will use your words for that section until its page changes."
@@ -39,8 +38,7 @@ class DocCorrections:
         text, correction = await self.memory.docs.wording(key)
         if caller.click.text.split() == (correction or text).split():
             raise InvalidInputError("Nothing was changed: the section already says that.")
-        with keeping_words(caller.click.text):
-            await self.memory.docs.correct(key, caller.click.text)
+        await self.memory.docs.correct(key, caller.click.text)
         offers = await self.registry.ask(hooks.corrected, ItemKind.DOC, [key], None)
         await caller.tell(Content(_SAVED, [section(_SAVED, _undo(key))]), *offers)
 

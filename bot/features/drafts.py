@@ -1,8 +1,10 @@
 """Drafts: an answer waits on a card until staff send it, edit it or discard it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.conversation import hooks, threads
@@ -13,21 +15,27 @@ from bot.conversation.jobs import ThreadPost
 from bot.conversation.proofs import proof_blocks
 from bot.conversation.thread import AnswerStage, OutgoingAnswer, Thread
 from bot.conversation.ticket_cards import DRAFT, NOTES, TicketCards, footer, heading, state_sentence
+from bot.jobs.job import TicketJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.runtime.feature import Registry
 from bot.runtime.requests import Caller
-from bot.slack.blocks import Content, actions, button, context, excerpt, section
+from bot.slack.blocks import Block, Content, actions, button, context, excerpt, section
+from bot.slack.events import Request
 from bot.slack.markup import defanged_parts
 from bot.slack.memory_views import cited
+from bot.slack.outbox import Outbox
 from bot.store.markers import first_time
 from bot.store.mode import Mode
-from memory import InvalidInputError, Message, NotFoundError, Role
+from bot.store.tables import answers, cards, channels
+from memory import InvalidInputError, Message, NotFoundError, Role, StaffAccess
+from memory.sql import messages
 from memory.text import MASK
 
 LONGEST_PREVIEW = 6000
-_GONE = "That draft has already been sent or discarded, or it went stale."
+LONGEST_KEPT = 1900  # an edit travels in a button's value, which holds 2,000 characters
+_EDITED = "-edited"  # ends the id of the message that staff sent in a draft's place
 _VERDICTS = {
     "sent": "Sent by <@{}>.",
     "edited": "Edited and sent by <@{}>.",
@@ -36,8 +44,20 @@ _VERDICTS = {
 }
 
 
+class DraftGoneError(NotFoundError):
+    def __init__(self) -> None:
+        super().__init__("That draft has already been sent or discarded, or it went stale.")
+
+
 class AnnounceReview(ThreadPost):
     kind = "AnnounceReview"
+
+
+class ReturnEdit(TicketJob):
+    kind = "ReturnEdit"
+
+    user: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,14 +69,18 @@ class Drafts:
     cards: Cards
     ticket_cards: TicketCards
     poster: ThreadPoster
+    outbox: Outbox
     registry: Registry
 
     @feature.effect(DraftWritten)
     async def offer(self, conn: AsyncConnection, thread: Thread, draft: DraftWritten) -> None:
         await self.cards.add(conn, Card(DRAFT, draft.message_key, thread.ticket_key))
         # A hand-off has its own notice, and a draft that is written again needs no second one.
+        mode = await conn.scalar(select(channels.c.link_mode).filter_by(key=thread.channel_key))
+        if thread.needs_person or mode == Mode.DRAFT:
+            return
         wait = f"review:{thread.ticket_key}:{thread.waiting_since}"
-        if not thread.needs_person and await first_time(conn, wait, self.queue.clock()):
+        if await first_time(conn, wait, self.queue.clock()):
             job = AnnounceReview(ticket_key=thread.ticket_key)
             await self.queue.put(conn, job, customer_key=thread.customer_key)
 
@@ -74,6 +98,8 @@ class Drafts:
         verdict = _VERDICTS[draft.outcome].format(draft.by)
         subject = draft.sent_as or draft.message_key
         await self.cards.redraw(conn, DRAFT, draft.message_key, detail=verdict, subject=subject)
+        if draft.outcome == "dropped":
+            await self._return_edit(conn, thread, draft.message_key)
 
     @feature.card(DRAFT)
     async def card(self, card: Card) -> Content | None:
@@ -94,12 +120,11 @@ class Drafts:
 
     async def _waiting_card(self, case: Case, answer: OutgoingAnswer, draft: Message) -> Content:
         ticket = await case.unfiltered_memory.tickets.get(case.thread.ticket_id)
-        asked = [each for each in ticket.messages if each.role is Role.CUSTOMER][-3:]
         sources = await case.for_staff.describe(answer.shown)
         preview, *rest = defanged_parts(draft.text, LONGEST_PREVIEW)
         content = Content.of(
             f"Draft for {heading(case)}",
-            section("\n".join(f"> {excerpt(each.text, 400)}" for each in asked) or "> …"),
+            _last_asked(ticket.messages),
             {"type": "markdown", "text": preview},
         )
         if rest:
@@ -116,10 +141,12 @@ class Drafts:
         return content.showing(*answer.shown) + footer(case.thread)
 
     @feature.button("send_draft", staff=True)
-    async def send(self, caller: Caller, message_key: str) -> None:
+    @feature.button("discard_draft", staff=True)
+    async def decide(self, caller: Caller, message_key: str) -> None:
         case, _ = await self._load(caller, message_key)
+        send_key = None if caller.click.action == "discard_draft" else message_key
         async with case.finishing(caller.lease) as tx:
-            await self._decide(tx.connection, caller, message_key, send_key=message_key)
+            await self._decide(tx.connection, caller, message_key, send_key)
 
     @feature.button("edit_draft", staff=True)
     async def edit(self, caller: Caller, message_key: str) -> None:
@@ -129,10 +156,48 @@ class Drafts:
 
     @feature.button("send_edited_draft", staff=True)
     async def send_edited(self, caller: Caller, message_key: str) -> None:
+        try:
+            await self._send_edited(caller, message_key)
+        except DraftGoneError:
+            async with self.queue.database.read() as conn:
+                is_stale = cards.c.subject == message_key, cards.c.detail == ""
+                stale = await self.cards.find(conn, cards.c.kind == DRAFT, *is_stale)
+            if not stale:
+                raise
+            case = await self.cases.for_caller(caller, stale[0].ticket_key or "")
+            await caller.tell(await _overtaken(case, caller.click.text))
+
+    @feature.job(ReturnEdit)
+    async def return_edit(self, job: ReturnEdit, lease: Lease) -> None:
+        content = await _overtaken(await self.cases.get(job.ticket_key), job.text)
+        for card in (await self.cards.of_ticket(job.ticket_key, DRAFT))[:1]:
+            for place in (each for each in card.places if each.user in ("", job.user)):
+                await self.outbox.post_ephemeral(
+                    Request(channel=place.channel, user=job.user), content
+                )
+
+    @feature.button("resume_edit", staff=True)
+    async def resume(self, caller: Caller, value: str) -> None:
+        """Their words take the place of the thread's newest draft, beside what it answers."""
+        ticket_key, _, text = value.partition(" ")
+        case = await self.cases.for_caller(caller, ticket_key)
+        newest = select(answers.c.message_key).filter_by(
+            ticket_key=case.key, stage=AnswerStage.REVIEW
+        )
+        async with self.queue.database.read() as conn:
+            key = await conn.scalar(newest)
+        if key is None and case.thread.answer_due:
+            raise NotFoundError("I am still writing the next draft. Try again in a moment.")
+        if key is None:
+            raise NotFoundError("No draft waits in that thread now, so reply there yourself.")
+        fields, asked = {"Answer": text}, _last_asked(await case.public_messages())
+        await caller.open_modal("Edit the draft", "Send", "send_edited_draft", key, fields, asked)
+
+    async def _send_edited(self, caller: Caller, message_key: str) -> None:
         case, message = await self._load(caller, message_key)
         text = caller.click.text.strip()
         if text.split() == message.text.split():
-            await self.send(caller, message_key)
+            await self.decide(caller, message_key)
             return
         if not text:
             raise InvalidInputError("The answer was empty, so nothing was sent.")
@@ -142,17 +207,19 @@ class Drafts:
                 "Reply in the thread yourself, or edit the draft again without it."
             )
         memory = case.unfiltered_memory
-        edited = replace(message, id=f"{message.id}-edited", text=await memory.mask(text), key="")
+        edited = replace(message, id=f"{message.id}{_EDITED}", text=await memory.mask(text), key="")
         async with case.finishing(caller.lease) as tx:
             edited = await memory.tickets.add(case.thread.ticket_id, edited, tx=tx)
             await self._decide(tx.connection, caller, message_key, send_key=edited.key)
             await self.registry.ask(hooks.draft_edited, tx, case, message, edited)
 
-    @feature.button("discard_draft", staff=True)
-    async def discard(self, caller: Caller, message_key: str) -> None:
-        case, _ = await self._load(caller, message_key)
-        async with case.finishing(caller.lease) as tx:
-            await self._decide(tx.connection, caller, message_key, send_key=None)
+    async def _return_edit(self, conn: AsyncConnection, thread: Thread, message_key: str) -> None:
+        """For an edit that was accepted, and then overtaken on its way to the thread."""
+        edit = select(answers.c.sender, messages.c.text).join(messages)
+        edit = edit.where(messages.c.key == message_key, messages.c.id.endswith(_EDITED))
+        if found := (await conn.execute(edit)).first():
+            job = ReturnEdit(ticket_key=thread.ticket_key, user=found.sender, text=found.text)
+            await self.queue.put(conn, job, customer_key=thread.customer_key)
 
     async def _load(self, caller: Caller, message_key: str) -> tuple[Case, Message]:
         async with self.queue.database.read() as conn:
@@ -165,7 +232,7 @@ class Drafts:
             answer = await _in_review(conn, message_key)
         if message := await case.unfiltered_memory.tickets.message(message_key):
             return answer, message
-        raise NotFoundError(_GONE)
+        raise DraftGoneError
 
     async def _decide(
         self, conn: AsyncConnection, caller: Caller, message_key: str, send_key: str | None
@@ -178,5 +245,23 @@ class Drafts:
 async def _in_review(conn: AsyncConnection, message_key: str) -> OutgoingAnswer:
     draft = await threads.get_answer(conn, message_key)
     if draft is None or draft.stage is not AnswerStage.REVIEW:
-        raise NotFoundError(_GONE)
+        raise DraftGoneError
     return draft
+
+
+def _last_asked(said: Sequence[Message]) -> Block:
+    asked = [each for each in said if each.role is Role.CUSTOMER][-3:]
+    return section("\n".join(f"> {excerpt(each.text, 400)}" for each in asked) or "> …")
+
+
+async def _overtaken(case: Case, text: str) -> Content:
+    """Gives an engineer their unsent words back, with what the customer has said meanwhile."""
+    content = Content.of(f"Nothing was sent: the thread moved on while you edited. {heading(case)}")
+    if case.staff_access is StaffAccess.READABLE:
+        content += [context("Their last messages:"), _last_asked(await case.public_messages())]
+    content += Content.in_full(f"You wrote: {text}")
+    if len(text) > LONGEST_KEPT:
+        content += [context("That is too long for the button to carry, so copy it first.")]
+        text = ""
+    content += [actions(button("Review and send", "resume_edit", f"{case.key} {text}"))]
+    return content

@@ -22,7 +22,6 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Block, Content, actions, bullets, button, excerpt, section
 from bot.slack.markup import link
-from bot.slack.memory_views import keeping_words
 from bot.store.markers import first_time
 from bot.store.tables import answers
 from memory import (
@@ -124,8 +123,7 @@ class Mending:
     @feature.button("preview_correction", staff=True)
     async def preview(self, caller: Caller, value: str) -> None:
         cases, text = await self._recipients(value), caller.click.text.strip()
-        with keeping_words(text):
-            await self._check(text, cases)
+        await self._check(text, cases)
         threads = counted(len(cases), "thread")
         post = button(f"Post to {threads}", "post_correction", f"{value}\n{text}", "primary")
         await caller.tell(

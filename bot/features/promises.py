@@ -131,9 +131,11 @@ class Promises:
         said = ticket_text.public(ticket.messages)
         # If that message has been deleted, nothing says where to start, so all are read.
         since = first.at if (first := ticket.message(job.message_id)) else ticket.created_at
-        unread = []
+        unread, still_open = [], await memory.promises.list()
         for message in (each for each in said if each.role is Role.AGENT and each.at >= since):
-            if not await _add_named_promises(memory, ticket, message):
+            # A turn names the promises that its draft makes, but not those that it keeps.
+            may_keep_one = any(each.message_id != message.id for each in still_open)
+            if not await _add_named_promises(memory, ticket, message) or may_keep_one:
                 unread.append(message)
         if unread:
             await _read_with_model(extractor, memory, ticket, unread)

@@ -18,7 +18,6 @@ from bot.settings import COMMAND_ROLES, Settings
 from bot.slack.api import SlackError
 from bot.slack.blocks import Block, Content, form, message_modal, text_areas
 from bot.slack.events import Click, Command, Request
-from bot.slack.markup import escape
 from bot.slack.outbox import Outbox
 from bot.slack.people import People, Person
 from bot.slack.rooms import Rooms
@@ -54,6 +53,11 @@ class Caller:
         """The request, for the handler of a button or a modal."""
         assert isinstance(self.request, Click)
         return self.request
+
+    def chosen(self, id: str) -> list[str]:
+        """The values that were chosen in a modal's `menus` or `checkboxes` with this id."""
+        fields = self.click.fields
+        return " ".join(fields[each] for each in fields if each.partition("-")[0] == id).split()
 
     def require_staff(self) -> None:
         if not self.person.staff:
@@ -155,7 +159,7 @@ class Dispatcher:
             raise
         except CasekeepError as error:
             log.info("request_refused", user=caller.person.id, error=error)
-            await caller.tell(escape(str(error)))
+            await caller.tell(_refusal(error, caller.request))
             return False
         await self.cards.follow_memory()
         return True
@@ -172,3 +176,11 @@ class Dispatcher:
         except (SlackError, Later):
             return False
         return True
+
+
+def _refusal(error: CasekeepError, request: Request) -> Content:
+    """A modal is gone by the time that it is refused, so the refusal gives its text back."""
+    text = str(error)
+    if isinstance(request, Click) and request.fields and request.text:
+        text += f" You wrote: {request.text}"
+    return Content.in_full(text)

@@ -5,9 +5,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import starmap
 from typing import Any, Self
 
 from bot.slack.markup import defanged_parts, escape, shorten, split
@@ -29,6 +30,12 @@ class Content:
     @classmethod
     def of(cls, text: str, *more: Block) -> Self:
         return cls(shorten(text, SECTION_LIMIT), [section(text), *more])
+
+    @classmethod
+    def in_full(cls, words: str) -> Self:
+        """Someone's words, escaped, in as many sections as they take."""
+        first, *rest = split(escape(words), SECTION_LIMIT) or ["…"]
+        return cls.of(first, *map(section, rest))
 
     @classmethod
     def join(cls, parts: Iterable["Content"]) -> "Content":
@@ -208,19 +215,35 @@ def text_input(
 
 
 def menu(id: str, label: str, options: Mapping[str, str], chosen: str = "") -> Block:
-    """`options` gives each value its label. Slack shows 100 at most."""
-    element = {"type": "static_select", "options": [_option(*e) for e in options.items()][:100]}
+    """`options` gives each value its label."""
+    element = {"type": "static_select", "options": [_option(*each) for each in options.items()]}
     initial = {"initial_option": _option(chosen, options[chosen])} if chosen else {}
     return _input(id, label, element | initial, optional=not chosen)
 
 
+def menus(id: str, label: str, options: Mapping[str, str]) -> list[Block]:
+    """Slack takes 100 options in a menu."""
+    return [menu(*group) for group in _groups(id, label, options, 100)]
+
+
 def checkboxes(id: str, label: str, options: Mapping[str, str]) -> list[Block]:
-    """Slack takes ten in a group, so each block's id is `id` and a number."""
-    boxes = [_option(*each) for each in options.items()]
+    """Slack takes ten in a group."""
     return [
-        _input(f"{id}-{n}", label, {"type": "checkboxes", "options": boxes[n : n + 10]}, True)
-        for n in range(0, len(boxes), 10)
+        _input(
+            id, label, {"type": "checkboxes", "options": [*starmap(_option, some.items())]}, True
+        )
+        for id, label, some in _groups(id, label, options, 10)
     ]
+
+
+def _groups(
+    id: str, label: str, options: Mapping[str, str], size: int
+) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """The id, label and options of each input that it takes to offer them all."""
+    pairs = list(options.items())
+    for start in range(0, len(pairs), size):
+        some = dict(pairs[start : start + size])
+        yield (f"{id}-{start}", f"{label} (continued)", some) if start else (id, label, some)
 
 
 def _input(id: str, label: str, element: Block, optional: bool) -> Block:

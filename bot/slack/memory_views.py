@@ -1,18 +1,15 @@
 """How remembered things read in Slack, wherever they are shown."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.slack.blocks import Block, bullets, context, excerpt
 from bot.slack.ids import is_permalink
 from bot.slack.markup import link, shorten
 from memory import (
-    Answer,
     Brief,
     CustomerHit,
     Fact,
-    InvalidInputError,
     Item,
     ItemKind,
     Remark,
@@ -61,20 +58,6 @@ def brief(of: Brief, limit: int) -> list[Block]:
         *bullets("Worth knowing", [_remark(each) for each in of.notes], limit),
         *bullets("Last tickets", [_remark(each) for each in of.recent], limit),
     ]
-
-
-@contextmanager
-def keeping_words(text: str) -> Iterator[None]:
-    """A modal is gone by the time that its text is refused, so the refusal gives the text back."""
-    try:
-        yield
-    except InvalidInputError as fault:
-        yours = f" You wrote: {text}" if text else ""
-        raise InvalidInputError(f"Nothing was done. {fault}{yours}") from None
-
-
-def answer_link(answer: Answer) -> str:
-    return f"{link(answer.url, answer.ticket_id)}, {day(answer.at)}"
 
 
 def _remark(remark: Remark) -> str:

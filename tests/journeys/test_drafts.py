@@ -54,6 +54,58 @@ async def test_memory_learns_what_staff_sent_and_not_what_was_drafted(world, dra
     assert "Re-upload" not in summary.text
 
 
+async def submit(world, text=""):
+    """Returns what Sam is told."""
+    await world.slack.submit(world.slack.modals(world.sam)[-1], text)
+    await world.settle()
+    return world.slack.ephemerals(world.sam)[-1:]
+
+
+@pytest.mark.parametrize("when", ["in the dialog", "on its way"])
+async def test_an_edit_that_the_customer_overtakes_is_kept_for_review(world, drafted, when):
+    (root, card), words, more = drafted, "Renew the <signing> key.", "It is only on staging"
+    await world.click(world.sam, card, "Edit")
+    if when == "on its way":
+        world.slack.faults.rate_limit("chat.postMessage", retry_after=60)
+        await world.slack.submit(world.slack.modals(world.sam)[-1], words)
+        await world.slack.until(lambda: "Edited and sent" in card.visible_text)
+        await world.slack.post(world.dana, root, more)
+        await world.hurry()
+    else:
+        await world.say(world.dana, root, more)
+        await submit(world, words)
+    [told] = world.slack.ephemerals(world.sam)
+    assert world.replies(root) == []
+    assert all(each in told.visible_text for each in ("Nothing was sent", more, "You wrote: Renew"))
+
+    await world.say(world.dana, root, "And on Safari")
+    await world.click(world.sam, told, "Review and send")
+    modal = world.slack.modals(world.sam)[-1]
+    assert list(modal.fields.values()) == [words] and "And on Safari" in modal.visible_text
+    await submit(world)
+    [sent] = world.replies(root)
+    assert "Renew the" in sent
+
+
+async def test_a_long_edit_that_is_overtaken_comes_back_whole(world, drafted):
+    root, card = drafted
+    await world.click(world.sam, card, "Edit")
+    await world.say(world.sam, root, "I am on it")
+    [told] = await submit(world, "Renew & check. " * 190 + "The end.")
+    assert told.visible_text.count("Renew") == 190 and "The end." in told.visible_text
+    assert "reply there yourself" in (await world.click(world.sam, told, "Review and send")).text
+
+
+async def test_an_edit_of_a_draft_that_a_colleague_has_sent_is_given_back(world, drafted):
+    await world.make_ada_staff()
+    root, card = drafted
+    await world.click(world.sam, card, "Edit")
+    await world.click(world.ada, card, "Send")
+    [told] = await submit(world, "Renew the signing key.")
+    assert "already been sent" in told.visible_text and "You wrote: Renew" in told.visible_text
+    assert told.labels == [] and len(world.replies(root)) == 1
+
+
 async def test_a_discarded_draft_leaves_no_trace_and_the_customer_still_waits(world, drafted):
     root, card = drafted
     await world.click(world.sam, card, "Discard")

@@ -218,6 +218,17 @@ async def test_a_link_in_a_note_joins_the_issue_that_has_it(world):
     assert (await world.memory.issues.get(issue.id)).customers == 1
 
 
+async def test_any_of_more_issues_than_a_menu_holds_can_be_linked(world):
+    await world.say(world.dana, world.acme, "Exports hang, get me a human")
+    [card] = world.cards
+    for number in range(101):
+        issue = await world.memory.issues.add(IssueKind.BUG, f"Bug {number}")
+        await world.memory.issues.change(issue, announced=TrackerState.OPEN)
+    last = (await world.memory.issues.list())[-1]
+    await fill_in(world, card, "Link to issue", {"issue-100": f"{last.id} {last.title}"})
+    assert (await world.memory.issues.get(last.key)).tickets == 1
+
+
 async def test_every_customer_gets_the_wording_and_nothing_else_of_an_issue(world):
     first = await world.say(world.dana, world.acme, f"{BUG} mark_acme")
     await known_bug(world, first, url=TRACKER)

@@ -282,6 +282,18 @@ async def test_a_draft_names_its_own_promises_which_count_once_it_is_sent(world,
     assert len(world.claude.requests) == 1
 
 
+async def test_a_draft_that_is_sent_as_written_closes_the_promise_that_it_keeps(world):
+    await world.link(world.acme, "acme", "draft")
+    promise = await world.memory.for_customer("acme").promises.add("Send the guide")
+    world.claude.answers.add("Here is the guide.")
+    await world.say(world.dana, world.acme, SSO)
+    await world.click(world.sam, world.cards[-1], "Send")
+    kept = {"quote": "Here is the guide", "promise_id": promise.id}
+    world.claude.promise_readings.add(structured(kept=[kept]))
+    await world.wait(minutes=21)
+    assert await promised(world) == []
+
+
 async def test_a_held_answer_stays_marked_through_an_edit_and_is_announced_once(world):
     old = await world.solve(world.dana, world.acme, fix=f"{SSO_FIX} mark_old")
     fix = next(each for each in old.replies if each.user is world.sam)

@@ -20,11 +20,18 @@ from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
-from bot.slack.blocks import Content, actions, button, menu
+from bot.slack.blocks import Content, actions, button, menus
 from bot.slack.markup import link
-from bot.slack.memory_views import keeping_words
 from bot.store.tables import threads
-from memory import Issue, IssueKind, LinkState, MemoryManager, StaffAccess, Ticket
+from memory import (
+    InvalidInputError,
+    Issue,
+    IssueKind,
+    LinkState,
+    MemoryManager,
+    StaffAccess,
+    Ticket,
+)
 from memory.sql import has_open_issue
 
 CARD = "tracker_link"  # its subject is the id of the message that has the link
@@ -99,32 +106,34 @@ class IssueLinks:
         if url and (issue := _with_url(still_open, url)):
             await self.memory.issues.link(issue.key, [ticket_key])
             return
-        inputs = views.inputs(url=url or "")
-        if choices := {each.key: f"{each.id} {each.title}" for each in still_open}:
-            inputs.insert(0, menu("issue", "An open issue, or else start one below", choices))
+        choices = {each.key: f"{each.id} {each.title}" for each in still_open}
+        inputs = menus("issue", "An open issue, or else start one below", choices)
+        inputs += views.inputs(url=url or "")
         await caller.open_modal("Link to issue", "Link", "save_link", ticket_key, {}, *inputs)
 
     @feature.button("save_link", staff=True)
     async def save(self, caller: Caller, ticket_key: str) -> None:
         fields, known = caller.click.fields, self.memory.issues
         await self.cases.for_caller(caller, ticket_key)
-        if key := fields.get("issue"):
+        if len(chosen := caller.chosen("issue")) > 1:
+            raise InvalidInputError("Choose one issue only.")
+        if chosen:
+            [key] = chosen
             issue = await live_issue(self.memory, key)
             if fields["url"] and not issue.url:
                 await known.change(issue, url=fields["url"])
             await self.confirm(caller, f"{key} {ticket_key}")
             return
-        with keeping_words(fields["wording"]):
-            async with caller.lease.finishing() as conn:
-                issue = await known.add(
-                    IssueKind(fields["kind"]),
-                    fields["title"],
-                    wording=fields["wording"],
-                    url=fields["url"],
-                    connection=conn,
-                )
-                await known.link(issue.key, [ticket_key], connection=conn)
-                await self.queue.make_due(conn, AnnounceIssues())
+        async with caller.lease.finishing() as conn:
+            issue = await known.add(
+                IssueKind(fields["kind"]),
+                fields["title"],
+                wording=fields["wording"],
+                url=fields["url"],
+                connection=conn,
+            )
+            await known.link(issue.key, [ticket_key], connection=conn)
+            await self.queue.make_due(conn, AnnounceIssues())
 
     @feature.button("confirm_link", staff=True)
     async def confirm(self, caller: Caller, value: str) -> None:

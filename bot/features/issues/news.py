@@ -15,7 +15,6 @@ from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, checkboxes
-from bot.slack.memory_views import keeping_words
 from memory import (
     Closure,
     InvalidInputError,
@@ -53,12 +52,10 @@ class IssueNews:
 
     @feature.button("preview_update", staff=True)
     async def preview(self, caller: Caller, key: str) -> None:
-        with keeping_words(caller.click.text):
-            await self._to_update(key)
-            if not (text := await self.memory.issues.check_wording(caller.click.text)):
-                raise InvalidInputError("The text was empty.")
-        ticked = [v for name, v in caller.click.fields.items() if name.startswith("kept")]
-        kept, links = " ".join(ticked).split(), await self._linked(key)
+        await self._to_update(key)
+        if not (text := await self.memory.issues.check_wording(caller.click.text)):
+            raise InvalidInputError("The text was empty.")
+        kept, links = caller.chosen("kept"), await self._linked(key)
         reachable = {case.key for case in await self._reachable(links)}
         value = f"{key} {','.join([new_key(), *kept])} {text}"
         await caller.tell(views.preview(text, links, reachable, len(kept), value))

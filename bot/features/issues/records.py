@@ -18,7 +18,6 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, context
-from bot.slack.memory_views import keeping_words
 from bot.slack.message_text import plain
 from bot.slack.people import Person
 from memory import (
@@ -115,8 +114,7 @@ class KnownIssues:
     async def save(self, caller: Caller, key: str) -> None:
         issue, fields = await live_issue(self.memory, key), caller.click.fields
         values: dict[str, Any] = {name: fields[name] for name in ("title", "wording", "url")}
-        with keeping_words(fields["wording"]):
-            issue = await self.memory.issues.change(issue, kind=IssueKind(fields["kind"]), **values)
+        issue = await self.memory.issues.change(issue, kind=IssueKind(fields["kind"]), **values)
         await look_back(self.memory, issue)
 
     @feature.button("declare_incident", staff=True)
@@ -128,16 +126,15 @@ class KnownIssues:
     @feature.button("declare_with_wording", staff=True)
     async def declare(self, caller: Caller, key: str) -> None:
         issue, wording = await live_issue(self.memory, key), caller.click.text
-        with keeping_words(wording):
-            if issue.wording:
-                raise InvalidInputError("Someone has just declared it.")
-            issue = await self.memory.issues.change(
-                issue,
-                state=IssueState.OPEN,
-                title=one_line(wording, 80) if issue.title == views.UNNAMED else issue.title,
-                wording=wording,
-                changed_by=caller.person.id,
-            )
+        if issue.wording:
+            raise InvalidInputError("Someone has just declared it.")
+        issue = await self.memory.issues.change(
+            issue,
+            state=IssueState.OPEN,
+            title=one_line(wording, 80) if issue.title == views.UNNAMED else issue.title,
+            wording=wording,
+            changed_by=caller.person.id,
+        )
         await look_back(self.memory, issue)
         await caller.tell("Declared. To tell those who have reported it already, use *Update all*.")
 

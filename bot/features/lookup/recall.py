@@ -5,23 +5,18 @@ from dataclasses import dataclass
 from itertools import chain
 
 from pydantic import BaseModel
-from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.agent.turn import Turn
 from bot.conversation import hooks, threads
-from bot.conversation.cases import Case, Cases
+from bot.conversation.cases import Cases
 from bot.conversation.proofs import proof_blocks
-from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.customers import CustomerLookup, Subject, Target, access_of, search_words
 from bot.runtime.feature import Registry
 from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller, NotAllowedError
-from bot.runtime.staff import Notify, Staff
+from bot.runtime.staff import Staff
 from bot.slack.blocks import Block, Content, actions, button, context, excerpt, search_box, section
-from bot.slack.markup import link
 from bot.slack.memory_views import (
-    answer_link,
     brief,
     cited,
     for_customers,
@@ -40,7 +35,6 @@ from memory import (
     MemoryManager,
     NotFoundError,
     Role,
-    StaffAccess,
 )
 
 MOST_HITS = 8
@@ -59,7 +53,6 @@ class RecallPage(BaseModel):
 @dataclass(frozen=True, slots=True)
 class RecallCommands:
     memory: MemoryManager
-    queue: Queue
     cases: Cases
     lookup: CustomerLookup
     people: People
@@ -181,14 +174,6 @@ class RecallCommands:
         content = _remembered(subject.customer, shared.fact)
         content += [_who_sees(subject.customer, shared.fact)]
         await caller.tell(content, replace=True)
-
-    @hooks.turn_saved
-    async def report_corrections(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
-        if turn.misled and case.staff_access >= StaffAccess.LISTED:
-            latest = "; ".join(answer_link(each) for each in turn.misled[-10:])
-            where = link(case.url, "this thread")
-            text = f"A fact changed in {where}. Answers that had the old one: {latest}"
-            await self.queue.put(conn, Notify(text=text, ticket_key=case.key))
 
     async def _search(self, caller: Caller, text: str) -> None:
         if not (words := text.strip("` \n")):

@@ -22,7 +22,6 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Block, Content, actions, button, context, excerpt, mention, section
 from bot.slack.markup import escape, link
-from bot.slack.memory_views import keeping_words
 from memory import InvalidInputError, MemoryManager, NotFoundError
 from memory.sql import new_key
 from memory.text import counted
@@ -79,13 +78,12 @@ class HouseRules:
     @feature.button("add_rule", staff=True)
     async def add(self, caller: Caller, _: str) -> None:
         key = new_key()
-        with keeping_words(caller.click.text):
-            text = await checked(self.memory, caller.click.text)
-            row = {"key": key, "text": text, "state": RuleState.APPROVED, "at": self.queue.clock()}
-            async with caller.lease.finishing() as conn:
-                await conn.execute(insert(house_rules), row)
-                await self._check_count(conn)
-                content = await _review(conn, await _get(conn, key), mention(caller.person.id))
+        text = await checked(self.memory, caller.click.text)
+        row = {"key": key, "text": text, "state": RuleState.APPROVED, "at": self.queue.clock()}
+        async with caller.lease.finishing() as conn:
+            await conn.execute(insert(house_rules), row)
+            await self._check_count(conn)
+            content = await _review(conn, await _get(conn, key), mention(caller.person.id))
         await caller.tell(content)
 
     @feature.button("edit_rule", staff=True)
@@ -97,9 +95,8 @@ class HouseRules:
     @feature.button("save_rule", staff=True)
     async def save(self, caller: Caller, key: str) -> None:
         """Saving does not approve."""
-        with keeping_words(caller.click.text):
-            text = await checked(self.memory, caller.click.text)
-            await caller.tell(await self._change(caller, key, RuleState.PROPOSED, text=text))
+        text = await checked(self.memory, caller.click.text)
+        await caller.tell(await self._change(caller, key, RuleState.PROPOSED, text=text))
 
     @feature.button("approve_rule", staff=True)
     async def approve(self, caller: Caller, key: str) -> None:
