@@ -7,7 +7,8 @@ _FEATURES = (
     "lookup.recall:RecallCommands",
     "lookup.ask:AskCommand",
     "accounts:Accounts",
-    "forget:ForgetCommand",
+    "forget.command:ForgetCommand",
+    "forget.namesakes:Namesakes",
     "home:Home",
     "team_queue.queue:TeamQueue",
     "team_queue.overview:Overview",
@@ -18,6 +19,7 @@ _FEATURES = (
     "approvals:Approvals",
     "links:Links",
     "readers:Readers",
+    "promise_reading:PromiseReader",
     "promises:Promises",
     "issues.records:KnownIssues",
     "issues.links:IssueLinks",
@@ -30,8 +32,7 @@ _FEATURES = (
     "mending:Mending",
     "rules.proposals:RuleProposals",
     "rules.review:HouseRules",
-    "stats:StatsCommand",
-    "weekly_post:WeeklyPost",
+    "reports:Reports",
     "sync:SyncRoutine",
 )
 

@@ -4,10 +4,11 @@ The call itself is a line of memory's tool log, whose key the approval shares.
 """
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import ColumnElement, Table, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, Table, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.agent.mcp.offers import McpResult
@@ -63,12 +64,7 @@ approvals.info["if_in_doubt"] = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Approval:
-    key: str  # that of its line in the tool log
-    ticket_key: str
-    result_id: str
-    stage: ApprovalStage = ApprovalStage.WAITING
+Approval = Row[*tuple[Any, ...]]  # of `approvals`
 
 
 class RunApproved(TicketJob):
@@ -86,24 +82,23 @@ class Approvals:
     @hooks.turn_saved
     async def ask(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
         for call in turn.approvals:
-            if await _get(conn, call.key) is None:
-                await conn.execute(insert(approvals), asdict(Approval(call.key, case.key, call.id)))
+            if not await conn.scalar(select(approvals.c.key).filter_by(key=call.key)):
+                row = {"key": call.key, "ticket_key": case.key, "result_id": call.id}
+                await conn.execute(insert(approvals), row | {"stage": ApprovalStage.WAITING})
                 await self.cards.add(conn, Card(CARD, call.key, case.key))
 
     @feature.card(CARD)
     async def card(self, card: Card) -> Content | None:
-        async with self.queue.database.read() as conn:
-            approval = await _get(conn, card.subject)
+        approval = await self._get(card.subject)
         if not (approval and (case := await self.cases.find(approval.ticket_key))):
             return None
-        if approval.stage is ApprovalStage.IN_DOUBT:
+        if approval.stage == ApprovalStage.IN_DOUBT:
             lead = "A backup was restored, so I cannot tell whether an action ran. Check it for"
             return Content.of(f"{lead} {heading(case)}").showing(case.key)
-        if approval.stage is not ApprovalStage.WAITING:
+        if approval.stage != ApprovalStage.WAITING:
             verdict = card.detail or "Staff have decided on"
             return Content.of(f"{verdict} an action for {heading(case)}").showing(case.key)
-        if found := await self._load(case, approval.key):
-            call = found[1]
+        if call := await _call_of(case, approval):
             content = Content.of(f"May I run `{escape(call.tool)}` for {heading(case)}?")
             content += _arguments(call)
         else:  # it keeps its buttons, because the ticket waits until one is pressed
@@ -118,9 +113,8 @@ class Approvals:
 
     @feature.button("approve_tool", staff=True)
     async def approve(self, caller: Caller, key: str) -> None:
-        async with self.queue.database.read() as conn:
-            approval = await _get(conn, key)
-        if approval and approval.stage is ApprovalStage.WAITING:
+        approval = await self._get(key)
+        if approval and approval.stage == ApprovalStage.WAITING:
             case = await self.cases.for_caller(caller, approval.ticket_key)
             if case.thread.resolved:  # the customer may have said "never mind"
                 lead = "Nothing has run. The ticket was resolved after I asked, so read it first:"
@@ -141,11 +135,10 @@ class Approvals:
     @feature.job(RunApproved)
     async def run(self, job: RunApproved, lease: Lease) -> None:
         case = await self.cases.get(job.ticket_key)
-        found = await self._load(case, job.approval_key)
-        if found is None:
+        approval = await self._get(job.approval_key)
+        if not (approval and (call := await _call_of(case, approval))):
             await self._report_erased(case, lease)
             return
-        approval, call = found
         result = await self._call_once(case, lease, approval, call)
         if result:
             case = await self._log_result(case, approval, call, result)
@@ -177,8 +170,8 @@ class Approvals:
             return {"actions to approve": await conn.scalar(query) or 0}
 
     async def _decide(self, caller: Caller, key: str, verdict: ApprovalStage) -> None:
+        approval = await self._get(key)
         async with caller.lease.finishing() as conn:
-            approval = await _get(conn, key)
             if not (approval and await _advance(conn, key, ApprovalStage.WAITING, verdict)):
                 raise NotFoundError("That has already been decided, or its ticket was erased.")
             await self.queue.put(
@@ -200,7 +193,7 @@ class Approvals:
             return await self.servers.call(call.tool, arguments, customer_id=case.customer.id)
         if call.text:
             return None
-        return _DECLINED if approval.stage is ApprovalStage.DECLINED else _UNKNOWN
+        return _DECLINED if approval.stage == ApprovalStage.DECLINED else _UNKNOWN
 
     async def _log_result(
         self, case: Case, approval: Approval, call: ToolResult, result: McpResult
@@ -212,7 +205,7 @@ class Approvals:
             await case.unfiltered_memory.tool_log.add(case.thread.ticket_id, done)
         except StaleError:  # something of this customer's was erased, which may be unrelated
             case = await self.cases.get(approval.ticket_key)
-            if await self._load(case, approval.key):
+            if await _call_of(case, approval):
                 await case.unfiltered_memory.tool_log.add(case.thread.ticket_id, done)
         return case
 
@@ -223,28 +216,18 @@ class Approvals:
             "that has since been erased. Do it by hand, or mention me there to have it proposed "
             "again."
         )
-        ticket_key = case.thread.ticket_key
         async with case.finishing(lease) as tx:
             ended = ApprovalEnded(self.queue.clock(), erased=True)
-            await self.cases.apply(tx.connection, ticket_key, ended)
-            await self.queue.put(tx.connection, Notify(text=text, ticket_key=ticket_key))
+            await self.cases.apply(tx.connection, case.key, ended)
+            await self.queue.put(tx.connection, Notify(text=text, ticket_key=case.key))
 
-    async def _load(self, case: Case, key: str) -> tuple[Approval, ToolResult] | None:
+    async def _get(self, key: str) -> Approval | None:
         async with self.queue.database.read() as conn:
-            approval = await _get(conn, key)
-        if approval is None:
-            return None
-        call = await case.unfiltered_memory.tool_log.get(case.thread.ticket_id, approval.result_id)
-        return None if call is None else (approval, call)
+            return (await conn.execute(select(approvals).filter_by(key=key))).first()
 
 
-async def _get(conn: AsyncConnection, key: str) -> Approval | None:
-    row = (await conn.execute(select(approvals).where(approvals.c.key == key))).first()
-    return (
-        None
-        if row is None
-        else Approval(key, row.ticket_key, row.result_id, ApprovalStage(row.stage))
-    )
+async def _call_of(case: Case, approval: Approval) -> ToolResult | None:
+    return await case.unfiltered_memory.tool_log.get(case.thread.ticket_id, approval.result_id)
 
 
 async def _advance(

@@ -14,13 +14,7 @@ from bot.conversation.jobs import ThreadPost
 from bot.conversation.policy import is_uninvited
 from bot.conversation.resolve import case_to_decide
 from bot.conversation.thread import Thread
-from bot.conversation.ticket_cards import (
-    HAND_OFF,
-    NOTES,
-    TicketCards,
-    footer,
-    heading,
-)
+from bot.conversation.ticket_cards import HAND_OFF, NOTES, TicketCards, footer, heading
 from bot.jobs.job import TicketJob
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
@@ -39,7 +33,7 @@ from bot.slack.blocks import (
     mention,
     section,
 )
-from bot.slack.memory_views import brief, cited, for_customers, ticket_link
+from bot.slack.memory_views import brief, cited, for_customers, gist, ticket_link
 from bot.slack.people import People
 from bot.store.mode import Mode
 from bot.store.tables import cards as card_rows
@@ -254,11 +248,7 @@ def _so_far(ticket: Ticket) -> list[Block]:
 
 
 def _recalled(recall: Recall) -> list[Block]:
-    earlier = [
-        f"{ticket_link(hit)} ({_likeness(hit)}): "
-        + excerpt(" ".join([hit.summary or hit.subject, hit.conclusion]), 350)
-        for hit in recall.tickets
-    ]
+    earlier = [f"{ticket_link(e)} ({_likeness(e)}): {gist(e, 350)}" for e in recall.tickets]
     return [*bullets("Earlier tickets", earlier, 1700), *brief(recall.brief, 800)]
 
 

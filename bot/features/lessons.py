@@ -67,16 +67,12 @@ class Lessons:
         return [Listing(_LIST, "I learned this", found, row, is_whole=len(found) < wanted)]
 
     @feature.button("keep_fix", staff=True)
-    async def keep(self, caller: Caller, ticket_key: str) -> None:
-        memory, ticket_id = await self._find(ticket_key)
-        await self._review(caller, memory, memory.tickets.keep_fix(ticket_id), "Kept.")
-
     @feature.button("keep_reply", staff=True)
-    async def keep_reply(self, caller: Caller, value: str) -> None:
+    async def keep(self, caller: Caller, value: str) -> None:
         ticket_key, _, message_id = value.partition(" ")
         memory, ticket_id = await self._find(ticket_key)
-        review = memory.tickets.keep_fix(ticket_id, message_id)
-        await self._review(caller, memory, review, "Kept as the fix.")
+        review = memory.tickets.keep_fix(ticket_id, message_id or None)
+        await self._review(caller, memory, review, "Kept as the fix." if message_id else "Kept.")
 
     @feature.button("edit_fix", staff=True)
     async def edit(self, caller: Caller, ticket_key: str) -> None:

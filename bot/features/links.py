@@ -1,4 +1,4 @@
-"""Ties channels to customers: by command, or by an offer when the bot is invited to one."""
+"""Where the bot speaks, and for whom: each channel's link and mode, and the pause switch."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from bot.slack.rooms import Rooms
 from bot.store import links
 from bot.store.account_names import account_names, likely_customer, near_customers
 from bot.store.channels import Channels
+from bot.store.markers import set_paused
 from bot.store.mode import Mode
 from memory import InvalidInputError, MemoryManager
 from memory.text import check_id, one_line
@@ -95,6 +96,23 @@ class Links:
         links.check(self.settings, caller.channel.slack_id, mode)
         await self.channels.change(caller.channel, link_mode=mode)
         await caller.tell(_MODES[mode])
+
+    @feature.command(
+        "memory pause",
+        "`{memory} pause` stops all answers while I keep listening; `resume` starts them again.",
+        staff=True,
+        bare=True,
+    )
+    async def pause(self, caller: Caller, _: str) -> None:
+        async with caller.lease.holding() as conn:
+            await set_paused(conn, True)
+        await caller.tell("Paused in every channel. I keep listening, and answer nothing.")
+
+    @feature.command("memory resume", staff=True, bare=True)
+    async def resume(self, caller: Caller, _: str) -> None:
+        async with caller.lease.holding() as conn:
+            await set_paused(conn, False)
+        await caller.tell("I answer new messages again. Those I missed are still waiting.")
 
     @feature.job(Joined)
     async def offer(self, job: Joined, lease: Lease) -> None:

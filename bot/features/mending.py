@@ -1,6 +1,5 @@
 """After staff correct a source, lists the threads whose answers relied on it, and tells them."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -20,7 +19,7 @@ from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
-from bot.slack.blocks import Block, Content, actions, bullets, button, excerpt, section
+from bot.slack.blocks import Content, actions, bullets, button, excerpt, fingerprint, section
 from bot.slack.markup import link
 from bot.store.markers import first_time
 from bot.store.tables import answers
@@ -77,7 +76,7 @@ class Mending:
         what = Corrected.model_validate_json(card.detail)
         if not (what.keys and (cases := await self._misled(what))):
             return Content("")
-        blocks = _listed("Answers relied on it in the last 30 days", cases)
+        blocks = bullets("Answers relied on it in the last 30 days", [*map(_line, cases)])
         if any(map(is_reachable, cases)):
             blocks.append(actions(button("Send a correction", "write_correction", card.detail)))
         return Content("Some answers relied on it.", blocks).showing(*(each.key for each in cases))
@@ -130,7 +129,7 @@ class Mending:
             Content.of(
                 f"Nothing is posted yet. This will go, once, to each of {threads}:",
                 section(f"> {excerpt(text, 2900)}"),
-                *_listed("It goes to", cases),
+                *bullets("It goes to", [*map(_line, cases)]),
                 actions(post),
             )
         )
@@ -138,7 +137,7 @@ class Mending:
     @feature.button("post_correction", staff=True)
     async def post(self, caller: Caller, value: str) -> None:
         what, _, text = value.partition("\n")
-        cases, id = await self._recipients(what), hashlib.sha256(what.encode()).hexdigest()[:24]
+        cases, id = await self._recipients(what), fingerprint(what)
         await self._check(text, cases)  # another customer's draft may have been sent since
         async with caller.lease.finishing() as conn:
             is_new = await self.updates.queue_once(conn, id, text, cases)
@@ -201,10 +200,6 @@ def _relied(what: Corrected, keys: set[str]) -> ColumnElement[bool]:
     if what.customer_key:  # two customers' imported facts can have one id
         given = given.where(citations.c.customer_key == what.customer_key)
     return linked | given
-
-
-def _listed(title: str, cases: Sequence[Case]) -> list[Block]:
-    return bullets(title, [_line(case) for case in cases])
 
 
 def _line(case: Case) -> str:

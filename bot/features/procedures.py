@@ -168,12 +168,10 @@ class Procedures:
         await self._offer_to_mend(caller, procedure)
 
     async def _show(self, caller: Caller, procedure: Procedure) -> None:
-        """The new state, on the procedure's card and in the place of a private listing."""
         by = mention(caller.person.id)
         async with caller.lease.finishing() as conn:
             await self.cards.redraw(conn, CARD, procedure.id, detail=by)
-        if caller.click.response_url or caller.click.on_home:
-            await caller.tell(Card(CARD, procedure.id, detail=by), replace=True)
+        await caller.update_copy(Card(CARD, procedure.id, detail=by))
 
     async def _offer_to_mend(self, caller: Caller, procedure: Procedure) -> None:
         offers = await self.registry.ask(hooks.corrected, ItemKind.PROCEDURE, [procedure.key], None)

@@ -1,6 +1,5 @@
 """Tells staff when outsiders can read a channel, and has them confirm a new organization."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,7 +13,7 @@ from bot.runtime.cards import Card, Cards
 from bot.runtime.requests import Caller
 from bot.runtime.staff import Notify, Staff
 from bot.slack.api import SlackError
-from bot.slack.blocks import Content, actions, button, excerpt
+from bot.slack.blocks import Content, actions, button, excerpt, fingerprint
 from bot.slack.events import ReadersChanged
 from bot.slack.rooms import Rooms
 from bot.store.channels import Channel, Channels, change_channel
@@ -116,4 +115,4 @@ def _news(channel: Channel, is_staff_channel: bool, was_known: bool) -> str:
 
 def _digest(channel: Channel) -> str:
     """Stands for what a card showed, so that a stale one confirms nothing else."""
-    return hashlib.sha256(repr((channel.account, channel.strangers)).encode()).hexdigest()[:16]
+    return fingerprint([channel.account, *channel.strangers])

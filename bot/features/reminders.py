@@ -60,8 +60,17 @@ class Reminders:
             await self._remind(lease, due, now)
 
     @feature.card(REMINDER)
+    @feature.card(URGENT)
     async def card(self, card: Card) -> Content | None:
-        return await self._about_ticket(card, card.detail)
+        if (case := await self.cases.find(card.subject)) is None:
+            return None
+        if case.thread.resolved or case.thread.history.withdrawn:
+            return await self.ticket_cards.closed(case, card) if card.places else None
+        lead = card.detail if case.thread.waiting_since else "Nobody is waiting now."
+        if card.kind == URGENT:
+            call = map(mention, await self.people.responsible(card.owner))
+            lead = " ".join([*call, "Marked as urgent:"])
+        return Content.of(f"{lead} {heading(case)}") + footer(case.thread)
 
     @feature.card(SEVERAL)
     async def card_of_several(self, card: Card) -> Content | None:
@@ -76,26 +85,16 @@ class Reminders:
         return content.showing(*(case.key for case in cases))
 
     @feature.button("mark_urgent", staff=True)
-    async def mark_urgent(self, caller: Caller, ticket_key: str) -> None:
-        await self._set_urgent(caller, ticket_key, True)
-
     @feature.button("unmark_urgent", staff=True)
-    async def unmark_urgent(self, caller: Caller, ticket_key: str) -> None:
-        await self._set_urgent(caller, ticket_key, False)
+    async def set_urgent(self, caller: Caller, ticket_key: str) -> None:
+        case = await self.cases.open_for_caller(caller, ticket_key)
+        event = MarkedUrgent(self.memory.clock(), caller.click.action == "mark_urgent")
+        await self.cases.finish(caller.lease, case, event)
 
     @feature.effect(BecameUrgent)
     async def call_at_once(self, conn: AsyncConnection, thread: Thread, _: BecameUrgent) -> None:
         key = thread.ticket_key
         await self.cards.add(conn, Card(URGENT, key, key, owner=thread.owner))
-
-    @feature.card(URGENT)
-    async def urgent_card(self, card: Card) -> Content | None:
-        call = " ".join(map(mention, await self.people.responsible(card.owner)))
-        return await self._about_ticket(card, f"{call} Marked as urgent:".strip())
-
-    async def _set_urgent(self, caller: Caller, ticket_key: str, urgent: bool) -> None:
-        case = await self.cases.open_for_caller(caller, ticket_key)
-        await self.cases.finish(caller.lease, case, MarkedUrgent(self.memory.clock(), urgent))
 
     async def _waiting(self, condition: ColumnElement[bool]) -> list[Thread]:
         async with self.memory.database.read() as conn:
@@ -180,15 +179,6 @@ class Reminders:
             opening = f"{lead} Still waiting after {duration(now - (first.waiting_since or now))}:"
             card = Card(REMINDER, first.ticket_key, first.ticket_key, opening.strip(), owner)
         await self.cards.add(conn, card)
-
-    async def _about_ticket(self, card: Card, lead: str) -> Content | None:
-        if (case := await self.cases.find(card.subject)) is None:
-            return None
-        if case.thread.resolved or case.thread.history.withdrawn:
-            return await self.ticket_cards.closed(case, card) if card.places else None
-        if card.kind == REMINDER and not case.thread.waiting_since:
-            lead = "Nobody is waiting now."
-        return Content.of(f"{lead} {heading(case)}") + footer(case.thread)
 
 
 def _is_due(thread: Thread, now: datetime) -> bool:

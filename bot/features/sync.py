@@ -31,9 +31,6 @@ class SyncRoutine:
     @feature.job(Sync)
     async def run(self, job: Sync, lease: Lease) -> None:
         await Syncer(self.settings, self.memory).sync_due()
-        await self._tell_staff(lease)
-
-    async def _tell_staff(self, lease: Lease) -> None:
         long_ago = self.memory.clock() - TELL_STAFF_AFTER
         failing = [
             state

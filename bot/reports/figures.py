@@ -121,6 +121,11 @@ def _outcome(
     return ReportOutcome.CONFIRMED if bot_answered_last else ReportOutcome.WITHDRAWN
 
 
+def last_monday(now: datetime) -> datetime:
+    """The midnight that began this week, in the zone of `now`."""
+    return datetime.combine(now.date() - timedelta(now.weekday()), time(), now.tzinfo)
+
+
 @dataclass(frozen=True, slots=True)
 class ReportPeriod:
     """Whole weeks from a Monday in UTC, the last of which is still running."""
@@ -130,9 +135,7 @@ class ReportPeriod:
 
     @classmethod
     def last(cls, weeks: int, now: datetime) -> Self:
-        today = now.astimezone(UTC).date()
-        monday = datetime.combine(today - timedelta(today.weekday()), time(), UTC)
-        return cls(monday - (weeks - 1) * WEEK, now)
+        return cls(last_monday(now.astimezone(UTC)) - (weeks - 1) * WEEK, now)
 
     @property
     def mondays(self) -> list[datetime]:

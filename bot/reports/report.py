@@ -195,23 +195,22 @@ async def load_report(
     memory: MemoryManager, weeks: int, customer: Customer | None, *, quote_private: bool
 ) -> Report:
     period = ReportPeriod.last(weeks, memory.clock())
-    ours = customers.c.key == customer.key if customer else true()
     requests = await load_requests(memory, period.start, customer)
     async with memory.database.read() as conn:
-        charges = (await conn.execute(_charges(period).where(ours))).all()
-        alike = (await conn.execute(_alike(period).where(ours))).all()
+        paid = (await conn.execute(_charges(period).where(only(customer)))).all()
+        alike = (await conn.execute(_alike(period).where(only(customer)))).all()
+    charges = [Charge(row.week, account_of(row) if row.name else None, _spend(row)) for row in paid]
+    groups = grouped(alike, lambda row: (row.customer_id, row.citer)).values()
+    problems = ([*map(_topic, group)] for group in groups)
+    name = customer.name if customer else None
     return await asyncio.to_thread(
-        lambda: compile_report(
-            period,
-            requests,
-            [
-                Charge(row.week, account_of(row) if row.name else None, _spend(row))
-                for row in charges
-            ],
-            _problems(alike),
-            customer=customer.name if customer else None,
-            quote_private=quote_private,
-        )
+        compile_report,
+        period,
+        requests,
+        charges,
+        problems,
+        customer=name,
+        quote_private=quote_private,
     )
 
 
@@ -219,10 +218,9 @@ async def load_requests(
     memory: MemoryManager, since: datetime, customer: Customer | None
 ) -> list[AskedTicket]:
     """The tickets in which something was asked since then, even if they began earlier."""
-    ours = customers.c.key == customer.key if customer else true()
     async with memory.database.read() as conn:
-        asked = (await conn.execute(_asked(since).where(ours))).all()
-        events = (await conn.execute(_events(since).where(ours))).all()
+        asked = (await conn.execute(_asked(since).where(only(customer)))).all()
+        events = (await conn.execute(_events(since).where(only(customer)))).all()
     return await asyncio.to_thread(list, _requests(asked, events))
 
 
@@ -230,6 +228,10 @@ async def spent_on(memory: MemoryManager, ticket_key: str) -> Spend:
     query = select(*_sums(usage.c)).where(usage.c.ticket_key == ticket_key)
     async with memory.database.read() as conn:
         return _spend((await conn.execute(query)).one())
+
+
+def only(customer: Customer | None) -> ColumnElement[bool]:
+    return customers.c.key == customer.key if customer else true()
 
 
 def _was_asked(since: datetime) -> ColumnElement[bool]:
@@ -325,13 +327,6 @@ def _requests(asked: Rows, events: Rows) -> Iterator[AskedTicket]:
                 one_line(row.rated_answer or "", 500),
                 row.key,
             )
-
-
-def _problems(rows: Rows) -> list[list[Topic]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.customer_id, row.citer].append(_topic(row))
-    return list(groups.values())
 
 
 def account_of(row: AnyRow) -> ReportAccount:

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import select, true
+from sqlalchemy import select
 
 from bot.conversation.events import Milestone
-from bot.reports.figures import INDIVIDUALS, WEEK, AskedTicket, ReportAccount, Share
-from bot.reports.report import ACCOUNT, Rows, account_of, grouped, load_requests
+from bot.reports.figures import INDIVIDUALS, WEEK, AskedTicket, ReportAccount, Share, last_monday
+from bot.reports.report import ACCOUNT, Rows, account_of, grouped, load_requests, only
 from bot.slack.ids import is_user_id
 from bot.store.tables import milestones
 from memory import Customer, IssueKind, LinkState, MemoryManager
@@ -74,11 +74,6 @@ class WeeklyReview:
     overdue_promises: tuple[OverduePromise, ...]  # longest overdue first
     worse_ratings: tuple[WorseRatings, ...]
     worse_waits: tuple[WorseWaits, ...]
-
-
-def last_monday(now: datetime) -> datetime:
-    """The midnight that began this week, in the zone of `now`."""
-    return datetime.combine(now.date() - timedelta(now.weekday()), time(), now.tzinfo)
 
 
 async def load_review(
@@ -163,7 +158,7 @@ async def _breached(
         .select_from(milestones.join(tickets).join(customers))
         .where(milestones.c.kind == Milestone.BREACHED)
         .where(milestones.c.at >= start, milestones.c.at < end)
-        .where(customers.c.key == customer.key if customer else true())
+        .where(only(customer))
     )
     async with memory.database.read() as conn:
         return (await conn.execute(query)).all()

@@ -18,6 +18,7 @@ from bot.settings import COMMAND_ROLES, Settings
 from bot.slack.api import SlackError
 from bot.slack.blocks import Block, Content, form, message_modal, text_areas
 from bot.slack.events import Click, Command, Request
+from bot.slack.markup import escape
 from bot.slack.outbox import Outbox
 from bot.slack.people import People, Person
 from bot.slack.rooms import Rooms
@@ -25,6 +26,9 @@ from bot.store.channels import Channel
 from memory import CasekeepError, StaleError, StoreError
 
 _NO_CHANNEL = Channel("", "", "", datetime.min.replace(tzinfo=UTC), direct=True)  # Home's
+_HELP_ENDING = (
+    "In a thread or from another organization, mention me instead: `recall exports`, `resolve`."
+)
 
 log = structlog.get_logger()
 
@@ -75,6 +79,11 @@ class Caller:
         elif (content := await render_reply(self._registry, reply)).blocks:
             await self._outbox.post_ephemeral(self.request, content, replace=replace)
 
+    async def update_copy(self, card: Card) -> None:
+        """A posted card is drawn again by itself, but a private copy that was clicked is not."""
+        if self.click.response_url or self.click.on_home:
+            await self.tell(card, replace=True)
+
     async def replace_clicked(self, text: str) -> None:
         """Put `text` in the place of the message whose button was pressed."""
         if self.click.message_ts and self.click.response_url is None:
@@ -124,6 +133,17 @@ class Dispatcher:
             await caller.tell(
                 "That command is not in `CASEKEEP_COMMANDS`, so I don't know what it is for."
             )
+
+    @feature.command("memory help", bare=True)
+    async def help(self, caller: Caller, _: str) -> None:
+        await caller.tell(self.help_text())
+
+    def help_text(self) -> str:
+        described = [each for each in self.registry.all("command") if each.usage]
+        lines = [each.usage for each in described if not each.staff]
+        lines += ["*For staff*", *(each.usage for each in described if each.staff), _HELP_ENDING]
+        names = dict(zip(COMMAND_ROLES, self.settings.casekeep_commands, strict=True))
+        return escape("\n".join(lines).format_map(names))
 
     @feature.job(Click)
     async def take_click(self, click: Click, lease: Lease) -> None:

@@ -51,7 +51,7 @@ class Content:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.blocks).encode()).hexdigest()[:16]
+        return fingerprint(self.blocks)
 
     def as_sections(self) -> Self:
         """For when Slack rejects the blocks: the same words and buttons in the simplest ones."""
@@ -74,6 +74,11 @@ class Content:
         rows = (block.get("elements") or [block.get("accessory", {})] for block in self.blocks)
         kept = ([each for each in row if each.get("type") == "button"] for row in rows)
         return [actions(*row) for row in kept if row]
+
+
+def fingerprint(value: object) -> str:
+    """Stands for plain data, so that a change to it can be noticed without keeping its words."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def section(text: str, accessory: Block | None = None) -> Block:

@@ -29,6 +29,10 @@ def ticket_link(hit: TicketHit) -> str:
     return link(hit.url, f"{hit.id}, {day(hit.created_at)}")
 
 
+def gist(hit: TicketHit, length: int) -> str:
+    return excerpt(f"{hit.summary or hit.subject} {hit.conclusion}", length)
+
+
 def cited(sources: Sequence[Item], label: str = "From:") -> list[Block]:
     lines = [source(item) for item in sources[:MOST_SOURCES]]
     return [context(shorten(f"{label} " + " · ".join(lines), 1800))] if lines else []

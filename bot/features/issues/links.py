@@ -122,7 +122,7 @@ class IssueLinks:
             issue = await live_issue(self.memory, key)
             if fields["url"] and not issue.url:
                 await known.change(issue, url=fields["url"])
-            await self.confirm(caller, f"{key} {ticket_key}")
+            await self.decide(caller, f"{key} {ticket_key}")
             return
         async with caller.lease.finishing() as conn:
             issue = await known.add(
@@ -136,20 +136,14 @@ class IssueLinks:
             await self.queue.make_due(conn, AnnounceIssues())
 
     @feature.button("confirm_link", staff=True)
-    async def confirm(self, caller: Caller, value: str) -> None:
-        """The value is an issue's key, and then those of tickets."""
-        await self._decide(caller, value, LinkState.LINKED)
-
     @feature.button("reject_link", staff=True)
-    async def reject(self, caller: Caller, value: str) -> None:
-        await self._decide(caller, value, LinkState.REJECTED)
-
-    async def _decide(self, caller: Caller, value: str, state: LinkState) -> None:
+    async def decide(self, caller: Caller, value: str) -> None:
+        """The value is an issue's key, and then those of tickets."""
         key, *ticket_keys = value.split()
+        state = LinkState.REJECTED if caller.click.action == "reject_link" else LinkState.LINKED
         await live_issue(self.memory, key)
         await self.memory.issues.link(key, ticket_keys, state)
-        if caller.click.response_url or caller.click.on_home:  # a private copy is not redrawn
-            await caller.tell(Card(ISSUE_CARD, key), replace=True)
+        await caller.update_copy(Card(ISSUE_CARD, key))
 
 
 async def _url_in(case: Case, message_id: str) -> str | None:

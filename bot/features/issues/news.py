@@ -1,6 +1,5 @@
 """Tells every linked thread an issue's news, and closes the issue. Each has a preview first."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +10,9 @@ from bot.conversation.events import Resolved
 from bot.conversation.updates import UpdatePoster, is_reachable
 from bot.features.issues import views
 from bot.features.issues.records import live_issue
-from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.requests import Caller
-from bot.slack.blocks import Content, checkboxes
+from bot.slack.blocks import checkboxes, fingerprint
 from memory import (
     Closure,
     InvalidInputError,
@@ -36,7 +34,6 @@ MOST_PROMISES = 30  # their ids travel with the text, in a button's value
 @dataclass(frozen=True, slots=True)
 class IssueNews:
     memory: MemoryManager
-    queue: Queue
     cases: Cases
     updates: UpdatePoster
 
@@ -80,21 +77,19 @@ class IssueNews:
         )
 
     @feature.button("resolve_all", staff=True)
-    async def confirm_closing(self, caller: Caller, key: str) -> None:
-        issue = await live_issue(self.memory, key)
-        closing, staying = await self._sort_tickets(issue)
-        await caller.tell(views.closing(issue, closing, staying, f"{key} {_digest(closing)}"))
-
     @feature.button("close_issue", staff=True)
     async def close(self, caller: Caller, value: str) -> None:
-        """The issue closes last, so that a run which is cut short leaves it in sight."""
-        key, _, digest = value.partition(" ")
-        issue, now = await live_issue(self.memory, key), self.queue.clock()
+        """Shows what would close, until staff confirm that very list.
+
+        The issue closes last, so that a run which is cut short leaves it in sight.
+        """
+        key, _, confirmed = value.partition(" ")
+        issue, now = await live_issue(self.memory, key), self.memory.clock()
         closing, staying = await self._sort_tickets(issue)
-        if _digest(closing) != digest:
-            changed = Content.of("Nothing was closed, because its tickets have changed.")
-            again = views.closing(issue, closing, staying, f"{key} {_digest(closing)}")
-            await caller.tell(changed + again, replace=True)
+        if confirmed != (digest := fingerprint([each.ticket_key for each in closing])):
+            changed = ["Nothing was closed, because its tickets have changed."] if confirmed else []
+            preview = views.closing(issue, closing, staying, f"{key} {digest}")
+            await caller.tell(*changed, preview, replace=bool(confirmed))
             return
         for each in closing:
             async with caller.lease.holding() as conn:
@@ -154,7 +149,3 @@ class IssueNews:
                 )
                 (staying if is_owed else closing).append(each)
         return closing, staying
-
-
-def _digest(links: Sequence[IssueLink]) -> str:
-    return hashlib.sha256(repr([each.ticket_key for each in links]).encode()).hexdigest()[:16]

@@ -1,9 +1,8 @@
 """Notices when several customers seem to report one outage, and suggests it to staff."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import timedelta
 from itertools import chain
 
@@ -21,6 +20,7 @@ from bot.jobs.job import JobError, Routine
 from bot.jobs.queue import Lease
 from bot.runtime import feature
 from bot.runtime.cards import Cards
+from bot.slack.blocks import fingerprint
 from bot.store.tables import threads
 from memory import (
     Intent,
@@ -112,7 +112,7 @@ class Outages:
         async with self.memory.database.read() as conn:
             live = (await conn.execute(_LIVE_OUTAGES)).all()
             reports = await self._reports(conn)
-            digests = {each: _digest(each) for each in reports}
+            digests = {each: fingerprint(astuple(each)) for each in reports}  # so an edit is new
             seen = dict.fromkeys(lease.progress.get("seen", ()))
             new = {each for each in reports if digests[each] not in seen}
             examples = {
@@ -212,8 +212,3 @@ class Outages:
         if issue.state is IssueState.SUGGESTED:
             with suppress(NotFoundError):  # staff have just declared it
                 await self.memory.issues.change(issue, state=IssueState.DISMISSED)
-
-
-def _digest(report: FaultReport) -> str:
-    """An edited report counts as a new one."""
-    return hashlib.sha256(repr(report).encode()).hexdigest()[:12]

@@ -37,7 +37,6 @@ MOST_LISTED = 20
 MOST_OFFERED = 10
 _OUTAGE_LOOKS_BACK = timedelta(hours=24)
 _ALIKE = 0.5  # on the scale of `MemoryManager.likeness`
-_ENDED = "That issue has been closed."
 
 
 class AnnounceIssues(Routine):
@@ -147,7 +146,7 @@ class KnownIssues:
 async def live_issue(memory: MemoryManager, key: str) -> Issue:
     issue = await memory.issues.get(key)
     if issue.state not in (IssueState.SUGGESTED, IssueState.OPEN):
-        raise NotFoundError(_ENDED)
+        raise NotFoundError("That issue has been closed.")
     return issue
 
 

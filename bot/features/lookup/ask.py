@@ -17,7 +17,7 @@ from bot.runtime.customers import CustomerLookup
 from bot.runtime.requests import Caller
 from bot.slack.blocks import Content, bullets, excerpt, prose
 from bot.slack.markup import link
-from bot.slack.memory_views import brief, cited, fact_line, ticket_link
+from bot.slack.memory_views import brief, cited, fact_line, gist, ticket_link
 from bot.slack.message_text import plain
 from bot.store.accounts import load_account
 from memory import (
@@ -115,11 +115,7 @@ def _cited(
 
 def _recalled(customer: Customer, recall: Recall, why_no_answer: str) -> Content:
     """What a private question recalled, for when no model can answer it."""
-    tickets = [
-        f"{ticket_link(hit)}: "
-        + excerpt(" ".join([hit.summary or hit.subject, hit.conclusion]), 500)
-        for hit in recall.tickets
-    ]
+    tickets = [f"{ticket_link(hit)}: {gist(hit, 500)}" for hit in recall.tickets]
     docs = [link(each.section.url, each.section.heading) for each in recall.docs[:3]]
     procedures = [recall.procedure.procedure] if recall.procedure else []
     found = [

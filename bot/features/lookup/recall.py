@@ -16,13 +16,7 @@ from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Staff
 from bot.slack.blocks import Block, Content, actions, button, context, excerpt, search_box, section
-from bot.slack.memory_views import (
-    brief,
-    cited,
-    for_customers,
-    hit_line,
-    item_line,
-)
+from bot.slack.memory_views import brief, cited, for_customers, hit_line, item_line
 from bot.slack.message_text import plain
 from bot.slack.people import People, Person
 from memory import (

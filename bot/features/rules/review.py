@@ -77,20 +77,17 @@ class HouseRules:
 
     @feature.button("add_rule", staff=True)
     async def add(self, caller: Caller, _: str) -> None:
-        key = new_key()
-        text = await checked(self.memory, caller.click.text)
+        key, text = new_key(), await checked(self.memory, caller.click.text)
         row = {"key": key, "text": text, "state": RuleState.APPROVED, "at": self.queue.clock()}
         async with caller.lease.finishing() as conn:
             await conn.execute(insert(house_rules), row)
             await self._check_count(conn)
-            content = await _review(conn, await _get(conn, key), mention(caller.person.id))
-        await caller.tell(content)
+        await caller.tell(Card(CARD, key, detail=mention(caller.person.id)))
 
     @feature.button("edit_rule", staff=True)
     async def edit(self, caller: Caller, key: str) -> None:
-        async with self.memory.database.read() as conn:
-            rule = await _get(conn, key)
-        await caller.open_modal("Edit the rule", "Save", "save_rule", key, {"Rule": rule.text})
+        field = {"Rule": (await self._get(key)).text}
+        await caller.open_modal("Edit the rule", "Save", "save_rule", key, field)
 
     @feature.button("save_rule", staff=True)
     async def save(self, caller: Caller, key: str) -> None:
@@ -100,34 +97,35 @@ class HouseRules:
 
     @feature.button("approve_rule", staff=True)
     async def approve(self, caller: Caller, key: str) -> None:
-        async with self.memory.database.read() as conn:
-            rule = await _get(conn, key)
-        text = await checked(self.memory, rule.text)  # there may be new customers by now
+        text = await checked(self.memory, (await self._get(key)).text)  # customers may be new
         values = {"state": RuleState.APPROVED, "text": text} | dict.fromkeys(EVIDENCE)
-        await _show(caller, await self._change(caller, key, RuleState.PROPOSED, **values))
+        await caller.update_copy(await self._change(caller, key, RuleState.PROPOSED, **values))
 
     @feature.button("decline_rule", staff=True)
     async def decline(self, caller: Caller, key: str) -> None:
-        content = await self._change(caller, key, RuleState.PROPOSED, state=RuleState.DECLINED)
-        await _show(caller, content)
+        card = await self._change(caller, key, RuleState.PROPOSED, state=RuleState.DECLINED)
+        await caller.update_copy(card)
 
     @feature.button("retire_rule", staff=True)
     async def retire(self, caller: Caller, key: str) -> None:
-        content = await self._change(caller, key, RuleState.APPROVED, state=RuleState.RETIRED)
-        await _show(caller, content)
+        card = await self._change(caller, key, RuleState.APPROVED, state=RuleState.RETIRED)
+        await caller.update_copy(card)
 
-    async def _change(self, caller: Caller, key: str, was: RuleState, **values: object) -> Content:
-        """Returns the rule as it now reads."""
-        by = mention(caller.person.id)
+    async def _get(self, key: str) -> Rule:
+        async with self.memory.database.read() as conn:
+            if rule := (await conn.execute(_RULES.filter_by(key=key))).first():
+                return rule
+        raise NotFoundError("That rule is gone, because something behind it has been erased.")
+
+    async def _change(self, caller: Caller, key: str, was: RuleState, **values: object) -> Card:
+        by, change = mention(caller.person.id), update(house_rules).filter_by(key=key, state=was)
         async with caller.lease.holding() as conn:
-            change = update(house_rules).filter_by(key=key, state=was).values(values)
-            is_changed = (await conn.execute(change)).rowcount
-            rule = await _get(conn, key)
-            if not is_changed:
-                raise InvalidInputError(f"That rule is {rule.state}, so it was not changed.")
-            await self._check_count(conn)
-            await self.cards.redraw(conn, CARD, key, detail=by)
-            return await _review(conn, rule, by)
+            if (await conn.execute(change.values(values))).rowcount:
+                await self._check_count(conn)
+                await self.cards.redraw(conn, CARD, key, detail=by)
+                return Card(CARD, key, detail=by)
+        state = (await self._get(key)).state
+        raise InvalidInputError(f"That rule is {state}, so it was not changed.")
 
     async def _check_count(self, conn: AsyncConnection) -> None:
         """Raising undoes the transaction. The lock makes two approvals count each other."""
@@ -135,18 +133,6 @@ class HouseRules:
         count = await conn.scalar(select(func.count()).select_from(_APPROVED.subquery()))
         if (count or 0) > MOST_RULES:
             raise InvalidInputError(f"At most {MOST_RULES} rules can apply. Retire one first.")
-
-
-async def _get(conn: AsyncConnection, key: str) -> Rule:
-    if (rule := (await conn.execute(_RULES.filter_by(key=key))).first()) is None:
-        raise NotFoundError("That rule is gone, because something behind it has been erased.")
-    return rule
-
-
-async def _show(caller: Caller, content: Content) -> None:
-    """A card is drawn again by itself, but a private list is not."""
-    if caller.click.response_url:
-        await caller.tell(content, replace=True)
 
 
 async def _review(conn: AsyncConnection, rule: Rule, by: str = "") -> Content:

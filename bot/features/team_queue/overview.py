@@ -1,4 +1,4 @@
-"""`/memory` by itself, its help, and the pause switch."""
+"""`/memory` by itself: what waits for staff, and this channel's customer."""
 
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -13,70 +13,38 @@ from bot.features.team_queue.tickets import live_tickets
 from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.feature import Registry
-from bot.runtime.requests import Caller
-from bot.settings import COMMAND_ROLES, Settings
+from bot.runtime.requests import Caller, Dispatcher
 from bot.slack.blocks import Content, bullets, duration, excerpt
-from bot.slack.markup import escape
 from bot.store.channels import Channel
-from bot.store.markers import is_paused, set_paused
+from bot.store.markers import is_paused
 from bot.store.tables import threads as thread_rows
 from memory import MemoryManager, NotFoundError
 
 MOST_LISTED = 15
-_HELP_ENDING = (
-    "In a thread or from another organization, mention me instead: `recall exports`, `resolve`."
-)
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    settings: Settings
     memory: MemoryManager
     queue: Queue
     cases: Cases
     levels: ServiceLevels
     registry: Registry
+    dispatcher: Dispatcher
 
     @feature.command(
         "memory", "`{memory}` shows this channel's customer and, to staff, what is waiting."
     )
     async def overview(self, caller: Caller, text: str) -> None:
         if text:
-            await caller.tell(f"I don't know `{excerpt(text.split()[0], 50)}`.\n{self._help()}")
+            word = excerpt(text.split()[0], 50)
+            await caller.tell(f"I don't know `{word}`.\n{self.dispatcher.help_text()}")
             return
         if caller.person.staff:
             await caller.tell(await self._backlog(caller.channel))
         if recall := self.registry.find("command", "recall"):
             with suppress(NotFoundError) if caller.person.staff else nullcontext():
                 await recall.run(caller, "")
-
-    @feature.command("memory help", bare=True)
-    async def help(self, caller: Caller, _: str) -> None:
-        await caller.tell(self._help())
-
-    @feature.command(
-        "memory pause",
-        "`{memory} pause` stops all answers while I keep listening; `resume` starts them again.",
-        staff=True,
-        bare=True,
-    )
-    async def pause(self, caller: Caller, _: str) -> None:
-        async with caller.lease.holding() as conn:
-            await set_paused(conn, True)
-        await caller.tell("Paused in every channel. I keep listening, and answer nothing.")
-
-    @feature.command("memory resume", staff=True, bare=True)
-    async def resume(self, caller: Caller, _: str) -> None:
-        async with caller.lease.holding() as conn:
-            await set_paused(conn, False)
-        await caller.tell("I answer new messages again. Those I missed are still waiting.")
-
-    def _help(self) -> str:
-        described = [each for each in self.registry.all("command") if each.usage]
-        lines = [each.usage for each in described if not each.staff]
-        lines += ["*For staff*", *(each.usage for each in described if each.staff), _HELP_ENDING]
-        names = dict(zip(COMMAND_ROLES, self.settings.casekeep_commands, strict=True))
-        return escape("\n".join(lines).format_map(names))
 
     async def _backlog(self, channel: Channel) -> Content:
         """What waits for staff, across all customers. It quotes no message."""

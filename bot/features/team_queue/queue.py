@@ -8,11 +8,7 @@ from bot.conversation import hooks, threads
 from bot.conversation.cases import Cases
 from bot.conversation.events import Assigned, Snoozed
 from bot.conversation.service_levels import ServiceLevels
-from bot.conversation.ticket_cards import (
-    SNOOZE_HOURS,
-    controls,
-    owner_label,
-)
+from bot.conversation.ticket_cards import SNOOZE_HOURS, controls, owner_label
 from bot.features.team_queue.tickets import LiveTicket, live_tickets
 from bot.jobs.job import Routine
 from bot.jobs.queue import Lease, Queue
@@ -107,7 +103,6 @@ class TeamQueue:
 
         mine = [each for each in tickets if each.owner == person.id]
         mine.sort(key=lambda each: each.snoozed_until is not None)
-        # While an answer is due, the ticket is the bot's, or else it is among the drafts.
         unassigned = [each for each in tickets if each.needs_owner]
         now = self.queue.clock()
         overdue = [each for each in tickets if each.is_overdue(now) and not each.snoozed_until]

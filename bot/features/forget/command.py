@@ -1,31 +1,22 @@
 """`/forget <id, words, me or all>`: a preview first, then the erasure and its receipt."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
-
 from bot.conversation.erasure import erase
+from bot.features.forget.namesakes import FINAL, NAMESAKES, erase_button, find_namesakes
 from bot.jobs.queue import Queue
 from bot.runtime import feature
 from bot.runtime.cards import Card, Cards
 from bot.runtime.customers import KEPT_BY_ACCOUNTS, CustomerLookup, Subject, Target, search_words
 from bot.runtime.requests import Caller, NotAllowedError
 from bot.runtime.staff import Notify
-from bot.slack.blocks import Block, Content, actions, button, excerpt, mention, section
-from bot.slack.ids import is_user_id
+from bot.slack.blocks import Content, actions, button, excerpt, mention, section
 from bot.slack.markup import escape
 from bot.slack.memory_views import for_customers, item_line
-from bot.slack.people import People, Person
-from memory import InvalidInputError, Item, MemoryManager, NotFoundError, Role
-from memory.sql import messages, tickets
-from memory.text import counted
+from memory import InvalidInputError, Item, MemoryManager, NotFoundError
 
-NAMESAKES = "namesakes"  # a card. Its subject is a customer's key, and its detail a user's id
 MOST_PREVIEWED = 5
-_FINAL = "This cannot be undone."
 _NAMESAKES_STAY = (
     "Not erased yet: imported tickets have an author with a name like yours. I cannot tell whether "
     "that is you, so I have asked support staff. You get another receipt if they erase them."
@@ -38,7 +29,6 @@ class ForgetCommand:
     memory: MemoryManager
     queue: Queue
     cards: Cards
-    people: People
 
     @feature.command("forget", "`{forget} <id, words, me or all>` erases it, after a preview.")
     async def run(self, caller: Caller, text: str) -> None:
@@ -86,7 +76,9 @@ class ForgetCommand:
             _require_items(subject)
         elif not (subject.access.may_erase_all or is_own_part):
             raise NotAllowedError("Only support staff can erase an account.")
-        namesakes = await self._namesakes(target.customer_key, caller.person) if is_own_part else {}
+        namesakes = is_own_part and await find_namesakes(
+            self.memory, subject.customer.key, caller.person
+        )
         try:
             lines = await self._erase(caller, subject, target)
         except NotFoundError:
@@ -105,32 +97,6 @@ class ForgetCommand:
                     conn, Card(NAMESAKES, target.customer_key, None, caller.person.id)
                 )
         await caller.replace_clicked(f"{text}\n— {mention(caller.person.id)}")
-
-    @feature.card(NAMESAKES)
-    async def namesakes_card(self, card: Card) -> Content | None:
-        person = await self.people.get(card.detail)
-        if not (namesakes := await self._namesakes(card.subject, person)):
-            return None
-        content = Content.of(
-            f"{mention(person.id)} asked to be forgotten, and what they wrote in Slack is gone. "
-            f"These authors of imported tickets have a like name. Erase any who is them. {_FINAL}"
-        )
-        for author, keys in list(namesakes.items())[:MOST_PREVIEWED]:
-            target = Target(customer_key=card.subject, person=author, for_user=person.id)
-            line = f"*{excerpt(author, 200)}*, in {counted(len(keys), 'ticket')}"
-            content += Content("", [section(line, _erase(target.value))]).showing(*keys)
-        return content
-
-    async def _namesakes(self, customer_key: str, person: Person) -> dict[str, set[str]]:
-        """The authors outside Slack who may be this person, with the keys of their tickets."""
-        query = select(*messages.c["author", "author_name", "ticket_key"]).join(tickets).distinct()
-        query = query.where(tickets.c.customer_key == customer_key, messages.c.role != Role.BOT)
-        found = defaultdict(set)
-        async with self.memory.database.read() as conn:
-            for author, name, key in await conn.execute(query.order_by(messages.c.author)):
-                if not is_user_id(author) and _are_alike(person.name, name or author):
-                    found[author].add(key)
-        return found
 
     async def _erase(self, caller: Caller, subject: Subject, target: Target) -> list[str]:
         """Returns the lines of the receipt."""
@@ -169,11 +135,11 @@ class ForgetCommand:
                 _everything(f"the memory of *{name}*", Target(customer_key=key), note)
             )
             return
-        target = Target(customer_key=key, for_user=caller.person.id).value
+        target = Target(customer_key=key, for_user=caller.person.id)
         asks = f"{mention(caller.person.id)} asks us to erase everything about *{name}*."
         request = Notify(
-            text=f"{asks} {_FINAL}",
-            buttons=[_erase(target), button("Decline", "keep", target)],
+            text=f"{asks} {FINAL}",
+            buttons=[erase_button(target), button("Decline", "keep", target.value)],
         )
         async with caller.lease.finishing() as conn:
             await self.queue.put(conn, request, customer_key=key)
@@ -208,24 +174,12 @@ async def _choices(subject: Subject, items: Sequence[Item]) -> list[tuple[str, T
 
 
 def _items(found: Sequence[tuple[str, Target]], more: bool) -> Content:
-    rows = [section(text, _erase(target.value)) for text, target in found]
+    rows = [section(text, erase_button(target)) for text, target in found]
     tail = [section("More match. Use more words, or an id.")] if more else []
     lead = "Erase this, and all that was derived from it?" if len(rows) == 1 else "Erase which?"
-    return Content.of(f"{lead} {_FINAL}", *rows, *tail)
+    return Content.of(f"{lead} {FINAL}", *rows, *tail)
 
 
 def _everything(what: str, target: Target, note: str = "") -> Content:
     keep = button("Keep", "keep", target.value)
-    return Content.of(f"Erase {what}? {_FINAL} {note}".strip(), actions(_erase(target.value), keep))
-
-
-def _erase(value: str) -> Block:
-    return button("Erase", "erase", value, "danger")
-
-
-def _are_alike(name: str, other: str) -> bool:
-    """Whether one has all the words of the other, as dana.lee@acme.com has those of Dana."""
-    first, second = (
-        set(re.findall(r"[^\W_]+", e.partition("@")[0].casefold())) for e in (name, other)
-    )
-    return bool(first and second) and (first <= second or second <= first)
+    return Content.of(f"Erase {what}? {FINAL} {note}".strip(), actions(erase_button(target), keep))
