@@ -5,10 +5,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from itertools import starmap
 from typing import Any, Self
 
 from bot.slack.markup import defanged_parts, escape, shorten, split
@@ -227,28 +226,20 @@ def menu(id: str, label: str, options: Mapping[str, str], chosen: str = "") -> B
 
 
 def menus(id: str, label: str, options: Mapping[str, str]) -> list[Block]:
-    """Slack takes 100 options in a menu."""
-    return [menu(*group) for group in _groups(id, label, options, 100)]
+    """Slack takes 100 options in a menu, so the rest are in others, whose ids end in a number."""
+    pairs = list(options.items())
+    first, *rest = (dict(pairs[n : n + 100]) for n in range(0, len(pairs) or 1, 100))
+    more = [menu(f"{id}-{n}", f"{label} (continued)", some) for n, some in enumerate(rest, 2)]
+    return [menu(id, label, first), *more] if first else []
 
 
 def checkboxes(id: str, label: str, options: Mapping[str, str]) -> list[Block]:
-    """Slack takes ten in a group."""
+    """Slack takes ten in a group, so each block's id is `id` and a number."""
+    boxes = [_option(*each) for each in options.items()]
     return [
-        _input(
-            id, label, {"type": "checkboxes", "options": [*starmap(_option, some.items())]}, True
-        )
-        for id, label, some in _groups(id, label, options, 10)
+        _input(f"{id}-{n}", label, {"type": "checkboxes", "options": boxes[n : n + 10]}, True)
+        for n in range(0, len(boxes), 10)
     ]
-
-
-def _groups(
-    id: str, label: str, options: Mapping[str, str], size: int
-) -> Iterator[tuple[str, str, dict[str, str]]]:
-    """The id, label and options of each input that it takes to offer them all."""
-    pairs = list(options.items())
-    for start in range(0, len(pairs), size):
-        some = dict(pairs[start : start + size])
-        yield (f"{id}-{start}", f"{label} (continued)", some) if start else (id, label, some)
 
 
 def _input(id: str, label: str, element: Block, optional: bool) -> Block:

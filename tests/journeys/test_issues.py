@@ -225,7 +225,7 @@ async def test_any_of_more_issues_than_a_menu_holds_can_be_linked(world):
         issue = await world.memory.issues.add(IssueKind.BUG, f"Bug {number}")
         await world.memory.issues.change(issue, announced=TrackerState.OPEN)
     last = (await world.memory.issues.list())[-1]
-    await fill_in(world, card, "Link to issue", {"issue-100": f"{last.id} {last.title}"})
+    await fill_in(world, card, "Link to issue", {"issue-2": f"{last.id} {last.title}"})
     assert (await world.memory.issues.get(last.key)).tickets == 1
 
 
