@@ -37,7 +37,8 @@ async def open_thread(world: World, channel: SlackChannel) -> SlackMessage:
     """Stores a question and its answer directly, since the bot would take minutes over them."""
     slack, memory, now = world.slack, world.memory, world.clock()
     root = await slack.post(world.dana, channel, SSO)
-    answer = slack.timeline.add(SlackMessage(channel, slack.bot, slack.new_ts(), "Try", root.ts))
+    answer = SlackMessage(channel, slack.bot, slack.new_ts(), "Try", root.ts)
+    slack.timeline.add(answer)
     room = await Channels(memory.database).find(channel.id)
     customer = await memory.add_customer(channel.name)
     async with (theirs := memory.for_customer(customer)).transaction() as tx:

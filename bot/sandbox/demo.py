@@ -68,7 +68,7 @@ class Narrator:
 
     def said(self, message: SlackMessage) -> None:
         names = {each.id: each.name for each in self._slack.users.values()}
-        if message.user is self._slack.bot and message.blocks:
+        if message.shows_blocks:
             # Context blocks are small print, which the lines about memory say better.
             blocks = [block for block in message.blocks if block["type"] != "context"]
             nodes = [node for text in texts(blocks) for node in parse(text, names)]

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.sandbox.slack import web_api
+from tests.support.slack_methods import FaithfulApi
 from tests.support.stores import sqlite_only
 from tests.support.world import SSO, SSO_FIX
 
@@ -82,7 +82,7 @@ async def test_what_retention_hides_or_a_failed_read_lacks_is_not_deleted(world,
         world.slack.faults.unavailable(HISTORY, times=2)
     async with downtime(world):
         world.slack.faults.clear()
-        monkeypatch.setattr(web_api.WebApi, "history", lambda *_: {"messages": []})
+        monkeypatch.setattr(FaithfulApi, "history", lambda *_: {"messages": []})
     assert await stored(world) == before
     assert "ibex-1" in before and young.text in before
 

@@ -133,7 +133,7 @@ async def test_a_channel_that_is_no_longer_shared_answers_its_members(world):
     assert not world.replies(await world.say(world.mo, world.acme, SSO))
     world.acme.connect = False
     unshared = {"type": "channel_unshared", "channel": world.acme.id}
-    await world.slack.events.emit(unshared, world.acme).tried()
+    await world.slack.events.emit(unshared, world.acme)
     assert world.replies(await world.say(world.mo, world.acme, SSO))
 
 

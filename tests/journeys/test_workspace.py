@@ -6,6 +6,7 @@ from bot.conversation.erasure import erase
 from bot.runtime import listings
 from memory import Closure, Message, Role, Ticket
 from tests.support.claude_replies import call, citing, structured
+from tests.support.slack_workspace import control_in
 from tests.support.world import SSO, SSO_AGAIN, SSO_FIX
 
 
@@ -16,7 +17,7 @@ async def home_of(world, user):
 
 
 async def choose(world, user, surface, name, value, after=""):
-    await world.slack.choose(user, surface, surface.control(name, after=after), value)
+    await world.slack.choose(user, surface, control_in(surface, name, after=after), value)
     await world.settle()
 
 

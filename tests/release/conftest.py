@@ -13,6 +13,7 @@ import pytest
 from tests.release import workspace
 from tests.release.shop import Shop
 from tests.support.claude_replies import structured
+from tests.support.slack_workspace import control_in
 from tests.support.world import World
 
 
@@ -62,7 +63,7 @@ class Upgrade:
         return (await self.world.click(user, surface, button)).text
 
     async def choose(self, user, surface, name, value, after=""):
-        control = self._as_posted[surface].control(name, after=after)
+        control = control_in(self._as_posted[surface], name, after=after)
         self.used.add(control.action_id)
         await self.world.slack.choose(user, surface, control, value)
         await self.world.settle()

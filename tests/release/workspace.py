@@ -50,11 +50,8 @@ def _view(shown):
 
 def load(slack, saved):
     """Replaces what `slack` holds. Returns its people, channels, and named messages and modals."""
-    users = {
-        each["id"]: records.SlackUser(**each | {"kind": records.UserKind(each["kind"])})
-        for each in saved["users"]
-    }
-    slack.bot = next(user for user in users.values() if user.kind is records.UserKind.BOT)
+    users = {each["id"]: type(slack.bot)(**each) for each in saved["users"]}
+    slack.bot = next(user for user in users.values() if user.kind == "bot")
     channels = {}
     for each in saved["channels"]:
         members = {member: users[member] for member in each["members"]}

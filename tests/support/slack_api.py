@@ -11,11 +11,12 @@ from typing import Any, Literal
 
 from aiohttp import web
 
-from bot.sandbox.slack.activity import RefusedError
 from bot.sandbox.slack.records import SlackChannel
 from bot.sandbox.slack.screen import Json
 from bot.sandbox.slack.server import Routes, bearer_token, refusal_response
-from bot.sandbox.slack.web_api import WebApi
+from bot.sandbox.slack.web_api import RefusedError
+from tests.support.slack_limits import ExplainedError
+from tests.support.slack_methods import FaithfulApi
 
 _LOGIN_PAGE = "<!DOCTYPE html><html><head><title>Slack</title></head><body>Sign in</body></html>"
 _OUTAGE_PAGE = "<html><body><h1>503 Service Unavailable</h1></body></html>"
@@ -89,7 +90,7 @@ class Installation:
         self.scopes_used.add(scope)
         if scope not in self.scopes:
             provided = ",".join(sorted(self.scopes))
-            raise RefusedError("missing_scope", scope, needed=scope, provided=provided)
+            raise ExplainedError("missing_scope", scope, needed=scope, provided=provided)
 
     def admit(self, method: str, now: float) -> None:
         """Refuses a call if the last minute has had its tier's number. It keeps Slack's clock."""
@@ -99,7 +100,7 @@ class Installation:
         while calls and calls[0] <= now - 60:
             calls.popleft()
         if len(calls) >= most:
-            raise RefusedError("ratelimited", retry_after=math.ceil(calls[0] + 60 - now))
+            raise ExplainedError("ratelimited", retry_after=math.ceil(calls[0] + 60 - now))
         calls.append(now)
 
     def forget_calls(self) -> None:
@@ -176,7 +177,7 @@ class Faults:
         return queue.popleft() if queue else None
 
 
-class StrictApi(WebApi):
+class StrictApi(FaithfulApi):
     def __init__(self, slack):
         super().__init__(slack)
         self._access = slack.access
@@ -267,7 +268,7 @@ class StrictApi(WebApi):
                 raise RefusedError("used_url")
             self._responses[interaction] += 1
         if any(block.get("type") == "markdown" for block in body.get("blocks") or ()):
-            raise RefusedError("invalid_blocks", "a response URL takes no markdown block")
+            raise ExplainedError("invalid_blocks", "a response URL takes no markdown block")
         super().respond(interaction_id, body)
 
     def _is_retained(self, ts):
@@ -291,7 +292,8 @@ class StrictApi(WebApi):
             if scope := _METHOD_SCOPES.get(method):
                 self._access.require(scope)
             elif action := _CHANNEL_SCOPES.get(method):
-                channel = self._channel(arguments.get("channel"), joined=action == "history")
+                find = self._joined if action == "history" else self._channel
+                channel = find(arguments.get("channel"))
                 self._access.require(f"{scope_prefix(channel)}:{action}")
             return run(arguments)
 
@@ -301,7 +303,7 @@ class StrictApi(WebApi):
 class FaultyRoutes(Routes):
     def __init__(self, slack, viewer_url):
         """`viewer_url` stands for slack-files.com, where a PDF's `url_private` leads."""
-        super().__init__(slack, StrictApi(slack))
+        super().__init__(slack, slack.api)
         self._viewer_url = viewer_url
 
     def application(self):
@@ -342,7 +344,7 @@ class FaultyRoutes(Routes):
     async def _serve(self, request, method, arguments, run):
         call = Call(method, arguments)
         self._slack.calls.append(call)
-        self._slack.changes.wake()
+        self._slack.waiters.wake()
         if fault := self._slack.faults.take(method):
             call.fault = fault.kind
             match fault.kind:
@@ -351,20 +353,26 @@ class FaultyRoutes(Routes):
                 case "unavailable":
                     return web.Response(status=503, text=_OUTAGE_PAGE, content_type="text/html")
                 case "error":
-                    return refusal_response(request, RefusedError(fault.error))
+                    return refusal_response(request, {"error": fault.error})
                 case "delay":
                     await asyncio.sleep(fault.seconds)
         try:
             response = run()
-        except RefusedError as refusal:
+        except RefusedError as error:
+            refusal = error if isinstance(error, ExplainedError) else ExplainedError(str(error))
             call.error, call.detail = refusal.error, refusal.detail
             if refusal.error == "ratelimited":
                 response = _rate_limited(refusal.fields.get("retry_after", 1))
             else:
-                response = refusal_response(request, refusal)
+                response = refusal_response(request, _refusal_json(refusal))
         if call.fault == "lose_response" and request.transport:
             request.transport.abort()
         return response
+
+
+def _refusal_json(refusal: ExplainedError) -> Json:
+    detail = {"response_metadata": {"messages": [f"[ERROR] {refusal.detail}"]}}
+    return {"error": refusal.error, **refusal.fields} | (detail if refusal.detail else {})
 
 
 def _has_rich_text(blocks: list[Json]) -> bool:

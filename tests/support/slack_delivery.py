@@ -1,21 +1,27 @@
 """How the tests' Slack reaches the bot: over a socket or signed HTTP, and through outages."""
 
+import asyncio
 import json
 import secrets
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 from slack_sdk.signature import SignatureVerifier
 
-from bot.sandbox.slack.events import COMMAND, EVENT, Ack, Events, Link
+from bot.sandbox.slack import shapes
+from bot.sandbox.slack.events import COMMAND, EVENT, Ack, Events, Link, Timeline
+from bot.sandbox.slack.records import APP_ID, TEAM_ID
 from bot.sandbox.slack.screen import Json
 from tests.support.slack_api import scope_prefix
+from tests.support.slack_workspace import ENTERPRISE_ID
 
 
 class MeasuredLink(Link):
-    def __init__(self, changes, session, ack_timeout):
-        super().__init__(changes)
+    def __init__(self, wake, session, ack_timeout):
+        super().__init__(wake)
+        self._wake = wake
         self.ack_timeout = ack_timeout
         self.signing_secret = secrets.token_hex(16)
         self.ack_latencies = []
@@ -23,9 +29,16 @@ class MeasuredLink(Link):
         self._session = session
         self._request_url = None
 
-    async def send(self, kind, payload, attempt=0, reason=""):
+    async def serve_socket(self, request):
+        try:
+            return await super().serve_socket(request)
+        finally:
+            self._wake()
+
+    async def send(self, kind, payload, **envelope):
         started = time.monotonic()
-        outcome = await super().send(kind, payload, attempt, reason)
+        outcome = await super().send(kind, payload, **envelope)
+        self._wake()
         if outcome.failure:
             self.missed_acks += 1
         else:
@@ -71,14 +84,32 @@ class MeasuredLink(Link):
             return Ack(json.loads(text))
         return Ack({"text": text} if text else {})
 
-    async def _push(self, kind, payload, attempt, reason):
+    async def _push(self, envelope):
+        kind, payload = envelope["type"], envelope["payload"]
         if self._request_url:
-            return await self._post(self._request_url, kind, payload, attempt, reason)
-        return await super()._push(kind, payload, attempt, reason)
+            retry = envelope.get("retry_attempt", 0), envelope.get("retry_reason", "")
+            return await self._post(self._request_url, kind, payload, *retry)
+        return await super()._push(envelope | {"accepts_response_payload": kind != EVENT})
+
+
+@dataclass(eq=False)
+class EventDelivery:
+    """Awaiting it waits for the first attempt to end, acked or not."""
+
+    body: Json
+    attempts: int = 0
+    acked: bool = False
+    attempted: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
+
+    def __await__(self):
+        return self.attempted.wait().__await__()
 
 
 class UnreliableEvents(Events):
-    """The bot hears only what it subscribed to, and nothing during an outage."""
+    """Each event is retried until it is acked. Slack itself waits 0, 60 and 300 seconds.
+
+    The bot hears only of its channels and what it subscribed to, and nothing during an outage.
+    """
 
     def __init__(self, workspace, link, retry_delays, subscriptions):
         super().__init__(workspace, link)
@@ -86,7 +117,26 @@ class UnreliableEvents(Events):
         self.deliveries = []
         self.subscriptions = subscriptions
         self._held = None
-        self._dropping = False
+        self._dropping = self._is_closed = False
+
+    def emit(self, event, channel):
+        delivery = EventDelivery(self._envelope(event, channel))
+        delivery.attempted.set()
+        if self._workspace.bot.id in channel.members and not self._is_closed:
+            self._dispatch(delivery, channel)
+        return delivery
+
+    def send(self, delivery: EventDelivery) -> EventDelivery:
+        """Starts a delivery. One that was sent before goes as a retry, with the same event id."""
+        delivery.attempted.clear()
+        self._start(self._deliver(delivery)).add_done_callback(lambda _: delivery.attempted.set())
+        return delivery
+
+    async def close(self):
+        self._is_closed = True
+        for task in self._tasks:
+            task.cancel()
+        await self.settled()
 
     def hold(self) -> None:
         """New events wait for `resume`."""
@@ -100,7 +150,7 @@ class UnreliableEvents(Events):
         """Ends the outage and sends what was held, one by one. Slack promises no order."""
         held, self._held, self._dropping = self._held or [], None, False
         for delivery in reversed(held) if reverse else held:
-            await self.send(delivery).tried()
+            await self.send(delivery)
 
     def _dispatch(self, delivery, channel):
         kind = delivery.body["event"]["type"]
@@ -114,3 +164,63 @@ class UnreliableEvents(Events):
             self.send(delivery)
         else:
             self._held.append(delivery)
+
+    async def _deliver(self, delivery):
+        reason = "timeout" if delivery.attempts else ""
+        for delay in (0, *self.retry_delays):
+            await asyncio.sleep(delay)
+            retry = {"retry_attempt": delivery.attempts, "retry_reason": reason}
+            delivery.attempts += 1
+            reason = (await self._link.send(EVENT, delivery.body, **retry)).failure
+            delivery.attempted.set()
+            if not reason:
+                delivery.acked = True
+                return
+
+    def _envelope(self, event, channel):
+        workspace = self._workspace
+        author = workspace.users.get(event.get("user")) if event["type"] == "message" else None
+        if event["type"] == "message" and event.get("files") and channel.connect:
+            stub = {"mode": "file_access", "file_access": "check_file_info"}
+            event = event | {"files": [{"id": file["id"]} | stub for file in event["files"]]}
+        installation = {
+            "enterprise_id": ENTERPRISE_ID,
+            "team_id": TEAM_ID,
+            "user_id": workspace.bot.id,
+            "is_bot": True,
+            "is_enterprise_install": False,
+        }
+        return super()._envelope(event, channel) | {
+            "event_time": int(workspace.clock().timestamp()),
+            # This may be the author's team. Only `authorizations` always names ours.
+            "team_id": author.team_id if author and author.is_external else TEAM_ID,
+            "context_team_id": TEAM_ID,
+            "api_app_id": APP_ID,
+            "authorizations": [installation],
+        }
+
+
+class FullTimeline(Timeline):
+    """A reply may be broadcast to the channel, and Slack says that it changed its root."""
+
+    def __init__(self, workspace, events):
+        super().__init__(workspace, events)
+        self.announcements = {}  # each message's first event
+
+    def add(self, message):
+        channel, workspace = message.channel, self._workspace
+        root = channel.root_of(message.thread_ts)
+        previous = root and shapes.message_json(root)
+        self.announcements[message] = super().add(message)
+        if root:
+            if message.subtype == "thread_broadcast":
+                channel.timeline.append(message)
+            if message.user is workspace.bot:
+                workspace.statuses.pop(root, None)
+            self._announce(shapes.changed_event(root, previous, workspace.new_ts()), channel)
+        return self.announcements[message]
+
+    def remove(self, message):
+        if message.thread_ts and message.subtype == "thread_broadcast":
+            message.channel.timeline.remove(message)
+        return super().remove(message)

@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from bot.sandbox.slack.activity import RefusedError
 from bot.sandbox.slack.screen import Json, faces, nodes, texts, with_ids
-from bot.sandbox.slack.web_api import is_true
+from bot.sandbox.slack.web_api import RefusedError
 
 _MESSAGE_ONLY = ("markdown", "context_actions", "table")
 _ANYWHERE = ("actions", "context", "divider", "header", "image", "input", "rich_text", "section")
@@ -25,25 +24,38 @@ _CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
 _PLAIN, _EITHER = ("plain_text",), ("plain_text", "mrkdwn")
 
 
+class ExplainedError(RefusedError):
+    """A refusal that says what was wrong, in Slack's `response_metadata` or in other fields."""
+
+    def __init__(self, error, detail="", **fields):
+        super().__init__(f"{error}: {detail}" if detail else error)
+        self.error, self.detail, self.fields = error, detail, fields
+
+
+def is_true(value: object) -> bool:
+    """A query string spells True as 1."""
+    return value in (True, "1", "true")
+
+
 def checked_content(arguments: Json) -> Json:
     """The fields of a `Message` that a post with these arguments would have."""
     text, blocks = str(arguments.get("text") or ""), arguments.get("blocks") or []
     if markdown := arguments.get("markdown_text"):
         if text or blocks:
-            raise RefusedError("markdown_text_conflict")
+            raise ExplainedError("markdown_text_conflict")
         if len(markdown) > 12_000:
-            raise RefusedError("msg_too_long")
+            raise ExplainedError("msg_too_long")
         blocks = [{"type": "markdown", "text": markdown}]
     attachments = arguments.get("attachments") or []
     if not isinstance(attachments, list):
-        raise RefusedError("invalid_attachments")
+        raise ExplainedError("invalid_attachments")
     if not (text.strip() or blocks or attachments):
-        raise RefusedError("no_text")
+        raise ExplainedError("no_text")
     blocks = _checked_blocks(blocks, "invalid_blocks", 50, _ANYWHERE + _MESSAGE_ONLY)
     if sum(len(block["text"]) for block in blocks if block["type"] == "markdown") > 12_000:
-        raise RefusedError("invalid_blocks", "markdown blocks hold over 12000 characters in all")
+        raise ExplainedError("invalid_blocks", "markdown blocks hold over 12000 characters in all")
     if sum(len(node["text"]) for node in texts(blocks)) > 13_200:
-        raise RefusedError("msg_blocks_too_long")
+        raise ExplainedError("msg_blocks_too_long")
     link_names = is_true(arguments.get("link_names")) or arguments.get("parse") == "full"
     return {
         "text": text[:40_000],
@@ -56,20 +68,20 @@ def checked_content(arguments: Json) -> Json:
 def checked_view(view: Any, kind: str) -> Json:
     """A copy of a view of this kind, "modal" or "home", if Slack would show it."""
     if not isinstance(view, dict) or view.get("type") != kind:
-        raise RefusedError("invalid_arguments", f"the view's type must be {kind}")
+        raise ExplainedError("invalid_arguments", f"the view's type must be {kind}")
     if len(json.dumps(view, ensure_ascii=False).encode()) > 250_000:
-        raise RefusedError("view_too_large")
+        raise ExplainedError("view_too_large")
     blocks = _checked_blocks(view.get("blocks"), "invalid_arguments", 100, _ANYWHERE)
     for problem in _view_problems(view, blocks):
-        raise RefusedError("invalid_arguments", problem)
+        raise ExplainedError("invalid_arguments", problem)
     return view | {"blocks": blocks}
 
 
 def _checked_blocks(blocks: Any, error: str, most: int, types: tuple[str, ...]) -> list[Json]:
     if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
-        raise RefusedError(f"{error}_format" if error == "invalid_blocks" else error)
+        raise ExplainedError(f"{error}_format" if error == "invalid_blocks" else error)
     if len(blocks) > most:
-        raise RefusedError(error, f"no more than {most} blocks are allowed")
+        raise ExplainedError(error, f"no more than {most} blocks are allowed")
     checked = with_ids(blocks)
     seen: set[str] = set()
     for index, block in enumerate(checked):
@@ -78,7 +90,7 @@ def _checked_blocks(blocks: Any, error: str, most: int, types: tuple[str, ...]) 
         except (AttributeError, KeyError, TypeError) as exc:
             problem = f"a field is missing or has the wrong type: {exc}"
         if problem:
-            raise RefusedError(error, f"{problem} [json-pointer:/blocks/{index}]")
+            raise ExplainedError(error, f"{problem} [json-pointer:/blocks/{index}]")
         seen.add(block["block_id"])
     return checked
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.sandbox.slack.activity import RefusedError
+from bot.sandbox.slack.web_api import RefusedError
 from tests.support.slack_limits import checked_content
 
 

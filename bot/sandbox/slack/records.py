@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
-from itertools import dropwhile
 
 from bot.sandbox.slack.screen import (
-    TYPED,
     Button,
     Control,
     Json,
+    blocks_from,
     buttons,
     controls,
     unescape,
@@ -22,26 +20,13 @@ APP_ID = "A0CASEKEEP"
 WORKSPACE_URL = "https://example.slack.com/"
 
 
-class UserKind(StrEnum):
-    MEMBER = "member"
-    ADMIN = "admin"
-    GUEST = "guest"
-    SIBLING = "sibling"  # from another workspace of our Enterprise Grid organization
-    EXTERNAL = "external"
-    EXTERNAL_GRID = "external_grid"
-    BOT = "bot"
-    INVISIBLE = "invisible"  # an external user for whom `users.info` fails
-
-
 @dataclass(frozen=True)
 class SlackUser:
     id: str
     name: str
-    kind: UserKind
+    kind: str  # member, admin, guest, external or bot
     team_id: str
-    enterprise_id: str | None = None
     bot_id: str | None = None
-    timezone: str | None = None
 
     @property
     def mention(self) -> str:
@@ -49,10 +34,10 @@ class SlackUser:
 
     @property
     def is_external(self) -> bool:
-        return self.kind in (UserKind.EXTERNAL, UserKind.EXTERNAL_GRID, UserKind.INVISIBLE)
+        return self.kind == "external"
 
 
-SLACKBOT = SlackUser("USLACKBOT", "Slackbot", UserKind.MEMBER, TEAM_ID)
+SLACKBOT = SlackUser("USLACKBOT", "Slackbot", "member", TEAM_ID)
 
 
 @dataclass(eq=False)
@@ -69,12 +54,13 @@ class SlackChannel:
     by_ts: dict[str, "SlackMessage"] = field(default_factory=dict, repr=False)
 
     @property
-    def mention(self) -> str:
-        return f"<#{self.id}|{self.name}>"
-
-    @property
     def type(self) -> str:
         return "im" if self.dm_with else "group" if self.private else "channel"
+
+    def root_of(self, ts: str | None) -> "SlackMessage | None":
+        """The first message of the thread that this one is in, unless either is gone."""
+        message = self.by_ts.get(ts or "")
+        return self.by_ts.get(message.thread_ts or message.ts) if message else None
 
 
 class Surface:
@@ -100,21 +86,10 @@ class Surface:
 
     def button(self, name: str, *, after: str = "") -> Button:
         """The first button with this label, action id or value, from the text `after` on."""
-        for button in buttons(self._blocks_from(after)):
+        for button in buttons(blocks_from(self.blocks, after)):
             if name in (button.label, button.action_id, button.value):
                 return button
         raise NotFoundError(f"There is no button {name!r}. Choose from {self.labels}.")
-
-    def control(self, name: str, *, after: str = "") -> Control:
-        """The first menu or input with this label, block id or action id, from `after` on."""
-        for control in controls(self._blocks_from(after)):
-            if name in control.names:
-                return control
-        known = [control.label or control.action_id for control in self.controls]
-        raise NotFoundError(f"There is no menu or input {name!r}. Choose from {known}.")
-
-    def _blocks_from(self, text: str) -> list[Json]:
-        return list(dropwhile(lambda block: text not in visible_text([block]), self.blocks))
 
 
 @dataclass(eq=False)
@@ -140,9 +115,12 @@ class SlackMessage(Surface):
     @property
     def visible_text(self) -> str:
         """What a reader sees, markup included. Beside blocks, `text` is only a notification."""
-        if self.blocks and self.blocks[0]["block_id"] != TYPED:
-            return visible_text(self.blocks)
-        return unescape(self.text)
+        return visible_text(self.blocks) if self.shows_blocks else unescape(self.text)
+
+    @property
+    def shows_blocks(self) -> bool:
+        """A person's blocks only repeat their text."""
+        return bool(self.user.bot_id and self.blocks)
 
 
 @dataclass(eq=False)
@@ -164,7 +142,6 @@ class SlackView(Surface):
 @dataclass(eq=False)
 class Modal(SlackView):
     is_open: bool = True
-    errors: dict[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:

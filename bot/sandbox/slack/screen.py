@@ -1,11 +1,11 @@
-"""Reads Block Kit as a person would, and turns what a person types into it, as Slack does."""
+"""Reads Block Kit as a person would, and escapes what a person types, as Slack does."""
 
 import json
 import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date
+from itertools import dropwhile
 from typing import Any
 
 from memory import InvalidInputError
@@ -13,18 +13,10 @@ from memory import InvalidInputError
 Json = dict[str, Any]
 
 _TEXT_TYPES = ("mrkdwn", "plain_text", "markdown", "text", "raw_text")
-FIELD_TYPES = (
-    "plain_text_input",
-    "static_select",
-    "users_select",
-    "overflow",
-    "datepicker",
-    "checkboxes",
-)
+FIELD_TYPES = ("plain_text_input", "static_select", "users_select", "checkboxes")
 INTERACTIVE_TYPES = ("button", "feedback_buttons", *FIELD_TYPES)
 
-TYPED = "typed"
-_TOKEN = re.compile(r"(<(?:[@#][A-Z0-9]+|![a-z]+(?:\^\w+)?|(?:https?|mailto):[^<>|\s]+)[^<>]*>)")
+TOKEN = re.compile(r"(<(?:[@#][A-Z0-9]+|![a-z]+(?:\^\w+)?|(?:https?|mailto):[^<>|\s]+)[^<>]*>)")
 
 
 @dataclass(frozen=True)
@@ -63,6 +55,11 @@ def visible_text(blocks: list[Json]) -> str:
         unescape(node["text"]) if node["type"] == "mrkdwn" else node["text"]
         for node in texts(blocks)
     )
+
+
+def blocks_from(blocks: list[Json], text: str) -> list[Json]:
+    """The first block that shows this text, and those after it."""
+    return list(dropwhile(lambda block: text not in visible_text([block]), blocks))
 
 
 def buttons(blocks: list[Json]) -> list[Button]:
@@ -124,16 +121,14 @@ class Control:
     @property
     def initial(self) -> str:
         element = self.element
-        given = (element.get(name) for name in ("initial_value", "initial_user", "initial_date"))
-        return str(next(filter(None, given), element.get("initial_option", {}).get("value", "")))
+        chosen = element.get("initial_option", {}).get("value", "")
+        return str(element.get("initial_value") or element.get("initial_user") or chosen)
 
     def state(self, value: str) -> Json:
-        """What Slack reports for a typed text, a user's id, an ISO date or a menu's option."""
+        """What Slack reports for a typed text, a user's id or a menu's option."""
         match self.type:
             case "users_select":
                 state: Json = {"selected_user": value or None}
-            case "datepicker":
-                state = {"selected_date": self._date(value) if value else None}
             case "checkboxes":  # their values, with spaces between them
                 state = {"selected_options": [self._option(each) for each in value.split()]}
             case "plain_text_input":
@@ -143,12 +138,6 @@ class Control:
             case _:
                 state = {"selected_option": self._option(value) if value else None}
         return {"type": self.type} | state
-
-    def _date(self, value: str) -> str:
-        try:
-            return date.fromisoformat(value).isoformat()
-        except ValueError:
-            raise InvalidInputError(f"{self.label!r} takes a date such as 2026-03-02.") from None
 
     def _option(self, name: str) -> Json:
         for option in self.element["options"]:
@@ -183,31 +172,5 @@ def wire_text(typed: str) -> str:
     """Mentions and links in Slack's angle brackets stay. Everything else is escaped."""
     return "".join(
         part if index % 2 else part.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        for index, part in enumerate(_TOKEN.split(typed))
+        for index, part in enumerate(TOKEN.split(typed))
     )
-
-
-def rich_text(typed: str) -> list[Json]:
-    """The block that accompanies every typed message."""
-    leaves = [
-        _leaf(part[1:-1]) if index % 2 else {"type": "text", "text": part}
-        for index, part in enumerate(_TOKEN.split(typed))
-        if part
-    ]
-    section = {"type": "rich_text_section", "elements": leaves}
-    return [{"type": "rich_text", "block_id": TYPED, "elements": [section]}] if leaves else []
-
-
-def _leaf(token: str) -> Json:
-    target, _, label = token.partition("|")
-    if target.startswith("@"):
-        return {"type": "user", "user_id": target[1:]}
-    if target.startswith("#"):
-        return {"type": "channel", "channel_id": target[1:]}
-    if target.startswith("!subteam^"):
-        return {"type": "usergroup", "usergroup_id": target.partition("^")[2]}
-    if target in ("!here", "!channel", "!everyone"):
-        return {"type": "broadcast", "range": target[1:]}
-    if target.startswith("!"):
-        return {"type": "text", "text": label}
-    return {"type": "link", "url": target} | ({"text": label} if label else {})

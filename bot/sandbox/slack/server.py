@@ -7,57 +7,49 @@
         await slack.until(lambda: slack.link.connections)
 
         question = await slack.post(dana, acme, f"{slack.bot.mention} exports time out")
-        [answer] = await slack.until(lambda: slack.answers(question))
+        await slack.until(lambda: slack.answers(question))
+        [answer] = slack.answers(question)
         await slack.click(dana, answer, "Resolved")
 
 Setting up and reading are in `workspace`, and what people do is in `activity`. The tests extend
-this with Slack's limits, scopes, files and outages, in `tests/support/slack.py`.
+this with Slack's paging, retries, limits, scopes, files and outages, in
+`tests/support/slack.py`.
 """
 
-import json
-import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Self
 
 from aiohttp import web
 
-from bot.sandbox.slack.activity import Interactions, RefusedError
+from bot.http_server import serving
+from bot.sandbox.slack.activity import Activity
 from bot.sandbox.slack.screen import Json
-from bot.sandbox.slack.web_api import WebApi
+from bot.sandbox.slack.web_api import RefusedError, WebApi
 from memory import Clock, utc_now
 
 
-class LoopbackSlack(Interactions):
+class LoopbackSlack(Activity):
     @classmethod
     @asynccontextmanager
     async def start(cls, *, clock: Clock = utc_now) -> AsyncIterator[Self]:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            slack = cls(url_of(listener), clock)
-            async with slack._serving(Routes(slack, WebApi(slack)), listener):
+        slack = cls(clock)
+        async with serving(Routes(slack, WebApi(slack)).application(), "127.0.0.1:0") as slack.url:
+            try:
                 yield slack
+            finally:
+                await slack.link.disconnect()
+                await slack.events.settled()
 
     @property
     def api_url(self) -> str:
         return f"{self.url}/api/"
 
-    @asynccontextmanager
-    async def _serving(self, routes: "Routes", *listeners: socket.socket) -> AsyncIterator[None]:
-        runner = web.AppRunner(routes.application(), access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        async with AsyncExitStack() as stack:
-            stack.push_async_callback(runner.cleanup)
-            stack.push_async_callback(self.link.disconnect)
-            stack.push_async_callback(self.events.close)
-            for listener in listeners:
-                await web.SockSite(runner, listener).start()
-            yield
-
 
 class Routes:
     """The bot's side of HTTP: the Web API, response URLs and the socket."""
 
-    def __init__(self, slack: Interactions, api: WebApi) -> None:
+    def __init__(self, slack: Activity, api: WebApi) -> None:
         self._slack = slack
         self._api = api
 
@@ -99,37 +91,19 @@ class Routes:
         try:
             return run()
         except RefusedError as refusal:
-            return refusal_response(request, refusal)
-
-
-def url_of(listener: socket.socket) -> str:
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+            return refusal_response(request, {"error": str(refusal)})
 
 
 async def _arguments(request: web.Request) -> Json:
     """The SDK uses a query string, a form or JSON, depending on the method."""
-    arguments: Json = dict(request.query)
-    if request.content_type != "application/json":
-        arguments.update(await request.post())
-    elif body := await request.text():
-        try:
-            arguments.update(json.loads(body))
-        except (TypeError, ValueError):
-            raise web.HTTPBadRequest(text="invalid_json") from None
-    for name in ("blocks", "attachments", "metadata", "view"):
-        if isinstance(arguments.get(name), str):
-            # A string that is not JSON is refused later, with the method's own error.
-            with suppress(ValueError):
-                arguments[name] = json.loads(arguments[name])
-    return arguments
+    is_json = request.content_type == "application/json" and request.can_read_body
+    return {**request.query, **await (request.json() if is_json else request.post())}
 
 
 def bearer_token(request: web.Request) -> str:
     return request.headers.get("Authorization", "").removeprefix("Bearer ")
 
 
-def refusal_response(request: web.Request, refusal: RefusedError) -> web.Response:
-    body: Json = {"ok": False, "error": refusal.error, **refusal.fields}
-    if refusal.detail:
-        body["response_metadata"] = {"messages": [f"[ERROR] {refusal.detail}"]}
-    return web.json_response(body, status=200 if request.path.startswith("/api/") else 404)
+def refusal_response(request: web.Request, body: Json) -> web.Response:
+    status = 200 if request.path.startswith("/api/") else 404
+    return web.json_response({"ok": False} | body, status=status)

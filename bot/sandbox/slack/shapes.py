@@ -1,91 +1,46 @@
-"""Our records as Slack's JSON, with the gaps and oddities of the real thing."""
+"""Our records as Slack's JSON."""
 
-from bot.sandbox.slack.records import (
-    APP_ID,
-    TEAM_ID,
-    SlackChannel,
-    SlackMessage,
-    SlackUser,
-    SlackView,
-    UserKind,
-)
+from collections.abc import Mapping
+
+from bot.sandbox.slack.records import APP_ID, SlackChannel, SlackMessage, SlackUser, SlackView
 from bot.sandbox.slack.screen import Json
 
 
 def user_json(user: SlackUser) -> Json:
-    handle = user.name.lower().replace(" ", ".")
-    shape: Json = {
+    return {
         "id": user.id,
         "team_id": user.team_id,
-        "name": handle,
-        "profile": {"real_name": user.name, "display_name": user.name, "team": user.team_id},
-        "is_bot": user.kind is UserKind.BOT,
-    }
-    if user.timezone:
-        shape["tz"] = user.timezone
-    if user.enterprise_id:
-        shape["enterprise_user"] = {
-            "id": user.id,
-            "enterprise_id": user.enterprise_id,
-            "teams": [user.team_id],
-        }
-    if user.is_external:
-        return shape | {"is_stranger": False}
-    return shape | {
-        "real_name": user.name,
-        "deleted": False,
-        "is_admin": user.kind is UserKind.ADMIN,
-        "is_owner": False,
-        "is_restricted": user.kind is UserKind.GUEST,
-        "is_ultra_restricted": False,
+        "profile": {"real_name": user.name, "display_name": user.name},
+        "is_bot": user.kind == "bot",
+        "is_admin": user.kind == "admin",
+        "is_restricted": user.kind == "guest",
     }
 
 
-def channel_json(channel: SlackChannel, bot: SlackUser) -> Json:
-    shape: Json = {
+def channel_json(channel: SlackChannel) -> Json:
+    shape = {
         "id": channel.id,
         "is_im": channel.dm_with is not None,
         "is_archived": channel.archived,
-        "is_shared": channel.connect,
         "is_ext_shared": channel.connect,
-        "context_team_id": TEAM_ID,
     }
     if channel.dm_with:
         return shape | {"user": channel.dm_with.id}
-    return shape | {
-        "name": channel.name,
-        "is_channel": channel.id.startswith("C"),
-        "is_group": channel.id.startswith("G"),
-        "is_mpim": False,
-        "is_private": channel.private,
-        "is_pending_ext_shared": False,
-        "is_member": bot.id in channel.members,
-    }
+    return shape | {"name": channel.name, "is_private": channel.private}
 
 
-def view_json(shown: SlackView) -> Json:
+def view_json(shown: SlackView, values: Mapping[str, str]) -> Json:
+    """`values` are those of its inputs by block id, where they differ from the initial ones."""
     state: Json = {}
-    for control in shown.controls:
-        if control.type != "overflow":
-            state.setdefault(control.block_id, {})[control.action_id] = control.state(
-                control.initial
-            )
-    return {"private_metadata": "", "callback_id": ""} | {
-        **shown.view,
-        "id": shown.id,
-        "hash": shown.hash,
-        "state": {"values": state},
-        "team_id": shown.user.team_id,
-        "app_id": APP_ID,
-        "app_installed_team_id": TEAM_ID,
-    }
+    for each in shown.controls:
+        value = values.get(each.block_id, each.initial)
+        state.setdefault(each.block_id, {})[each.action_id] = each.state(value)
+    return shown.view | {"id": shown.id, "hash": shown.hash, "state": {"values": state}}
 
 
-def message_json(message: SlackMessage, *, all_metadata: bool = True) -> Json:
+def message_json(message: SlackMessage) -> Json:
     """A message as the history methods give it."""
-    user, metadata = message.user, message.metadata
-    if metadata and not all_metadata:
-        metadata = {"event_type": metadata["event_type"]}
+    user = message.user
     optional = {
         "subtype": message.subtype,
         "team": None if message.subtype else user.team_id,
@@ -96,7 +51,7 @@ def message_json(message: SlackMessage, *, all_metadata: bool = True) -> Json:
         "blocks": message.blocks,
         "attachments": message.attachments,
         "files": message.files,
-        "metadata": metadata,
+        "metadata": message.metadata,
         "edited": message.edited_ts and {"user": user.id, "ts": message.edited_ts},
         "hidden": message.subtype == "tombstone",
         "reactions": [
@@ -109,13 +64,7 @@ def message_json(message: SlackMessage, *, all_metadata: bool = True) -> Json:
 
 
 def message_event(message: SlackMessage) -> Json:
-    event = message_json(message) | _where(message.channel, message.ts)
-    if message.files and message.channel.connect:
-        event["files"] = [
-            {"id": file["id"], "mode": "file_access", "file_access": "check_file_info"}
-            for file in message.files
-        ]
-    return event
+    return message_json(message) | _where(message.channel, message.ts)
 
 
 def changed_event(message: SlackMessage, previous: Json, ts: str) -> Json:
@@ -154,8 +103,5 @@ def _thread(message: SlackMessage) -> Json:
             "reply_count": len(message.replies),
             "latest_reply": message.replies[-1].ts,
         }
-    if (root := message.channel.by_ts.get(message.thread_ts or "")) is None:
-        return {}
-    if message.subtype == "thread_broadcast":
-        return {"root": message_json(root)}
-    return {"parent_user_id": root.user.id}
+    root = message.channel.by_ts.get(message.thread_ts or "")
+    return {"parent_user_id": root.user.id} if root else {}

@@ -55,8 +55,8 @@ class PageBlocks:
 
     def message(self, post: SlackMessage) -> Json:
         user = post.user
-        if user.bot_id and post.blocks:
-            blocks = [self._block(block, {}) for block in post.blocks]
+        if post.shows_blocks:
+            blocks = [self._block(block) for block in post.blocks]
         else:
             blocks = [{"type": "section", "nodes": mrkdwn(post.text, self._names), "elements": []}]
         return {
@@ -72,7 +72,7 @@ class PageBlocks:
         }
 
     def home(self, shown: SlackView) -> Json:
-        return {"id": shown.id, "blocks": [self._block(block, {}) for block in shown.blocks]}
+        return {"id": shown.id, "blocks": [self._block(block) for block in shown.blocks]}
 
     def modal(self, shown: Modal) -> Json:
         return {
@@ -80,7 +80,7 @@ class PageBlocks:
             "title": shown.title,
             "submit": shown.view.get("submit", {}).get("text"),
             "close": shown.view.get("close", {}).get("text", "Cancel"),
-            "blocks": [self._block(block, shown.errors) for block in shown.blocks],
+            "blocks": [self._block(block) for block in shown.blocks],
         }
 
     def _part(self, user: SlackUser) -> str:
@@ -88,15 +88,11 @@ class PageBlocks:
             return "slack"
         return "bot" if user.bot_id else "engineer" if user in self._staff else "customer"
 
-    def _block(self, block: Json, errors: dict[str, str]) -> Json:
-        error = errors.get(block["block_id"])
+    def _block(self, block: Json) -> Json:
         return {
             "type": block["type"],
             "nodes": [node for text in texts([block]) for node in parse(text, self._names)],
-            "elements": [
-                *map(_button, buttons([block])),
-                *(self._control(control) | {"error": error} for control in controls([block])),
-            ],
+            "elements": [*map(_button, buttons([block])), *map(self._control, controls([block]))],
         }
 
     def _control(self, control: Control) -> Json:
@@ -141,7 +137,7 @@ async def version(company: Company) -> str:
     harness = company.harness
     async with harness.memory.database.read() as conn:
         counters = (await conn.execute(_COUNTERS)).one()
-    return f"{harness.slack.changes.latest} {counters} {harness.bot.worker.is_idle} {_now(company)}"
+    return f"{harness.slack.version} {counters} {harness.bot.worker.is_idle} {_now(company)}"
 
 
 def _now(company: Company) -> datetime | None:

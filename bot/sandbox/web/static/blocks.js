@@ -25,9 +25,8 @@ function button({ label, action, value, style, url, question }, surface) {
 }
 
 function input(element, surface) {
-  const error = element.error && h("small", { role: "alert" }, element.error);
-  if (element.type === "checkboxes") return h("fieldset.field", null, h("legend", null, element.label), boxes(element), error);
-  return h("label.field", null, h("span", null, element.label), control(element, surface), error);
+  if (element.type === "checkboxes") return h("fieldset.field", null, h("legend", null, element.label), boxes(element));
+  return h("label.field", null, h("span", null, element.label), control(element, surface));
 }
 
 function boxes({ block, options }) {
@@ -37,7 +36,6 @@ function boxes({ block, options }) {
 function control({ type, label, placeholder, block, action, value, options, multiline, required, sends }, surface) {
   const send = (event) => sends && act({ do: "choose", surface, block, action, value: event.target.value });
   const shared = { name: block, required, "aria-label": label || "More" };
-  if (type === "datepicker") return h("input", { ...shared, type: "date", value, onchange: send });
   if (type === "plain_text_input") {
     if (multiline) return h("textarea", { ...shared, placeholder, rows: 8 }, value);
     return h("input", { ...shared, placeholder, value, onkeydown: (event) => event.key === "Enter" && send(event) });

@@ -159,8 +159,6 @@ def row(customer):
         SEND | {"value": customer},
         {"type": "users_select", "action_id": "assign", "placeholder": plain("Assign")},
         {"type": "static_select", "action_id": "snooze", "options": [option("Hour")]},
-        {"type": "overflow", "action_id": "more", "options": [option("Close")]},
-        {"type": "datepicker", "action_id": "due"},
     ]
     return [{"type": "section", "text": plain(customer)}, {"type": "actions", "elements": menus}]
 
@@ -184,22 +182,13 @@ async def test_home_sends_actions_with_no_channel(slack, bolt, client, payloads,
     assert home.visible_text == "Search\nAcme\nGlobex"
 
     await slack.click(sam, home, home.button("Send", after="Globex"))
-    for name, value in {
-        "Assign": sam.id,
-        "snooze": "Hour",
-        "more": "close",
-        "due": "2026-03-04",
-    }.items():
+    for name, value in {"Assign": sam.id, "snooze": "Hour"}.items():
         await slack.choose(sam, home, name, value)
     await slack.choose(sam, home, "Search", "SAML")
 
-    clicked, assigned, snoozed, more, due, searched = (each["actions"][0] for each in payloads)
+    clicked, assigned, snoozed, searched = (each["actions"][0] for each in payloads)
     assert (clicked["value"], assigned["selected_user"]) == ("Globex", sam.id)
-    assert (snoozed["selected_option"], more["selected_option"]) == (
-        option("Hour"),
-        option("Close"),
-    )
-    assert (due["selected_date"], searched["value"]) == ("2026-03-04", "SAML")
+    assert (snoozed["selected_option"], searched["value"]) == (option("Hour"), "SAML")
     assert payloads[-1]["view"]["state"]["values"]["search"]["text"]["value"] == "SAML"
     assert payloads[0]["container"] == {"type": "view", "view_id": home.id}
     assert not payloads[0].keys() & {"channel", "message", "response_url"}
