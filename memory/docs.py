@@ -16,7 +16,7 @@ from memory.recall.shelves import OwnShelf
 from memory.records.lessons import Section
 from memory.records.results import DocChanges, DocOverview, SectionHit
 from memory.scope import Services, team_changed
-from memory.search.documents import TEAM
+from memory.search.documents import TEAM, Kind
 from memory.search.index import Progress
 from memory.store.rows import delete_in, insert_all, note_changes, select_in
 from memory.store.tables import child_key, sections
@@ -147,7 +147,8 @@ class Docs:
         search = self._services.search
         asked = await search.query(query, self._services.now())
         shelf = await search.shelf(self._shelf, team.revisions)
-        return team.section_hits(await asyncio.to_thread(shelf.sections, asked, among, limit))
+        matches = await asyncio.to_thread(shelf.ranked, Kind.SECTION, asked, among, limit)
+        return [SectionHit(team.sections[m.key].section, m.score, m.strong) for m in matches]
 
 
 def _words(rows: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:

@@ -20,7 +20,7 @@ from memory.procedures.names import check_for_everyone
 from memory.recall.shelves import OwnShelf
 from memory.records.issues import Issue, IssueKind, IssueLink, IssueState, LinkState, TrackerState
 from memory.scope import Services, team_changed
-from memory.search.documents import TEAM
+from memory.search.documents import TEAM, Kind
 from memory.store.rows import columns_of, note_changes, record_of
 from memory.store.tables import customers, issue_links, issues, new_key, tickets
 from memory.text import MASK
@@ -126,7 +126,7 @@ class Issues:
             return []
         query = await search.query(text, self._services.now())
         shelf = await search.shelf(team, lessons.revisions)
-        matches = await asyncio.to_thread(shelf.issues, query, still_open, limit)
+        matches = await asyncio.to_thread(shelf.ranked, Kind.ISSUE, query, still_open, limit)
         return [(lessons.issues[match.key], match.strong) for match in matches]
 
     async def change(

@@ -12,7 +12,7 @@ import typer
 
 from bot.cli.flags import AsJson, Encoding
 from bot.cli.runner import Commands, load_settings, opened_memory
-from bot.importing.docs.path_filter import PathFilter
+from bot.importing.docs import PathFilter
 from bot.terminal import progress_bars, say, say_json, say_result, say_table, warn
 from memory.text import counted, mask
 

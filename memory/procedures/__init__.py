@@ -8,7 +8,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, insert, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory import limits
@@ -22,9 +22,9 @@ from memory.procedures.rows import (
     load_procedures,
     procedure_columns,
     taught_by,
+    update_procedure,
     with_outcomes,
 )
-from memory.procedures.track_record import FlagReason
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.records.results import Stored
 from memory.scope import Scope, Services, team_changed
@@ -62,7 +62,7 @@ class Procedures:
 
         Staff see a fixed phrase for the reason, never a customer's words.
         """
-        if reason not in tuple(FlagReason):
+        if reason not in track_record.FLAGS:
             raise InvalidInputError("A procedure is flagged as 'failed' or as a 'conflict'.")
         async with self._scope.write() as change:
             ticket = await change.ticket(ticket_id)
@@ -71,7 +71,7 @@ class Procedures:
             )
             if not await change.connection.scalar(query):
                 raise NotFoundError("There is no such procedure here. Use one from the recall.")
-            await track_record.flag(change, procedure_key, FlagReason(reason), ticket.key)
+            await track_record.flag(change, procedure_key, reason, ticket.key)
 
 
 class Playbook:
@@ -97,11 +97,8 @@ class Playbook:
 
     async def list(self, status: ProcedureStatus | None = None) -> builtins.list[Procedure]:
         """Lists the team's procedures. Customers' own are listed only with the status `LEARNED`."""
-        where: builtins.list[ColumnElement[bool]]
         where = [] if status is ProcedureStatus.LEARNED else [IS_GENERAL]
-        where += [procedures.c.status == status] if status else []
-        async with self._database.read() as connection:
-            return await load_procedures(connection, _STAFF_MAY_SEE, *where)
+        return await self._shown(*where, procedures.c.status == status if status else true())
 
     async def get(self, id: str) -> Procedure:
         async with self._database.read() as connection:
@@ -127,11 +124,7 @@ class Playbook:
                 )
             if row.status == ProcedureStatus.APPROVED:
                 await _check_publishable(connection, replace(record_of(Procedure, row), **values))
-            await connection.execute(
-                update(procedures)
-                .where(procedures.c.key == row.key)
-                .values(reworded=True, **values)
-            )
+            await update_procedure(connection, row.key, reworded=True, **values)
         return await self.get(id)
 
     async def approve(self, id: str, *, by: str) -> Procedure:
@@ -145,9 +138,7 @@ class Playbook:
                 await _check_publishable(connection, record_of(Procedure, row))
                 values |= {"status": ProcedureStatus.APPROVED, "circle": Circle.CUSTOMER}
                 values |= {"customer_key": None, "ticket_key": None, "copy_of": None}
-            await connection.execute(
-                update(procedures).where(procedures.c.key == row.key).values(values)
-            )
+            await update_procedure(connection, row.key, **values)
             objections = (flags.c.procedure_key == row.key) & flags.c.ticket_key.is_not(None)
             await connection.execute(delete(flags).where(objections))
         return await self.get(id)
@@ -155,25 +146,24 @@ class Playbook:
     async def retire(self, id: str) -> Procedure:
         """Stops suggesting a procedure, or turns down a proposed one."""
         async with self._database.write() as connection:
-            ours = procedures.c.key == (await _lock(connection, id)).key
-            await connection.execute(
-                update(procedures).where(ours).values(status=ProcedureStatus.RETIRED, flag=None)
-            )
+            row = await _lock(connection, id)
+            await update_procedure(connection, row.key, status=ProcedureStatus.RETIRED, flag=None)
         return await self.get(id)
 
     async def due_for_review(self) -> builtins.list[Procedure]:
         """The proposed and flagged procedures that staff have not been told of yet."""
         waiting = (procedures.c.status == ProcedureStatus.PROPOSED) | procedures.c.flag.is_not(None)
-        async with self._database.read() as connection:
-            return await load_procedures(
-                connection, waiting, ~procedures.c.announced, _STAFF_MAY_SEE
-            )
+        return await self._shown(waiting, ~procedures.c.announced)
 
     async def mark_announced(self, id: str) -> None:
         async with self._database.write() as connection:
             await connection.execute(
                 update(procedures).where(procedures.c.id == id).values(announced=True)
             )
+
+    async def _shown(self, *where: ColumnElement[bool]) -> builtins.list[Procedure]:
+        async with self._database.read() as connection:
+            return await load_procedures(connection, _STAFF_MAY_SEE, *where)
 
     async def _put(
         self, connection: AsyncConnection, procedure: Procedure, known: dict[str, Procedure]

@@ -12,10 +12,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import insert, select
 
 from memory.procedures.names import ALSO_A_WORD, can_be_a_name, name_parts
-from memory.procedures.rows import Outcome, load_outcomes, procedure_columns
+from memory.procedures.rows import Outcome, load_outcomes, procedure_columns, update_procedure
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite
 from memory.store.rows import insert_all, note_changes
@@ -178,9 +178,7 @@ async def propose(change: CustomerWrite, procedure: Procedure, proven: int = PRO
     Returns the key of the copy, which may be an earlier one, or None if there is none.
     """
     connection = change.connection
-    origin = (
-        await connection.execute(select(procedures).where(procedures.c.key == procedure.key))
-    ).one()
+    origin = (await connection.execute(select(procedures).filter_by(key=procedure.key))).one()
     record = await _open_record(change, procedure.key)
     id = f"G-{procedure.id.removeprefix('P-')}"
     key = change.key("procedure", id)
@@ -198,14 +196,9 @@ async def propose(change: CustomerWrite, procedure: Procedure, proven: int = PRO
             **procedure_columns(replace(copy, id=id, key=key), change.now, Audience(Circle.STAFF)),
         )
     )
-    await insert_all(
-        connection,
-        outcomes,
-        [
-            {"procedure_key": key, "ticket_key": o.ticket_key, "worked": o.worked, "at": o.at}
-            for o in record
-        ],
-    )
+    ours = {"procedure_key": key}
+    tries = [ours | {"ticket_key": o.ticket_key, "worked": o.worked, "at": o.at} for o in record]
+    await insert_all(connection, outcomes, tries)
     return key
 
 
@@ -224,9 +217,7 @@ async def reword(change: CustomerWrite) -> None:
         words: dict[str, object] = {"triggers": copy.triggers if copy else ()}
         if not row.reworded:
             words["name"] = copy.name if copy else BLANK
-        await change.connection.execute(
-            update(procedures).where(procedures.c.key == row.key).values(words)
-        )
+        await update_procedure(change.connection, row.key, **words)
         await note_changes(change.connection, [row.key])
 
 

@@ -10,7 +10,7 @@ from memory.errors import InvalidInputError, NotFoundError
 from memory.procedures import track_record
 from memory.procedures.general_copy import propose
 from memory.procedures.names import without_names
-from memory.procedures.rows import IS_GENERAL, load_procedures
+from memory.procedures.rows import IS_GENERAL, credited_with, load_procedures
 from memory.records import Customer, Message, Review, Ticket, Verdict, ticket_text
 from memory.records.lessons import Claim, Procedure, ProcedureStatus
 from memory.records.quoted_summary import as_step, summarize
@@ -114,14 +114,9 @@ async def _with_the_same_fix(change: CustomerWrite, ticket: Ticket) -> list[Tick
     """The tickets that give these very steps, or that one of its procedures solved too."""
     if not ticket.fix:
         return []
-    worked = select(outcomes).where(outcomes.c.worked)
-    its_procedures = worked.with_only_columns(outcomes.c.procedure_key).where(
-        outcomes.c.ticket_key == ticket.key
-    )
-    solved = worked.with_only_columns(outcomes.c.ticket_key)
-    linked = set(
-        await change.connection.scalars(solved.where(outcomes.c.procedure_key.in_(its_procedures)))
-    )
+    its_procedures = outcomes.c.procedure_key.in_(credited_with(ticket.key))
+    solved = select(outcomes.c.ticket_key).where(outcomes.c.worked, its_procedures)
+    linked = set(await change.connection.scalars(solved))
     starts_alike = tickets.c.summary[("fix", 0)].as_string() == ticket.fix[0]
     return [
         each
@@ -175,7 +170,7 @@ class TeamLessons:
             connection, ticket = change.connection, await _resolved_ticket(scope, change, ticket_id)
             if ticket.audience.circle is Circle.ROOM:
                 raise InvalidInputError("A fix from a DM or a private channel stays there.")
-            worked = select(outcomes.c.procedure_key).filter_by(ticket_key=ticket.key, worked=True)
+            worked = credited_with(ticket.key)
             found = await load_procedures(connection, procedures.c.key.in_(worked))
             own = [each for each in found if each.status is ProcedureStatus.LEARNED]
             if general := [each for each in found if each.status is ProcedureStatus.APPROVED]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.records.lessons import Procedure
@@ -50,11 +50,9 @@ async def load_outcomes(connection: AsyncConnection, customer_key: str) -> list[
     return [record_of(Outcome, row) for row in rows]
 
 
-def procedure_columns(
-    procedure: Procedure, created_at: datetime, audience: Audience
-) -> dict[str, Any]:
+def procedure_columns(procedure: Procedure, at: datetime, audience: Audience) -> dict[str, Any]:
     place = {"circle": audience.circle.value, "room": audience.room}
-    return columns_of(procedure, procedures, announced=False, created_at=created_at, **place)
+    return columns_of(procedure, procedures, announced=False, created_at=at, **place)
 
 
 async def load_procedures(connection: AsyncConnection, *where: Any) -> list[Procedure]:
@@ -87,6 +85,15 @@ async def load_learned(
 ) -> dict[str, Learned]:
     rows = await connection.execute(select(procedures).where(which).order_by(procedures.c.id))
     return {row.key: record_of(Learned, row, procedure=record_of(Procedure, row)) for row in rows}
+
+
+async def update_procedure(connection: AsyncConnection, key: str, **values: object) -> None:
+    await connection.execute(update(procedures).where(procedures.c.key == key).values(values))
+
+
+def credited_with(ticket_key: str) -> Select[str]:
+    """Selects the keys of the procedures that worked on this ticket."""
+    return select(outcomes.c.procedure_key).filter_by(ticket_key=ticket_key, worked=True)
 
 
 def taught_by(customer_key: str) -> ColumnElement[bool]:

@@ -2,13 +2,18 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, exists, func, insert, select, true, update
 
 from memory.procedures.general_copy import PROVEN, propose
-from memory.procedures.rows import load_procedures, procedure_columns, taught_by
+from memory.procedures.rows import (
+    credited_with,
+    load_procedures,
+    procedure_columns,
+    taught_by,
+    update_procedure,
+)
 from memory.records import Summary, Ticket, TicketOutcome, ticket_text
 from memory.records.lessons import Procedure, ProcedureStatus
 from memory.scope import CustomerWrite, team_changed
@@ -24,7 +29,12 @@ NAME_LENGTH = 120
 # Failures that retire a procedure, once they also outnumber its successes.
 _RETIRE_AT = {ProcedureStatus.LEARNED: 2, ProcedureStatus.APPROVED: 3}
 
-TOOL_STEP = "Use these tools, in order:"
+_TOOL_STEP = "Use these tools, in order:"
+# What staff are told, for each reason to flag a procedure.
+FLAGS = {
+    "failed": "It failed for a customer.",
+    "conflict": "It conflicts with what a customer has told us.",
+}
 
 
 async def record(
@@ -38,7 +48,7 @@ async def record(
     failed = {key for key in steps if not verdicts[key]}
     worked = steps.keys() - failed
     if ticket.review:  # staff have settled what worked, so only what is credited already counts
-        worked = set(await connection.scalars(select(outcomes.c.procedure_key).where(successes)))
+        worked = set(await connection.scalars(credited_with(ticket.key)))
         failed -= worked
     is_advice = ticket.outcome is TicketOutcome.SOLVED and summary.reusable and summary.fix
     # A summary may give as the fix what it also says failed. That teaches nothing new.
@@ -47,8 +57,8 @@ async def record(
     await connection.execute(
         delete(outcomes).where(successes, outcomes.c.procedure_key.not_in(worked))
     )
-    await count_failure(change, ticket, failed)
-    await count_success(change, ticket, sorted(worked))
+    await _count_failure(change, ticket, failed, ticket.resolved_at)
+    await _count_success(change, ticket, sorted(worked))
     # What an earlier summary of this ticket taught goes, unless it has a track record of its own.
     tries = select(func.count()).where(outcomes.c.procedure_key == procedures.c.key)
     await _delete_taught(change, ticket, tries.scalar_subquery() == 0, ~procedures.c.reworded)
@@ -136,32 +146,14 @@ async def _tool_steps(change: CustomerWrite, ticket: Ticket) -> list[str]:
         is_not_lookup,
     )
     tools = dict.fromkeys(await change.connection.scalars(query.order_by(tool_results.c.position)))
-    return [f"{TOOL_STEP} {', '.join(list(tools)[:8])}."] if tools else []
-
-
-class FlagReason(StrEnum):
-    FAILED = "failed"
-    CONFLICT = "conflict"
-
-
-_FLAGS = {
-    FlagReason.FAILED: "It failed for a customer.",
-    FlagReason.CONFLICT: "It conflicts with what a customer has told us.",
-}
+    return [f"{_TOOL_STEP} {', '.join(list(tools)[:8])}."] if tools else []
 
 
 def usable_by(customer_key: str) -> ColumnElement[bool]:
     return taught_by(customer_key) | procedures.c.customer_key.is_(None)
 
 
-def _cited_by(ticket: Ticket) -> set[str]:
-    """The keys of the records that the answers since the last failed fix relied on."""
-    since = ticket.reopened_at
-    answers = (m for m in ticket_text.public(ticket.messages) if since is None or m.at >= since)
-    return {source for answer in answers for source in answer.relied_on}
-
-
-async def count_success(change: CustomerWrite, ticket: Ticket, keys: Collection[str]) -> None:
+async def _count_success(change: CustomerWrite, ticket: Ticket, keys: Collection[str]) -> None:
     """Credits the procedures with this ticket. It counts once, and never undoes a failure."""
     await _put_outcomes(change, ticket, keys, worked=True, at=ticket.resolved_at)
     for procedure in await load_procedures(change.connection, procedures.c.key.in_(keys)):
@@ -171,34 +163,35 @@ async def count_success(change: CustomerWrite, ticket: Ticket, keys: Collection[
 
 async def count_relapse(change: CustomerWrite, ticket: Ticket) -> None:
     """Counts a failure for the procedures behind the ticket's fix, since the problem is back."""
-    credited = select(outcomes.c.procedure_key).where(
-        outcomes.c.ticket_key == ticket.key, outcomes.c.worked
-    )
-    used = set(await change.connection.scalars(credited))
+    used = set(await change.connection.scalars(credited_with(ticket.key)))
     if not used:  # it was reopened before it was learned from, or had only gone quiet
-        cited = select(procedures.c.key).where(
-            procedures.c.key.in_(_cited_by(ticket)), usable_by(change.customer.key)
-        )
-        used = set(await change.connection.scalars(cited))
-    await count_failure(change, ticket, used, at=change.now)
+        since = ticket.reopened_at  # earlier answers gave a fix that has already failed
+        answers = (m for m in ticket_text.public(ticket.messages) if since is None or m.at >= since)
+        relied_on = procedures.c.key.in_({key for each in answers for key in each.relied_on})
+        usable = select(procedures.c.key).where(relied_on, usable_by(change.customer.key))
+        used = set(await change.connection.scalars(usable))
+    await _count_failure(change, ticket, used, change.now)
 
 
-async def count_failure(
-    change: CustomerWrite, ticket: Ticket, used: Collection[str], at: datetime | None = None
+async def _count_failure(
+    change: CustomerWrite, ticket: Ticket, used: Collection[str], at: datetime | None
 ) -> None:
     if not used:
         return
-    await _put_outcomes(change, ticket, used, worked=False, at=at or ticket.resolved_at)
-    playbook = procedures.c.key.in_(used) & procedures.c.customer_key.is_(None)
-    if await change.connection.scalar(select(procedures.c.key).where(playbook)):
-        await team_changed(change.connection)
-    for procedure in await load_procedures(change.connection, procedures.c.key.in_(used)):
-        await _flag_or_retire(change, procedure)
+    connection, these = change.connection, procedures.c.key.in_(used)
+    await _put_outcomes(change, ticket, used, worked=False, at=at)
+    if await connection.scalar(select(exists().where(these, procedures.c.customer_key.is_(None)))):
+        await team_changed(connection)
+    for procedure in await load_procedures(connection, these, procedures.c.status.in_(_RETIRE_AT)):
+        await flag(change, procedure.key, "failed")
+        if procedure.failed >= _RETIRE_AT[procedure.status] and procedure.failed > procedure.worked:
+            why = "It was retired, because it fails more often than it works."
+            await update_procedure(
+                connection, procedure.key, status=ProcedureStatus.RETIRED, flag=why, announced=False
+            )
 
 
-async def flag(
-    change: CustomerWrite, key: str, reason: FlagReason, ticket_key: str | None = None
-) -> None:
+async def flag(change: CustomerWrite, key: str, reason: str, ticket_key: str | None = None) -> None:
     """Flags a procedure for review. Staff hear of each reason once for each customer."""
     statement = change.database.insert(flags).values(
         procedure_key=key, customer_key=change.customer.key, reason=reason, ticket_key=ticket_key
@@ -212,7 +205,7 @@ async def flag(
     else:
         statement = statement.on_conflict_do_nothing()
     if (await change.connection.execute(statement)).rowcount:
-        await _set(change, key, flag=_FLAGS[reason], announced=False)
+        await update_procedure(change.connection, key, flag=FLAGS[reason], announced=False)
     await change.lessons_changed()
 
 
@@ -236,21 +229,6 @@ async def _put_outcomes(
         )
 
 
-async def _flag_or_retire(change: CustomerWrite, procedure: Procedure) -> None:
-    if procedure.status not in _RETIRE_AT:
-        return
-    await flag(change, procedure.key, FlagReason.FAILED)
-    if procedure.failed >= _RETIRE_AT[procedure.status] and procedure.failed > procedure.worked:
-        why = "It was retired, because it fails more often than it works."
-        await _set(change, procedure.key, status=ProcedureStatus.RETIRED, flag=why, announced=False)
-
-
-async def _set(change: CustomerWrite, key: str, **values: object) -> None:
-    await change.connection.execute(
-        update(procedures).where(procedures.c.key == key).values(values)
-    )
-
-
 def is_fix(steps: Sequence[str], fix: Sequence[str]) -> bool:
     """Whether a procedure's steps are this fix, but for small words and the tools they name."""
     known, new = advice_in(steps), " ".join(fix)
@@ -261,4 +239,4 @@ def is_fix(steps: Sequence[str], fix: Sequence[str]) -> bool:
 
 
 def advice_in(steps: Sequence[str]) -> str:
-    return " ".join(step for step in steps if not step.startswith(TOOL_STEP))
+    return " ".join(step for step in steps if not step.startswith(_TOOL_STEP))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.entities import Graph, Tied
@@ -22,7 +21,7 @@ from memory.records.issues import IssueHit
 from memory.records.lessons import Fact
 from memory.records.results import ProcedureHit, Recall, Remark, TicketHit
 from memory.scope import Scope
-from memory.search.documents import TEAM, Match
+from memory.search.documents import TEAM, Kind, Match
 from memory.search.procedures import best_procedures
 from memory.search.query import Query
 from memory.search.shelf import Shelf
@@ -36,7 +35,7 @@ _MOST_ISSUES = 2
 _MOST_OUTAGES = 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Ranked:
     tickets: Sequence[Match] = ()
     facts: Sequence[Fact] = ()
@@ -62,12 +61,15 @@ async def recall(
     ranked = _Ranked()
     if text.strip():
         if isinstance(ticket, str):
-            ticket = await _ticket(scope, answering)
+            ticket = next(iter(await _headers(scope, [answering])), None)
         if ticket and visible.view.shows(ticket.audience, ticket.staff_access):
             text = _with_topic(ticket, text) if visible.is_past(ticket.created_at) else text
         ranked = await _search(visible, text, limit, filters, answering)
     elif filters:
-        ranked = _Ranked(await _newest(visible, limit, [*filters, tickets.c.key != answering]))
+        wanted = [*filters, tickets.c.customer_key == visible.key, tickets.c.key != answering]
+        if as_of:
+            wanted.append(tickets.c.created_at < as_of)
+        ranked = _Ranked(await candidates.newest(services, scope.view, limit, wanted))
 
     overview = await read_brief(visible, ticket_id)
     async with services.database.read() as connection:
@@ -81,7 +83,7 @@ async def recall(
             hits += map(_tied_hit, await graph.follow(text, [each for each, _ in matched]))
         procedure = await _with_track_record(connection, visible, ranked.procedure)
         docs = await sections.section_hits(connection, visible.team, ranked.sections)
-    failed = _with_failed_fix(visible, {hit.key for hit in hits})
+    failed = _with_failed_fix(visible)
     found = Recall(
         tickets=tuple(replace(hit, fix=()) if hit.key in failed else hit for hit in hits),
         facts=tuple({fact.id: fact for fact in (*ranked.facts, *overview.environment)}.values()),
@@ -110,26 +112,12 @@ async def _search(
     return rank() if is_small else await asyncio.to_thread(rank)
 
 
-async def _newest(visible: VisibleMemory, limit: int, filters: Conditions) -> list[Match]:
-    query = select(tickets.c.key).filter_by(customer_key=visible.key, significant=True)
-    query = query.where(shown_by(visible.view), *filters)
-    if visible.as_of:
-        query = query.where(tickets.c.created_at < visible.as_of)
-    async with visible.services.database.read() as connection:
-        keys = await connection.scalars(
-            query.order_by(tickets.c.created_at.desc()).limit(max(limit, 0))
-        )
-    return [Match(key, 0.0, False, "") for key in keys]
-
-
 async def _leave_out(
     scope: Scope, found: Recall, keys: Collection[str], ticket_key: Callable[[str], str]
 ) -> Recall:
     """Drops these records, whatever gives the same steps, and tickets reached through them."""
     procedure = found.procedure.procedure if found.procedure else None
-    async with scope.services.database.read() as connection:
-        summaries = [record_of(Ticket, row).summary for row in await ticket_rows(connection, keys)]
-    steps = {each.fix for each in summaries if each and each.fix}
+    steps = {each.fix for each in await _headers(scope, keys) if each.fix}
     if procedure and procedure.key in keys:
         steps.add(procedure.steps)
 
@@ -149,10 +137,10 @@ async def _leave_out(
     )
 
 
-async def _ticket(scope: Scope, key: str) -> Ticket | None:
+async def _headers(scope: Scope, keys: Collection[str]) -> list[Ticket]:
+    """These tickets, without their messages."""
     async with scope.services.database.read() as connection:
-        rows = await ticket_rows(connection, [key])
-    return record_of(Ticket, rows[0]) if rows else None
+        return [record_of(Ticket, row) for row in await ticket_rows(connection, keys)]
 
 
 def _with_topic(ticket: Ticket, text: str) -> str:
@@ -169,25 +157,21 @@ def _rank(
     ranked, shelves = _Ranked(), list[tuple[Shelf, Collection[str]]]()
     if ours:
         facts = {fact.id: fact for fact in visible.facts}
-        relevant = ours.shelf.facts(query, facts, _MOST_FACTS) if facts else []
-        ranked = _Ranked(ours.ranked(query, visible.view, limit), [facts[m.key] for m in relevant])
+        ranked.tickets = ours.ranked(query, visible.view, limit)
+        relevant = ours.shelf.ranked(Kind.FACT, query, facts, _MOST_FACTS)
+        ranked.facts = [facts[match.key] for match in relevant]
         shelves.append((ours.shelf, visible.trigger_keys))
     if teams:
-        if readable := visible.team.readable_sections(visible.view):
-            ranked = replace(ranked, sections=teams.sections(query, readable, sections.CANDIDATES))
-        if known := visible.team.public_issues:
-            ranked = replace(ranked, issues=teams.issues(query, known, _MOST_ISSUES))
+        readable = visible.team.readable_sections(visible.view)
+        ranked.sections = teams.ranked(Kind.SECTION, query, readable, sections.CANDIDATES)
+        ranked.issues = teams.ranked(Kind.ISSUE, query, visible.team.public_issues, _MOST_ISSUES)
         shelves.append((teams, visible.team.procedures))
 
-    for match in best_procedures(query, [each for each in shelves if each[1]], procedure_key):
-        key = procedure_key(match.key)
-        procedure = visible.procedure(key)
-        if (
-            procedure
-            and not visible.withholds(key)
-            and _matches_well_enough(visible, match, ranked)
-        ):
-            return replace(ranked, procedure=ProcedureHit(procedure, match.score, match.strong))
+    for match in best_procedures(query, shelves, procedure_key):
+        procedure = visible.offered(procedure_key(match.key))
+        if procedure and _matches_well_enough(visible, match, ranked):
+            ranked.procedure = ProcedureHit(procedure, match.score, match.strong)
+            break
     return ranked
 
 
@@ -201,7 +185,7 @@ def _issue_hits(team: Lessons, matches: Sequence[Match]) -> tuple[IssueHit, ...]
 def _matches_well_enough(visible: VisibleMemory, match: Match, ranked: _Ranked) -> bool:
     """A procedure learned from one ticket is just that ticket's fix, so it needs a strong match."""
     key = procedure_key(match.key)
-    solved = {outcome.ticket_key for outcome in visible.outcomes.get(key, ()) if outcome.worked}
+    solved = visible.solved_by(key)
     if key not in visible.learned or len(solved) > 1:
         return True
     if solved:
@@ -209,17 +193,10 @@ def _matches_well_enough(visible: VisibleMemory, match: Match, ranked: _Ranked) 
     return match.strong
 
 
-def _with_failed_fix(visible: VisibleMemory, hits: set[str]) -> frozenset[str]:
-    """Returns the hits whose fix became a procedure that is now retired or withheld."""
-    return frozenset(
-        outcome.ticket_key
-        for key, outcomes in visible.outcomes.items()
-        for outcome in outcomes
-        if outcome.worked
-        and outcome.ticket_key in hits
-        and visible.known(key)
-        and (visible.procedure(key) is None or visible.withholds(key))
-    )
+def _with_failed_fix(visible: VisibleMemory) -> set[str]:
+    """Returns the tickets whose fix became a procedure that is now retired or withheld."""
+    failed = (key for key in visible.outcomes if visible.known(key) and not visible.offered(key))
+    return {ticket for key in failed for ticket in visible.solved_by(key)}
 
 
 async def _with_track_record(
@@ -254,7 +231,7 @@ async def _matched(
 
 def _tied_hit(tied: Tied) -> TicketHit:
     *path, own = tied.via
-    hit = hit_of(tied.ticket, Match(tied.ticket.key, 0.0, False, own.tie.quote))
+    hit = hit_of(tied.ticket, Match(tied.ticket.key, excerpt=own.tie.quote))
     return replace(hit, via=tuple(path) or (own,))
 
 

@@ -166,11 +166,9 @@ def _tied(hit: TicketHit) -> _Line:
 
 
 def _heading(hit: TicketHit) -> str:
-    state = (
-        f'{_state(hit)} (the helpdesk says "{_fit(hit.verdict, 40)}")'
-        if hit.verdict
-        else _state(hit)
-    )
+    state = _state(hit)
+    if hit.verdict:
+        state += f' (the helpdesk says "{_fit(hit.verdict, 40)}")'
     return f"Ticket {_fit(hit.id, 40)}, {hit.created_at:%Y-%m-%d}, {state}: {_fit(hit.subject, 35)}"
 
 
@@ -190,9 +188,8 @@ def _fix_label(hit: TicketHit) -> str:
 
 def _procedure(hit: ProcedureHit) -> _Line:
     procedure = hit.procedure
-    head = (
-        f"Procedure {_fit(procedure.id, 40)}, {procedure.track_record}: {_fit(procedure.name, 30)}"
-    )
+    id, name = _fit(procedure.id, 40), _fit(procedure.name, 30)
+    head = f"Procedure {id}, {procedure.track_record}: {name}"
     steps = _steps(procedure.steps, _STEPS_BUDGET, "read_procedure")
     return _Line("procedure", f"{head}\n  {steps}".rstrip(), [procedure.key], procedure.name)
 

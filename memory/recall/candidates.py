@@ -16,9 +16,9 @@ from memory.recall.shelves import OwnShelf
 from memory.recall.visible import VisibleMemory
 from memory.scope import Services
 from memory.search.corpus import Scores, score_packed
-from memory.search.documents import Match, Source
+from memory.search.documents import Kind, Match, Source
 from memory.search.query import Query
-from memory.search.ranking import leaders
+from memory.search.ranking import leaders, rank_tickets
 from memory.search.shelf import Shelf
 from memory.store.rows import AnyRow
 from memory.store.tables import tickets
@@ -43,9 +43,8 @@ class Candidates:
     rarity: Scores | None = None  # of the query's terms, if the shelf has only some of the tickets
 
     def ranked(self, query: Query, view: View, limit: int) -> list[Match]:
-        return self.shelf.tickets(
-            query, self.keys, private=view.is_staff, limit=limit, rarity=self.rarity
-        )
+        corpus, private = self.shelf.corpora[Kind.TICKET], view.is_staff
+        return rank_tickets(corpus, query, self.keys, private, limit, self.rarity)
 
 
 async def of_customer(
@@ -106,6 +105,14 @@ async def proposed(
     entries = await loader.entries(set(keys))
     shelf = await asyncio.to_thread(Shelf, (beside.entries if beside else {}) | entries, beside)
     return Candidates(shelf, entries, rarity)
+
+
+async def newest(services: Services, view: View, limit: int, where: Conditions) -> list[Match]:
+    """What a search with no words lists."""
+    query = select(tickets.c.key).where(tickets.c.significant, shown_by(view), *where)
+    query = query.order_by(tickets.c.created_at.desc(), tickets.c.id).limit(max(limit, 0))
+    async with services.database.read() as connection:
+        return [Match(key) for key in await connection.scalars(query)]
 
 
 def _by_words_and_date(

@@ -8,28 +8,26 @@ from itertools import product
 from math import log
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import select
 
 from memory.errors import InvalidInputError
 from memory.recall import candidates, hit_of
-from memory.recall.shelves import STAFF_SEARCHABLE, EveryoneShelf
+from memory.recall.shelves import EveryoneShelf
 from memory.records import Customer, Ticket
 from memory.records.results import CustomerHit
 from memory.scope import Services, find_customer, named_customer
+from memory.search.corpus import Scores
 from memory.search.documents import Match
 from memory.search.query import Query
 from memory.store.rows import record_of, select_in
 from memory.store.tables import customers, tickets
 from memory.store.tickets import Conditions, ticket_rows
 from memory.text.masking import mask
-from memory.text.words import agreement
+from memory.text.words import agreement, overlap
 from memory.visibility import STAFF_VIEW
 
 _MOST_HITS = 100
 _LONGEST_QUERY = 100_000
-
-Matrix = NDArray[np.float64]
 
 _WORDING = 0.25  # the weight of shared words, beside the cosine
 _CODE = 0.15  # added for a shared error code, and taken away for different ones
@@ -60,7 +58,7 @@ async def search_everyone(
     if text.strip():
         matches = await _best(services, text, limit, where)
     else:
-        matches = await _newest(services, limit, where)
+        matches = await candidates.newest(services, STAFF_VIEW, limit, where)
     async with services.database.read() as connection:
         rows = {row.key: row for row in await ticket_rows(connection, [m.key for m in matches])}
         keys = {row.customer_key for row in rows.values()}
@@ -71,13 +69,6 @@ async def search_everyone(
         for match in matches
         if (row := rows.get(match.key)) and row.customer_key in owners
     ]
-
-
-async def _newest(services: Services, limit: int, where: Conditions) -> list[Match]:
-    query = select(tickets.c.key).where(STAFF_SEARCHABLE, *where)
-    query = query.order_by(tickets.c.created_at.desc(), tickets.c.id).limit(limit)
-    async with services.database.read() as connection:
-        return [Match(key, 0.0, False, "") for key in await connection.scalars(query)]
 
 
 async def _best(services: Services, text: str, limit: int, where: Conditions) -> list[Match]:
@@ -110,9 +101,10 @@ async def _parsed(services: Services, text: str) -> Query:
     return query
 
 
-def _likeness_scores(rows: Sequence[Query], columns: Sequence[Query]) -> Matrix:
+def _likeness_scores(rows: Sequence[Query], columns: Sequence[Query]) -> Scores:
     """Every row against every column at once, since a busy half hour has 40,000 pairs."""
-    wording = _shared_terms(rows, columns)
+    row_terms, column_terms = ([set(query.terms) for query in side] for side in (rows, columns))
+    wording = np.array([[overlap(row, column) for column in column_terms] for row in row_terms])
     meaning = wording.copy()  # without vectors, shared words stand in for the meaning
     ours, theirs = (
         {n: query.vectors[[0, -1]] for n, query in enumerate(side) if query.vectors is not None}
@@ -122,11 +114,8 @@ def _likeness_scores(rows: Sequence[Query], columns: Sequence[Query]) -> Matrix:
         first, second = np.stack([*ours.values()]), np.stack([*theirs.values()])
         whole, headline = (first[:, part] @ second[:, part].T for part in (0, 1))
         meaning[np.ix_([*ours], [*theirs])] = np.minimum(whole, headline)
-    scores = (
-        meaning
-        + _WORDING * wording
-        - _LENGTH_PENALTY * np.add.outer(_lengths(rows), _lengths(columns))
-    )
+    lengths = np.add.outer(_lengths(rows), _lengths(columns))
+    scores: Scores = meaning + _WORDING * wording - _LENGTH_PENALTY * lengths
     with_codes = (
         [(n, query.codes) for n, query in enumerate(side) if query.codes]
         for side in (rows, columns)
@@ -147,15 +136,6 @@ def _by_named_code(queries: Sequence[Query]) -> dict[str, list[int]]:
         for term in filter(_NAMED_CODE.fullmatch, {*query.terms}):
             places[re.sub("[_-]", "", term)].append(place)
     return places
-
-
-def _shared_terms(rows: Sequence[Query], columns: Sequence[Query]) -> Matrix:
-    """The share of their terms that each two texts have in common."""
-    ours, theirs = ([set(query.terms) for query in side] for side in (rows, columns))
-    shared = np.array([[len(row & column) for column in theirs] for row in ours])
-    sizes = np.add.outer([*map(len, ours)], [*map(len, theirs)])
-    overlap: Matrix = 2 * shared / np.maximum(sizes, 1)
-    return overlap
 
 
 def _lengths(queries: Sequence[Query]) -> list[float]:

@@ -14,6 +14,7 @@ from memory.records.accounts import Note
 from memory.records.lessons import Fact, Page, Promise
 from memory.records.results import Item, ItemKind
 from memory.scope import Scope
+from memory.search.documents import Kind
 from memory.store.rows import AnyRow, select_in
 from memory.store.tables import messages, tickets, tool_results
 from memory.store.tickets import shown_by
@@ -46,7 +47,7 @@ async def find(scope: Scope, words: str, limit: int) -> list[Item]:
             if item.key in mentioning or (wanted and wanted <= keywords(item.text))
         ]
         keys += [match.key for match in ours.ranked(query, visible.view, most_ranked)]
-        facts = ours.shelf.facts(query, {fact.id for fact in visible.history}, 5)
+        facts = ours.shelf.ranked(Kind.FACT, query, {fact.id for fact in visible.history}, 5)
         keys += [match.key for match in facts if match.strong]
         by_key = {item.key: item for item in everything}
         return [by_key[key] for key in dict.fromkeys(keys) if key in by_key][:limit]
@@ -169,11 +170,8 @@ def _promise(promise: Promise) -> Item:
 def _procedure(learned: Learned, visible: VisibleMemory) -> Item:
     procedure = learned.procedure
     text = one_line(f"{procedure.name.rstrip('.')}: {' '.join(procedure.steps)}", _LENGTH)
-    solved = tuple(o.ticket_key for o in visible.outcomes.get(procedure.key, ()) if o.worked)
-    at = learned.created_at
-    return Item(
-        procedure.id, procedure.key, ItemKind.PROCEDURE, text, at, None, solved, procedure.name
-    )
+    key, at, solved = procedure.key, learned.created_at, visible.solved_by(procedure.key)
+    return Item(procedure.id, key, ItemKind.PROCEDURE, text, at, None, solved, procedure.name)
 
 
 def _section(stored: StoredSection) -> Item:

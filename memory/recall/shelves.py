@@ -19,18 +19,8 @@ from memory.procedures.rows import Learned, Outcome, load_learned, load_outcomes
 from memory.records.accounts import Note
 from memory.records.issues import Issue, IssueKind, IssueState
 from memory.records.lessons import Claim, Fact, ProcedureStatus, Section
-from memory.records.results import SectionHit
 from memory.scope import Services
-from memory.search.documents import (
-    EVERYONE,
-    STEP,
-    TEAM,
-    Document,
-    Kind,
-    Match,
-    Passage,
-    ticket_document,
-)
+from memory.search.documents import EVERYONE, STEP, TEAM, Document, Kind, Passage, ticket_document
 from memory.store.notes import load_notes
 from memory.store.rows import record_of, select_in
 from memory.store.tables import (
@@ -50,7 +40,6 @@ from memory.visibility import STAFF_VIEW, Audience, View
 
 _MOST_TRIGGERS = 20
 _RECORD_BYTES = 2000  # for a claim, a procedure or an outcome, with all that is derived from it
-STAFF_SEARCHABLE = tickets.c.significant & shown_by(STAFF_VIEW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,9 +97,6 @@ class Lessons:
     def readable_sections(self, view: View) -> Collection[str]:
         return self.sections if view.is_staff else self._public_sections
 
-    def section_hits(self, matches: Sequence[Match]) -> list[SectionHit]:
-        return [SectionHit(self.sections[m.key].section, m.score, m.strong) for m in matches]
-
     @cached_property
     def public_issues(self) -> Mapping[str, Issue]:
         return {key: each for key, each in self.issues.items() if each.public_text}
@@ -136,8 +122,8 @@ class Lessons:
             for each in self.procedures.values()
             if each.procedure.status is ProcedureStatus.APPROVED
         ]
-        known = map(_issue, self.issues.values())
-        return {each.key: each for each in (*approved, *known, *_facts(self), *_triggers(self))}
+        known, facts = map(_issue, self.issues.values()), map(_fact, self.claims)
+        return {each.key: each for each in (*approved, *known, *facts, *_triggers(self))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +148,7 @@ class OwnShelf:
     async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
         # With the customer in the query, SQLite would scan all their tickets to find a few keys.
         ours = [tickets.c.customer_key == self.shelf] if keys is None else []
-        found = await _ticket_revisions(self.services, keys, tickets.c.significant, *ours)
+        found = await _ticket_revisions(self.services, keys, *ours)
         return found | _chosen((await self.lessons()).revisions, keys)
 
     async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
@@ -193,7 +179,7 @@ class EveryoneShelf:
     shelf: str = EVERYONE
 
     async def revisions(self, keys: Collection[str] | None = None) -> Mapping[str, int]:
-        return await _ticket_revisions(self.services, keys, STAFF_SEARCHABLE)
+        return await _ticket_revisions(self.services, keys, shown_by(STAFF_VIEW))
 
     async def documents(self, keys: Sequence[str]) -> Sequence[Document]:
         return await _ticket_documents(self.services, keys)
@@ -257,7 +243,7 @@ def _chosen(revisions: Mapping[str, int], keys: Collection[str] | None) -> dict[
 async def _ticket_revisions(
     services: Services, keys: Collection[str] | None, *where: ColumnElement[bool]
 ) -> dict[str, int]:
-    query = select(*tickets.c["key", "revision"]).where(*where)
+    query = select(*tickets.c["key", "revision"]).where(tickets.c.significant, *where)
     async with services.database.read() as connection:
         if keys is None:  # in the order of their owners, so that a batch is copied from few shelves
             rows = list(await connection.execute(query.order_by(tickets.c.customer_key)))
@@ -292,11 +278,8 @@ def _issue(issue: Issue) -> Document:
     return _document(issue.key, Kind.ISSUE, issue.title, issue.opened_at, passages)
 
 
-def _facts(lessons: Lessons) -> list[Document]:
-    return [
-        _document(claim.id, Kind.FACT, f"{claim.key}: {claim.value}", claim.since, ())
-        for claim in lessons.claims
-    ]
+def _fact(claim: Claim) -> Document:
+    return _document(claim.id, Kind.FACT, f"{claim.key}: {claim.value}", claim.since, ())
 
 
 def _triggers(lessons: Lessons) -> list[Document]:

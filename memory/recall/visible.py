@@ -118,16 +118,20 @@ class VisibleMemory:
     def known(self, key: str) -> Learned | None:
         return self.learned.get(key) or self.team.procedures.get(key)
 
+    def offered(self, key: str) -> Procedure | None:
+        """The procedure, unless it failed for them last time or a fact of theirs rules it out."""
+        failed_last = key in self.outcomes and not self.outcomes[key][-1].worked
+        return None if failed_last or key in self.lessons.objections else self.procedure(key)
+
+    def solved_by(self, key: str) -> tuple[str, ...]:
+        """The keys of the tickets on which the procedure worked."""
+        return tuple(each.ticket_key for each in self.outcomes.get(key, ()) if each.worked)
+
     def procedure(self, key: str) -> Procedure | None:
         """Returns the customer's or the playbook's procedure, unless it is hidden or retired."""
         found = self.known(key)
         usable = found and found.procedure.status is not ProcedureStatus.RETIRED
         return found.procedure if found and usable else None
-
-    def withholds(self, key: str) -> bool:
-        """It failed for this customer last time, or the model found that a fact rules it out."""
-        failed_last = key in self.outcomes and not self.outcomes[key][-1].worked
-        return failed_last or key in self.lessons.objections
 
     def is_past(self, moment: datetime) -> bool:
         return self.as_of is None or moment < self.as_of

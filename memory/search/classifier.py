@@ -64,49 +64,10 @@ class Label(StrEnum):
     ACCESS = auto()
 
 
-KINDS = (Label.PROBLEM, Label.QUESTION, Label.REQUEST, Label.BILLING, Label.ACCESS)
-
-_LABELS = {
-    Intent.THANKS: (Label.THANKS,),
-    Intent.WORKED: (Label.WORKED,),
-    Intent.FAILED: (Label.FAILED,),
-    Intent.RELAPSE: (Label.RELAPSE,),
-    Intent.PERSON: (Label.PERSON,),
-    Intent.ADVICE: (Label.ADVICE,),
-    Intent.QUESTION_BACK: (Label.QUESTION_BACK,),
-    Intent.BOILERPLATE: (Label.BOILERPLATE,),
-    Intent.OTHER: (Label.DETAIL, *KINDS),
-    Intent.UNSURE: (),
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Chances:
-    """How likely each label is for one text. Together they make 1, or 0 if it was not read."""
-
-    by_label: Mapping[Label, float]
-
-    def of(self, *labels: Label) -> float:
-        return sum(self.by_label.get(label, 0) for label in labels)
-
-    def of_intent(self, intent: Intent) -> float:
-        return self.of(*_LABELS[intent])
-
-    @property
-    def of_pleasantry(self) -> float:
-        return self.of_intent(Intent.THANKS) + self.of_intent(Intent.WORKED)
-
-    @property
-    def of_request(self) -> float:
-        return self.of(Label.FAILED, Label.RELAPSE, Label.PERSON, Label.QUESTION_BACK, *KINDS)
-
-    @property
-    def kind(self) -> TicketKind | None:
-        if not self.by_label:
-            return None
-        chances = {TicketKind(label): self.of(label) for label in KINDS}
-        chances[TicketKind.PROBLEM] += self.of(Label.FAILED, Label.RELAPSE)
-        return max(chances, key=chances.__getitem__)
+_KINDS = (Label.PROBLEM, Label.QUESTION, Label.REQUEST, Label.BILLING, Label.ACCESS)
+_OTHER = (Label.DETAIL, *_KINDS)  # each of the rest is an intent of the same name
+_SILENT = (Label.THANKS, Label.WORKED, Label.BOILERPLATE)
+_REQUESTS = (Label.FAILED, Label.RELAPSE, Label.PERSON, Label.QUESTION_BACK, *_KINDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,39 +160,51 @@ class Classifier:
         self._regression: Regression | None = None
         self._fitting = asyncio.Lock()
 
-    async def chances(self, text: str) -> Chances:
+    async def chances(self, text: str) -> dict[Label, float]:
         """How likely each label is. It is empty while the embedding model cannot be had."""
         if (model := await self._embedder.load()) is None:
-            return Chances({})
+            return {}
         async with self._fitting:
             self._regression = self._regression or await asyncio.to_thread(fitted, model)
         found = await asyncio.to_thread(self._regression.predict, model, text[:_MOST_CHARACTERS])
-        return Chances(dict(zip(Label, found.tolist(), strict=True)))
+        return dict(zip(Label, found.tolist(), strict=True))
 
     async def kinds(self, requests: Sequence[str]) -> list[TicketKind | None]:
         """The likeliest kind of each, read a few at a time so that other work has threads."""
-        found: list[Chances] = []
+        found: list[TicketKind | None] = []
         for batch in batches(requests, _AT_ONCE):
-            found += await asyncio.gather(*map(self.chances, batch))
-        return [each.kind for each in found]
+            found += await asyncio.gather(*map(self._kind, batch))
+        return found
 
     async def intents(self, texts: Sequence[str]) -> list[Intent]:
         return [await self._intent(text) for text in texts]
 
+    async def _kind(self, request: str) -> TicketKind | None:
+        if not (chances := await self.chances(request)):
+            return None
+        chances[Label.PROBLEM] += chances[Label.FAILED] + chances[Label.RELAPSE]
+        return TicketKind(max(_KINDS, key=chances.__getitem__))
+
     async def _intent(self, text: str) -> Intent:
-        chances = await self.chances(text)
-        intent = max(Intent, key=chances.of_intent)
+        if not (chances := await self.chances(text)):
+            return Intent.UNSURE
+        by_intent = {Intent(label): chances[label] for label in Label if label not in _OTHER}
+        by_intent[Intent.OTHER] = _total(chances, _OTHER)
+        intent = max(by_intent, key=by_intent.__getitem__)
         if not intent.asks_nothing:
-            return intent if chances.of_intent(intent) >= _SURE else Intent.UNSURE
-        is_sure = chances.of_pleasantry + chances.of(Label.BOILERPLATE) >= _SURE_OF_SILENCE
-        if not is_sure or len(text) > _MOST_CHARACTERS:
+            return intent if by_intent[intent] >= _SURE else Intent.UNSURE
+        if _total(chances, _SILENT) < _SURE_OF_SILENCE or len(text) > _MOST_CHARACTERS:
             return Intent.UNSURE
         # Warm thanks can drown out the request that follows them, so that is read alone too.
         for end in _CLAUSE_END.finditer(text):
             rest = text[end.end() :]
-            if len(rest.split()) > 1 and (await self.chances(rest)).of_request >= _OBJECTION:
+            if len(rest.split()) > 1 and _total(await self.chances(rest), _REQUESTS) >= _OBJECTION:
                 return Intent.UNSURE
         return intent
+
+
+def _total(chances: Mapping[Label, float], labels: Iterable[Label]) -> float:
+    return sum(chances[label] for label in labels)
 
 
 class PolicyDetector:

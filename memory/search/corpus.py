@@ -161,8 +161,11 @@ class Entry:
         numbers = hashed([term for found in words for term in found])
         public = sum(len(found) for found, p in zip(words, pieces, strict=True) if not p.private)
         whole = norm(numbers)
-        rows = None if vectors is None else _rounded(np.array(vectors))
-        shown = [not piece.private for piece in pieces]
+        rows = centre = None
+        if vectors is not None:
+            rows = _rounded(np.array(vectors))
+            shown = widened(rows[[not piece.private for piece in pieces]])
+            centre = _rounded(unit(shown.sum(axis=0, keepdims=True)))
         return cls(
             document.key,
             document.revision,
@@ -174,9 +177,7 @@ class Entry:
             public,
             (whole if public == len(numbers) else norm(numbers[:public]), whole),
             rows,
-            None
-            if rows is None
-            else _rounded(unit(widened(rows[shown]).sum(axis=0, keepdims=True))),
+            centre,
             # Text, its terms and their postings come to about two bytes for each character.
             2500 + sum(150 + 2 * len(piece.text) for piece in pieces),
             document.has_fix,
@@ -227,8 +228,7 @@ class Corpus:
         return slice(start, start + len(self.entries[position].pieces))
 
     def shown(self, among: Collection[str]) -> Mask:
-        keys = among if isinstance(among, set | frozenset | dict) else set(among)
-        return np.fromiter(map(keys.__contains__, self._keys), dtype=bool, count=len(self._keys))
+        return np.fromiter(map(among.__contains__, self._keys), dtype=bool, count=len(self._keys))
 
     def readable(self, shown: Mask, private: bool) -> Mask:
         """The pieces of the shown documents that the reader may see."""

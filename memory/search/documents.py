@@ -60,9 +60,9 @@ class Document:
 @dataclass(frozen=True, slots=True)
 class Match:
     key: str
-    score: float
-    strong: bool  # very likely what was asked about
-    excerpt: str
+    score: float = 0.0
+    strong: bool = False  # very likely what was asked about
+    excerpt: str = ""
 
 
 class Source(Protocol):

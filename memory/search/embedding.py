@@ -114,9 +114,7 @@ def _download(model: str) -> ModelFiles | None:
     return None
 
 
-def shared_direction(
-    encode: Callable[[Sequence[str]], NDArray[np.float32]],
-) -> NDArray[np.float32] | None:
+def _shared_direction(encode: Callable[[Sequence[str]], Vectors]) -> Vectors | None:
     """Returns what to subtract from this model's vectors, or None if they need no correction.
 
     One set of thresholds must fit every model. The default gives unrelated texts a cosine near 0.1.
@@ -165,7 +163,7 @@ class Model:
         if tokenizer and tokenizer.truncation:
             tokenizer.enable_truncation(min(_MOST_TOKENS, tokenizer.truncation["max_length"]))
         # This runs the model, so one that cannot run fails here and not in a search.
-        self._offset = shared_direction(self._encode)
+        self._offset = _shared_direction(self._encode)
         if self._offset is not None:  # vectors that were stored without it are made again
             self.fingerprint += f"-{CALIBRATION_VERSION}"
 
@@ -208,10 +206,7 @@ class Model:
         vectors = np.concatenate(
             await asyncio.gather(*(asyncio.to_thread(self._encode, share) for share in shares))
         )
-        if self._offset is not None:
-            vectors -= self._offset
-            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
+        return vectors if self._offset is None else unit(vectors - self._offset)
 
     def token_vectors(self, text: str) -> Vectors:
         """One vector for each token of a text, before they are pooled. It blocks."""
@@ -224,9 +219,7 @@ class Model:
         return np.array(list(self._encoder.embed(readable, batch_size=1)), dtype=np.float32)
 
 
-@cache
-def _model(files: ModelFiles) -> Model:
-    return Model(files)
+_model = cache(Model)
 
 
 class Embedder:

@@ -27,11 +27,10 @@ SCRATCH = ".next"
 _READ_ROWS = 512  # small, because LanceDB decodes several batches ahead
 _MOST_VERSIONS = 48  # every write adds a version and a fragment, and each slows a read
 _BATCH_ROWS = 4096  # also the size of a finished fragment, so compacting never rewrites them all
-
-T = TypeVar("T")
-
 _LOCKS = 16  # shelves share lock files, so that an erased shelf leaves none named after it
 _POLL_SECONDS = 0.02
+
+T = TypeVar("T")
 
 
 class LanceTable:

@@ -70,18 +70,14 @@ class PgIndex:
     ) -> list[str]:
         # The planner uses the shelf's partial index only if the query repeats its definition.
         rows, column = _indexed(shelf, len(vector))
+        keys = list(among or ())
         if among is not None:
             rows, column = f"{rows} AND key = ANY(:keys)", "embedding"
         query = text(
             f"SELECT key FROM search_vectors WHERE {rows} AND stamp = :stamp "
             f"ORDER BY {column} <#> CAST(CAST(:vector AS real[]) AS vector) LIMIT :limit"
         )
-        values = {
-            "stamp": stamp,
-            "vector": vector.tolist(),
-            "limit": limit,
-            "keys": [*(among or ())],
-        }
+        values = {"stamp": stamp, "vector": vector.tolist(), "limit": limit, "keys": keys}
         async with self._database.read() as connection:
             await connection.exec_driver_sql(f"SET ivfflat.probes = {PROBES}")
             return list(await connection.scalars(query, values))
@@ -98,9 +94,8 @@ class _Writer:
     def __init__(self, connection: AsyncConnection, shelf: str) -> None:
         self._connection = connection
         self._shelf = shelf
-        self._index_name = (
-            f"{VECTOR_TABLE}_{hashlib.blake2b(shelf.encode(), digest_size=12).hexdigest()}"
-        )
+        digest = hashlib.blake2b(shelf.encode(), digest_size=12).hexdigest()
+        self._index_name = f"{VECTOR_TABLE}_{digest}"
 
     async def put(self, stamp: str, rows: Sequence[Row]) -> None:
         # All of a shelf's rows have the same stamp, so one of them speaks for the rest.
@@ -117,20 +112,14 @@ class _Writer:
         await self._connection.execute(insert, values)
 
     async def remove(self, keys: Collection[str]) -> None:
-        await self._connection.execute(
-            text("DELETE FROM search_vectors WHERE shelf = :shelf AND key = ANY(:keys)"),
-            {"shelf": self._shelf, "keys": list(keys)},
-        )
+        await self._delete("key = ANY(:keys)", keys=list(keys))
 
     async def keep_only(self, revisions: Mapping[str, int]) -> None:
-        await self._connection.execute(
-            text(
-                "DELETE FROM search_vectors AS held WHERE shelf = :shelf AND NOT EXISTS ("
-                "SELECT FROM unnest(CAST(:keys AS text[]), CAST(:revisions AS bigint[])) "
-                "AS kept (key, revision) WHERE kept.key = held.key "
-                "AND kept.revision = held.revision)"
-            ),
-            {"shelf": self._shelf, "keys": list(revisions), "revisions": list(revisions.values())},
+        await self._delete(
+            "NOT EXISTS (SELECT FROM unnest(CAST(:keys AS text[]), CAST(:revisions AS bigint[])) "
+            "AS kept (key, revision) WHERE kept.key = held.key AND kept.revision = held.revision)",
+            keys=list(revisions),
+            revisions=list(revisions.values()),
         )
 
     async def partition(self) -> None:
@@ -150,9 +139,11 @@ class _Writer:
 
     async def drop(self) -> None:
         await self._connection.exec_driver_sql(f"DROP INDEX IF EXISTS {self._index_name}")
-        await self._connection.execute(
-            text("DELETE FROM search_vectors WHERE shelf = :shelf"), {"shelf": self._shelf}
-        )
+        await self._delete("true")
+
+    async def _delete(self, condition: str, **values: object) -> None:
+        statement = text(f"DELETE FROM search_vectors AS held WHERE shelf = :shelf AND {condition}")
+        await self._connection.execute(statement, {"shelf": self._shelf, **values})
 
 
 def _unpacked(vector: bytes) -> Vectors:

@@ -85,7 +85,7 @@ def candidates(corpus: Corpus, query: Query, among: Collection[str]) -> list[Can
 def signals(
     wordings: Vectors, rivals: Sequence[Candidate], procedure_of: Callable[[str], str] = str
 ) -> dict[str, Scores]:
-    """Measures each candidate against the request, as `weights.PROCEDURE` names the signals.
+    """Measures each candidate against the request, as `PROCEDURE` names the signals.
 
     `share` is a kernel ridge regression: it explains the request as a mix of all the triggers, and
     adds up each procedure's part. A request that has no procedure is spread over several, even

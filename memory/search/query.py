@@ -43,15 +43,6 @@ def find_period(text: str, now: datetime) -> Period | None:
     return None
 
 
-def asks_for_latest(text: str) -> bool:
-    return re.search(_LATEST, text, re.IGNORECASE) is not None
-
-
-def without_relative_times(text: str) -> str:
-    """Removes phrases like "last Tuesday", which meant another day in an old ticket."""
-    return re.sub(_RELATIVE, " ", text, flags=re.IGNORECASE)
-
-
 def _days(start: datetime, count: float) -> Period:
     return Period(start, start + timedelta(days=count))
 
@@ -128,19 +119,14 @@ class Query:
         if len(text) > _LONGEST_QUESTION:  # the question is usually before or after a pasted log
             text = f"{text[: _LONGEST_QUESTION // 2]}\n{text[-_LONGEST_QUESTION // 2 :]}"
         text = text.strip()
-        headline = _headline(text)
         period, searched = find_period(text, now), text
         if period is None and (foreign := find_foreign_time(text)):
             period, searched = find_period(foreign.english, now), foreign.rest
-        return cls(
-            text,
-            headline,
-            now,
-            tuple(terms(without_relative_times(f"{searched}\n{_headline(searched)}"))),
-            find_codes(text),
-            period,
-            asks_for_latest(text),
-        )
+        # A phrase like "last Tuesday" is not searched for, since it meant another day in a ticket.
+        searched = re.sub(_RELATIVE, " ", f"{searched}\n{_headline(searched)}", flags=re.IGNORECASE)
+        latest = re.search(_LATEST, text, re.IGNORECASE) is not None
+        words = tuple(terms(searched))
+        return cls(text, _headline(text), now, words, find_codes(text), period, latest)
 
     @property
     def wordings(self) -> list[str]:

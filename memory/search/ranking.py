@@ -1,8 +1,9 @@
 """Measures how documents resemble a query, and ranks them. docs/recall.md gives the reasons."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from textwrap import indent
 from typing import NamedTuple
 
@@ -47,6 +48,17 @@ _NAMED_HALF_LIFE = 2 * _DAY  # people misremember the day, and report things a l
 _NAMED_ALONE = 2  # how much more a named time counts when the words match no ticket
 
 
+class _Likeness(NamedTuple):
+    """How alike two documents must be."""
+
+    cosine: float
+    overlap: float  # of their terms, where either has no vector
+
+
+_COPY = _Likeness(0.9, 0.8)
+_SAME_PROBLEM = _Likeness(0.7, 0.5)
+
+
 def weighted(weights: Mapping[str, float], signals: Mapping[str, Scores]) -> Scores:
     """Adds up the signals by their weights. A signal that is not given counts as 0."""
     terms = [weights[name] * values for name, values in signals.items()]
@@ -69,7 +81,7 @@ class Evidence:
     wording: Scores  # the TF-IDF cosine of its terms
     coverage: Scores  # the share of the query's terms that it holds, weighted by rarity
     shared: Integers  # how many of the query's terms it holds
-    signals: dict[str, Scores]  # what it is ranked by, named as in `weights.RANKING`
+    signals: dict[str, Scores]  # what it is ranked by, named as in `RANKING`
     piece_scores: Scores  # one for each piece; -inf if the reader may not see it
 
 
@@ -120,7 +132,7 @@ def rank(corpus: Corpus, query: Query, among: Collection[str], limit: int) -> li
     if not shown.any():
         return []
     evidence = gather(corpus, query, shown, private=False)
-    scores, wanted = weighted(RANKING, evidence.signals), related_matches(evidence)
+    scores, wanted = weighted(RANKING, evidence.signals), _related_matches(evidence)
     best = leaders(scores, wanted, limit + _SPARE)
     candidates = _candidates(corpus, query, evidence, scores, best, private=False)
     return [_match(corpus, evidence, candidate) for candidate in candidates[:limit]]
@@ -130,12 +142,14 @@ def rank_tickets(
     corpus: Corpus,
     query: Query,
     among: Collection[str],
-    *,
     private: bool,
     limit: int,
     rarity: Scores | None = None,
 ) -> list[Match]:
-    """Like `rank`, but dates count, and copies of a better match go to the back."""
+    """Like `rank`, but dates count, and copies of a better match go to the back.
+
+    With `private`, staff notes are searched and quoted too.
+    """
     shown = corpus.shown(among)
     if not shown.any():
         return []
@@ -144,10 +158,11 @@ def rank_tickets(
     # A named time orders the list, but does not make a ticket the same problem.
     named, dated = nearness_to_named_time(corpus.times, query, shown, plausible_matches(evidence))
     scores = weighted(RANKING, evidence.signals | {"named_time": named})
-    best = leaders(scores, related_matches(evidence) | dated, limit + _SPARE)
+    best = leaders(scores, _related_matches(evidence) | dated, limit + _SPARE)
     candidates = _candidates(corpus, query, evidence, scores, best, private)
 
-    repeated = copies(corpus, [candidate.position for candidate in candidates], limit)
+    copies = _clusters(corpus, [candidate.position for candidate in candidates], _COPY)
+    repeated = {position for group in islice(copies, max(limit, 1)) for position in group[1:]}
     firsts = [candidate for candidate in candidates if candidate.position not in repeated]
     repeats = [candidate for candidate in candidates if candidate.position in repeated]
     # A short list keeps one copy, to show that the problem recurs. A long list keeps them all.
@@ -163,7 +178,7 @@ def _with_a_fix(
     fixed = [each for each in candidates if corpus.entries[each.position].has_fix]
     if not (chosen and fixed) or chosen[0] in fixed:
         return chosen
-    same = same_problem(corpus, [each.position for each in (chosen[0], *fixed)])
+    same = next(_clusters(corpus, [each.position for each in (chosen[0], *fixed)], _SAME_PROBLEM))
     solutions = [each for each in fixed if each.position in same]
     if not solutions or any(each in chosen for each in solutions):
         return chosen
@@ -179,7 +194,7 @@ def _candidates(
     private: bool,
 ) -> list[_Candidate]:
     """Adds what error codes say to the scores of these documents, and sorts them again."""
-    strong = strong_matches(corpus, query, evidence)[positions]
+    strong = _strong_matches(corpus, query, evidence)[positions]
     scores = scores[positions]
     if query.codes:
         theirs = (corpus.entries[position].codes(private) for position in positions.tolist())
@@ -197,7 +212,7 @@ def _match(corpus: Corpus, evidence: Evidence, candidate: _Candidate) -> Match:
     return Match(entry.key, candidate.score, candidate.strong, excerpt)
 
 
-def related_matches(evidence: Evidence) -> Mask:
+def _related_matches(evidence: Evidence) -> Mask:
     """Marks the documents that have anything to do with the query."""
     by_meaning = (evidence.meaning >= _RELATED_MEANING) | (evidence.coverage >= _RELATED_COVERAGE)
     return np.where(evidence.compared, by_meaning, evidence.shared > 0)
@@ -208,7 +223,7 @@ def plausible_matches(evidence: Evidence) -> Mask:
     return (evidence.meaning >= _PLAUSIBLE_MEANING) | (evidence.coverage >= _PLAUSIBLE_COVERAGE)
 
 
-def strong_matches(corpus: Corpus, query: Query, evidence: Evidence) -> Mask:
+def _strong_matches(corpus: Corpus, query: Query, evidence: Evidence) -> Mask:
     """Marks the documents that are very likely the same problem as the query."""
     same_words = (
         (evidence.wording >= _STRONG_WORDING)
@@ -231,7 +246,7 @@ def strength_signals(corpus: Corpus, evidence: Evidence) -> dict[str, Scores]:
     scores = weighted(RANKING, evidence.signals)
     best = leaders(scores, evidence.shown, _MOST_COMPARED)
     gists = corpus.gists(best)
-    rivals = best[1:][gists[1:] @ gists[0] < SAME_PROBLEM.cosine][:_RIVALS]
+    rivals = best[1:][gists[1:] @ gists[0] < _SAME_PROBLEM.cosine][:_RIVALS]
     usual = _SAME_TOPIC + np.maximum(scores[rivals] - _SAME_TOPIC, 0).sum() / _RIVALS
     return {"lead": scores - usual, "meaning": evidence.meaning}
 
@@ -268,50 +283,20 @@ def nearness_to_named_time(
     return _NAMED_ALONE * closeness, shown & (closeness == 1)
 
 
-class Likeness(NamedTuple):
-    """How alike two documents must be."""
-
-    cosine: float
-    overlap: float  # of their terms, where either has no vector
-
-
-_COPY = Likeness(0.9, 0.8)
-SAME_PROBLEM = Likeness(0.7, 0.5)
-
-
-def copies(corpus: Corpus, ranked: Sequence[int], enough: int) -> set[int]:
-    """Returns the positions that are copies of one of the list's first `enough` originals."""
-    found: set[int] = set()
-    for originals, group in enumerate(_clusters(corpus, np.array(ranked, dtype=np.int64), _COPY)):
-        found.update(group[1:])
-        if originals + 1 >= enough:
-            break
-    return found
-
-
-def same_problem(corpus: Corpus, positions: Sequence[int]) -> set[int]:
-    """Returns the positions that report the same problem as the first of them."""
-    return set(next(_clusters(corpus, np.array(positions, dtype=np.int64), SAME_PROBLEM)))
-
-
 def recurring_groups(corpus: Corpus, among: Collection[str]) -> list[list[str]]:
     """Returns the keys of each set of two or more tickets that report one problem."""
-    positions = np.flatnonzero(corpus.shown(among))
-    return [
-        [corpus.entries[position].key for position in group]
-        for group in _clusters(corpus, positions, SAME_PROBLEM)
-        if len(group) > 1
-    ]
+    groups = _clusters(corpus, np.flatnonzero(corpus.shown(among)).tolist(), _SAME_PROBLEM)
+    return [[corpus.entries[each].key for each in group] for group in groups if len(group) > 1]
 
 
-def _clusters(corpus: Corpus, positions: Integers, least: Likeness) -> Iterator[list[int]]:
+def _clusters(corpus: Corpus, positions: list[int], least: _Likeness) -> Iterator[list[int]]:
     """Groups each document that has no group yet with the later ones that resemble it.
 
     Members are compared with the group's first document, and not with each other, so that a
     chain of small differences cannot join two problems.
     """
-    entries = [corpus.entries[position] for position in positions.tolist()]
-    gists, embedded = corpus.gists(positions), corpus.embedded[positions]
+    entries = [corpus.entries[position] for position in positions]
+    gists, embedded = corpus.gists(np.array(positions, np.int64)), corpus.embedded[positions]
     vocabulary = cache(lambda member: entries[member].vocabulary())
     free = np.ones(len(entries), dtype=bool)
     for leader, entry in enumerate(entries):
@@ -327,4 +312,4 @@ def _clusters(corpus: Corpus, positions: Integers, least: Likeness) -> Iterator[
             if agreement(entry.codes(False), entries[member].codes(False)) >= 0
         ]
         free[members] = False
-        yield positions[[leader, *members]].tolist()
+        yield [positions[member] for member in (leader, *members)]

@@ -9,7 +9,7 @@ from typing import TypeVar
 import structlog
 
 from memory.limits import batches, offload
-from memory.search.corpus import Corpus, Entry, Scores, widened
+from memory.search.corpus import Corpus, Entry, widened
 from memory.search.documents import Document, Kind, Match, Source
 from memory.search.embedding import Model, Vectors
 from memory.search.index import (
@@ -24,14 +24,13 @@ from memory.search.index import (
     stamp_of,
 )
 from memory.search.query import Query
-from memory.search.ranking import rank, rank_tickets, recurring_groups
+from memory.search.ranking import rank, recurring_groups
 
 log = structlog.get_logger()
 
-_SMALL_BYTES = 2 * 2**20  # such a shelf is quicker to search, or to copy, than to hand to a thread
-
 T = TypeVar("T")
 
+_SMALL_BYTES = 2 * 2**20  # such a shelf is quicker to search, or to copy, than to hand to a thread
 _INLINE_PIECES = 160  # a second or two of embedding, which is as long as a search should wait
 _CATCH_UP_PIECES = 32  # for each later search, while a sync works through the rest
 _FEW = 12  # documents, and pieces, that are quicker to embed than to fetch from the index and store
@@ -69,28 +68,9 @@ class Shelf:
             for piece, vector in zip(entry.pieces, widened(entry.vectors), strict=True)
         }
 
-    def tickets(
-        self,
-        query: Query,
-        among: Collection[str],
-        *,
-        private: bool,
-        limit: int,
-        rarity: Scores | None = None,
-    ) -> list[Match]:
-        """Best first. With `private`, staff notes are searched and quoted too."""
-        return rank_tickets(
-            self.corpora[Kind.TICKET], query, among, private=private, limit=limit, rarity=rarity
-        )
-
-    def facts(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
-        return rank(self.corpora[Kind.FACT], query, among, limit)
-
-    def sections(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
-        return rank(self.corpora[Kind.SECTION], query, among, limit)
-
-    def issues(self, query: Query, among: Collection[str], limit: int) -> list[Match]:
-        return rank(self.corpora[Kind.ISSUE], query, among, limit)
+    def ranked(self, kind: Kind, query: Query, among: Collection[str], limit: int) -> list[Match]:
+        """Best first. Tickets, whose dates and staff notes count, go by `rank_tickets` instead."""
+        return rank(self.corpora[kind], query, among, limit)
 
     def groups(self, among: Collection[str]) -> list[list[str]]:
         """Sets of two or more tickets that are the same problem, each newest first."""
@@ -227,10 +207,9 @@ async def _embedded(chunked: ChunkedDocument, model: Model) -> Entry:
     document, pieces = chunked.document, chunked.pieces
     if (estimate := _estimate(document, model)) is None:
         await embed_missing(model, [chunked])
-    rows = chunked.vectors if estimate is None else [estimate] * len(pieces)
-    entry = await offload(
-        lambda: Entry.of(document, pieces, rows), sum(len(piece.text) for piece in pieces)
-    )
+    vectors = chunked.vectors if estimate is None else [estimate] * len(pieces)
+    length = sum(len(piece.text) for piece in pieces)
+    entry = await offload(partial(Entry.of, document, pieces, vectors), length)
     return replace(entry, is_estimate=estimate is not None)
 
 

@@ -16,13 +16,13 @@ from pathlib import Path, PurePosixPath
 from typing import NoReturn
 from urllib.parse import quote
 
+from bot.importing.docs import ALL_PATHS, PathFilter
 from bot.importing.docs.markup import (
     UnpublishedError,
     read_html,
     read_markdown,
     read_restructured_text,
 )
-from bot.importing.docs.path_filter import ALL_PATHS, PathFilter
 from bot.importing.docs.pdfs import read_pdf
 from bot.importing.docs.sections import Block, PageSlug, sections
 from bot.text.characters import detect, respell
@@ -97,13 +97,12 @@ def read_docs(
         except OSError as error:
             failures[name] = f"{error.strerror}. Check the file"
     other_files, excluded = len(files) - len(readable), len(readable) - len(chosen)
-    return DocSet(
-        _origin_of(root), documents, failures, other_files, tuple(guessed), drafts, paths, excluded
-    )
+    origin = _portable_name(root)
+    return DocSet(origin, documents, failures, other_files, tuple(guessed), drafts, paths, excluded)
 
 
-def _origin_of(path: Path) -> str:
-    return _portable_name(path.expanduser().resolve())
+def _origin_of(path: str) -> str:
+    return _portable_name(Path(path).expanduser().resolve())
 
 
 def _files_under(root: Path) -> Iterator[Path]:
@@ -121,9 +120,8 @@ def _is_content(name: str) -> bool:
 
 
 def _portable_name(path: Path) -> str:
-    return unicodedata.normalize(
-        "NFC", os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-    )
+    name = os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", name)
 
 
 def _read(file: Path, encoding: str | None) -> tuple[list[Block], str | None]:
@@ -221,7 +219,7 @@ async def remove(memory: MemoryManager, target: str) -> int:
     if len(named) > 1:
         paths = ", ".join(map(_file_of, named))
         raise InvalidInputError(f"Several documents are called {target!r}. Give one path: {paths}")
-    path = _origin_of(Path(target))
+    path = _origin_of(target)
     going = [doc for doc in known if target and _within(_file_of(doc), path)]
     if named or not going:
         return await memory.docs.remove(target)

@@ -78,10 +78,7 @@ class MarkdownDocument:
 
 
 def parse_markdown(markdown: str, *, is_mdx: bool = False) -> MarkdownDocument:
-    text, stated = respell(markdown), {}
-    if matter := _FRONT_MATTER.match(text):
-        stated = _front_matter(matter[2], is_toml=matter[1] == "+++")
-        text = "\n" * matter[0].count("\n") + text[matter.end() :]
+    stated, text = _split_front_matter(respell(markdown))
     lines = text.split("\n")
     if is_mdx:  # it has no indented code, so that a component's content may be indented
         text = re.sub(r"(?m)^[ \t]{3,}|^ *\t", "   ", text)
@@ -110,13 +107,17 @@ def split_heading(markup: str) -> tuple[str, str | None]:
     return _without_comments(title).strip(), anchor[1] if anchor else None
 
 
-def _front_matter(source: str, *, is_toml: bool) -> dict[str, str]:
+def _split_front_matter(text: str) -> tuple[dict[str, str], str]:
+    """What the front matter states, and the text with blank lines in its place."""
+    if not (matter := _FRONT_MATTER.match(text)):
+        return {}, text
+    source, rest = matter[2], "\n" * matter[0].count("\n") + text[matter.end() :]
     try:
-        values = tomllib.loads(source) if is_toml else yaml.load(source, yaml.BaseLoader)
+        values = tomllib.loads(source) if matter[1] == "+++" else yaml.load(source, yaml.BaseLoader)
     except (tomllib.TOMLDecodeError, yaml.YAMLError, RecursionError):
         values = dict(re.findall(r"(?m)^(\w+) *[:=] *(.*)", source))  # such as an unquoted colon
     stated = values.items() if isinstance(values, dict) else ()
-    return {name: str(value) for name, value in stated if isinstance(value, str | int)}
+    return {name: str(value) for name, value in stated if isinstance(value, str | int)}, rest
 
 
 def _comment_or_literal_html(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -181,9 +182,8 @@ def _slug(title: str, used: Counter[str]) -> str:
 
 def read_html(text: str) -> list[Block]:
     """A site generator's source may be HTML under front matter."""
-    if matter := _FRONT_MATTER.match(text):
-        _check_published(_front_matter(matter[2], is_toml=matter[1] == "+++"))
-        text = text[matter.end() :]
+    stated, text = _split_front_matter(text)
+    _check_published(stated)
     return list(page_blocks(text))
 
 

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
 from bot.http_client import web_session
-from bot.importing.docs.path_filter import ALL_PATHS, PathFilter
+from bot.importing.docs import ALL_PATHS, PathFilter
 from bot.importing.read_results import Progress
 from bot.importing.sync.source_run import SourceRun
 from bot.importing.sync.tracker_links import TrackerLink, api_address

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from protego import Protego
 from yarl import URL
 
+from bot.importing.docs import PathFilter
 from bot.importing.docs.markup import UnpublishedError
-from bot.importing.docs.path_filter import PathFilter
 from bot.importing.docs.sections import sections
 from bot.importing.sync.sitemaps import MAX_SITEMAP_BYTES, Sitemap, other_versions, parse_sitemap
 from bot.importing.sync.source_run import HttpReply, SourceRun, SyncError, fetch

@@ -1,8 +1,10 @@
 import pytest
 
 from memory.search import Search
+from memory.search.documents import Kind
 from memory.search.embedding import Embedder
 from memory.search.lance import LanceIndex
+from memory.search.ranking import rank_tickets
 from tests.support.shelves import NOW, whole_shelf
 
 
@@ -31,6 +33,6 @@ def ask():
     async def ask(search, source, text, *, among=None, private=False, limit=3):
         shelf, query = await whole_shelf(search, source), await search.query(text, NOW)
         among = source.held if among is None else among
-        return shelf.tickets(query, among, private=private, limit=limit)
+        return rank_tickets(shelf.corpora[Kind.TICKET], query, among, private, limit)
 
     return ask

@@ -160,8 +160,8 @@ async def test_each_kind_is_ranked_by_itself(either_search):
     source.put("guide", "Upgrading", "Back up your Postgres database first.", kind=Kind.SECTION)
     shelf = await whole_shelf(either_search, source)
     query = await either_search.query("which Postgres database?", NOW)
-    assert keys(shelf.facts(query, source.held, 5)) == ["database"]
-    assert keys(shelf.sections(query, source.held, 5)) == ["guide"]
+    assert keys(shelf.ranked(Kind.FACT, query, source.held, 5)) == ["database"]
+    assert keys(shelf.ranked(Kind.SECTION, query, source.held, 5)) == ["guide"]
 
 
 async def test_tickets_about_one_problem_are_grouped(either_search):
