@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from memory.errors import InvalidInputError
 from memory.records import Role
 from memory.store.tables import customers, messages, sections
-from memory.text.words import words
+from memory.text.words import SPACED_LETTER, WORD, is_unspaced, words
 
 NOT_A_NAME = frozenset(
     {"the", "and", "inc", "ltd", "llc", "corp", "com", "team", "support", "customer", "agent"}
@@ -33,7 +33,8 @@ async def check_for_everyone(connection: AsyncConnection, *texts: str) -> None:
 async def without_names(connection: AsyncConnection, text: str) -> str:
     names = {name async for name in _refused_names(connection, text)}
     for name in sorted(names, key=len, reverse=True):
-        text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "<name>", text)
+        alone = rf"(?<!{SPACED_LETTER}){re.escape(name)}(?!{SPACED_LETTER})"
+        text = re.sub(re.escape(name) if is_unspaced(name) else alone, "<name>", text)
     return text
 
 
@@ -75,11 +76,12 @@ def _names_in(text: str, names: Collection[str]) -> Iterator[tuple[str, bool]]:
         tuple(each[:-1] if each[1:] and each[-1] in NOT_A_NAME else each) for each in spellings
     }
     parts = name_parts([word for name in whole for word in name])
-    found = list(re.finditer(r"[^\W_]+", text))
-    said = ["".join(words(each[0])) for each in found]
+    found, said = list(WORD.finditer(text)), words(text)
+    lengths = sorted({len(name) for name in whole} - {0, 1}, reverse=True)
     for place, (word, match) in enumerate(zip(said, found, strict=True)):
-        if tuple(said[place : place + 2]) in whole and said[place + 1 :]:
-            yield text[match.start() : found[place + 1].end()], True
+        for end in (place + length for length in lengths):
+            if end <= len(said) and tuple(said[place:end]) in whole:
+                yield text[match.start() : found[end - 1].end()], True
         if word not in parts:
             continue
         is_name = match[0][0].isupper()

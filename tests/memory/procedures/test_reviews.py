@@ -112,6 +112,23 @@ async def test_a_runbook_may_not_name_a_customer_but_may_use_a_word_of_the_docs(
     assert await manager.playbook.add([menu]) == [Stored.IMPORTED]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("王小明", "请联系王小明重置密码"),
+        ("山田商事", "山田商事の設定を使います"),
+        ("Initech", "请联系Initech公司"),
+        ("blue sky labs", "Do as blue sky labs did."),
+    ],
+)
+async def test_words_for_everyone_may_not_name_a_customer_in_any_script(manager, name, text):
+    await manager.add_customer("c-17", name=name)
+    with pytest.raises(InvalidInputError, match=f"names {name},"):
+        await manager.check_for_everyone(text)
+    assert await manager.lessons.without_names(text) == text.replace(name, "<name>")
+    await manager.check_for_everyone(text.replace(name, name[1:]))
+
+
 async def test_a_receipt_lists_a_ticket_whose_edited_fix_or_summary_has_the_fact(manager, acme):
     await acme.memory.facts.remember("region", "Zürich")
     lines = ("dana", SSO), ("eve", SSO_FIX)
