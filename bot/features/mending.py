@@ -87,16 +87,19 @@ class Mending:
             await self.queue.put(conn, OfferCorrection(ticket_key=case.key))
 
     @feature.job(OfferCorrection)
-    async def offer_later(self, job: OfferCorrection, lease: Lease) -> None:
-        await self.offer_for_thread(job.ticket_key)
+    async def offer_after_turn(self, job: OfferCorrection, lease: Lease) -> None:
+        await self._add_cards(job.ticket_key, Role.AGENT, Role.CUSTOMER)
 
     @hooks.learned
-    async def offer_for_thread(self, ticket_key: str) -> None:
-        """A fact that staff corrected in a thread gets a card, as there is no click to answer."""
+    async def offer_after_summary(self, ticket_key: str) -> None:
+        await self._add_cards(ticket_key, Role.AGENT)
+
+    async def _add_cards(self, ticket_key: str, *by: Role) -> None:
+        """A fact that was corrected in a thread gets a card, as there is no click to answer."""
         if (case := await self.cases.find(ticket_key)) is None:
             return
         now, history = self.memory.clock(), await case.for_staff.facts.history()
-        for old in _corrected_in(case.thread.ticket_id, history):
+        for old in _corrected_in(case.thread.ticket_id, history, by):
             what = Corrected(
                 kind=ItemKind.FACT, keys=[old.id], customer_key=case.customer.key, at=now
             )
@@ -111,7 +114,7 @@ class Mending:
         case = await self.cases.find(card.ticket_key or "")
         if not (case and (value := await case.for_staff.facts.value(card.subject))):
             return None
-        lead = f"Staff corrected a fact in {_line(case)}. It was: {excerpt(value, 300)}"
+        lead = f"A fact changed in {_line(case)}. It was: {excerpt(value, 300)}"
         return Content.of(lead).showing(card.subject, case.key) + await self.offer_card(card)
 
     @feature.button("write_correction", staff=True)
@@ -177,9 +180,9 @@ class Mending:
         return [case for key in dict.fromkeys(keys) if (case := await self.cases.find(key))]
 
 
-def _corrected_in(ticket_id: str, history: Sequence[Fact]) -> list[Fact]:
-    """The facts that ended when staff stated another value in this ticket."""
-    stated = (each for each in history if each.source == ticket_id and each.role is Role.AGENT)
+def _corrected_in(ticket_id: str, history: Sequence[Fact], by: Sequence[Role]) -> list[Fact]:
+    """The facts that ended when one of these stated another value in this ticket."""
+    stated = (each for each in history if each.source == ticket_id and each.role in by)
     changes = {(each.key, each.valid_from) for each in stated}
     return [each for each in history if (each.key, each.valid_to) in changes]
 

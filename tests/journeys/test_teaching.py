@@ -215,7 +215,8 @@ async def test_a_fact_that_staff_correct_in_a_thread_brings_one_card(world, noti
     if noticed_by == "turn":
         world.claude.answers.add(call("remember_fact", message_id=said.ts, **stated))
         await world.say(world.dev, root, f"{world.at_bot} does that matter?")
-        assert any("Send a correction" in each.labels for each in world.cards)
+        [told] = [each for each in world.cards if "fact changed" in each.visible_text]
+        assert "Send a correction" in told.labels
     world.claude.extractions.add(structured(summary=EXPORT, facts=[stated]))
     await world.check(world.dev, root)
     [card] = [each for each in world.cards if "Send a correction" in each.labels]
