@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from operator import attrgetter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import structlog
 from pydantic import BaseModel, Field
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from memory.accounts.dossier import Dossier, described, read_dossier
 from memory.entities import name_key
@@ -154,15 +153,16 @@ async def _replace_notes(
 async def _tidy_facts(change: CustomerWrite, page: ProposedPage, dossier: Dossier) -> None:
     """Changes only what was learned from tickets, and whose readers may see all that was read."""
     renamed = _merged_keys(page, dossier)
-    lapses = {(fact.key, fact.value): at for fact, at in _lapses(page, dossier, renamed)}
+    lapses = {(fact.key, fact.value): lapse for fact, lapse in _lapses(page, dossier, renamed)}
     for claim in dossier.claims:
         if not (claim.ticket_id and claim.audience.view.shows(dossier.audience)):
             continue
-        key = renamed.get(claim.key, claim.key)
-        lapsed_at = claim.lapsed_at or lapses.get((claim.key, claim.value))
-        if (key, lapsed_at) != (claim.key, claim.lapsed_at):
-            this = update(claims).filter_by(customer_key=change.customer.key, id=claim.id)
-            await change.connection.execute(this.values(key=key, lapsed_at=lapsed_at))
+        tidied = {} if claim.lapsed_at else dict(lapses.get((claim.key, claim.value), {}))
+        if (key := renamed.get(claim.key, claim.key)) != claim.key:
+            stated = claim.merged_from or claim.key
+            tidied |= {"key": key, "merged_from": None if key == stated else stated}
+        if tidied:
+            await change.update(claims, change.owns(claims), claims.c.id == claim.id, **tidied)
             await note_changes(change.connection, [claim.id])
 
 
@@ -171,24 +171,24 @@ def _merged_keys(page: ProposedPage, dossier: Dossier) -> dict[str, str]:
     stated = {each.key for each in dossier.claims if not each.ticket_id}
     current, renamed = {each.key for each in dossier.facts.values()}, dict[str, str]()
     for group in page.same_keys:
-        keys = [key for key in map(normal_key, group) if key in current]
-        keys.sort(key=lambda key: key not in stated)
-        renamed |= dict.fromkeys(keys, keys[0])
+        if keys := [key for key in map(normal_key, group) if key in current]:
+            renamed |= dict.fromkeys(keys, min(keys, key=lambda key: key not in stated))
     return renamed
 
 
 def _lapses(
     page: ProposedPage, dossier: Dossier, renamed: Mapping[str, str]
-) -> Iterator[tuple[Fact, datetime]]:
-    """Each fact that a later ticket overtook, or that another under its key repeats, and when."""
+) -> Iterator[tuple[Fact, dict[str, Any]]]:
+    """Each fact that a later ticket overtook, or that another under its key repeats, and how."""
     for lapse in page.lapsed:
         fact, later = dossier.facts.get(lapse.fact), _cited(lapse, dossier)
         if fact and later and later.created_at > (fact.confirmed_at or fact.valid_from):
-            yield fact, later.created_at
+            yield fact, {"lapsed_at": later.created_at, "lapsed_by": later.id}
     for numbers in page.same_values:
         group = [dossier.facts[n] for n in dict.fromkeys(numbers) if n in dossier.facts]
         if len({renamed.get(each.key, each.key) for each in group}) == 1:
             kept, *repeats = group
-            yield from (
-                (e, max(e.valid_from, kept.valid_from)) for e in repeats if e.value != kept.value
-            )
+            source = next(each.ticket_id for each in dossier.claims if each.id == kept.id)
+            for repeat in (each for each in repeats if each.value != kept.value):
+                at = max(repeat.valid_from, kept.valid_from)
+                yield repeat, {"lapsed_at": at, "lapsed_by": source}

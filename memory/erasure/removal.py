@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Table, delete, select
 
 from memory.erasure.ledger import request_scrub
 from memory.erasure.remake import remake
-from memory.facts import add_claims, load_claims
+from memory.facts import add_claims, load_claims, undo_unfounded_tidying
 from memory.notebook import load_pages
 from memory.records import Message, Role, Scratchpad, Ticket, grounding, quoted_summary, ticket_text
 from memory.scope import CustomerWrite
@@ -154,7 +154,7 @@ class Removal:
         taught = await values_in(self._connection, query, procedures.c.ticket_key, keys)
         gone |= await self._procedures(taught | await self._copies_from(keys))
         await delete_in(self._connection, tickets.c.key, keys)
-        await self._drop_lone_blanks()
+        await self._settle_claims()
         return gone
 
     async def _messages(self, targets: Targets) -> set[str]:
@@ -290,11 +290,12 @@ class Removal:
             and tombstones.covers(Gone.STATEMENT, *claim.statement, at=claim.stated_at)
         ]
         await add_claims(self._change, blanks)
-        await self._drop_lone_blanks()
+        await self._settle_claims()
         return set(ids)
 
-    async def _drop_lone_blanks(self) -> None:
-        """A blank that ends no other value would only keep its key on the disk."""
+    async def _settle_claims(self) -> None:
+        await undo_unfounded_tidying(self._change)
+        # A blank that ends no other value would only keep its key on the disk.
         ours = self._change.owns(claims)
         in_use = select(claims.c.key).where(ours, claims.c.value != BLANK)
         await self._connection.execute(delete(claims).where(ours, claims.c.key.not_in(in_use)))

@@ -150,6 +150,8 @@ class FactLine(_Line):
     is_constraint: bool = False
     quote: str = ""
     lapsed_at: Moment | None = None
+    lapsed_by: Id | None = None
+    merged_from: str | None = Field(None, min_length=1, max_length=limits.FACT_KEY_LENGTH)
 
 
 class NoteLine(_Line):

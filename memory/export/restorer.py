@@ -11,8 +11,8 @@ from memory import notebook
 from memory.errors import InvalidInputError
 from memory.export import lines
 from memory.export.lines import Reference
-from memory.facts import add_claims, load_claims
-from memory.facts.reconcile import clean_fact
+from memory.facts import add_claims, load_claims, undo_unfounded_tidying
+from memory.facts.reconcile import clean_fact, normal_key
 from memory.procedures import clean_procedure, general_copy, track_record
 from memory.procedures.rows import procedure_columns
 from memory.procedures.track_record import usable_by
@@ -78,8 +78,9 @@ class _Restorer:
         has_lessons = any(results[n] is Stored.IMPORTED for n in results.keys() - given.keys())
         if has_lessons and not self._dry_run:
             await track_record.retire_unfounded(self._change)
-            if self._tombstones:  # the file's copies may hold words of requests that have gone
+            if self._tombstones:  # the file's copies and facts may rest on tickets that have gone
                 await general_copy.reword(self._change)
+                await undo_unfounded_tidying(self._change)
             await self._change.lessons_changed()
         return [results[n] for n in range(len(parsed))]
 
@@ -142,15 +143,17 @@ class _Restorer:
 
     async def _fact(self, line: lines.FactLine) -> Stored:
         key, value = clean_fact(line.key, line.value)
-        cleaned = {
-            "key": key,
-            "value": value,
-            "speaker": mask(line.speaker),
-            "quote": mask(line.quote),
-        }
-        renamed = {"ticket_id": line.ticket, "message_id": line.message}
         claim = lines.to_record(
-            Claim, line, stated_at=line.stated_at or line.since, **cleaned, **renamed
+            Claim,
+            line,
+            key=key,
+            value=value,
+            stated_at=line.stated_at or line.since,
+            speaker=mask(line.speaker),
+            quote=mask(line.quote),
+            ticket_id=line.ticket,
+            message_id=line.message,
+            merged_from=normal_key(mask(line.merged_from or "")) or None,
         )
         if self._tombstones.covers_claim(claim):
             return Stored.ERASED

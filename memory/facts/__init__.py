@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from memory.errors import ErasedError, InvalidInputError
@@ -216,3 +216,17 @@ async def add_claims(change: CustomerWrite, new: Iterable[Claim]) -> None:
         for each in new
     ]
     await insert_all(change.connection, claims, rows)
+
+
+async def undo_unfounded_tidying(change: CustomerWrite) -> None:
+    """Undoes each merge into a key that nobody states any more, and each lapse by a lost ticket."""
+    stated_keys = select(claims.c.key).where(change.owns(claims), claims.c.merged_from.is_(None))
+    ticket_ids = select(tickets.c.id).where(change.owns(tickets))
+    merged = claims.c.merged_from.is_not(None) & claims.c.key.not_in(stated_keys)
+    lapsed = claims.c.lapsed_by.is_not(None) & claims.c.lapsed_by.not_in(ticket_ids)
+    ours = update(claims).where(change.owns(claims)).returning(claims.c.id)
+    for undo in (
+        ours.where(merged).values(key=claims.c.merged_from, merged_from=None),
+        ours.where(lapsed).values(lapsed_at=None, lapsed_by=None),
+    ):
+        await note_changes(change.connection, await change.connection.scalars(undo))

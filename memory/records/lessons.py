@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import PurePosixPath
@@ -45,6 +45,8 @@ class Claim:
     is_constraint: bool = False
     quote: str = ""  # the passage of its message that says it
     lapsed_at: datetime | None = None  # when a later ticket overtook it
+    lapsed_by: str | None = None  # that ticket's id
+    merged_from: str | None = None  # the key that it was stated under, if it was given another
 
     @classmethod
     def stated_in(
@@ -78,9 +80,8 @@ class Claim:
     def blanked(self) -> "Claim":
         """What is left of a forgotten claim: its key, its dates, and who could settle or see it."""
         dates = self.since, self.stated_at
-        return Claim(
-            self.key, BLANK, *dates, OPERATOR, self.role, self.audience, about_us=self.about_us
-        )
+        blank = Claim(self.key, BLANK, *dates, OPERATOR, self.role, self.audience)
+        return replace(blank, about_us=self.about_us, merged_from=self.merged_from)
 
 
 @dataclass(frozen=True, slots=True)

@@ -237,6 +237,8 @@ claims = Table(
     _required("is_constraint", Boolean),
     Column("quote", Text, nullable=False, server_default=""),
     Column("lapsed_at", UtcDateTime),
+    Column("lapsed_by", String),
+    Column("merged_from", String),
     Index("ix_claims_recent", "customer_key", "key", "role", "stated_at"),
 )
 

@@ -124,6 +124,12 @@ async def test_an_invented_reply_changes_nothing(acme, history, invented):
     assert await notes_of(acme.memory) == [(RECURS, ("T2", "T1"))]
 
 
+async def test_a_merge_of_keys_that_do_not_exist_is_ignored(acme, history):
+    writer = Writer(note(RECURS, 1, 2), same_keys=[["invented", "imagined"], []])
+    assert await acme.memory.consolidate(writer)
+    assert await notes_of(acme.memory) == [(RECURS, ("T2", "T1"))]
+
+
 @pytest.mark.parametrize("how", ["erased", "edited", "deleted", "expired"])
 async def test_a_note_goes_with_a_ticket_that_it_cites_or_borrows_from(
     manager, acme, history, clock, data, how
@@ -273,6 +279,59 @@ async def test_of_two_values_that_say_one_thing_the_fuller_one_stays(acme):
         await acme.solve(f"T{n}", ("dana", f"Builds fail and we use {value}"), model=model)
     await acme.memory.consolidate(Writer(same_values=[[2, 1], [1, 3], [99]]))
     assert await acme.facts() == {("device", "iPad 4"), ("os", "iOS")}
+
+
+async def state(desk, *said, **more):
+    for n, (key, value) in enumerate(said, 1):
+        model = Model(facts=[fact(1, key, value, **more)])
+        await desk.solve(f"T{n}", ("dana", f"Builds fail and we use {value}"), model=model)
+
+
+async def test_keys_stay_merged_until_the_last_ticket_that_has_the_kept_one_goes(manager, acme):
+    await state(acme, ("sdk", "3.1"), ("quokka sdk", "4.0"), ("quokka sdk", "5.2"))
+    await acme.memory.consolidate(Writer(same_keys=[["quokka sdk", "sdk"]]))
+    await manager.erase("acme", item="T3", requested_by="eve")
+    assert await acme.facts() == {("quokka sdk", "4.0")}
+    await manager.erase("acme", item="T2", requested_by="eve")
+    assert await acme.facts() == {("sdk", "3.1")}
+    assert await tables_holding(manager.database, "quokka") == []
+
+
+async def test_forgetting_a_value_does_not_bring_back_one_that_was_merged_with_it(manager, acme):
+    await state(acme, ("sdk", "3.1"), ("sdk version", "4.0"))
+    await acme.memory.consolidate(Writer(same_keys=[["sdk version", "sdk"]]))
+    [newest] = await acme.memory.facts.current()
+    await manager.erase("acme", item=newest.id, requested_by="eve")
+    assert await acme.facts() == set()
+
+
+@pytest.mark.parametrize(
+    "lapse",
+    [
+        {"lapsed": [{"fact": 2, "ticket": 2, "quote": "we use iPad 4"}]},
+        {"same_values": [[1, 2]]},
+    ],
+)
+async def test_a_lapse_is_undone_when_the_ticket_behind_it_is_erased(manager, acme, lapse):
+    await state(acme, ("device", "iPad"), ("device", "iPad 4"), ("os", "iOS"), replaces=False)
+    await acme.memory.consolidate(Writer(**lapse))
+    await manager.erase("acme", item="T3", requested_by="eve")
+    assert await acme.facts() == {("device", "iPad 4")}
+    await manager.erase("acme", item="T2", requested_by="eve")
+    assert await acme.facts() == {("device", "iPad")}
+
+
+async def test_an_old_export_brings_back_no_merge_or_lapse_by_an_erased_ticket(manager, acme):
+    await state(acme, ("sdk", "3.1"), ("device", "Nexus"), ("quokka sdk", "4.0"))
+    lapse = {"fact": 1, "ticket": 3, "quote": "Builds fail"}
+    await acme.memory.consolidate(Writer(same_keys=[["quokka sdk", "sdk"]], lapsed=[lapse]))
+    assert await acme.facts() == {("quokka sdk", "4.0")}
+    exported = await acme.export()
+    copy = Desk(manager, "copy")
+    await copy.memory.restore([each for each in exported if each.get("id") == "T3"])
+    await manager.erase("copy", item="T3", requested_by="eve")
+    await copy.memory.restore(exported)
+    assert await copy.facts() == {("sdk", "3.1"), ("device", "Nexus")}
 
 
 async def test_names_for_one_entity_are_merged_until_a_ticket_that_has_one_goes(manager, acme):
