@@ -36,12 +36,9 @@ class AccountFields:
         for key, value in values.items():
             if not value:
                 await self._end(customer, known[key])
-            elif key in forgotten:
-                self.counts[Stored.ERASED] += 1
-            elif key in new and await self._state(customer, key, value, known[key]):
-                self.counts[Stored.IMPORTED] += 1
-            else:
-                self.counts[Stored.UNCHANGED] += 1
+            elif key not in forgotten:
+                is_news = key in new and await self._state(customer, key, value, known[key])
+                self.counts[Stored.IMPORTED if is_news else Stored.UNCHANGED] += 1
         return forgotten
 
     def _is_stated(self, value: str, known: Sequence[Fact]) -> bool:

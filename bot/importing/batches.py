@@ -10,7 +10,7 @@ from unicodedata import normalize
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
 from bot.importing.input_files import InputFile
-from bot.importing.json_records import records_in_lines, validated
+from bot.importing.json_records import records_in, validated
 from bot.importing.read_results import BadRecord, quoted
 from bot.importing.table_rows import Row, tables_in
 from bot.importing.tickets.reading import OptionalMoment
@@ -113,5 +113,5 @@ def read_questions(path: Path) -> list[Question | BadRecord]:
         raise InvalidInputError(
             f"{path} is over the limit of {MAX_QUESTION_BYTES // 10**6} MB. Split it."
         )
-    records = records_in_lines(InputFile(path.name, len(data), lambda: io.BytesIO(data)))
+    records = records_in(InputFile(path.name, len(data), lambda: io.BytesIO(data)))
     return [validated(Question, record, DateParser()) for record in records]

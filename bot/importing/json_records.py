@@ -45,20 +45,11 @@ def is_json(file: InputFile) -> bool:
 def records_in(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
     try:
         if _is_lines(file):
-            return records_in_lines(file)
+            return _from_lines(file)
     except UnknownEncodingError as error:
         return iter([BadRecord(FilePlace(file.name), str(error).replace(file.name, "it", 1))])
     is_small = file.size <= input_files.MAX_RECORD_CHARACTERS
     return _from_document(file) if is_small else _from_stream(file)
-
-
-def records_in_lines(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
-    for number, _, value in _parsed_lines(file):
-        place = FilePlace(file.name, number)
-        if isinstance(value, str):
-            yield BadRecord(place, value)
-        else:
-            yield from (_record(place, each, key, number) for key, each in _unwrap(value))
 
 
 def validated(
@@ -98,6 +89,15 @@ def _parse_line(line: str) -> _Parsed:
     except ValueError as error:
         return _invalid(error)
     return value if isinstance(value, dict | list) else "it is not a JSON object."
+
+
+def _from_lines(file: InputFile) -> Iterator[JsonRecord | BadRecord]:
+    for number, _, value in _parsed_lines(file):
+        place = FilePlace(file.name, number)
+        if isinstance(value, str):
+            yield BadRecord(place, value)
+        else:
+            yield from (_record(place, each, key, number) for key, each in _unwrap(value))
 
 
 def _from_document(file: InputFile) -> Iterator[JsonRecord | BadRecord]:

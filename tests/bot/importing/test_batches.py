@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from bot.importing.batches import LinkRow, read_links
+from bot.importing.batches import LinkRow, read_links, read_questions
 from memory import InvalidInputError
 from tests.support.exports import write
 
@@ -25,3 +27,18 @@ def test_links_as_excel_saves_them(tmp_path):
 def test_a_faulty_list_is_refused_whole(tmp_path, content, message):
     with pytest.raises(InvalidInputError, match=message):
         read_links(write(tmp_path / "links.csv", content))
+
+
+QUESTIONS = [{"id": id, "customer": "acme", "text": "Why?"} for id in "ab"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\r".join(map(json.dumps, QUESTIONS)),
+        "\n".join(["```json", *map(json.dumps, QUESTIONS), "```"]),
+        json.dumps(QUESTIONS, indent=2),
+    ],
+)
+def test_questions_are_read_as_any_json_records_are(tmp_path, saved):
+    assert [each.id for each in read_questions(write(tmp_path / "q", saved))] == ["a", "b"]
