@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.agent.tools.tool import Json
+from bot.agent.tools.tool import Json, text_block
 from bot.agent.tools.toolbox import fit
 from bot.agent.turn import Turn, unanswered
 from bot.slack.files import DeletedFileError, Files, SharedFile, UnreadableFileError
@@ -45,7 +45,7 @@ async def attach(turn: Turn, files: Files, logged: Sequence[ToolResult]) -> dict
             await turn.memory.tool_log.delete(turn.ticket_id, entry.id)
             raise StaleError("A file was deleted, so the turn starts again without it.") from None
         except UnreadableFileError as error:
-            content = [{"type": "text", "text": str(error)}]
+            content = [text_block(str(error))]
             if entry.message_id in newest:
                 turn.caveats.append(str(error))
         blocks[entry.message_id or ""] += content
@@ -65,7 +65,7 @@ async def _read(turn: Turn, files: Files, entry: ToolResult, reference: Json) ->
 
 
 async def _content(file: SharedFile, result_id: str) -> list[Json]:
-    label = {"type": "text", "text": f"The shared file {json.dumps(file.name)}:"}
+    label = text_block(f"The shared file {json.dumps(file.name)}:")
     if file.data is None:
         return [label, *await fit(file.text or "", result_id)]
     data = base64.b64encode(file.data).decode()

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from bot.agent.prices import DEAREST_MODEL, cost, highest_cost, unpriced
 from bot.agent.providers import Provider, connect
+from bot.agent.tools.tool import Json, text_block
 from bot.jobs.job import JobError
 from bot.settings import QUOTING, Settings
 from bot.store import spending
@@ -34,7 +35,6 @@ _NO_EFFORT = ("haiku-4", "sonnet-4-5")
 _REFUSALS = {"effort": "effort", "format": "output|schema|format"}
 
 M = TypeVar("M", bound=BaseModel)
-Json = dict[str, Any]
 
 log = structlog.get_logger()
 
@@ -134,14 +134,9 @@ class Claude:
     async def _counts_search_results(self) -> bool:
         counts = []
         for words in (1, _PROBE_WORDS):
-            passage: Json = {"type": "text", "text": "ping " * words}
-            found: Json = {
-                "type": "search_result",
-                "source": "a",
-                "title": "a",
-                "content": [passage],
-            }
-            asked = {"role": "user", "content": [found, {"type": "text", "text": "ping"}]}
+            found: Json = {"type": "search_result", "source": "a", "title": "a"}
+            found["content"] = [text_block("ping " * words)]
+            asked = {"role": "user", "content": [found, text_block("ping")]}
             counts.append(await self._count(self._settings.casekeep_model, messages=[asked]))
         return counts[1] - counts[0] > _PROBE_WORDS / 2
 
@@ -216,7 +211,7 @@ class Claude:
             if schema:
                 is_enforced = "format" in kept and model not in self._ignore_format
                 system = _asking_for_json(request["system"], schema, is_enforced)
-                extra["system"] = self._kept_for_an_hour([{"type": "text", "text": system}])
+                extra["system"] = self._kept_for_an_hour([text_block(system)])
             try:
                 message = await self._stream(usage, model, request | extra)
             except ModelError as error:

@@ -1,11 +1,11 @@
-"""The tool loop: one turn with Claude, within limits on steps and time."""
+"""Has Claude answer: a customer in a loop of tools, within limits on steps and time, or staff."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC
 
-from anthropic.types import Message
+from anthropic.types import Message as Response
 
 from bot.agent import transcript
 from bot.agent.attachments import attach
@@ -34,10 +34,11 @@ from bot.agent.turn import (
 )
 from bot.slack.files import Files
 from bot.slack.markup import shorten
+from bot.store import spending
 from bot.store.mode import Mode
-from memory import Recall, ToolResult
+from memory import MemoryManager, Message, Recall, ToolResult
 from memory.text import one_line
-from prompts.answering import own_notes, ticket_state
+from prompts.answering import own_notes, private_question_prompt, ticket_state
 from prompts.teaching import house_rules
 
 MAX_STEPS = 8
@@ -169,6 +170,31 @@ class Agent:
         )
 
 
+async def advise(
+    claude: Claude,
+    memory: MemoryManager,
+    question: Message,
+    remembered: str,
+    ticket_key: str | None,
+) -> str:
+    """Answers a question from staff about one customer, in one call and with no tool."""
+    search, usage = lookups.search_memory, list[spending.Usage]()
+    supplied = Supplied(search.name, {"query": question.text}, [text_block(remembered)])
+    try:
+        message = await claude.reply(
+            usage,
+            system=[text_block(private_question_prompt())],
+            tools=[search.declaration],
+            messages=transcript.lay_out([question], "", {}, [supplied]),
+            may_call=False,
+        )
+    finally:
+        await spending.record_alone(memory, usage, ticket_key)
+    if message.stop_reason != "end_turn" or not text_of(message):
+        raise ModelError(str(message.stop_reason))
+    return text_of(message)
+
+
 def _state(turn: Turn) -> str:
     return ticket_state(
         now=turn.now.astimezone(turn.setting.timezone or UTC),
@@ -209,7 +235,7 @@ def _conclude(turn: Turn, text: str) -> Outcome:
     return Reply(text)
 
 
-def _citations(message: Message) -> list[CitedPassage]:
+def _citations(message: Response) -> list[CitedPassage]:
     return [
         CitedPassage(each.source, block.text.strip(), each.cited_text.strip())
         for block in message.content
@@ -227,18 +253,18 @@ def _link_sources(turn: Turn, text: str) -> None:
         turn.show(key)
 
 
-def _only_names_promises(message: Message) -> bool:
+def _only_names_promises(message: Response) -> bool:
     calls = {block.name for block in message.content if block.type == "tool_use"}
     return calls == {notes.name_promise.name} and bool(text_of(message))
 
 
-def _as_turn(message: Message) -> Json:
+def _as_turn(message: Response) -> Json:
     blocks = [block.to_dict() for block in message.content]
     kept = [each for each in blocks if each["type"] != "text" or str(each["text"]).strip()]
     return {"role": "assistant", "content": kept}
 
 
-async def _use_tools(toolbox: Toolbox, message: Message) -> Json:
+async def _use_tools(toolbox: Toolbox, message: Response) -> Json:
     """Run the calls in order, since a later one may read a note or page that an earlier wrote."""
     calls = [block for block in message.content if block.type == "tool_use"]
     if not calls:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from math import inf
 from typing import Self
@@ -49,15 +50,14 @@ class Models:
             return
         # Anthropic's SDK takes a second to import, and quoting mode has no use for it.
         await asyncio.to_thread(import_module, "bot.agent.loop")
-        from bot.agent.advisor import Advisor
         from bot.agent.claude import Claude
-        from bot.agent.loop import Agent
+        from bot.agent.loop import Agent, advise
 
         async with Claude.open(settings, memory) as claude:
             system = await asyncio.to_thread(system_prompt, instructions, company)
             agent = Agent(claude, servers, files, system, settings.casekeep_notebook)
-            advise = Advisor(claude, memory).answer
-            yield cls(memory, agent, claude.extractor_for, advise, settings.casekeep_daily_spend)
+            advisor = partial(advise, claude, memory)
+            yield cls(memory, agent, claude.extractor_for, advisor, settings.casekeep_daily_spend)
 
     @classmethod
     @asynccontextmanager

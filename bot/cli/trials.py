@@ -117,7 +117,8 @@ async def replay(
     as_json: AsJson = False,
 ) -> None:
     """See what the bot would have said to your past tickets. Your store is not touched."""
-    from bot.operations.replay import Sample, run_replay, show_replay
+    from bot.operations.replay import Sample, run_replay
+    from bot.operations.replay.printing import show_replay
 
     options = flags.import_options(
         customer, timezone, date_order, columns, public_comments, encoding

@@ -11,8 +11,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Table, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.agent.mcp.offers import McpResult
 from bot.agent.mcp.servers import McpServers
+from bot.agent.tools.tool import Result
 from bot.agent.turn import Turn
 from bot.conversation import hooks
 from bot.conversation.cases import Case, Cases
@@ -31,8 +31,8 @@ from memory import NotFoundError, StaleError, ToolResult
 from memory.sql import tickets
 
 CARD = "approval"  # its detail says who decided
-_DECLINED = McpResult("Support staff declined this action. It was not carried out.", failed=True)
-_UNKNOWN = McpResult(
+_DECLINED = Result("Support staff declined this action. It was not carried out.", failed=True)
+_UNKNOWN = Result(
     "Staff approved this action, but it was interrupted and may or may not have happened. "
     "Staff have been asked to check. It will not be tried again.",
     failed=True,
@@ -183,7 +183,7 @@ class Approvals:
 
     async def _call_once(
         self, case: Case, lease: Lease, approval: Approval, call: ToolResult
-    ) -> McpResult | None:
+    ) -> Result | None:
         """None if an earlier run has already logged the result."""
         async with lease.holding() as conn:
             stages = ApprovalStage.APPROVED, ApprovalStage.STARTED
@@ -196,7 +196,7 @@ class Approvals:
         return _DECLINED if approval.stage == ApprovalStage.DECLINED else _UNKNOWN
 
     async def _log_result(
-        self, case: Case, approval: Approval, call: ToolResult, result: McpResult
+        self, case: Case, approval: Approval, call: ToolResult, result: Result
     ) -> Case:
         """In its own transaction, so that a result that cannot be repeated survives a retry."""
         text = result.text or "Done."
@@ -247,7 +247,7 @@ def _arguments(call: ToolResult) -> list[Block]:
     ]
 
 
-def _ending(result: McpResult | None) -> str:
+def _ending(result: Result | None) -> str:
     if result is _UNKNOWN:
         return "was interrupted, and may or may not have run"
     return "ran and failed" if result and result.failed else "ran"

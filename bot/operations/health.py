@@ -9,13 +9,7 @@ from typing import Self
 
 import structlog
 from aiohttp import web
-from prometheus_client import (
-    CONTENT_TYPE_PLAIN_0_0_4,
-    CollectorRegistry,
-    Metric,
-    ProcessCollector,
-    generate_latest,
-)
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import delete, func, insert, select
 
@@ -130,22 +124,16 @@ async def render_metrics(bot: Bot) -> bytes:
     runs = CounterMetricFamily("casekeep_jobs", "Runs of jobs here", labels=("kind", "outcome"))
     for labels, count in bot.worker.outcomes.items():
         runs.add_metric(labels, count)
-    return await asyncio.to_thread(_exposition, _Snapshot([*gauges, runs, await _last_syncs(bot)]))
+    snapshot = _Snapshot([*gauges, runs, await _last_syncs(bot)])
+    return await asyncio.to_thread(generate_latest, snapshot)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class _Snapshot:
     families: list[Metric]
 
     def collect(self) -> list[Metric]:
-        return self.families
-
-
-def _exposition(snapshot: _Snapshot) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(snapshot)
-    ProcessCollector(registry=registry)
-    return generate_latest(registry)
+        return [*self.families, *ProcessCollector(registry=None).collect()]
 
 
 async def _from_store(bot: Bot) -> dict[str, float]:

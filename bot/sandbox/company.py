@@ -26,7 +26,7 @@ from bot.store.channels import Channel, Channels
 from bot.store.database import SCHEMAS, open_store
 from bot.store.markers import set_paused
 from bot.store.mode import Mode
-from memory import InvalidInputError, MemoryManager, NotFoundError, StoreError
+from memory import InvalidInputError, NotFoundError, StoreError
 from memory.manager import INDEX_FOLDER
 from memory.sql import Database
 from memory.store import FILE_NAME, is_migrated, known_revisions
@@ -181,21 +181,18 @@ async def copied_company(harness: Harness, original: Settings) -> Company:
     async with open_store(harness.settings) as memory:
         if original.database_url:
             await _copy_postgres(original.database_url, memory.database)
-        channels = await Channels(memory.database).all()
-        await _detach(memory.database)
-        company = await _company(harness, memory, channels)
-    await company.start()
-    return company
-
-
-async def _company(harness: Harness, memory: MemoryManager, channels: list[Channel]) -> Company:
+        channel_of = {each.account: each for each in await Channels(memory.database).all()}
+        async with memory.database.write() as conn:
+            for table in _LIVE_TABLES:
+                await conn.execute(delete(table))
+        customers = sorted(await memory.customers(), key=lambda each: -each.tickets)
     company = Company(harness, "Copy of your store")
-    channel_of = {channel.account: channel for channel in channels}
-    for each in sorted(await memory.customers(), key=lambda each: -each.tickets):
+    for each in customers:
         if not (customer := each.customer).is_person:
             company.add_account(customer.id, customer.name, original=channel_of.get(customer.id))
     if not company.accounts:
         raise _nothing_to_copy("Your store has no customer accounts")
+    await company.start()
     return company
 
 
@@ -231,12 +228,6 @@ async def _copy_postgres(url: str, target: Database) -> None:
             await replace_rows(reading, writing)
     finally:
         await source.engine.dispose()
-
-
-async def _detach(copy: Database) -> None:
-    async with copy.write() as conn:
-        for table in _LIVE_TABLES:
-            await conn.execute(delete(table))
 
 
 def _nothing_to_copy(cause: str) -> NotFoundError:

@@ -179,7 +179,7 @@ class Story:
         self._tell.said(root)
         await self._settled(self._slack.react(self._dana, root))
         self._tell.did(self._dana, "gets the fix again and reacts with ✅. Daily upkeep runs")
-        await self._wait(days=2)
+        await self._settle(after_days=2)
         page = await self._harness.memory.for_customer("Acme").account()
         _expect(page.notes, "the page does not show the repeated tickets")
         self._tell.memory("noticed", [note.text for note in page.notes])
@@ -218,12 +218,8 @@ class Story:
         _expect(not await self._harness.memory.for_customer("Acme").find(), "Acme was not erased")
 
     async def _scene(self, title: str, after_days: int = 0) -> None:
-        await self._wait(after_days)
+        await self._settle(after_days)
         self._tell.scene(title, self._clock())
-
-    async def _wait(self, days: int) -> None:
-        self._clock.skip(days)
-        await self._settle()
 
     async def _ask(
         self, user: SlackUser, channel: SlackChannel, text: str
@@ -268,7 +264,8 @@ class Story:
         await self._settle()
         return result
 
-    async def _settle(self) -> None:
+    async def _settle(self, after_days: int = 0) -> None:
+        self._clock.skip(after_days)
         try:
             with self._tell.waiting():
                 await self._harness.settle(_PATIENCE_SECONDS)

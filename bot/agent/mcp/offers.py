@@ -123,25 +123,14 @@ def _typed(customer_id: str, schema: object) -> str | int:
 
 
 @dataclass(frozen=True, slots=True)
-class McpResult:
-    text: str
-    failed: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class McpTool:
-    """A tool as the model sees it."""
+class Offer:
+    """A tool as the model sees it, and what it stands for."""
 
     name: str
     description: str
     input_schema: dict[str, Any]
     needs_approval: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Offer:
-    tool: McpTool
-    original: "Tool"
+    original: "Tool" = field(repr=False)
     binding: Binding
 
     def arguments(self, proposed: Mapping[str, Any], customer_id: str) -> dict[str, Any]:
@@ -194,8 +183,7 @@ def catalog(server: str, config: ServerConfig, available: Sequence["Tool"]) -> C
             continue
         name = tool_name(server, tool.name)
         description = (tool.description or tool.title or tool.name)[:MAX_DESCRIPTION]
-        shown = McpTool(name, description, schema, needs_approval=tool.name in config.approve)
-        offers[name] = Offer(shown, tool, binding)
+        offers[name] = Offer(name, description, schema, tool.name in config.approve, tool, binding)
     return Catalog(offers, tuple(problems))
 
 

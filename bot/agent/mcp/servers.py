@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bot.agent.mcp.config import read_config
-from bot.agent.mcp.offers import McpResult, McpTool, tool_name
+from bot.agent.mcp.offers import Offer, tool_name
 from bot.agent.tools.tool import Json, Result, Tool, call_id
 from bot.agent.turn import Grounding, Turn, question_of
 from bot.text.notices import notices_for
@@ -65,10 +65,10 @@ class McpServers:
                 supervisor.stop()
             await asyncio.gather(*tasks)
 
-    def tools(self) -> tuple[McpTool, ...]:
+    def tools(self) -> tuple[Offer, ...]:
         """What the model may call, in an order that keeps the prompt cache."""
-        tools = (offer.tool for each in self._supervisors for offer in each.catalog.offers.values())
-        return tuple(sorted(tools, key=lambda tool: tool.name))
+        offers = (offer for each in self._supervisors for offer in each.catalog.offers.values())
+        return tuple(sorted(offers, key=lambda offer: offer.name))
 
     def arguments(
         self, name: str, proposed: Mapping[str, Any], *, customer_id: str
@@ -79,10 +79,10 @@ class McpServers:
             raise NotFoundError(f"The tool {name!r} is not on offer. Run `casekeep doctor`.")
         return owner.catalog.offers[name].arguments(proposed, customer_id)
 
-    async def call(self, name: str, proposed: Mapping[str, Any], *, customer_id: str) -> McpResult:
+    async def call(self, name: str, proposed: Mapping[str, Any], *, customer_id: str) -> Result:
         """Send the call at most once. Getting approval first is the caller's job."""
         if name not in self._owners:
-            return McpResult(f"There is no tool named {name}.", failed=True)
+            return Result(f"There is no tool named {name}.", failed=True)
         return await self._owners[name].call(name, proposed, customer_id)
 
     def problems(self) -> list[str]:
@@ -106,7 +106,7 @@ def company_tools(servers: McpServers) -> list[Tool]:
     ]
 
 
-async def _call(servers: McpServers, tool: McpTool, turn: Turn, given: Json) -> Result:
+async def _call(servers: McpServers, tool: Offer, turn: Turn, given: Json) -> Result:
     arguments = servers.arguments(tool.name, given, customer_id=turn.customer_id)
     name = f"{turn.number}-{call_id(tool.name, arguments)}"
     logged = await turn.memory.tool_log.get(turn.ticket_id, name)
@@ -120,7 +120,7 @@ async def _call(servers: McpServers, tool: McpTool, turn: Turn, given: Json) -> 
     return Result(logged.text, logged.failed, (logged.key,), logged_as=name)
 
 
-async def _request(servers: McpServers, tool: McpTool, turn: Turn, given: Json) -> Result:
+async def _request(servers: McpServers, tool: Offer, turn: Turn, given: Json) -> Result:
     arguments = mask_json(servers.arguments(tool.name, given, customer_id=turn.customer_id))
     if len(json.dumps(arguments, ensure_ascii=False, indent=1)) > LONGEST_REQUEST:
         raise InvalidInputError(f"Keep the arguments under {LONGEST_REQUEST} characters.")

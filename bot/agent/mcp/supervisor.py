@@ -5,7 +5,7 @@ import itertools
 import json
 import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TextIO, cast
 
 import anyio
@@ -24,7 +24,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from bot.agent.mcp.config import ServerConfig
-from bot.agent.mcp.offers import Catalog, McpResult, catalog
+from bot.agent.mcp.offers import Catalog, catalog
+from bot.agent.tools.tool import Result
 
 CONNECT_SECONDS = 120  # `npx` and `uvx` download the server first
 CHECK_SECONDS = 60
@@ -76,14 +77,14 @@ class Supervisor:
     def stop(self) -> None:
         self._scope.cancel()
 
-    async def call(self, name: str, proposed: Mapping[str, Any], customer_id: str) -> McpResult:
+    async def call(self, name: str, proposed: Mapping[str, Any], customer_id: str) -> Result:
         with suppress(TimeoutError):
             async with asyncio.timeout(min(self.config.timeout, RECONNECT_WAIT_SECONDS)):
                 await self._connected.wait()
         if (client := self._client) is None:
-            return McpResult(f"{self.name} is unavailable, so nothing was run.", failed=True)
+            return Result(f"{self.name} is unavailable, so nothing was run.", failed=True)
         if (offer := self.catalog.offers.get(name)) is None:
-            return McpResult(f"{name} is not on offer, so nothing was run.", failed=True)
+            return Result(f"{name} is not on offer, so nothing was run.", failed=True)
         try:
             async with asyncio.timeout(self.config.timeout):
                 arguments = offer.arguments(proposed, customer_id)
@@ -91,7 +92,7 @@ class Supervisor:
         except Exception as error:
             log.warning("mcp_call_failed", server=self.name, tool=name, error=error)
             self._check_now.set()
-            return McpResult(self._explain(error), failed=True)
+            return Result(self._explain(error), failed=True)
         return await asyncio.to_thread(result_as_text, result)
 
     def _explain(self, error: Exception) -> str:
@@ -104,7 +105,8 @@ class Supervisor:
 
     async def _stay_connected(self) -> None:
         """Ends only by raising. Listing the tools doubles as the health check."""
-        server = _transport(self.config, on_exit=self._lose_connection)
+        config = self.config
+        server = _http(config.url, config) if config.url else _stdio(config, self._lose_connection)
         async with (
             asyncio.timeout(CONNECT_SECONDS) as deadline,
             Client(server, cache=None, validate_tool_results=False) as client,
@@ -152,13 +154,6 @@ class _RefusedError(Exception):
     """The server does not accept our credentials."""
 
 
-def _transport(
-    config: ServerConfig, on_exit: Callable[[], None]
-) -> AbstractAsyncContextManager[Streams]:
-    """`on_exit` is called as soon as a server that we started goes away."""
-    return _http(config.url, config) if config.url else _stdio(config, on_exit)
-
-
 def _diagnose(error: BaseException, config: ServerConfig) -> str:
     """The cause and the fix, in our own words: the server's may quote a secret or a customer."""
     while isinstance(error, BaseExceptionGroup):
@@ -176,6 +171,7 @@ def _diagnose(error: BaseException, config: ServerConfig) -> str:
 
 @asynccontextmanager
 async def _stdio(config: ServerConfig, on_exit: Callable[[], None]) -> AsyncIterator[Streams]:
+    """`on_exit` is called as soon as the server goes away."""
     parameters = StdioServerParameters(
         command=config.command or "", args=config.args, env=config.env, cwd=config.cwd
     )
@@ -225,14 +221,14 @@ async def _check_credentials(response: httpx2.Response) -> None:
         raise _RefusedError
 
 
-def result_as_text(result: types.CallToolResult) -> McpResult:
+def result_as_text(result: types.CallToolResult) -> Result:
     """Turns whatever a tool returns into bounded text."""
     parts = [part for block in result.content if (part := _in_words(block)).strip()]
     has_text = any(isinstance(b, types.TextContent) and b.text.strip() for b in result.content)
     if result.structured_content is not None and not has_text:
         parts.insert(0, json.dumps(result.structured_content, ensure_ascii=False))
     silence = "The tool failed without a reason." if result.is_error else "The result is empty."
-    return McpResult(_capped("\n".join(parts)) or silence, failed=result.is_error)
+    return Result(_capped("\n".join(parts)) or silence, failed=result.is_error)
 
 
 def _capped(text: str) -> str:

@@ -18,8 +18,8 @@ NOTHING_FOUND = "Nothing relevant is remembered for this customer."
 
 class SearchArguments(BaseModel):
     query: str = Field(min_length=1, max_length=4000)
-    kind: TicketKind | None = Field(None)
-    outcome: TicketOutcome | None = Field(None)
+    kind: TicketKind | None = None
+    outcome: TicketOutcome | None = None
     since: str = Field("", max_length=40, description="An ISO date")
     until: str = Field("", max_length=40, description="An ISO date")
 

@@ -1,5 +1,6 @@
 """Tools that write to this customer's memory."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Annotated
 
@@ -9,15 +10,16 @@ from bot.agent.proof import NamedPromise
 from bot.agent.tools.lookups import ProcedureId
 from bot.agent.tools.tool import Result, tool
 from bot.agent.turn import Turn
-from memory import Role, Scratchpad
+from memory import Role
 
 Line = Annotated[str, Field(max_length=300)]
+Lines = Annotated[tuple[Line, ...], Field(max_length=20)]
 
 
 class Note(BaseModel):
     intent: Line | None = Field(None, description="What the customer wants")
-    entities: list[Line] | None = Field(None, max_length=20, description="Systems, versions, ids")
-    tried: list[Line] | None = Field(None, max_length=20, description="Steps, and how each went")
+    entities: Lines | None = Field(None, description="Systems, versions, ids")
+    tried: Lines | None = Field(None, description="Steps, and how each went")
     plan: Line | None = Field(None, description="What comes next")
 
 
@@ -51,12 +53,7 @@ class PromiseToClose(CitedMessage):
 async def take_note(turn: Turn, note: Note) -> Result:
     """Update this ticket's scratchpad. Each field that you give replaces the old one."""
     old = (await turn.memory.tickets.get(turn.ticket_id)).scratchpad
-    new = Scratchpad(
-        intent=old.intent if note.intent is None else note.intent,
-        entities=old.entities if note.entities is None else tuple(note.entities),
-        tried=old.tried if note.tried is None else tuple(note.tried),
-        plan=old.plan if note.plan is None else note.plan,
-    )
+    new = replace(old, **note.model_dump(exclude_none=True))
     await turn.memory.tickets.note(turn.ticket_id, new, sources=list(turn.sources))
     return Result("Noted.")
 

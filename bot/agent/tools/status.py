@@ -14,10 +14,7 @@ class Nothing(BaseModel):
 
 
 class Need(BaseModel):
-    reason: str = Field(
-        "nothing_new",
-        description="asked, frustrated, staff_only or nothing_new",
-    )
+    reason: str = Field("nothing_new", description="asked, frustrated, staff_only or nothing_new")
     note: str = Field("", description="For staff only: what is needed, in a sentence or two")
     message: str = Field(
         "", description="For the customer, in their language: that a person will take over"

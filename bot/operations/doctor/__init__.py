@@ -24,7 +24,8 @@ from bot.store.channels import Channel, Channels
 from bot.store.database import open_store
 from memory import CasekeepError
 
-Checks = AsyncIterator[tuple[str, AsyncIterator[CheckResult]]]
+# Each has its name, and is either still to run or a result already.
+Checks = AsyncIterator[tuple[str, AsyncIterator[CheckResult] | CheckResult]]
 
 
 async def examine(
@@ -32,6 +33,9 @@ async def examine(
 ) -> AsyncIterator[tuple[str, CheckResult]]:
     """Results as they are made, each with the name of its check."""
     async for name, check in _checks(retry, round_trip):
+        if isinstance(check, CheckResult):
+            yield name, check
+            continue
         try:
             async for result in check:
                 yield name, result
@@ -58,12 +62,12 @@ async def _checks(retry: bool, round_trip: bool) -> Checks:
             yield "language", models.language(memory)
             if retry:
                 count = await Queue(memory.database, memory.clock).retry_failures()
-                yield "retry", _single_result(ok(f"{count} failed job(s) are queued again."))
+                yield "retry", ok(f"{count} failed job(s) are queued again.")
             yield "sync", store.last_syncs(settings, memory)
             yield "jobs", store.failed_jobs(memory)
             channels = await Channels(memory.database).all()
     except Exception as error:
-        yield "store", _single_result(_explain(error))
+        yield "store", _explain(error)
 
     if "casekeep_staff_channel" not in wrong:
         yield "staff channel", slack.staff_channel(settings, channels)
@@ -81,10 +85,10 @@ async def _model_checks(settings: Settings, wrong: Mapping[str, str], round_trip
                 yield "mcp", models.mcp(settings, servers)
         except CasekeepError as error:
             servers = McpServers([])
-            yield "mcp", _single_result(_explain(error))
+            yield "mcp", _explain(error)
         if name := next((each for each in PROVIDER_SETTINGS if each in wrong), None):
             # A key that is meant for a gateway must not go to the default address instead.
-            yield "claude", _single_result(skipped(f"{name.upper()} is wrong."))
+            yield "claude", skipped(f"{name.upper()} is wrong.")
         else:
             yield "claude", models.claude(settings, servers, round_trip=round_trip)
 
@@ -93,24 +97,18 @@ async def _slack_checks(
     settings: Settings, wrong: Mapping[str, str], channels: list[Channel], round_trip: bool
 ) -> Checks:
     if settings.slack_bot_token is None or "slack_api_url" in wrong:
-        yield (
-            "slack",
-            _single_result(skipped("It takes SLACK_BOT_TOKEN and a valid SLACK_API_URL.")),
-        )
+        yield "slack", skipped("It takes SLACK_BOT_TOKEN and a valid SLACK_API_URL.")
         if round_trip:
-            yield (
-                "round trip",
-                _single_result(failure("Slack is not set up.", "Set SLACK_BOT_TOKEN.")),
-            )
+            yield "round trip", failure("Slack is not set up.", "Set SLACK_BOT_TOKEN.")
         return
     timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     async with web_session(timeout=timeout) as session:
         try:
             app = await Slack.sign_in(settings, session)
         except Exception as error:
-            yield "slack", _single_result(_explain(error))
+            yield "slack", _explain(error)
             return
-        yield "slack", _single_result(ok(f"Signed in to {app.url} as {app.user_id}."))
+        yield "slack", ok(f"Signed in to {app.url} as {app.user_id}.")
         yield "socket mode", slack.app_token(settings, app)
         yield "scopes", slack.scopes(app)
         yield "home tab", slack.home_tab(app)
@@ -119,10 +117,6 @@ async def _slack_checks(
             yield "staff", slack.staff(settings, app)
         if round_trip:
             yield "round trip", slack.round_trip(settings, app, channels)
-
-
-async def _single_result(result: CheckResult) -> AsyncIterator[CheckResult]:
-    yield result
 
 
 def _explain(error: Exception) -> CheckResult:

@@ -26,11 +26,9 @@ _FIXES = {
     ("slack:is_archived",): "Unarchive the channel.",
     ("slack:missing_scope",): "Update the app from `casekeep manifest`, and reinstall it.",
     ("slack:invalid_auth", "slack:token_", "slack:account_inactive"): "Check SLACK_BOT_TOKEN.",
-    (
-        "slack:unreachable",
-        "slack:http_",
-        "slack:timeout",
-    ): "Check Slack's status page, and the network.",
+    ("slack:unreachable", "slack:http_", "slack:timeout"): (
+        "Check Slack's status page, and the network."
+    ),
     ("slack:invalid_blocks", "slack:block_mismatch"): (
         "The bot falls back to plainer cards. Please report this line as a bug."
     ),

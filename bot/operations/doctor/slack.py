@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -97,21 +98,19 @@ async def home_tab(slack: Slack) -> AsyncIterator[CheckResult]:
         yield ok("It is on. It also needs the bot event app_home_opened, which I cannot check.")
 
 
-async def staff_channel(settings: Settings, known: Sequence[Channel]) -> AsyncIterator[CheckResult]:
+def staff_channel(settings: Settings, known: Sequence[Channel]) -> CheckResult:
     """What the settings and the store show about the staff channel, without calling Slack."""
     fix = "Set CASEKEEP_STAFF_CHANNEL to a private channel's id, and invite the bot there."
     if (slack_id := settings.casekeep_staff_channel) is None:
         if drafting := [each.slack_id for each in known if each.link_mode is Mode.DRAFT]:
-            yield failure(f"There is none, and {', '.join(drafting)} is in draft mode.", fix)
-        else:
-            yield warning("There is none, so hand-offs and approvals go to staff by DM.", fix)
-    elif any(each.linked and each.slack_id == slack_id for each in known):
-        yield failure(
+            return failure(f"There is none, and {', '.join(drafting)} is in draft mode.", fix)
+        return warning("There is none, so hand-offs and approvals go to staff by DM.", fix)
+    if any(each.linked and each.slack_id == slack_id for each in known):
+        return failure(
             f"{slack_id} is linked to a customer, so the bot will not post cards there.",
             f"Run `casekeep channels unlink {slack_id}`, or choose another staff channel.",
         )
-    else:
-        yield ok(f"{slack_id} is not linked to a customer.")
+    return ok(f"{slack_id} is not linked to a customer.")
 
 
 async def channels(
@@ -189,21 +188,16 @@ async def round_trip(
     settings: Settings, slack: Slack, known: Sequence[Channel]
 ) -> AsyncIterator[CheckResult]:
     """Posts a card in the staff channel, receives its event, and reads, updates and deletes it."""
-    channel = settings.casekeep_staff_channel
-    try:
-        if channel is None or await _has_customers(slack, channel, known):
-            yield failure(
-                "Post a card: there is no staff channel to post in.", _OTHER_STAFF_CHANNEL
-            )
-            return
-    except SlackError as error:
-        yield _refused("Post a card", error)
-        return
+    channel, client = settings.casekeep_staff_channel, slack.client
     async with AsyncExitStack() as stack:
-        socket = await _connect(settings, slack, stack)
         try:
             with _step_errors():
-                posted = await slack.client.chat_postMessage(
+                if channel is None or await _has_customers(slack, channel, known):
+                    cause = "Post a card: there is no staff channel to post in."
+                    yield failure(cause, _OTHER_STAFF_CHANNEL)
+                    return
+                socket = await _connect(settings, slack, stack)
+                posted = await client.chat_postMessage(
                     channel=channel, text=_CARD_TEXT, blocks=CARD, metadata=_CARD_METADATA
                 )
         except SlackError as error:
@@ -212,11 +206,11 @@ async def round_trip(
         yield ok("Post a card: Slack accepts each kind of block.")
         card = {"channel": channel, "ts": posted["ts"]}
         yield socket if isinstance(socket, CheckResult) else await _receive(socket, card)
-    yield await _read_back(slack, card)
-    yield await _show_privately(settings, slack, channel)
-    closed = [blocks.section(_CARD_TEXT)]
-    yield await _step("Update it", slack.client.chat_update(**card, text=_CARD_TEXT, blocks=closed))
-    deleted = await _step("Delete it", slack.client.chat_delete(**card))
+    yield await _step("Read it back", _read_back(slack, card))
+    yield await _step("Show it to one person", _show_privately(settings, slack, channel))
+    closed = [section(_CARD_TEXT)]
+    yield await _step("Update it", client.chat_update(**card, text=_CARD_TEXT, blocks=closed))
+    deleted = await _step("Delete it", client.chat_delete(**card))
     if deleted.fix:
         deleted = failure(f"{deleted.detail} The card is still in the channel.", deleted.fix)
     yield deleted
@@ -235,9 +229,7 @@ def _step_errors() -> Iterator[None]:
 async def _has_customers(slack: Slack, channel: str, known: Sequence[Channel]) -> bool:
     if any(each.linked and each.slack_id == channel for each in known):
         return True
-    with _step_errors():
-        info = (await slack.client.conversations_info(channel=channel))["channel"]
-    return is_shared(info)
+    return is_shared((await slack.client.conversations_info(channel=channel))["channel"])
 
 
 async def _connect(
@@ -296,45 +288,38 @@ async def _next_frame(socket: aiohttp.ClientWebSocketResponse) -> dict[str, Any]
 
 async def _read_back(slack: Slack, card: dict[str, Any]) -> CheckResult:
     """After a crash, the bot finds its own post by its metadata, so as not to post it twice."""
-    try:
-        with _step_errors():
-            found = await slack.replies(card["channel"], card["ts"], include_all_metadata=True)
-    except SlackError as error:
-        return _refused("Read it back", error)
+    found = await slack.replies(card["channel"], card["ts"], include_all_metadata=True)
     if found and found[0].get("metadata") == _CARD_METADATA:
-        return ok("Read it back: it has kept its metadata.")
+        return ok("it has kept its metadata.")
     return failure(
-        "Read it back: its metadata is gone, so a crash could make the bot post twice.",
+        "its metadata is gone, so a crash could make the bot post twice.",
         "Please report this line as a bug.",
     )
 
 
 async def _show_privately(settings: Settings, slack: Slack, channel: str) -> CheckResult:
     """Replies to commands are ephemeral, and Slack takes one only for a member of the channel."""
-    step = "Show it to one person"
-    try:
-        with _step_errors():
-            members = await slack.members(channel)
-            people = People(slack, settings.casekeep_staff, utc_now)
-            readers = [id for id in await people.expand(await people.on_call()) if id in members]
-    except SlackError as error:
-        return _refused(step, error)
+    members = await slack.members(channel)
+    people = People(slack, settings.casekeep_staff, utc_now)
+    readers = [id for id in await people.expand(await people.on_call()) if id in members]
     if not readers:
-        return skipped(f"{step}: none of the staff is in the staff channel.")
+        return skipped("none of the staff is in the staff channel.")
     text = "Casekeep's doctor is trying a private reply. It goes when you reload Slack."
-    call = slack.client.chat_postEphemeral(
+    await slack.client.chat_postEphemeral(
         channel=channel, user=readers[0], text=text, blocks=[section(text), *blocks.prose("**OK**")]
     )
-    return await _step(step, call)
+    return ok("done.")
 
 
 async def _step(name: str, call: Awaitable[object]) -> CheckResult:
+    """A call that gives no result of its own passes unless Slack refuses it."""
     try:
         with _step_errors():
-            await call
+            outcome = await call
     except SlackError as error:
         return _refused(name, error)
-    return ok(f"{name}: done.")
+    result = outcome if isinstance(outcome, CheckResult) else ok("done.")
+    return replace(result, detail=f"{name}: {result.detail}")
 
 
 def _refused(step: str, error: SlackError) -> CheckResult:

@@ -113,10 +113,8 @@ async def failed_jobs(memory: MemoryManager) -> AsyncIterator[CheckResult]:
         ~jobs.c.kind.startswith("CatchUp"),  # these wait their turn under Slack's rate limits
     )
     async with memory.database.read() as conn:
-        found, overdue = (
-            (await conn.execute(causes.order_by(jobs.c.id))).all(),
-            await conn.scalar(late),
-        )
+        found = (await conn.execute(causes.order_by(jobs.c.id))).all()
+        overdue = await conn.scalar(late)
     groups = defaultdict(list)
     for kind, error, failed in found:
         groups[kind, error.partition(": ")[0], failed].append(error)

@@ -69,7 +69,7 @@ def test_each_tool_gets_the_binding_in_its_own_spelling_or_not_at_all():
         [tool("a", {"required": ["accountId"]}, accountId=TEXT), tool("status")], unbound=["status"]
     )
     spelt, status = found.offers.values()
-    assert "accountId" not in json.dumps(spelt.tool.input_schema)
+    assert "accountId" not in json.dumps(spelt.input_schema)
     assert spelt.arguments({}, "acme") == {"accountId": "acme"}
     assert status.arguments({"account_id": "globex"}, "acme") == {}
 
