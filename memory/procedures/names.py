@@ -23,6 +23,8 @@ ALSO_A_WORD = frozenset(
     best close link lock march min new park short small strong""".split()  # noqa: SIM905
 )
 
+_TELLING_LENGTH = 4  # without spaces, a shorter part of a name is found inside common words
+
 
 async def check_for_everyone(connection: AsyncConnection, *texts: str) -> None:
     """Refuses texts that name any customer, or anyone who has written for one."""
@@ -71,6 +73,11 @@ def _names_in(text: str, names: Collection[str]) -> Iterator[tuple[str, bool]]:
 
     A part counts only with a capital, so that "Data Systems" does not rule out "your data".
     """
+    for name in filter(is_unspaced, names):  # `words` does not find where a Thai word ends
+        long_parts = (part for part in name.split() if len(part) >= _TELLING_LENGTH)
+        for each in {name, *long_parts}:
+            if can_be_a_name(each) and each in text:
+                yield each, each == name
     spellings = (words(name.partition("@")[0]) for name in names)
     whole = {
         tuple(each[:-1] if each[1:] and each[-1] in NOT_A_NAME else each) for each in spellings

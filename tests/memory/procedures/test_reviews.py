@@ -117,6 +117,8 @@ async def test_a_runbook_may_not_name_a_customer_but_may_use_a_word_of_the_docs(
     [
         ("王小明", "请联系王小明重置密码"),
         ("山田商事", "山田商事の設定を使います"),
+        ("สมชาย", "ติดต่อคุณสมชายเพื่อรีเซ็ตรหัสผ่าน"),
+        ("ສົມພອນ", "ຕິດຕໍ່ທ່ານສົມພອນເພື່ອປ່ຽນລະຫັດ"),
         ("Initech", "请联系Initech公司"),
         ("blue sky labs", "Do as blue sky labs did."),
     ],
