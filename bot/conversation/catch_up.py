@@ -42,6 +42,7 @@ OVERLAP = timedelta(minutes=5)  # our clock and Slack's may differ
 RETRY_SECONDS = 2
 _ROOMS_AT_ONCE = 100  # in one transaction, so that acks are not held up
 _NEWEST = "catch-up:newest"
+_CHECKS = "catch-up:checks"
 
 log = structlog.get_logger()
 
@@ -78,7 +79,7 @@ class CatchUpThread(Job):
 
     @property
     def key(self) -> str:
-        return "catch-up:replies" if self.has_news else "catch-up:checks"
+        return "catch-up:replies" if self.has_news else _CHECKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,8 +147,7 @@ class HistoryReader:
             to_read = list(_threads_to_read(channel, tops, stored, since))
             await self._commit_tops(channel, tops, stored, to_read, since)
             async with lease.finishing() as conn:
-                for each in to_read:
-                    await self.queue.put(conn, each)
+                await self._line_up_threads(conn, channel, to_read)
                 if has_more:
                     older = CatchUp(channel_key=channel.key, before=tops[-1]["ts"], since=since)
                     await self.queue.put(conn, older)
@@ -182,6 +182,21 @@ class HistoryReader:
         if root_ts:
             thread = await self.slack.replies(channel.slack_id, root_ts)
             await self.inbox.commit(await self._events_in(channel, thread, channel.since, ()))
+
+    async def _line_up_threads(
+        self, conn: AsyncConnection, channel: Channel, to_read: Sequence[CatchUpThread]
+    ) -> None:
+        """Each replaces a check that is still waiting, or every reconnect would add them all."""
+        waiting = delete(jobs).filter_by(key=_CHECKS, lease=None, failed_at=None)
+        waiting = waiting.where(
+            jobs.c.payload["channel_key"].as_string() == channel.key,
+            jobs.c.payload["root_ts"].as_string().in_([each.root_ts for each in to_read]),
+        )
+        replaced = await conn.scalars(waiting.returning(jobs.c.payload))
+        earlier = {each.root_ts: each for each in map(CatchUpThread.model_validate, replaced)}
+        for job in to_read:
+            since = min(job.since, earlier.get(job.root_ts, job).since)
+            await self.queue.put(conn, job.model_copy(update={"since": since}))
 
     async def _read_tops(
         self, channel: Channel, before: str | None, since: datetime

@@ -138,6 +138,28 @@ async def test_an_edit_and_a_removed_check_mark_are_found(world):
     assert ticket.resolved_at is None and "8443" in await stored(world)
 
 
+async def test_restarts_do_not_pile_up_checks_and_the_first_downtimes_edit_is_still_found(world):
+    slack = world.slack
+    roots = [await world.say(world.dana, world.acme, f"{SSO} on node {n}") for n in range(3)]
+    replies = [await world.say(world.sam, root, SSO_FIX) for root in roots]
+    await world.stop()
+    slack.events.drop()
+    for number, reply in enumerate(replies):
+        await slack.edit(reply, f"{SSO_FIX} Use port 844{number}.")
+    await slack.events.resume()
+    slack.faults.rate_limit(REPLIES, retry_after=7200)
+    for _ in range(3):
+        world.clock.advance(minutes=20)
+        slack.calls.clear()
+        await world.start()
+        await slack.until(lambda: len(slack.called(HISTORY)) >= len(slack.channels))
+        await slack.until(lambda: world.harness.bot.worker.is_idle)
+    world.clock.advance(hours=2)
+    await world.hurry()
+    assert all([f"port 844{number}" in await stored(world) for number in range(3)])
+    assert len(slack.called(REPLIES)) == len(roots)
+
+
 @sqlite_only
 async def test_a_mention_from_before_the_bot_was_invited_is_not_answered(world):
     ops = world.slack.add_channel("ops", with_bot=False)
