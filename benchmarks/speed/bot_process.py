@@ -2,23 +2,37 @@
 
 import asyncio
 import json
-import time
-from collections.abc import AsyncIterator, Sequence
+import os
+import sys
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.speed.checkout import Checkout
+from benchmarks.speed.history import QuickVectors
 from benchmarks.speed.traffic import Traffic
 from bot.slack.manifest import EVENTS, SCOPES
+from bot.store import links
+from bot.store.database import MIGRATIONS, VERSION_TABLE
+from bot.store.mode import Mode
+from memory import MemoryManager
 from tests.support.claude import FakeClaude
 from tests.support.slack import FakeSlack
 
 CUSTOMERS, TICKETS = 50, 50
 _START_SECONDS = 120
+_USERS_OWN = ("SLACK_", "ANTHROPIC_", "CASEKEEP_")
+# The bot is what is measured here, and not Slack's rate limits.
+_UNPACED = """
+from bot.cli.main import main
+from bot.slack.pacing import TIERS
+TIERS.clear()
+main()
+"""
 
 
 @dataclass(frozen=True)
@@ -30,28 +44,30 @@ class Sample:
 
 
 class BotProcess:
-    def __init__(self, checkout: Checkout, traffic: Traffic, session: aiohttp.ClientSession):
+    def __init__(self, folder: Path, traffic: Traffic, session: aiohttp.ClientSession):
         self.traffic = traffic
-        self.started_at = 0.0
-        self._log = checkout.scratch / "bot.log"
+        self._log = folder / "bot.log"
         self._session = session
         self._metrics_url = ""
 
     @classmethod
     @asynccontextmanager
-    async def connect(
-        cls, checkout: Checkout, launcher: Sequence[object] = ("casekeep",)
-    ) -> AsyncIterator[Self]:
+    async def connect(cls, folder: Path) -> AsyncIterator[Self]:
         """Starts it on a new store, and gives it as soon as Slack has its connection."""
         async with AsyncExitStack() as stack:
             enter = stack.enter_async_context
             slack = await enter(FakeSlack.start(scopes=SCOPES, subscriptions=EVENTS))
             traffic = Traffic(slack, await enter(FakeClaude.start()), CUSTOMERS)
-            bot = cls(checkout, traffic, await enter(aiohttp.ClientSession()))
-            settings = await _linked_store(checkout, traffic) | _settings(traffic)
+            bot = cls(folder, traffic, await enter(aiohttp.ClientSession()))
+            await _fill_store(folder / "data", traffic)
             output = stack.enter_context(bot._log.open("wb"))
-            bot.started_at = time.monotonic()
-            process = await checkout.start([*launcher, "run"], settings, output)
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-c", _UNPACED, "run"),
+                cwd=folder,
+                env=_clean_environment() | _settings(folder / "data", traffic),
+                stdout=output,
+                stderr=output,
+            )
             stack.push_async_callback(_kill, process)
             async with asyncio.timeout(_START_SECONDS):
                 while not slack.link.connections:
@@ -88,16 +104,25 @@ class BotProcess:
         return {sample.name: sample.value for family in families for sample in family.samples}
 
 
-async def _linked_store(checkout: Checkout, traffic: Traffic) -> dict[str, str]:
-    store = await checkout.new_store([each.name for each in traffic.channels], TICKETS)
-    links = checkout.scratch / "links.csv"
-    rows = [f"{each.id},{each.name},auto" for each in traffic.channels]
-    links.write_text("\n".join(["channel,customer,mode", *rows]))
-    await checkout.run("casekeep", "channels", "link", links, settings=store)
-    return store
+async def _fill_store(folder: Path, traffic: Traffic) -> None:
+    vectors = await QuickVectors.load()
+    async with MemoryManager.open(folder) as memory:
+        await memory.database.migrate(MIGRATIONS, VERSION_TABLE)
+        for channel in traffic.channels:
+            await vectors.fill(memory, channel.name, TICKETS)
+            await links.link(memory, channel.id, channel.name, Mode.AUTO)
 
 
-def _settings(traffic: Traffic) -> dict[str, str]:
+def _clean_environment() -> dict[str, str]:
+    """No setting, key or proxy of the user's reaches the bot."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.upper().startswith(_USERS_OWN) or name.upper().endswith("_PROXY"))
+    }
+
+
+def _settings(folder: Path, traffic: Traffic) -> dict[str, str]:
     slack, claude = traffic.slack, traffic.claude
     return {
         "SLACK_API_URL": slack.api_url,
@@ -105,6 +130,7 @@ def _settings(traffic: Traffic) -> dict[str, str]:
         "SLACK_APP_TOKEN": slack.app_token,
         "ANTHROPIC_BASE_URL": claude.url,
         "ANTHROPIC_API_KEY": claude.api_key,
+        "CASEKEEP_DATA_DIR": str(folder),
         "CASEKEEP_STAFF": traffic.engineer.id,
         "CASEKEEP_STAFF_CHANNEL": slack.add_channel("support-staff", private=True).id,
         "CASEKEEP_BURST_SECONDS": "0",

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed.bot_process import BotProcess, Sample
-from benchmarks.speed.checkout import Checkout
 from benchmarks.speed.figures import Row, ms, percentile
 from benchmarks.speed.traffic import Traffic
 
@@ -52,12 +51,13 @@ class LoadRun:
 
 
 async def measure(folder: Path, seconds: float, rates: Sequence[float]) -> list[Row]:
-    checkout = Checkout(folder)
-    return [row for rate in rates for row in _rows(await run(checkout, seconds, rate))]
+    runs = [await run(folder / str(number), seconds, rate) for number, rate in enumerate(rates)]
+    return [row for each in runs for row in _rows(each)]
 
 
-async def run(checkout: Checkout, seconds: float, rate: float) -> LoadRun:
-    async with BotProcess.connect(checkout) as bot:
+async def run(folder: Path, seconds: float, rate: float) -> LoadRun:
+    folder.mkdir()
+    async with BotProcess.connect(folder) as bot:
         await bot.ready()
         gc.collect()
         gc.freeze()  # a pause in this process would be counted against the bot

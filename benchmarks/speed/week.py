@@ -1,19 +1,18 @@
-"""Counts the calls to Claude in one scripted week, and their cost, beside release 0.2.0.
+"""Counts the calls to Claude in one scripted week, and their cost.
 
 python -m benchmarks.speed.week
 """
 
-import argparse
 import asyncio
-import json
-import shutil
+import logging
 import tempfile
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.recall import print_table
 from benchmarks.speed import week_script
-from benchmarks.speed.checkout import ROOT, Checkout
-from benchmarks.speed.comparison import RELEASE
+from benchmarks.speed.week_player import play
+from bot import logs
 from bot.agent.prices import cost
 from tests.support.claude_cache import PromptCache
 from tests.support.claude_requests import Request
@@ -26,21 +25,8 @@ _KINDS = {
 }
 
 
-async def play(folder: Path, source: Path | str) -> dict:
-    checkout = Checkout.copy(folder, source)
-    for name in ("week_script.py", "week_player.py"):
-        shutil.copy(Path(__file__).with_name(name), folder / "code/benchmarks/speed")
-    await checkout.run("week", folder)
-    return json.loads((folder / "week.json").read_text())
-
-
-async def play_both(release: Path | str) -> tuple[dict, dict]:
-    with tempfile.TemporaryDirectory(prefix="casekeep-week-") as name:
-        return await asyncio.gather(play(Path(name, "old"), release), play(Path(name, "new"), ROOT))
-
-
 def dollars(calls: list[dict], *, expires: bool) -> Counter[str]:
-    """By kind of call. Both versions' requests go through the same cache, at the same prices."""
+    """By kind of call, through a simulated cache and at list prices."""
     cache, spent = PromptCache(), Counter[str]()
     for call in calls:
         request = Request(call["body"])
@@ -71,16 +57,12 @@ def figures(played: dict, lines: list[week_script.Line]) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.speed.week", description=__doc__)
-    parser.add_argument("--release", type=Path, help=f"a checkout of {RELEASE}; by default git's")
+    logs.configure(logging.WARNING)
+    with tempfile.TemporaryDirectory(prefix="casekeep-week-") as folder:
+        played = asyncio.run(play(Path(folder)))
     _, lines = week_script.week()
-    played = asyncio.run(play_both(parser.parse_args().release or RELEASE))
-    old, new = (figures(each, lines) for each in played)
-    print("| Measure | Release | This checkout | Ratio |\n|---|---|---|---|")
-    for measure, before in old.items():
-        now, places = new[measure], 3 if isinstance(before, float) else 0
-        ratio = f"{now / before:.2f}x" if before else ""
-        print(f"| {measure} | {before:.{places}f} | {now:.{places}f} | {ratio} |")
+    rows = ([name, f"{round(value, 3):g}"] for name, value in figures(played, lines).items())
+    print_table("One week", ["Measure", "Result"], rows)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
-"""Plays the week inside the checkout that is being measured, with names that every one has.
+"""Plays the scripted week through the real bot.
 
 The scripted model is a perfect reader: it reports each promise that is in its prompt, and no other.
 """
 
-import json
 import re
 from dataclasses import replace
 from datetime import timedelta
@@ -107,8 +106,8 @@ class Model:
         ]
 
 
-async def play(folder: Path) -> None:
-    """Writes each call to the model, and each stored promise, to `week.json`."""
+async def play(folder: Path) -> dict:
+    """Returns each call to the model, and each stored promise."""
     customers, lines = script.week()
     async with World.open(folder / "store") as world:
         model = Model(world, lines)
@@ -143,11 +142,10 @@ async def play(folder: Path) -> None:
         assert len(model.calls) == len(world.claude.requests) and not world.claude.rejected
         async with world.memory.database.read() as conn:
             promises = await conn.execute(text("SELECT text, done_at IS NOT NULL FROM promises"))
-            result = {
+            return {
                 "calls": [_record(*e) for e in model.calls],
                 "promises": [*map(list, promises)],
             }
-    (folder / "week.json").write_text(json.dumps(result))
 
 
 def _pauses(lines: list[script.Line]) -> list[int]:

@@ -11,7 +11,6 @@ from bot.agent.proof import NamedPromise
 from bot.store.mode import Mode
 from bot.store.spending import Usage
 from memory import (
-    Answer,
     Context,
     CustomerMemory,
     Message,
@@ -104,7 +103,7 @@ class Turn:
     grounding: Grounding = Grounding.NONE
     approvals: list[ToolResult] = field(default_factory=list)  # calls that staff must approve
     caveats: list[str] = field(default_factory=list)  # fixed sentences added to the answer
-    misled: list[Answer] = field(default_factory=list)  # answers that used a fact now corrected
+    corrected_used_fact: bool = False  # whether it changed a fact that earlier answers were given
     usage: list[Usage] = field(default_factory=list)  # of each call to the model
     issues: dict[str, str] = field(default_factory=dict)  # keys of the open ones recalled, by id
     linked_issues: set[str] = field(default_factory=set)  # keys of those that this ticket reports

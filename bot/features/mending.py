@@ -83,7 +83,7 @@ class Mending:
 
     @hooks.turn_saved
     async def after_turn(self, conn: AsyncConnection, case: Case, turn: Turn) -> None:
-        if turn.misled:
+        if turn.corrected_used_fact:
             await self.queue.put(conn, OfferCorrection(ticket_key=case.key))
 
     @feature.job(OfferCorrection)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from benchmarks.speed import bot_process, comparison, history, load, prompting
+from benchmarks.speed import bot_process, history, load, prompting
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the bot's memory use on Linux only")
@@ -21,18 +21,3 @@ async def test_with_little_history_there_is_little_to_save(tmp_path, monkeypatch
     monkeypatch.setattr(prompting, "_QUESTIONS", 1)
     saved, _ = await prompting.measure(tmp_path, await history.QuickVectors.load())
     assert not saved.met
-
-
-async def test_the_two_versions_take_turns_and_each_keeps_its_own_figures():
-    order = []
-
-    def version(name, figures):
-        async def call():
-            order.append(name)
-            return {"ms": figures.pop()}
-
-        return call
-
-    table = await comparison.medians([version("old", [8, 10, 90]), version("new", [4, 5, 6])], 3)
-    assert table == {"ms": ("10.0", "5.0", "0.50x")}
-    assert order == ["old", "new", "new", "old", "old", "new"]

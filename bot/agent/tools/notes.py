@@ -73,7 +73,7 @@ async def remember_fact(turn: Turn, said: StatedFact) -> Result:
         ended=said.ended,
         constraint=said.constraint,
     )
-    turn.misled += remembered.answers
+    turn.corrected_used_fact |= bool(remembered.answers)
     if remembered.fact.is_claim:
         return Result("Kept as the customer's claim. Staff have not confirmed it.")
     return Result("Remembered.")

@@ -14,7 +14,7 @@ from bot.jobs.job import Later
 from bot.operations.doctor.results import CheckResult, failure, fix_for, ok, skipped, warning
 from bot.settings import Settings
 from bot.slack import blocks
-from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError, checking, is_shared, slack_errors
+from bot.slack.api import TIMEOUT_SECONDS, Slack, SlackError, checking, is_shared
 from bot.slack.blocks import section
 from bot.slack.manifest import SCOPES
 from bot.slack.people import People
@@ -86,9 +86,8 @@ async def home_tab(slack: Slack) -> AsyncIterator[CheckResult]:
         "the output of `casekeep manifest` into the app's App Manifest page. No scope is added."
     )
     try:
-        with slack_errors():
-            view = {"type": "home", "blocks": [section("Casekeep")]}
-            await slack.client.views_publish(user_id=slack.user_id, view=view)
+        view = {"type": "home", "blocks": [section("Casekeep")]}
+        await slack.client.views_publish(user_id=slack.user_id, view=view)
     except SlackError as error:
         if error.code == "not_enabled":
             yield warning("It is off, so staff have no queue. All else works without it.", fix)
@@ -170,11 +169,10 @@ async def staff(settings: Settings, slack: Slack) -> AsyncIterator[CheckResult]:
 
 async def _staff_problem(slack: Slack, slack_id: str) -> str | None:
     try:
-        with slack_errors():
-            if slack_id.startswith("S"):
-                group = await slack.client.usergroups_users_list(usergroup=slack_id)
-                return None if group["users"] else "is an empty group"
-            user = (await slack.client.users_info(user=slack_id))["user"]
+        if slack_id.startswith("S"):
+            group = await slack.client.usergroups_users_list(usergroup=slack_id)
+            return None if group["users"] else "is an empty group"
+        user = (await slack.client.users_info(user=slack_id))["user"]
     except SlackError as error:
         if error.code not in _NO_SUCH_STAFF:
             raise
@@ -220,8 +218,7 @@ async def round_trip(
 def _step_errors() -> Iterator[None]:
     """A job waits out a rate limit. Here it fails one step, so that the card is still deleted."""
     try:
-        with slack_errors():
-            yield
+        yield
     except Later:
         raise SlackError("ratelimited", permanent=False) from None
 
