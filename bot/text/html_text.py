@@ -12,7 +12,7 @@ from bot.text.html_tables import table_text
 from memory import InvalidInputError
 
 MAX_DEPTH = 4000  # the parser searches all open elements for each stray end tag
-STRUCK_XPATH = "//s | //del | //strike | //*[contains(@style, 'line-through')]"
+STRUCK_XPATH = "//s | //del | //strike | //*[contains(concat(@style, @class), 'line-through')]"
 
 _INVISIBLE = frozenset({"script", "style", "svg", "template", "title", "noscript"})
 _PARAGRAPH = re.compile(
@@ -23,6 +23,7 @@ _LINE_STARTS = {"br": "\n", "dd": "\n", "dt": "\n", "li": "\n- ", "tr": "\n"}
 _PERMALINK_SIGNS = " #\u00b6\u200b"
 _CELL = "\0"  # marks where a table cell starts; the parser lets none through from the page
 _STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
+_STRUCK_CLASSES = frozenset({"line-through", "text-decoration-line-through"})  # Tailwind, Bootstrap
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*super", re.I)
 _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ème")
 
@@ -117,20 +118,37 @@ def _parse(html: str) -> Element:
 def _marked(page: Element, *, is_page: bool) -> Element:
     """Puts into the text what only its type shows: that it is raised, or struck out."""
     linked = {child for link in page.iter("a") for child in link}
+    raised = {child for parent in page.iter("sup") for child in parent}
     for element in list(page.iter()):
-        style = element.get("style", "")
-        if element.tag in ("s", "del", "strike") or _STRUCK_STYLE.search(style):
+        if _is_struck(element):
             if is_page:
                 element.text, element[:] = "", []
             else:  # a message is a record of what somebody wrote
                 _wrap(element, "~~", "~~")
-        elif element.tag == "sup" or _RAISED_STYLE.search(style):
+        elif element.tag == "sup" or _RAISED_STYLE.search(element.get("style", "")):
             sign = superscript_sign("".join(islice(element.itertext(), 3)))
             if sign and (element in linked or element.find("a") is not None):
                 _wrap(element, " [", "]")  # a footnote
             elif sign:
                 _wrap(element, sign, " " if (element.tail or "")[:1].isalnum() else "")
+        elif element not in raised and _is_footnote_mark(element):
+            _wrap(element, " [", "]")
     return page
+
+
+def _is_struck(element: Element) -> bool:
+    return (
+        element.tag in ("s", "del", "strike")
+        or _STRUCK_STYLE.search(element.get("style", "")) is not None
+        or not _STRUCK_CLASSES.isdisjoint(element.get("class", "").split())
+    )
+
+
+def _is_footnote_mark(element: Element) -> bool:
+    """A bare number that says it is one, and that only the site's style sheet raises."""
+    names = f"{element.get('class')} {element.get('role')}".lower()
+    is_number = not len(element) and (element.text or "").isdigit()
+    return is_number and ("footnote" in names or "noteref" in names)
 
 
 def _wrap(element: Element, before: str, after: str) -> None:

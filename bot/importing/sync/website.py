@@ -265,6 +265,8 @@ async def _read_pages(
             if is_sent_home or (str(url) != page and str(url) in pages):
                 raise PageGoneError(f"it now leads to {url}")
             documents[page] = await asyncio.to_thread(_sections, url, reply, page)
+            if stored.get(page) and not documents[page]:
+                raise SyncError("it has no text now, perhaps because a script writes it")
             read += 1
         except SiteLimitError:
             raise

@@ -333,3 +333,8 @@ def test_a_link_follows_the_slug(tmp_path, slug, path):
     (tmp_path / "a/intro.md").write_text(f"---\nslug: {slug}\n---\nText.")
     [found] = read_docs(tmp_path, "https://d.example/{page}/").documents["a/intro.md"]
     assert found.url == f"https://d.example/{path}"
+
+
+def test_markdown_loses_a_struck_out_span_and_a_struck_out_estimate(read):
+    page = '# Plans\n~~about ~90~~30 days, <span style="text-decoration: line-through">$9</span>$7'
+    assert outline(read("a.md", page)) == [("Plans", "30 days, $7")]

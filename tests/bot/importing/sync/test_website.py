@@ -216,6 +216,14 @@ async def test_what_stands_in_for_a_page_is_followed_or_named_and_never_stored(s
         assert f"{site.url}{path}:" in note
 
 
+async def test_a_page_that_loses_its_text_is_kept_and_named(site, memory):
+    syncer = await follow(site, memory, "/a", "/b")
+    site.pages["/a"] = "<title>Docs</title><div id=root></div><script src=app.js></script>"
+    (report,) = await syncer.sync_all()
+    assert await stored(site, memory) == {"/a": "About /a.", "/b": "About /b."}
+    assert f"{site.url}/a: it has no text" in report.notes[0]
+
+
 async def test_a_site_that_redirects_everything_to_a_sign_in_is_withdrawn(site, memory):
     syncer = await follow(site, memory, "/a", "/b")
     site.pages["/account"] = FORM
