@@ -111,7 +111,10 @@ async def _add_files(
 
 
 def _say_changes(counts: dict[str, int], failed: int, staff_only: bool, as_json: bool) -> None:
-    tally = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    tally = ", ".join(
+        f"{count:,} {what}{' left out' if what in ('copies', 'drafts') else ''}"
+        for what, count in counts.items()
+    )
     text = f"{'Staff-only' if staff_only else 'Public'} documents: {tally}."
     say_result(as_json, {**counts, "failed": failed, "staff_only": staff_only}, text)
     if failed:

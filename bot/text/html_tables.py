@@ -27,7 +27,7 @@ def table_text(table: Element, read: Callable[[Element], str]) -> TableText | No
     is_layout = table.get("role") == "presentation" or len(rows) < 2
     if is_layout or all(len(row) < 2 for row in rows):
         return None
-    texts = {cell: " ".join(read(_labelled(cell)).split()) for row in rows for cell in row}
+    texts = {cell: _cell_text(read(_labelled(cell))) for row in rows for cell in row}
     sizes = {cell: len(text) + len(" | ") for cell, text in texts.items()}
     spread = sum(size * _span(c, "colspan") * _span(c, "rowspan") for c, size in sizes.items())
     if spread > _MAX_GROWTH * sum(sizes.values()):
@@ -42,10 +42,17 @@ def table_text(table: Element, read: Callable[[Element], str]) -> TableText | No
     return TableText("\n".join(filter(None, [*map(read, table.iterfind("caption")), *lines])))
 
 
+def _cell_text(text: str) -> str:
+    """On one line, and with no bar that would read as the end of the cell."""
+    return " ".join(text.split()).replace("|", r"\|")
+
+
 def _labelled(cell: Element) -> Element:
     """Gives each icon its label as text, because a tick is often all that a cell holds."""
     for icon in list(cell.iter()):
         label = icon.get("aria-label") or icon.get("alt") or icon.get("title")
+        if icon.tag == "i" and not label and (glyph := icon.get("class")):
+            label = f"[icon: {glyph}]"  # an icon font's classes name its picture
         if icon.tag == "svg" and (label := label or icon.findtext("title")):
             icon.tag, icon.text, icon[:] = "span", f" {label} ", []
         elif label and not any(re.search(r"\w", text) for text in icon.itertext()):

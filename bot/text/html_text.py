@@ -22,6 +22,7 @@ _PARAGRAPH = re.compile(
 _LINE_STARTS = {"br": "\n", "dd": "\n", "dt": "\n", "li": "\n- ", "tr": "\n"}
 _PERMALINK_SIGNS = " #\u00b6\u200b"
 _CELL = "\0"  # marks where a table cell starts; the parser lets none through from the page
+_NUMBER = "item number"  # an attribute that no page can set, since it has a space
 _STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
 _STRUCK_CLASSES = frozenset({"line-through", "text-decoration-line-through"})  # Tailwind, Bootstrap
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*super", re.I)
@@ -116,7 +117,7 @@ def _parse(html: str) -> Element:
 
 
 def _marked(page: Element, *, is_page: bool) -> Element:
-    """Puts into the text what only its type shows: that it is raised, or struck out."""
+    """Puts into the text what only its type shows: that it is raised, struck out or numbered."""
     linked = {child for link in page.iter("a") for child in link}
     raised = {child for parent in page.iter("sup") for child in parent}
     for element in list(page.iter()):
@@ -133,7 +134,16 @@ def _marked(page: Element, *, is_page: bool) -> Element:
                 _wrap(element, sign, " " if (element.tail or "")[:1].isalnum() else "")
         elif element not in raised and _is_footnote_mark(element):
             _wrap(element, " [", "]")
+        elif element.tag == "ol" and is_page:
+            _number_items(element)
     return page
+
+
+def _number_items(ordered_list: Element) -> None:
+    """A page can say "repeat step 3", so its steps keep their numbers."""
+    start = re.fullmatch(r"[0-9]{1,6}", ordered_list.get("start", ""))
+    for number, item in enumerate(ordered_list.iterfind("li"), int(start[0]) if start else 1):
+        item.set(_NUMBER, str(number))
 
 
 def _is_struck(element: Element) -> bool:
@@ -203,6 +213,8 @@ def _expand(
         return [" ", *inside, " "] if parent.tag in ("li", "td", "th") else [[], *inside, []]
     if tag == "a" and (target := element.get("href", "")).startswith(("https://", "http://")):
         return inside if target == (element.text or "").strip() else [*inside, f" ({target})"]
+    if number := element.get(_NUMBER):
+        return [f"\n{number}. ", *inside]
     marks = {"td": _CELL, "th": _CELL, "img": "" if is_page else "[image]"}
     return [_LINE_STARTS.get(tag) or marks.get(tag, ""), *inside]
 

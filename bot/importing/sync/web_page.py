@@ -20,7 +20,9 @@ _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _LETTERS_COMPARED = 60
 _SHORT_PAGE = 600  # characters. A longer page is about signing in, or about an error
 _REFRESH = re.compile(r"""(?i)\s*(?:10|\d)(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""")
-_NOT_FOUND = re.compile(r"(?i)\W*(?:404\W*)?page not found\W*(?:[|\-\u2013\u2014\u00b7].*)?")
+_NOT_FOUND = re.compile(
+    r"(?i)\W*(?:404\W*(?:page )?|page )not found\W*(?:[|\-\u2013\u2014\u00b7].*)?"
+)
 _SIGN_IN = re.compile(r"(?i)[/.](?:log[-_]?in|sign[-_]?in|auth|authorize|oauth2?|saml2?)(?:[/.]|$)")
 _IN_CONTENT = (
     "[not(ancestor::nav or ancestor::header or ancestor::footer or ancestor::aside"
@@ -109,4 +111,4 @@ def _main_blocks(html: str) -> list[DocHeading | str]:
 
 def _letters(text: str) -> str:
     """The text without the spacing, list marks and link targets that two extractors differ in."""
-    return re.sub(r"\(https?://[^)\s]*\)|\W", "", text)
+    return re.sub(r"(?m)^ *\d+\. |\(https?://[^)\s]*\)|\W", "", text)

@@ -12,6 +12,7 @@ import aiohttp
 from pydantic import ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from bot.agent.mcp.servers import McpServers
+from bot.conversation.service_levels import ServiceLevels
 from bot.http_client import web_session
 from bot.jobs.job import Later
 from bot.jobs.queue import Queue
@@ -45,7 +46,7 @@ async def examine(
 
 async def _checks(retry: bool, round_trip: bool) -> Checks:
     settings, wrong = await asyncio.to_thread(_load_with_defaults)
-    yield "settings", _check_values(wrong)
+    yield "settings", _check_values(settings, wrong)
     yield "tokens", _check_tokens(settings)
     yield "embedding", models.embedding(settings)
     if settings.database_url is None:
@@ -152,9 +153,10 @@ def _load_with_defaults() -> tuple[Settings, dict[str, str]]:
     return Lenient.load(), wrong
 
 
-async def _check_values(wrong: Mapping[str, str]) -> AsyncIterator[CheckResult]:
+async def _check_values(settings: Settings, wrong: Mapping[str, str]) -> AsyncIterator[CheckResult]:
     for name, reason in wrong.items():
         yield failure(f"{name.upper()} is wrong: {reason}.", how_to_set(name))
+    await asyncio.to_thread(ServiceLevels.load, settings)  # raises what the bot's start would
     if not wrong:
         yield ok("All are valid.")
 

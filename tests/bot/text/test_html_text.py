@@ -127,6 +127,18 @@ def test_each_value_keeps_its_column():
     ]
 
 
+def test_a_bar_or_an_icon_without_a_label_keeps_its_column():
+    table = """<table><tr><th>Flag<th>Free<th>Pro
+        <tr><td>json | csv<td><i class="fa fa-times"></i><td><i class=note>All</i></table>"""
+    assert lines_of(page_blocks(table)).endswith(r"json \| csv | [icon: fa fa-times] | All")
+
+
+def test_a_pages_steps_keep_their_numbers():
+    steps = "<ol><li>Stop<ul><li>gently</ul><li>Start</ol><p>Then<ol start=3><li><p>Repeat 2</ol>"
+    lines = lines_of(page_blocks(steps)).splitlines()
+    assert lines == ["1. Stop", "- gently", "2. Start", "Then", "3. Repeat 2"]
+
+
 def test_a_table_that_lays_out_a_page_keeps_its_headings():
     blocks = page_blocks("<table><tr><td>Logo<td>Menu<tr><td><td><h2>Help</h2>Text</table>")
     assert DocHeading(2, "Help") in blocks

@@ -175,7 +175,8 @@ def refresh(content):
 
 async def test_what_stands_in_for_a_page_is_followed_or_named_and_never_stored(site, memory):
     gone = ["/noindex", "/header", "/form", "/email", "/script", "/idp", "/home", "/merged"]
-    doubtful, real = ["/missing", "/locked", "/circle"], ["/moved", "/reloads", "/box", "/renamed"]
+    doubtful = ["/missing", "/absent", "/locked", "/circle"]
+    real = ["/moved", "/reloads", "/box", "/renamed"]
     syncer = await follow(site, memory, *gone, *doubtful, *real)
     site.headers["/header"] = {"X-Robots-Tag": "noindex"}
     site.pages |= {
@@ -185,12 +186,13 @@ async def test_what_stands_in_for_a_page_is_followed_or_named_and_never_stored(s
         "/users/sign_in": "<h1>Hello</h1><form><input type=email></form>",
         "/merged": refresh("0;url=box"),
         "/missing": page("404: Page not found", "Sorry."),
+        "/absent": page("404 Not Found", "nginx"),
         "/locked": FORM,
         "/circle": refresh("0;url=/round"),
         "/round": refresh("0;url=/circle"),
         "/moved": NOINDEX + refresh("3; URL='new#top'") + "Redirecting...",
         "/new": page("Guide", "New words."),
-        "/reloads": refresh("5") + refresh("900;url=/account") + page("404 Not Found", "It means."),
+        "/reloads": refresh("5") + refresh("900;url=/account") + page("Error 404", "It means."),
         "/box": f"<noscript>{refresh('0;url=/')}</noscript><nav>{FORM}</nav>{page('A', 'Box.')}",
         "/help/login": page("Sign in", "Press the button."),
     }

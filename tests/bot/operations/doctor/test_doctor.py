@@ -48,6 +48,13 @@ def test_every_wrong_setting_is_named_and_the_other_checks_still_run(monkeypatch
     assert "jobs" in {each["check"] for each in report["findings"]}
 
 
+async def test_a_service_levels_file_that_would_stop_the_bot_is_named(monkeypatch, tmp_path):
+    (levels := tmp_path / "levels.toml").write_text('timezone = "Europe/Atlantis"')
+    monkeypatch.setenv("CASEKEEP_SERVICE_LEVELS", str(levels))
+    found = (await problems())["settings"]
+    assert "CASEKEEP_SERVICE_LEVELS" in found and "timezone" in found
+
+
 async def test_a_sound_workspace_passes_and_each_fault_is_named(world, point_at, tmp_path):
     point_at(world.harness)
     assert await problems() == {}
