@@ -38,10 +38,14 @@ export function look(changes, pane = "channel" in changes ? "main" : document.bo
   const isOtherPane = pane !== document.body.dataset.pane && byId("panes").checkVisibility();
   const hasMoved = isOtherPane || ("channel" in changes && changes.channel !== looking.channel);
   Object.assign(looking, changes);
-  const { filter, ...place } = looking;
-  history[hasMoved ? "pushState" : "replaceState"](pane, "", `#${new URLSearchParams(place)}`);
+  history[hasMoved ? "pushState" : "replaceState"](pane, "", address());
   showPane(pane);
   return refresh();
+}
+
+function address() {
+  const { filter, ...place } = looking;
+  return `#${new URLSearchParams(place)}`;
 }
 
 /** On a phone, one of "nav", "main" and "aside" fills the screen. */
@@ -64,6 +68,7 @@ async function refresh() {
   const view = await call(`view?${new URLSearchParams(looking)}`);
   if (view && request === requests) {
     Object.assign(looking, { channel: view.channel.id, thread: view.thread });
+    if (!location.hash) history.replaceState(history.state, "", address()); // Back must lead to a channel.
     render(view);
   }
   return Boolean(view);

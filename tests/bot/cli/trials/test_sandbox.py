@@ -245,6 +245,7 @@ async def back_stays_in_the_page_on_a_phone(me):
     for pane in ("main", "nav"):
         await page.go_back()
         await expect(page.locator(pane)).to_be_visible()
+    assert "channel=C" in page.url  # or what is pressed next has nowhere to happen
     await page.set_viewport_size(desktop)
 
 
