@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import os
+from pathlib import Path
 
 import pytest
 import structlog
@@ -23,6 +24,34 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# A test that starts the bot or a process takes seconds, so most of those are left to
+# `make test-slow`. The stories of what users would least forgive stay in `make test`.
+SLOW_PATHS = (
+    "benchmarks/test_judgment.py",
+    "bot/agent/mcp/test_servers.py",
+    "bot/agent/test_providers.py",
+    "bot/cli/trials/",
+    "bot/operations/test_backup.py",
+    "bot/operations/test_run.py",
+    "journeys/",
+    "release/",
+)
+QUICK_STORIES = (
+    "journeys/test_delivery.py",
+    "journeys/test_erasure.py",
+    "journeys/test_leaks.py",
+    "journeys/test_main_story.py",
+    "journeys/test_when_to_speak.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses among them
+def pytest_collection_modifyitems(items):
+    for item in items:
+        path = item.path.relative_to(Path(__file__).parent).as_posix()
+        if path.startswith(SLOW_PATHS) and path not in QUICK_STORIES:
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_sessionstart(session):
