@@ -18,7 +18,15 @@ from memory.errors import InvalidInputError
 from memory.records import Customer
 from memory.scope import CustomerWrite, Scope, Services
 from memory.store.rows import audience_of, note_changes, select_in
-from memory.store.tables import customers, messages, pages, procedures, tickets, tool_results
+from memory.store.tables import (
+    claims,
+    customers,
+    messages,
+    pages,
+    procedures,
+    tickets,
+    tool_results,
+)
 
 _KEY = re.compile(r"(?<![0-9a-f])[0-9a-f]{24}(?![0-9a-f])")
 # The columns that tie a row to a customer.
@@ -74,6 +82,8 @@ async def _new_keys(
         keys[row.key] = change.key("ticket", ids[row.key])
         if not is_free:
             renamed.append((tickets.c.id, keys[row.key], ids[row.key]))
+            lapsed = (claims.c.customer_key == source.key) & (claims.c.lapsed_by == row.id)
+            await change.update(claims, lapsed, lapsed_by=ids[row.key])
     for kind, table in (("message", messages), ("tool", tool_results)):
         query = select(*table.c["key", "id", "ticket_key"])
         for row in await select_in(connection, query, table.c.ticket_key, ids):

@@ -7,6 +7,7 @@ from memory import InvalidInputError
 
 # Statistics cannot tell one code page from another in a short file, so only one is offered.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_DECLARATION = re.compile(rb"<meta[^<>]{0,200}charset", re.I)
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
 _LINE_END = re.compile(r"\r\n?")
@@ -20,11 +21,12 @@ def detect(data: bytes, name: str, *, is_page: bool = False) -> str:
     """The encoding of `data`, which a web page may declare. `name` is what the error calls it."""
     import chardet  # slow to import, and most commands read no file
 
+    is_declared = is_page and _DECLARATION.search(data) is not None
     found = chardet.detect(
         data.replace(b"\x1b", b" "),  # the colours of a terminal log would make it look binary
         max_bytes=len(data) + 1,
         encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
-        include_encodings=None if is_page else _ENCODINGS,
+        include_encodings=None if is_declared else _ENCODINGS,
         prefer_superset=is_page,  # as browsers do
         no_match_encoding=None,
     )

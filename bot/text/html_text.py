@@ -12,7 +12,10 @@ from bot.text.html_tables import table_text
 from memory import InvalidInputError
 
 MAX_DEPTH = 4000  # the parser searches all open elements for each stray end tag
-STRUCK_XPATH = "//s | //del | //strike | //*[contains(concat(@style, @class), 'line-through')]"
+_STRUCK_CLASSES = ("line-through", "text-decoration-line-through")  # Tailwind's and Bootstrap's
+STRUCK_XPATH = "//s | //del | //strike | //*[contains(@style, 'line-through')]" + "".join(
+    f" | //*[contains(concat(' ', @class, ' '), ' {name} ')]" for name in _STRUCK_CLASSES
+)
 
 _INVISIBLE = frozenset({"script", "style", "svg", "template", "title", "noscript"})
 _PARAGRAPH = re.compile(
@@ -24,7 +27,6 @@ _PERMALINK_SIGNS = " #\u00b6\u200b"
 _CELL = "\0"  # marks where a table cell starts; the parser lets none through from the page
 _NUMBER = "item number"  # an attribute that no page can set, since it has a space
 _STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
-_STRUCK_CLASSES = frozenset({"line-through", "text-decoration-line-through"})  # Tailwind, Bootstrap
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*super", re.I)
 _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ème")
 
@@ -150,7 +152,7 @@ def _is_struck(element: Element) -> bool:
     return (
         element.tag in ("s", "del", "strike")
         or _STRUCK_STYLE.search(element.get("style", "")) is not None
-        or not _STRUCK_CLASSES.isdisjoint(element.get("class", "").split())
+        or any(name in _STRUCK_CLASSES for name in element.get("class", "").split())
     )
 
 

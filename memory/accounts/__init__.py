@@ -77,7 +77,7 @@ async def read_account(scope: Scope) -> Account:
 
 async def _hits(connection: AsyncConnection, query: Executable) -> list[TicketHit]:
     found = (record_of(Ticket, row) for row in await connection.execute(query))
-    return [hit_of(each, Match(each.key, 0.0, False, "")) for each in found]
+    return [hit_of(each, Match(each.key)) for each in found]
 
 
 def _topics(subjects: Sequence[str]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from memory.erasure.ledger import record_retraction
 from memory.erasure.removal import Removal, Targets
-from memory.facts import load_claims
+from memory.facts import load_claims, undo_unfounded_tidying
 from memory.records import Ticket, grounding
 from memory.records.lessons import Claim
 from memory.scope import CustomerWrite
@@ -109,5 +109,6 @@ async def _check_evidence(
         await change.update(claims, this, quote=claim.value)
         return
     await change.connection.execute(claims.delete().where(this))
+    await undo_unfounded_tidying(change)
     await note_changes(change.connection, [claim.id])
     await change.citations.redirect([claim.id], [ticket_key])

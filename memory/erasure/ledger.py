@@ -50,13 +50,12 @@ async def record(
 ) -> str:
     """Writes an entry with its tombstones, and returns its key."""
     key, salt = new_key(), change.tombstones.salts[0]
+    request_digest = digest(salt, change.customer.id, "request", request) if request else None
     await change.connection.execute(
         insert(erasures).values(
             key=key,
             customer_digest=digest(salt, change.customer.id),
-            request_digest=digest(salt, change.customer.id, "request", request)
-            if request
-            else None,
+            request_digest=request_digest,
             scope=scope,
             requested_by=mask(requested_by),
             requested_at=change.now,

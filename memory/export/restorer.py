@@ -216,7 +216,7 @@ class _Restorer:
 
     async def _outcome_or_flag(self, line: lines.OutcomeLine | lines.FlagLine) -> Stored:
         change = self._change
-        ours = usable_by(change.customer.key) | (change.owns(procedures))
+        ours = usable_by(change.customer.key) | change.owns(procedures)
         query = select(procedures.c.key).where(procedures.c.id == line.procedure, ours)
         key = await self._connection.scalar(query)
         at = line.at if isinstance(line, lines.OutcomeLine) else _LONG_AGO

@@ -97,8 +97,7 @@ async def _delete_taught(change: CustomerWrite, ticket: Ticket, *where: Any) -> 
     keys = list(await change.connection.scalars(taught))
     await delete_in(change.connection, procedures.c.key, keys)
     # The old citations stay, since they tell which answers were given a fix that staff corrected.
-    citers = await change.citations.citers_of(keys)
-    await change.citations.add({e: [ticket.key] for e in citers})
+    await change.citations.pass_on(keys, [ticket.key])
     await note_changes(change.connection, keys)
 
 

@@ -123,7 +123,7 @@ def digest(salt: str, customer_id: str, *name: str) -> str:
     return hashlib.blake2b(text, key=salt.encode(), digest_size=16).hexdigest()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)  # so that no error shows the salts
 class Tombstones:
     """One customer's tombstones. A store has several salts once a restore has merged ledgers."""
 

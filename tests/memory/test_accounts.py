@@ -16,6 +16,7 @@ from memory import (
     Ticket,
     View,
 )
+from memory.store.tables import customers
 from tests.support.scan import files_holding, tables_holding
 from tests.support.tickets import DM, EXPORT, IN_DM, SSO, SSO_FIX, Desk, Model, fact, naming
 
@@ -319,6 +320,32 @@ async def test_a_lapse_is_undone_when_the_ticket_behind_it_is_erased(manager, ac
     assert await acme.facts() == {("device", "iPad 4")}
     await manager.erase("acme", item="T2", requested_by="eve")
     assert await acme.facts() == {("device", "iPad")}
+
+
+async def test_a_merge_is_undone_when_an_edit_takes_its_key_away(manager, acme):
+    await state(acme, ("sdk", "3.1"))
+    model = Model(facts=[fact(1, "quokka sdk", "4.0")])
+    await acme.solve("T2", ("dana", "Builds fail and we use quokka 4.0"), model=model)
+    await acme.memory.consolidate(Writer(same_keys=[["quokka sdk", "sdk"]]))
+    message = (await acme.memory.tickets.get("T2")).messages[0]
+    await acme.memory.tickets.edit("T2", message.id, "Builds fail")
+    assert await acme.facts() == {("sdk", "3.1")}
+    assert await tables_holding(manager.database, "quokka") == []
+
+
+async def test_a_lapse_follows_its_ticket_when_a_join_renames_that(manager, acme):
+    await state(acme, ("device", "iPad"), ("os", "iPad 4"), replaces=False)
+    lapse = {"fact": 1, "ticket": 2, "quote": "we use iPad 4"}
+    await acme.memory.consolidate(Writer(lapsed=[lapse]))
+    other = Desk(manager, "other")
+    await other.solve("T2", ("bob", "Something else entirely"))
+    pair = await manager.customer("acme"), await manager.customer("other")
+    async with manager.join(*pair, customers.metadata.sorted_tables):
+        pass
+    assert await other.facts() == {("os", "iPad 4")}
+    [renamed] = [e["id"] for e in await other.export() if e.get("id", "").startswith("T2-")]
+    await manager.erase("other", item=renamed, requested_by="eve")
+    assert await other.facts() == {("device", "iPad")}
 
 
 async def test_an_old_export_brings_back_no_merge_or_lapse_by_an_erased_ticket(manager, acme):

@@ -45,7 +45,8 @@ _CODE = r"(```.*?```|``[^\n]*?``|`[^`\n]*`)"
 _CODE_OR_COMMENT = re.compile(rf"{_CODE}|{_COMMENT}", re.S | re.M)
 _CODE_OR_STRUCK = re.compile(
     rf"{_CODE}|(?<![~\\])~~(?!\s)(?:[^~]|~(?!~))++(?<!\s)~~(?!~)"
-    r"|<(s|del|strike|span(?=\s[^<>]*line-through))(?:\s[^<>]*)?>(?:(?!</?\2[\s>]).)*+</\2>",
+    r"""|<(s|del|strike|span(?=\s[^<>]*(?:decoration[\w-]*\s*[:-]\s*|["'\s])line-through))"""
+    r"(?:\s[^<>]*)?>(?:(?!</?\2[\s>]).)*+</\2>",
     re.S | re.I,
 )
 _TAG_SIGNS = {  # a heading loses its tags, but not what these mean

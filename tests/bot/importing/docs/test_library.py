@@ -325,6 +325,12 @@ def test_a_page_is_read_in_the_encoding_that_it_declares(read, meta, encoding):
     assert outline(read("a.html", page)) == [("Změna hesla", "Přihlaste se.")]
 
 
+@pytest.mark.parametrize("text", ["Price: £5 a month", "Größe ändern", "¿Qué? Añade ½ taza"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_short_page_that_declares_no_encoding_keeps_its_letters(read, text, encoding):
+    assert outline(read("a.html", f"<title>A</title><p>{text}".encode(encoding))) == [("A", text)]
+
+
 @pytest.mark.parametrize(
     ("slug", "path"), [("/", ""), ("/start/", "start/"), ("b", "a/b/"), ("../../b", "b/")]
 )
@@ -338,3 +344,5 @@ def test_a_link_follows_the_slug(tmp_path, slug, path):
 def test_markdown_loses_a_struck_out_span_and_a_struck_out_estimate(read):
     page = '# Plans\n~~about ~90~~30 days, <span style="text-decoration: line-through">$9</span>$7'
     assert outline(read("a.md", page)) == [("Plans", "30 days, $7")]
+    [(_, text)] = outline(read("b.md", '# Plans\nNow <span class="hover:line-through">$7</span>'))
+    assert "$7" in text

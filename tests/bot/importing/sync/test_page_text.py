@@ -15,3 +15,14 @@ async def test_an_old_page_keeps_its_words_its_corrected_sentence_and_its_table(
     [[found]] = (await memory.docs.sections(f"{site.url}/old")).values()
     assert found.heading == "Změna hesla"
     assert all(each in found.text for each in ("for 30 days", "Call 777", "SSO | No | Yes"))
+
+
+async def test_a_class_that_only_styles_struck_out_text_strikes_nothing_out(site, memory):
+    steps = [f"Step {n}: open the settings, choose Security and upload file {n}." for n in range(6)]
+    site.pages["/a"] = (
+        f"<body><article><h1>SSO</h1><p>{'This page is about signing in. ' * 12}</p>"
+        f"<div class='prose [&_del]:line-through'><p>{'<p>'.join(steps)}</div></article>"
+    )
+    await Syncer(Settings(), memory).add_site(f"{site.url}/a", None)
+    [found] = (await memory.docs.sections(f"{site.url}/a")).values()
+    assert all(step in " ".join(each.text for each in found) for step in steps)
