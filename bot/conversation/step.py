@@ -391,8 +391,9 @@ def _postpone(event: events.TurnEnded, moves: Moves) -> None:
 def _answer_dropped(event: events.AnswerDropped, moves: Moves) -> None:
     moves.log_silence(event.reason)
     if event.message_key:
-        moves.queue(DiscardDraft, message_key=event.message_key)
+        # In this order, so that an engineer's edit can be given back before it is discarded.
         moves.emit(events.DraftClosed(event.message_key, "dropped"))
+        moves.queue(DiscardDraft, message_key=event.message_key)
     if not moves.thread.awaits_responder(event.turn):
         return
     if event.rewrites:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -11,7 +12,7 @@ from bot.conversation import hooks, threads
 from bot.conversation.cases import Case, Cases
 from bot.conversation.deliver import ThreadPoster
 from bot.conversation.events import DraftClosed, DraftDecided, DraftWritten
-from bot.conversation.jobs import ThreadPost
+from bot.conversation.jobs import DiscardDraft, ThreadPost
 from bot.conversation.proofs import proof_blocks
 from bot.conversation.thread import AnswerStage, OutgoingAnswer, Thread
 from bot.conversation.ticket_cards import DRAFT, NOTES, TicketCards, footer, heading, state_sentence
@@ -36,6 +37,10 @@ from memory.text import MASK
 LONGEST_PREVIEW = 6000
 LONGEST_KEPT = 1900  # an edit travels in a button's value, which holds 2,000 characters
 _EDITED = "-edited"  # ends the id of the message that staff sent in a draft's place
+_NEW_READERS = (
+    "Outsiders have joined that channel since this was drafted, and it may hold what they "
+    "must not see. Start from the new draft instead."
+)
 _VERDICTS = {
     "sent": "Sent by <@{}>.",
     "edited": "Edited and sent by <@{}>.",
@@ -56,8 +61,13 @@ class AnnounceReview(ThreadPost):
 class ReturnEdit(TicketJob):
     kind = "ReturnEdit"
 
+    message_key: str
     user: str
-    text: str
+
+    @property
+    def key(self) -> str:
+        """It goes ahead of the job that takes the edit out of memory."""
+        return DiscardDraft(ticket_key=self.ticket_key, message_key=self.message_key).key
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +85,8 @@ class Drafts:
     @feature.effect(DraftWritten)
     async def offer(self, conn: AsyncConnection, thread: Thread, draft: DraftWritten) -> None:
         await self.cards.add(conn, Card(DRAFT, draft.message_key, thread.ticket_key))
-        # A hand-off has its own notice, and a draft that is written again needs no second one.
+        # In draft mode the customer expects a wait. A hand-off has its own notice, and a draft
+        # that is written again needs no second one.
         mode = await conn.scalar(select(channels.c.link_mode).filter_by(key=thread.channel_key))
         if thread.needs_person or mode == Mode.DRAFT:
             return
@@ -159,28 +170,32 @@ class Drafts:
         try:
             await self._send_edited(caller, message_key)
         except DraftGoneError:
+            card = select(cards.c.ticket_key, cards.c.added_at)
+            card = card.filter_by(kind=DRAFT, subject=message_key, detail="")  # no one decided
             async with self.queue.database.read() as conn:
-                is_stale = cards.c.subject == message_key, cards.c.detail == ""
-                stale = await self.cards.find(conn, cards.c.kind == DRAFT, *is_stale)
-            if not stale:
-                raise
-            case = await self.cases.for_caller(caller, stale[0].ticket_key or "")
-            await caller.tell(await _overtaken(case, caller.click.text))
+                if (stale := (await conn.execute(card)).first()) is None:
+                    raise
+            case = await self.cases.for_caller(caller, stale.ticket_key)
+            await caller.tell(await _overtaken(case, caller.click.text, stale.added_at))
 
     @feature.job(ReturnEdit)
     async def return_edit(self, job: ReturnEdit, lease: Lease) -> None:
-        content = await _overtaken(await self.cases.get(job.ticket_key), job.text)
-        for card in (await self.cards.of_ticket(job.ticket_key, DRAFT))[:1]:
-            for place in (each for each in card.places if each.user in ("", job.user)):
-                await self.outbox.post_ephemeral(
-                    Request(channel=place.channel, user=job.user), content
-                )
+        case = await self.cases.get(job.ticket_key)
+        if (edit := await case.unfiltered_memory.tickets.message(job.message_key)) is None:
+            return
+        drafts = await self.cards.of_ticket(case.key, DRAFT)
+        places = (place for card in drafts if card.subject == edit.key for place in card.places)
+        for place in (each for each in places if each.user in ("", job.user)):
+            where = Request(channel=place.channel, user=job.user)
+            await self.outbox.post_ephemeral(where, await _overtaken(case, edit.text, edit.at))
 
     @feature.button("resume_edit", staff=True)
-    async def resume(self, caller: Caller, value: str) -> None:
+    async def resume(self, caller: Caller, ticket_key: str) -> None:
         """Their words take the place of the thread's newest draft, beside what it answers."""
-        ticket_key, _, text = value.partition(" ")
         case = await self.cases.for_caller(caller, ticket_key)
+        drafted_at, _, text = caller.click.text.partition(" ")
+        if case.widened_since(datetime.fromisoformat(drafted_at)):
+            raise InvalidInputError(_NEW_READERS)
         newest = select(answers.c.message_key).filter_by(
             ticket_key=case.key, stage=AnswerStage.REVIEW
         )
@@ -215,10 +230,9 @@ class Drafts:
 
     async def _return_edit(self, conn: AsyncConnection, thread: Thread, message_key: str) -> None:
         """For an edit that was accepted, and then overtaken on its way to the thread."""
-        edit = select(answers.c.sender, messages.c.text).join(messages)
-        edit = edit.where(messages.c.key == message_key, messages.c.id.endswith(_EDITED))
-        if found := (await conn.execute(edit)).first():
-            job = ReturnEdit(ticket_key=thread.ticket_key, user=found.sender, text=found.text)
+        is_the_edit = messages.c.key == message_key, messages.c.id.endswith(_EDITED)
+        if user := await conn.scalar(select(answers.c.sender).join(messages).where(*is_the_edit)):
+            job = ReturnEdit(ticket_key=thread.ticket_key, message_key=message_key, user=user)
             await self.queue.put(conn, job, customer_key=thread.customer_key)
 
     async def _load(self, caller: Caller, message_key: str) -> tuple[Case, Message]:
@@ -254,14 +268,17 @@ def _last_asked(said: Sequence[Message]) -> Block:
     return section("\n".join(f"> {excerpt(each.text, 400)}" for each in asked) or "> …")
 
 
-async def _overtaken(case: Case, text: str) -> Content:
+async def _overtaken(case: Case, text: str, drafted_at: datetime) -> Content:
     """Gives an engineer their unsent words back, with what the customer has said meanwhile."""
     content = Content.of(f"Nothing was sent: the thread moved on while you edited. {heading(case)}")
     if case.staff_access is StaffAccess.READABLE:
         content += [context("Their last messages:"), _last_asked(await case.public_messages())]
     content += Content.in_full(f"You wrote: {text}")
+    if case.widened_since(drafted_at):
+        return content + Content.of(_NEW_READERS)
     if len(text) > LONGEST_KEPT:
         content += [context("That is too long for the button to carry, so copy it first.")]
         text = ""
-    content += [actions(button("Review and send", "resume_edit", f"{case.key} {text}"))]
+    value = f"{case.key}\n{drafted_at.isoformat()} {text}"
+    content += [actions(button("Review and send", "resume_edit", value))]
     return content

@@ -37,7 +37,7 @@ from prompts.promises import promise_input, promise_instructions
 
 # It outlasts the pauses of one exchange, and a ticket that resolves meanwhile needs no reading.
 QUIET_AFTER = timedelta(minutes=20)
-LONGEST_WAIT = timedelta(hours=1)  # for a thread to be quiet; a reminder never comes sooner
+LONGEST_WAIT = timedelta(hours=1)  # below `promises.LEAST_AGE`, so that no reminder is late
 MOST_EARLIER = 4  # messages that the model reads with a new one
 MOST_KNOWN = 20  # open promises that it reads
 LONGEST_MESSAGE = 6000
@@ -102,14 +102,16 @@ class PromiseReader:
         said = ticket_text.public(ticket.messages)
         # If that message has been deleted, nothing says where to start, so all are read.
         since = first.at if (first := ticket.message(job.message_id)) else ticket.created_at
-        unread, still_open = [], await memory.promises.list()
+        unread, named, still_open = [], set(), await memory.promises.list()
         for message in (each for each in said if each.role is Role.AGENT and each.at >= since):
             # A turn names the promises that its draft makes, but not those that it keeps.
             may_keep_one = any(each.message_id != message.id for each in still_open)
-            if not await _add_named_promises(memory, ticket, message) or may_keep_one:
+            if await _add_named_promises(memory, ticket, message):
+                named.add(message.id)
+            if message.id not in named or may_keep_one:
                 unread.append(message)
         if unread:
-            await _read_with_model(extractor, memory, ticket, unread)
+            await _read_with_model(extractor, memory, ticket, unread, named)
         await self.cards.follow_memory()
 
 
@@ -130,8 +132,13 @@ async def _add_named_promises(memory: CustomerMemory, ticket: Ticket, message: M
 
 
 async def _read_with_model(
-    extractor: Extractor, memory: CustomerMemory, ticket: Ticket, unread: Sequence[Message]
+    extractor: Extractor,
+    memory: CustomerMemory,
+    ticket: Ticket,
+    unread: Sequence[Message],
+    named: set[str],
 ) -> None:
+    """`named` has the ids of the messages whose own promises are all recorded already."""
     said = ticket_text.public(ticket.messages)
     known = await memory.promises.list(done=True)
     newest = sorted((each for each in known if not each.done_at), key=lambda each: each.made_at)
@@ -153,7 +160,8 @@ async def _read_with_model(
     # A summary or an earlier reading may have recorded a promise in other words.
     recorded = {(each.message_id, each.due) for each in known if each.ticket_id == ticket.id}
     for made in reading.made:
-        if ((found := evidence(made.quote))["message_id"], made.due) not in recorded:
+        found = evidence(made.quote)
+        if found["message_id"] not in named and (found["message_id"], made.due) not in recorded:
             with _skipping_if_refused():
                 await memory.promises.add(made.text, due=made.due, **found)
     for kept in reading.kept:

@@ -202,7 +202,10 @@ def _value_and_text(action: Payload) -> tuple[str, str]:
         return "", mask(action.get("value") or "")
     if chosen := action.get("selected_user") or (action.get("selected_option") or {}).get("value"):
         return action["block_id"].partition(" ")[2], chosen
-    return action.get("value") or "", ""
+    # Words on the lines under a ticket's key become the text, where its erasure finds them.
+    value = action.get("value") or ""
+    key, _, text = value.partition("\n")
+    return (key, text) if key.isalnum() else (value, "")
 
 
 def _submission(body: Payload) -> events.Click:

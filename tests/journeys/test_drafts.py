@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
+from bot.conversation.erasure import erase
 from tests.support.claude_replies import citing
+from tests.support.scan import tables_holding
 from tests.support.world import SSO, SSO_AGAIN
 
 
@@ -85,6 +87,34 @@ async def test_an_edit_that_the_customer_overtakes_is_kept_for_review(world, dra
     await submit(world)
     [sent] = world.replies(root)
     assert "Renew the" in sent
+
+
+async def test_an_edit_is_not_offered_for_sending_once_outsiders_have_joined(world):
+    await world.link(channel := world.slack.add_channel("acme-project"), "acme", "draft")
+    root = await world.say(world.mo, channel, SSO)
+    await world.click(world.sam, world.cards[-1], "Edit")
+    await world.say(world.mo, root, "It is only on staging")
+    [before] = await submit(world, "As in our internal ticket.")
+    await world.click(world.sam, before, "Review and send")
+    await world.slack.invite(world.slack.add_user("Gwen", "guest"), channel)
+    await world.settle()
+    [after] = await submit(world)
+    assert "You wrote: As in our internal" in after.visible_text and after.labels == []
+    assert "Outsiders have joined" in after.visible_text
+    assert "Outsiders" in (await world.click(world.sam, before, "Review and send")).text
+    assert world.replies(root) == []
+
+
+async def test_an_edit_whose_resuming_failed_goes_with_its_customer(world, drafted):
+    root, card = drafted
+    await world.click(world.sam, card, "Edit")
+    await world.say(world.dana, root, "It is only on staging")
+    [told] = await submit(world, "Your host zorblat is down.")
+    world.slack.faults.error("views.open", "expired_trigger_id")
+    await world.click(world.sam, told, "Review and send")
+    assert await tables_holding(world.memory.database, "zorblat") == ["jobs"]
+    await erase(world.memory, "acme", requested_by="ada")
+    assert await tables_holding(world.memory.database, "zorblat") == []
 
 
 async def test_a_long_edit_that_is_overtaken_comes_back_whole(world, drafted):

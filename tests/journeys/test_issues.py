@@ -19,7 +19,7 @@ BUG = "Invoices in PDF show the total in dollars although the account is set to 
 BUG_AGAIN = "Our invoice PDF shows the total in dollars, but our account is set to euros"
 BUG_WORDING = "Invoice PDFs can show the total in dollars when the account is set to euros."
 TRACKER = "https://github.com/parcelwise/app/issues/412"
-UPDATE = "A fix is rolling out <now> & should be done by noon."
+UPDATE = "Good news!\nA fix is rolling out <now> & should be done by noon."
 
 
 async def newcomer(world, name):

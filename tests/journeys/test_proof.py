@@ -1,6 +1,7 @@
 """Answers show what they rest on, and one that invents something waits for staff."""
 
 import json
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -292,6 +293,20 @@ async def test_a_draft_that_is_sent_as_written_closes_the_promise_that_it_keeps(
     world.claude.promise_readings.add(structured(kept=[kept]))
     await world.wait(minutes=21)
     assert await promised(world) == []
+
+
+async def test_a_promise_that_a_draft_named_is_not_recorded_again_when_it_is_read(world):
+    await world.link(world.acme, "acme", "draft")
+    await world.memory.for_customer("acme").promises.add("Send the guide")
+    world.claude.answers.add(say("We will check it soon.") + call("name_promise", text="Check it"))
+    await world.say(world.dana, world.acme, SSO)
+    await world.click(world.sam, world.cards[-1], "Send")
+    due = (world.clock() + timedelta(days=2)).date().isoformat()
+    made = {"quote": "We will check it soon", "text": "Check it soon", "due": due}
+    world.claude.promise_readings.add(structured(made=[made]))
+    await world.wait(minutes=21)
+    assert world.claude.promise_readings.requests
+    assert sorted(await promised(world)) == ["Check it", "Send the guide"]
 
 
 async def test_a_held_answer_stays_marked_through_an_edit_and_is_announced_once(world):
