@@ -277,17 +277,19 @@ async def a_reminder_comes_when_the_clock_moves(me):
     await me.type("/memory issue Dark mode")  # for an open issue to choose
     await me.try_out("Work the queue")
     await me.go("support-staff")
-    await me.press("Link to issue", me.latest)
+    # The issue's own card comes within ten seconds, so it may be above or below this one.
+    card = me.page.locator(".thread", has_text="March invoice").first
+    await me.press("Link to issue", card)
     menu = dialog.get_by_label("An open issue")
     await menu.select_option(index=1)
     await menu.select_option("None")
     await dialog.get_by_label("Title").fill("Pickups are billed twice")
     await dialog.locator("button.primary").click()
-    await expect(me.latest).to_contain_text("Pickups are billed twice")
+    await expect(card).to_contain_text("Pickups are billed twice")
 
     await expect(main).not_to_contain_text("Still waiting")
     await me.press("+1 hour")
-    await expect(me.latest).to_contain_text("Still waiting after 6")
+    await expect(main).to_contain_text("Still waiting after 6")
 
 
 @pytest.mark.slow
