@@ -92,9 +92,11 @@ async def opened_memory() -> AsyncIterator["MemoryManager"]:
 
 
 def tune_process() -> None:
-    """Makes a command run quicker. This changes the whole process, so `memory` leaves it to us."""
+    """Makes a command quick and quiet. It changes the process, so `memory` leaves that to us."""
     # NumPy's extra threads spin after each product, which doubles the processor time of a search.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # LanceDB warns on the terminal, hundreds of times, as it splits a growing index's partitions.
+    os.environ.setdefault("LANCEDB_LOG", "error")
     # Imports make a great many objects that stay for good. By default the collector walks them
     # over and over while they load, and once more on exit.
     gc.set_threshold(50_000, 5, 5)
