@@ -19,6 +19,7 @@ from pathlib import Path
 
 from benchmarks.recall import TOP, best_by_bm25, read, ticket_of
 from bot import logs
+from tests.support.claude import DEFAULT_ANSWER
 from tests.support.world import World
 
 
@@ -37,6 +38,7 @@ async def main(suite: Path, count: int, seed: int) -> int:
         if await importing.wait():
             return 1
         async with World.open(Path(folder)) as world:
+            world.claude.answers.default = DEFAULT_ANSWER  # also to a report that says "Thanks"
             channels = {}
             for name in {ticket["customer"] for ticket in tickets}:
                 channels[name] = world.slack.add_channel(name, connect=True)
