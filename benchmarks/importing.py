@@ -1,6 +1,6 @@
 """Does importing scale? Ten times the tickets should take ten times as long, in the same memory.
 
-python benchmarks/importing.py [--tickets 50000] [--words 60]
+python benchmarks/importing.py [--tickets 50000] [--words 60] [--customers 50]
 """
 
 import argparse
@@ -21,7 +21,7 @@ VOCABULARY = (
 )
 
 
-def write_tickets(path: Path, count: int, words: int) -> None:
+def write_tickets(path: Path, count: int, words: int, customers: int) -> None:
     chance, vocabulary = random.Random(7), VOCABULARY.split()
 
     def text(length: int) -> str:
@@ -32,7 +32,7 @@ def write_tickets(path: Path, count: int, words: int) -> None:
             at = (datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=number)).isoformat()
             ticket = {
                 "id": f"T-{number}",
-                "customer": f"customer-{chance.randrange(CUSTOMERS)}",
+                "customer": f"customer-{chance.randrange(customers)}",
                 "created_at": at,
                 "subject": text(5),
                 "messages": [
@@ -43,11 +43,11 @@ def write_tickets(path: Path, count: int, words: int) -> None:
             file.write(json.dumps(ticket) + "\n")
 
 
-def measure(count: int, words: int) -> tuple[float, int]:
+def measure(count: int, words: int, customers: int) -> tuple[float, int]:
     """Processor seconds and peak memory of the real command, indexing included."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tickets.jsonl")
-        write_tickets(path, count, words)
+        write_tickets(path, count, words, customers)
         env = os.environ | {"CASEKEEP_DATA_DIR": f"{folder}/data", "CASEKEEP_DATABASE_URL": ""}
         command = [str(Path(sys.executable).with_name("casekeep")), "import", str(path), "--json"]
         started = time.perf_counter()
@@ -71,9 +71,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tickets", type=int, default=50_000, help="in the larger run")
     parser.add_argument("--words", type=int, default=60, help="in each ticket")
+    parser.add_argument("--customers", type=int, default=CUSTOMERS, help="in both runs")
     arguments = parser.parse_args()
-    small = measure(arguments.tickets // 10, arguments.words)
-    large = measure(arguments.tickets, arguments.words)
+    small = measure(arguments.tickets // 10, arguments.words, arguments.customers)
+    large = measure(arguments.tickets, arguments.words, arguments.customers)
     slower, larger = large[0] / small[0], large[1] / small[1]
     print(f"10 times the tickets: {slower:.1f} times the time, {larger:.2f} times the memory")
 

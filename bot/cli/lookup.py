@@ -118,7 +118,7 @@ async def _recall_one(
     async with opened_memory() as memory:
         customer = memory.for_customer(await memory.customer(customer_id))
         if query:
-            await customer.tickets.index()
+            await customer.tickets.index(for_staff=False)
         found = await customer.recall(query, as_of=as_of, **only)
     if query and found.keyword_only:
         warn(KEYWORD_ONLY)

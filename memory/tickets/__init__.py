@@ -126,11 +126,17 @@ class Tickets(WorkingMemory):
                 await Removal(change).erase(Targets(tickets={ticket.key}))
         return ticket is not None
 
-    async def index(self, progress: Progress | None = None) -> None:
-        async with self._scope.services.database.read() as connection:
+    async def index(self, progress: Progress | None = None, *, for_staff: bool = True) -> None:
+        """Embeds this customer's tickets, and then updates the staff's search of all customers.
+
+        That last step lists every ticket in the store. So when indexing many customers in a row,
+        pass `for_staff=False` for all but the last.
+        """
+        services = self._scope.services
+        async with services.database.read() as connection:
             key = await self._scope.key(connection)
         if key:
-            services = self._scope.services
             await add_kinds(self._scope)
             await services.search.sync(OwnShelf(services, key), progress)
+        if for_staff:
             await services.search.pool(EveryoneShelf(services))

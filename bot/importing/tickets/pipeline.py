@@ -74,8 +74,9 @@ async def index_customers(memory: MemoryManager, tally: Tally, progress: Progres
         progress("Indexing", before + share * done // max(of, 1), total)
 
     progress("Indexing", 0, total)
-    for id, share in tally.customers.items():
-        await memory.for_customer(id).tickets.index(partial(report, before, share))
+    for number, (id, share) in enumerate(tally.customers.items(), 1):
+        tickets, is_last = memory.for_customer(id).tickets, number == len(tally.customers)
+        await tickets.index(partial(report, before, share), for_staff=is_last)
         before += share
     if tally.imported and not await memory.warm_up():
         tally.add_note(

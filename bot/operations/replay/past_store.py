@@ -85,7 +85,8 @@ class PastStore:
     async def _begin(self, customer: str, episode: Episode) -> Turn:
         id, tickets = episode.ticket.id, self.memory.for_customer(customer).tickets
         await tickets.store([episode.opening])
-        await tickets.index()  # a recall would embed only so much, and find the rest by keyword
+        # A recall would embed only so much, and find the rest by keyword.
+        await tickets.index(for_staff=False)
         memory = self.memory.for_customer(customer, episode.ticket.audience.view)
         context = await memory.tickets.context(id)
         *earlier, question = context.messages

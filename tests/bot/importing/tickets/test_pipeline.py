@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import pytest
 
@@ -37,6 +38,17 @@ async def run(memory, path, options=None, settings=None, progress=lambda *_: Non
 
 async def exported(memory, customer):
     return [record async for record in memory.for_customer(customer).export()]
+
+
+async def test_the_list_of_all_tickets_is_not_read_again_for_each_customer(memory, tmp_path):
+    names = ("Acme", "Globex", "Initech", "Umbrella")
+    rows = "".join(f"{n},{name},Login fails at {name},2024-01-01\n" for n, name in enumerate(names))
+    path = write(tmp_path / "t.csv", "id,company,subject,created\n" + rows)
+    search = memory._services.search
+    with patch.object(search, "pool", wraps=search.pool) as pool:
+        assert (await run(memory, path)).imported == len(names)
+    assert pool.call_count == 1
+    assert await memory.check_index() == []
 
 
 async def test_history_is_recalled_without_its_notes_and_a_repeat_changes_nothing(memory, tmp_path):
