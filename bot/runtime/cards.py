@@ -12,7 +12,7 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, delete, insert, literal, select, true, update
+from sqlalchemy import ColumnElement, delete, insert, literal, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.jobs.job import Job, JobError, Routine
@@ -42,6 +42,7 @@ class Freshness(StrEnum):
     CURRENT = "current"
     DIRTY = "dirty"  # a job will draw it, and has read nothing yet
     DRAWING = "drawing"  # what it will show is not known yet, so any change may concern it
+    UNSURE = "unsure"  # still drawing, and a record that it did not show before has changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,7 @@ class RetryCards(Routine):
 
 
 _CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
-_IS_DRAWING = cards.c.freshness == Freshness.DRAWING
+_IS_DRAWING = cards.c.freshness.in_([Freshness.DRAWING, Freshness.UNSURE])
 _FRESH_HOMES = select(cards.c.key).filter_by(kind=HOME, freshness=Freshness.CURRENT)
 
 
@@ -133,7 +134,30 @@ class Cards:
             async with database.write() as conn:
                 if not (keys := await take_changes(conn, _CHANGES_AT_ONCE)):
                     return  # another replica has taken them
-                await self._mark(conn, _IS_DRAWING | _shows(keys))
+                # Marking these dirty would have a busy bot draw its slower cards without end.
+                drawing = update(cards).filter_by(freshness=Freshness.DRAWING)
+                await conn.execute(drawing.values(freshness=Freshness.UNSURE))
+                await self._mark(conn, _shows(keys))
+
+    async def save(
+        self, conn: AsyncConnection, card: Card, content: Content, **values: Any
+    ) -> None:
+        """Notes what a card now shows. One that was marked while it was being drawn stays dirty."""
+        this, its_records = cards.c.key == card.key, card_records.c.card_key == card.key
+        if card.kind == HOME and not content.records:  # nothing to follow, so their id can go
+            await conn.execute(delete(cards).where(this))
+            return
+        saving = update(cards).where(this).values(values).returning(cards.c.freshness)
+        freshness = await conn.scalar(saving)
+        shown_before = await conn.scalars(
+            delete(card_records).where(its_records).returning(card_records.c.record)
+        )
+        if freshness == Freshness.UNSURE and set(content.records).difference(shown_before):
+            await self._mark(conn, this)  # the record that changed may be one of the new ones
+        elif freshness != Freshness.DIRTY:
+            await _change(conn, card.key, freshness=Freshness.CURRENT)
+        if rows := [{"card_key": card.key, "record": record} for record in content.records]:
+            await conn.execute(insert(card_records), rows)
 
     async def _mark(self, conn: AsyncConnection, condition: ColumnElement[bool]) -> None:
         """Dirty cards are locked too, so that their jobs cannot read before this commits."""
@@ -181,7 +205,7 @@ class CardDrawer:
             if content is None:
                 await conn.execute(delete(cards).where(cards.c.key == card.key))
                 return
-            await _save(conn, card, content, digest=digest, **_placed(card.places or new))
+            await self.cards.save(conn, card, content, digest=digest, **_placed(card.places or new))
             for room, place in zip(rooms, new, strict=True):
                 await _accept_notes(conn, card, room, place.ts)
 
@@ -194,9 +218,14 @@ class CardDrawer:
             if not await _change(conn, card.key, detail=place, freshness=Freshness.DRAWING):
                 await self.cards.insert(conn, card, Freshness.DRAWING)
         content = await compose()
-        await self._update(card, card.places, content)
+        try:
+            await self._update(card, card.places, content)
+        except SlackError:  # Slack may show it anyway, and its records are not followed yet
+            async with self.cards.queue.database.write() as conn:
+                await self.cards.redraw(conn, HOME, user)
+            raise
         async with self.cards.queue.database.write() as conn:
-            await _save(conn, card, content, digest=content.digest)
+            await self.cards.save(conn, card, content, digest=content.digest)
 
     @feature.failure(DrawCard)
     async def give_up(self, conn: AsyncConnection, job: DrawCard, cause: str) -> None:
@@ -285,18 +314,6 @@ async def _change(conn: AsyncConnection, key: str, **values: Any) -> bool:
     return bool(
         (await conn.execute(update(cards).where(cards.c.key == key).values(values))).rowcount
     )
-
-
-async def _save(conn: AsyncConnection, card: Card, content: Content, **values: Any) -> None:
-    """A card that was marked while it was being drawn stays dirty."""
-    if card.kind == HOME and not content.records:  # nothing to follow, so their id need not be kept
-        await conn.execute(delete(cards).where(cards.c.key == card.key))
-        return
-    freshness = case((_IS_DRAWING, Freshness.CURRENT), else_=cards.c.freshness)
-    await _change(conn, card.key, freshness=freshness, **values)
-    await conn.execute(delete(card_records).where(card_records.c.card_key == card.key))
-    if rows := [{"card_key": card.key, "record": record} for record in content.records]:
-        await conn.execute(insert(card_records), rows)
 
 
 async def _accept_notes(conn: AsyncConnection, card: Card, room: Channel, ts: str) -> None:

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.conversation.erasure import erase
+from bot.runtime import cards as drawing
 from memory import ProcedureStatus
 from tests.journeys.test_workspace import choose, fill_in, home_of
 from tests.support.claude_replies import structured
@@ -80,6 +81,62 @@ async def test_erasing_an_unrelated_ticket_redraws_no_card(world):
     await erase(world.memory, "acme", item=ticket.id, requested_by="operator")
     await world.wait(minutes=1)
     assert (world.harness.bot.worker.outcomes["DrawCard", "done"], updates(world)) == drawn
+
+
+def while_cards_are_drawn(world, monkeypatch, change):
+    """Runs `change` between each rendering and its saving. Returns the list of cards rendered."""
+    render, rendered = drawing.render, []
+
+    async def overtaken(registry, card):
+        content = await render(registry, card)
+        rendered.append(card)
+        await change(len(rendered))
+        await world.harness.bot.parts[drawing.Cards].follow_memory()
+        return content
+
+    monkeypatch.setattr(drawing, "render", overtaken)
+    return rendered
+
+
+async def test_a_card_comes_to_rest_while_other_tickets_keep_changing(world, monkeypatch):
+    for number in range(6):
+        await world.say(world.gus, world.globex, f"Invoice {number} has the wrong VAT number")
+    others = await world.tickets("globex")
+
+    async def erase_another(_):
+        if others:
+            await erase(world.memory, "globex", item=others.pop().id, requested_by="operator")
+
+    rendered = while_cards_are_drawn(world, monkeypatch, erase_another)
+    await world.say(world.dana, world.acme, HANG)
+    assert "Zorblat" in world.cards[0].visible_text
+    assert len(rendered) == 2  # the second finds that it shows no record that is new to it
+
+
+async def test_a_ticket_erased_while_a_card_first_shows_it_leaves_that_card(world, monkeypatch):
+    await world.say(world.dana, world.acme, f"Zorblat: {SSO}")
+    [cited] = await world.tickets("acme")
+
+    async def erase_it(count):
+        if count == 1:
+            await erase(world.memory, "acme", item=cited.id, requested_by="operator")
+
+    while_cards_are_drawn(world, monkeypatch, erase_it)
+    await world.say(world.gus, world.globex, f"{SSO_AGAIN}, get me a human")
+    [card] = world.cards
+    assert updates(world) == 1 and "Zorblat" not in card.visible_text
+
+
+async def test_a_home_tab_that_slack_never_confirmed_still_follows_an_erasure(world):
+    await world.say(world.dana, world.acme, HANG)
+    world.slack.faults.lose_response("views.publish", times=1000)
+    await world.slack.open_home(world.sam)
+    await world.hurry(until=lambda: world.harness.bot.worker.outcomes["ShowHome", "failed"])
+    assert "Zorblat" in world.slack.home(world.sam).visible_text
+    world.slack.faults.clear()
+    await erase(world.memory, "acme", requested_by="operator")
+    await world.wait(minutes=11)
+    assert "Zorblat" not in world.slack.home(world.sam).visible_text
 
 
 async def test_a_card_in_a_staff_channel_that_became_shared_is_hidden_when_it_changes(world):
