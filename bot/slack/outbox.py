@@ -54,10 +54,14 @@ class Outbox:
         The first run then need not save its tag before it posts, because a later run can work it
         out.
         """
-        if "series" not in lease.progress:
-            first = {"channel": channel, "thread_ts": thread_ts, "tag": f"{series}-0"}
-            unsure = first if lease.attempts > 1 else None
-            lease.progress |= {"series": series, "sent": [], "unsure": unsure}
+        progress = lease.progress
+        if "series" not in progress:
+            progress |= {"series": series, "sent": [], "unsure": None}
+        # A run that was put off saves its progress, and the next one still counts as the first. So
+        # saved progress that shows no post does not prove that there is none.
+        if lease.attempts > 1 and not (progress["sent"] or progress["unsure"]):
+            tag = f"{progress['series']}-0"
+            progress["unsure"] = {"channel": channel, "thread_ts": thread_ts, "tag": tag}
 
     async def posted_before(self, lease: Lease) -> list[str]:
         """The `ts` of each message that earlier runs of this job did post.

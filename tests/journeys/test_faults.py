@@ -32,9 +32,9 @@ async def failures(world):
 
 
 @contextmanager
-def full_disk(world):
+def full_disk(world, when=lambda: True):
     def refuse(connection, cursor, statement, *_):
-        if statement.startswith(("INSERT", "UPDATE", "DELETE")):
+        if statement.startswith(("INSERT", "UPDATE", "DELETE")) and when():
             raise sqlite3.OperationalError("database or disk is full")
 
     engine = world.memory.database.engine.sync_engine
@@ -56,6 +56,20 @@ async def test_on_a_full_disk_nothing_is_acked_and_afterwards_all_is_answered_on
     await world.slack.until(lambda: world.replies(given_up_on))
     await world.settle()
     assert len(world.replies(retried)) == len(world.replies(given_up_on)) == 1
+
+
+@pytest.mark.parametrize("earlier_fault", [None, "rate_limit", "unavailable"])
+async def test_an_answer_that_was_posted_but_not_recorded_is_not_posted_again(world, earlier_fault):
+    await world.settle()
+    if earlier_fault:
+        getattr(world.slack.faults, earlier_fault)(POST)
+    outcomes = world.harness.bot.worker.outcomes
+    with full_disk(world, when=lambda: world.slack.answers(world.acme)):
+        root = await world.slack.post(world.dana, world.acme, SSO)
+        await world.hurry(until=lambda: outcomes["Deliver", "unrecorded"])
+    world.clock.advance(minutes=1)  # so that its lease runs out
+    await world.hurry(until=lambda: outcomes["Deliver", "done"])
+    assert len(world.replies(root)) == 1
 
 
 @sqlite_only
