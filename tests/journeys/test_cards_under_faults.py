@@ -114,10 +114,11 @@ async def test_an_incident_is_told_when_its_card_is_refused(world):
         await world.link(channel, name)
         await world.say(user, channel, "PDF previews fail with error E7710")
     assert world.cards == []
-    world.slack.faults.error("chat.postMessage", "not_in_channel", times=2)
+    world.slack.faults.error("chat.postMessage", "not_in_channel")
     await world.wait(seconds=11)
-    await world.wait(minutes=5)
-    assert world.cards or dms(world, world.sam)
+    assert len(dms(world, world.sam)) == 1
+    await world.wait(minutes=11)
+    assert "E7710" in world.cards[0].visible_text
 
 
 async def test_a_forward_arrives_after_the_staff_channel_changes(world):

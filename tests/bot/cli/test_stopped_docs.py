@@ -9,9 +9,12 @@ from tests.support.memory_commands import casekeep, with_memory
 
 SECTIONS = 640
 WITH_EVERY_PROGRESS_LINE = """
+import signal
+
 from bot import terminal
 from bot.cli.main import main
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 terminal._SECONDS_BETWEEN_PROGRESS_LINES = -1
 main()
 """
