@@ -42,7 +42,7 @@ class Freshness(StrEnum):
     CURRENT = "current"
     DIRTY = "dirty"  # a job will draw it, and has read nothing yet
     DRAWING = "drawing"  # what it will show is not known yet, so any change may concern it
-    UNSURE = "unsure"  # still drawing, and a record that it did not show before has changed
+    UNSURE = "unsure"  # memory changed during the drawing, and `save` decides if that matters
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +134,8 @@ class Cards:
             async with database.write() as conn:
                 if not (keys := await take_changes(conn, _CHANGES_AT_ONCE)):
                     return  # another replica has taken them
-                # Marking these dirty would have a busy bot draw its slower cards without end.
+                # A card that is being drawn may be about to show one of these records. If every
+                # change made it dirty, a busy bot would draw its slower cards without end.
                 drawing = update(cards).filter_by(freshness=Freshness.DRAWING)
                 await conn.execute(drawing.values(freshness=Freshness.UNSURE))
                 await self._mark(conn, _shows(keys))
@@ -144,7 +145,8 @@ class Cards:
     ) -> None:
         """Notes what a card now shows. One that was marked while it was being drawn stays dirty."""
         this, its_records = cards.c.key == card.key, card_records.c.card_key == card.key
-        if card.kind == HOME and not content.records:  # nothing to follow, so their id can go
+        if card.kind == HOME and not content.records:
+            # There is nothing to follow, so the user's id need not be kept.
             await conn.execute(delete(cards).where(this))
             return
         saving = update(cards).where(this).values(values).returning(cards.c.freshness)

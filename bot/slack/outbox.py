@@ -57,8 +57,8 @@ class Outbox:
         progress = lease.progress
         if "series" not in progress:
             progress |= {"series": series, "sent": [], "unsure": None}
-        # A run that was put off saves its progress, and the next one still counts as the first. So
-        # saved progress that shows no post does not prove that there is none.
+        # A job that is put off saves its progress and uses up no attempt, so its next run may post
+        # without saving. Every later attempt must therefore look for that post in Slack.
         if lease.attempts > 1 and not (progress["sent"] or progress["unsure"]):
             tag = f"{progress['series']}-0"
             progress["unsure"] = {"channel": channel, "thread_ts": thread_ts, "tag": tag}
