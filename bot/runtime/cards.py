@@ -12,15 +12,14 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, insert, literal, select, true, update
+from sqlalchemy import ColumnElement, Executable, delete, insert, literal, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.jobs.job import Job, JobError, Routine
+from bot.jobs.job import Job, JobError, LeaseLostError, Routine
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.feature import Registry
 from bot.runtime.staff import Staff
-from bot.slack.api import SlackError
 from bot.slack.blocks import Content
 from bot.slack.outbox import Outbox, Place
 from bot.slack.people import People
@@ -42,7 +41,7 @@ class Freshness(StrEnum):
     CURRENT = "current"
     DIRTY = "dirty"  # a job will draw it, and has read nothing yet
     DRAWING = "drawing"  # what it will show is not known yet, so any change may concern it
-    UNSURE = "unsure"  # memory changed during the drawing, and `save` decides if that matters
+    UNSURE = "unsure"  # memory changed during the drawing, and `expect` decides if it matters
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,37 +133,57 @@ class Cards:
             async with database.write() as conn:
                 if not (keys := await take_changes(conn, _CHANGES_AT_ONCE)):
                     return  # another replica has taken them
+                # Cards are locked in one order, or two transactions could wait for each other.
+                await conn.execute(_locking(_IS_DRAWING | _shows(keys)))
                 # A card that is being drawn may be about to show one of these records. If every
                 # change made it dirty, a busy bot would draw its slower cards without end.
                 drawing = update(cards).filter_by(freshness=Freshness.DRAWING)
                 await conn.execute(drawing.values(freshness=Freshness.UNSURE))
                 await self._mark(conn, _shows(keys))
 
+    async def expect(self, conn: AsyncConnection, card: Card, content: Content) -> None:
+        """Call it before Slack gets the content, which may show without our ever hearing so.
+
+        Until `save`, the card follows both its old records and its new ones, and has no digest.
+        """
+        this = cards.c.key == card.key
+        freshness = await conn.scalar(
+            update(cards).where(this).values(digest="").returning(cards.c.freshness)
+        )
+        followed = await conn.scalars(select(card_records.c.record).filter_by(card_key=card.key))
+        if new := set(content.records).difference(followed):
+            rows = [{"card_key": card.key, "record": record} for record in new]
+            await conn.execute(insert(card_records), rows)
+            if freshness == Freshness.UNSURE:
+                await self._mark(conn, this)  # the record that changed may be one of the new ones
+
     async def save(
         self, conn: AsyncConnection, card: Card, content: Content, **values: Any
     ) -> None:
         """Notes what a card now shows. One that was marked while it was being drawn stays dirty."""
-        this, its_records = cards.c.key == card.key, card_records.c.card_key == card.key
+        this = cards.c.key == card.key
         if card.kind == HOME and not content.records:
             # There is nothing to follow, so the user's id need not be kept.
             await conn.execute(delete(cards).where(this))
             return
-        saving = update(cards).where(this).values(values).returning(cards.c.freshness)
-        freshness = await conn.scalar(saving)
-        shown_before = await conn.scalars(
-            delete(card_records).where(its_records).returning(card_records.c.record)
+        await _change(conn, card.key, **values)
+        await conn.execute(
+            update(cards).where(this, _IS_DRAWING).values(freshness=Freshness.CURRENT)
         )
-        if freshness == Freshness.UNSURE and set(content.records).difference(shown_before):
-            await self._mark(conn, this)  # the record that changed may be one of the new ones
-        elif freshness != Freshness.DIRTY:
-            await _change(conn, card.key, freshness=Freshness.CURRENT)
-        if rows := [{"card_key": card.key, "record": record} for record in content.records]:
-            await conn.execute(insert(card_records), rows)
+        is_gone = card_records.c.record.not_in(content.records)
+        await conn.execute(delete(card_records).filter_by(card_key=card.key).where(is_gone))
+
+    async def start_over(self, card: Card) -> None:
+        """For when nobody knows what a posted card shows. Its row may have been deleted."""
+        async with self.queue.database.write() as conn:
+            if await _change(conn, card.key, digest=""):
+                await self._mark(conn, cards.c.key == card.key)
+            else:
+                await self.add(conn, replace(card, digest=""))
 
     async def _mark(self, conn: AsyncConnection, condition: ColumnElement[bool]) -> None:
         """Dirty cards are locked too, so that their jobs cannot read before this commits."""
-        query = _CARDS.add_columns(cards.c.freshness).where(condition).with_for_update(of=cards)
-        for *values, freshness in (await conn.execute(query)).all():
+        for *values, freshness in (await conn.execute(_locking(condition))).all():
             if freshness != Freshness.DIRTY:
                 card = Card(*values)
                 await _change(conn, card.key, freshness=Freshness.DIRTY)
@@ -192,10 +211,20 @@ class CardDrawer:
         if not found:
             return
         [card] = found
+        try:
+            await self._draw(card, lease)
+        except LeaseLostError:
+            if card.places:  # our late update may have undone another worker's, such as a blanking
+                await self.cards.start_over(card)
+            raise
+
+    async def _draw(self, card: Card, lease: Lease) -> None:
         if not card.places:
             await self.outbox.posted_before(lease)  # by a run of this job that was cut short
         earlier = card.places or self.outbox.places(lease)
         content = await render(self.registry, replace(card, places=earlier))
+        async with lease.holding() as conn:
+            await self.cards.expect(conn, card, content or _ERASED)
         shown = card.digest
         if content and not card.places:
             posted = await self._post(card, content, lease)
@@ -220,12 +249,9 @@ class CardDrawer:
             if not await _change(conn, card.key, detail=place, freshness=Freshness.DRAWING):
                 await self.cards.insert(conn, card, Freshness.DRAWING)
         content = await compose()
-        try:
-            await self._update(card, card.places, content)
-        except SlackError:  # Slack may show it anyway, and its records are not followed yet
-            async with self.cards.queue.database.write() as conn:
-                await self.cards.redraw(conn, HOME, user)
-            raise
+        async with self.cards.queue.database.write() as conn:
+            await self.cards.expect(conn, card, content)
+        await self._update(card, card.places, content)
         async with self.cards.queue.database.write() as conn:
             await self.cards.save(conn, card, content, digest=content.digest)
 
@@ -250,11 +276,7 @@ class CardDrawer:
         """
         if self.staff.channel_id is None:
             content = _COMING
-        try:
-            await self.staff.send(lease, content, under=await self._parent(card), owner=card.owner)
-        except SlackError as error:
-            if not (error.permanent and self.outbox.places(lease)):  # else one person refused it
-                raise
+        await self.staff.send(lease, content, under=await self._parent(card), owner=card.owner)
         return content
 
     async def _update(self, card: Card, places: Sequence[Place], content: Content | None) -> str:
@@ -306,6 +328,10 @@ async def render_reply(registry: Registry, parts: Sequence[Content | Card]) -> C
 def _shows(records: Sequence[str]) -> ColumnElement[bool]:
     showing = select(card_records.c.card_key).where(card_records.c.record.in_(records))
     return cards.c.key.in_(showing)
+
+
+def _locking(condition: ColumnElement[bool]) -> Executable:
+    return _CARDS.add_columns(cards.c.freshness).where(condition).with_for_update(of=cards)
 
 
 def _placed(places: Sequence[Place]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from bot.jobs.job import Job, JobError, Routine
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.settings import Settings
+from bot.slack.api import SlackError
 from bot.slack.blocks import Block, Content, actions, mention
 from bot.slack.markup import escape, link
 from bot.slack.outbox import Outbox, Outgoing
@@ -72,10 +73,25 @@ class Staff:
                 raise JobError("staff_channel_is_shared_or_linked", permanent=True)
             await self.outbox.send(lease, [Outgoing(channel.slack_id, under, content)])
             return
-        users = (await self.people.expand(await self.people.responsible(owner)))[:MOST_DMS]
-        if not users:
-            raise JobError("no_staff_to_tell", permanent=True)
-        await self.outbox.send(lease, [Outgoing(user, None, content) for user in users])
+        users = await self.people.expand(await self.people.responsible(owner))
+        await self._send_dms(lease, content, users)
+
+    async def _send_dms(self, lease: Lease, content: Content, users: list[str]) -> None:
+        """Skips anyone whom Slack refuses, such as a deactivated account, unless that is all."""
+        failure: Exception = JobError("no_staff_to_tell", permanent=True)
+        refused = lease.progress.setdefault("refused", [])
+        while chosen := [user for user in users if user not in refused][:MOST_DMS]:
+            try:
+                await self.outbox.send(lease, [Outgoing(user, None, content) for user in chosen])
+                return
+            except SlackError as error:
+                if not error.permanent:
+                    raise
+                refused.append(chosen[len(self.outbox.places(lease))])
+                await lease.save_progress(unsure=None)
+                failure = error
+        refused.clear()  # if the job is retried, it tries them all again
+        raise failure
 
     @feature.failure(Notify)
     async def retry_by_dm(self, conn: AsyncConnection, job: Notify, cause: str) -> None:

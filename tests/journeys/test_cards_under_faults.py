@@ -2,9 +2,21 @@
 
 import asyncio
 
+import pytest
+from sqlalchemy import select, update
+
 from bot.conversation.erasure import erase
+from bot.features.home import Home
+from bot.runtime.cards import Cards
+from bot.runtime.listings import HomePlace
+from bot.slack.outbox import Outbox
+from bot.slack.people import People
+from bot.store.tables import cards
+from memory import StoreError
+from memory.store.rows import note_changes
 from tests.journeys.test_workspace import home_of
 from tests.support.claude_replies import structured
+from tests.support.world import SSO, SSO_AGAIN
 
 HANG = "Exports hang at 99% for the Zorblat project, get me a human"
 
@@ -211,3 +223,123 @@ async def test_a_hand_off_gets_its_card_after_an_outage(world):
     await world.slack.until(lambda: world.harness.bot.worker.outcomes["DrawCard", "retried"])
     await posts_fail_for(world, 50)
     assert [c for c in world.cards if "Zorblat" in c.visible_text]
+
+
+async def test_an_unconfirmed_update_is_undone_when_what_it_added_is_erased(world):
+    await world.say(world.gus, world.globex, f"{SSO_AGAIN}, get me a human")
+    [card] = world.cards
+    await world.say(world.dana, world.acme, f"Zorblat: {SSO}")
+    world.slack.faults.lose_response("chat.update")
+    async with world.memory.database.write() as conn:
+        await world.harness.bot.parts[Cards].redraw_all(conn)
+    await world.slack.until(lambda: world.harness.bot.worker.outcomes["DrawCard", "retried"])
+    assert "Zorblat" in card.visible_text
+    await erase(world.memory, "acme", requested_by="operator")
+    await world.hurry()
+    assert "Zorblat" not in card.visible_text
+
+
+async def test_an_unconfirmed_update_is_undone_when_its_edit_is(world):
+    plain = "Exports hang at 99%, get me a human"
+    root = await world.say(world.dana, world.acme, plain)
+    [card] = world.cards
+    world.slack.faults.lose_response("chat.update")
+    await world.slack.edit(root, HANG)
+    await world.slack.until(lambda: world.harness.bot.worker.outcomes["DrawCard", "retried"])
+    assert "Zorblat" in card.visible_text
+    await world.slack.edit(root, plain)
+    await world.hurry()
+    assert "Zorblat" not in card.visible_text
+
+
+async def test_a_home_tab_that_was_shown_but_not_saved_follows_an_erasure(world, monkeypatch):
+    await world.say(world.dana, world.acme, HANG)
+    bot = world.harness.bot
+
+    async def crash(*_, **__):
+        raise StoreError("The disk is full.")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(Cards, "save", crash)
+        await bot.parts[Home]._draw(await bot.parts[People].get(world.sam.id), HomePlace())
+    assert "Zorblat" in world.slack.home(world.sam).visible_text
+    await erase(world.memory, "acme", requested_by="operator")
+    await world.wait(minutes=1)
+    assert "Zorblat" not in world.slack.home(world.sam).visible_text
+
+
+async def test_a_stalled_worker_blanks_the_card_that_its_late_update_refilled(world, monkeypatch):
+    await world.say(world.dana, world.acme, HANG)
+    [card] = world.cards
+    running, replace = world.harness.bot.worker._running, Outbox.replace
+    stalled, woken = {}, asyncio.Event()
+
+    async def stall_once(*arguments):
+        if not stalled:  # as in a frozen replica, nothing renews this job's lease
+            stalled[asyncio.current_task()] = running.pop(asyncio.current_task())
+            await woken.wait()
+        await replace(*arguments)
+
+    monkeypatch.setattr(Outbox, "replace", stall_once)
+    await world.slack.click(world.sam, card, "Take")
+    await world.slack.until(lambda: stalled)
+    await erase(world.memory, "acme", requested_by="operator")
+    await world.wait(minutes=1)
+    await world.slack.until(lambda: "erased" in card.visible_text)
+    running |= stalled
+    woken.set()
+    await asyncio.gather(*stalled)
+    await world.settle()
+    assert "Zorblat" not in card.visible_text
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+async def test_two_transactions_that_mark_cards_do_not_deadlock(world, monkeypatch):
+    await world.say(world.gus, world.globex, "Invoices are doubled, get me a human")
+    await world.say(world.dana, world.acme, HANG)
+    [older], [newer] = await world.tickets("globex"), await world.tickets("acme")
+    database, marker, mark = world.memory.database, world.harness.bot.parts[Cards], Cards._mark
+    async with database.write() as conn:
+        await conn.execute(
+            update(cards).filter_by(ticket_key=newer.key).values(freshness="drawing")
+        )
+        await note_changes(conn, [older.key])
+
+    async def redraw_all():
+        async with database.write() as conn:
+            await marker.redraw_all(conn)
+
+    async def overtaken(*arguments):
+        monkeypatch.setattr(Cards, "_mark", mark)
+        group.create_task(redraw_all())
+        await asyncio.sleep(0.3)  # for it to take what locks it can
+        await mark(*arguments)
+
+    monkeypatch.setattr(Cards, "_mark", overtaken)
+    async with asyncio.TaskGroup() as group:
+        await marker.follow_memory()
+    await world.settle()
+    async with database.read() as conn:
+        assert set(await conn.scalars(select(cards.c.freshness))) == {"current"}
+
+
+@pytest.mark.parametrize("refused", [1, 2])
+async def test_staff_whose_dm_is_refused_do_not_keep_a_card_from_the_others(world, refused):
+    staff = (world.sam, world.ada, world.mo)
+    await world.start(casekeep_staff_channel=None, casekeep_staff=[each.id for each in staff])
+    await world.link(world.acme, "acme", "draft")
+    world.slack.faults.delay("chat.postMessage", 0, times=refused - 1)
+    world.slack.faults.error("chat.postMessage", "user_disabled")
+    await world.say(world.dana, world.acme, "Zorblat exports hang")
+    told = [sum("Zorblat" in text for text in dms(world, each)) for each in staff]
+    assert told == [int(number != refused) for number in (1, 2, 3)]
+
+
+async def test_a_card_that_every_dm_refused_is_offered_to_all_of_them_again(world):
+    await world.start(casekeep_staff_channel=None, casekeep_staff=(world.sam.id, world.ada.id))
+    await world.link(world.acme, "acme", "draft")
+    world.slack.faults.error("chat.postMessage", "messages_tab_disabled", times=4)
+    await world.say(world.dana, world.acme, "Zorblat exports hang")
+    assert dms(world, world.sam, world.ada) == []
+    await world.wait(minutes=11)
+    assert all("Zorblat" in str(dms(world, each)) for each in (world.sam, world.ada))
