@@ -26,6 +26,7 @@ SUFFIX = ".lance"
 SCRATCH = ".next"
 _READ_ROWS = 512  # small, because LanceDB decodes several batches ahead
 _MOST_VERSIONS = 48  # every write adds a version and a fragment, and each slows a read
+_MOST_SEGMENTS = 8  # each tidying adds one to an index, and every search loads them all
 _BATCH_ROWS = 4096  # also the size of a finished fragment, so compacting never rewrites them all
 _LOCKS = 16  # shelves share lock files, so that an erased shelf leaves none named after it
 _POLL_SECONDS = 0.02
@@ -142,6 +143,10 @@ class LanceTable:
                 delete_unverified=True,
                 compaction_options={"target_rows_per_fragment": _BATCH_ROWS},
             )
+            for index in table.list_indices():
+                if table.index_stats(index.name).num_indices > _MOST_SEGMENTS:
+                    table.drop_index(index.name)
+                    self.partition()
         _make_private(self._path)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+import lancedb
 import numpy as np
 import pytest
 
@@ -232,6 +233,28 @@ async def test_after_a_change_of_model_searches_embed_little_and_sync_does_the_r
     await search.sync(source)
     assert (await whole_shelf(search, source)).embedded
     assert await search.check(source) == []
+
+
+@pytest.mark.parametrize("has_shrunk", [False, True])
+def test_a_shelf_that_keeps_changing_does_not_pile_up_segments(tmp_path, monkeypatch, has_shrunk):
+    limits = {"PARTITION_FROM": 500, "PARTITIONS": 4, "_MOST_VERSIONS": 1, "_MOST_SEGMENTS": 2}
+    for name, value in limits.items():
+        monkeypatch.setattr(lance, name, value)
+    vectors = unit(np.random.default_rng(0).standard_normal((610, 32)))
+    rows = [Row(f"k{n}", 1, "piece", vector) for n, vector in enumerate(vectors)]
+    shelf = lance.LanceTable(tmp_path, "everyone")
+    shelf.put("stamp", rows[:600])
+    shelf.partition()
+    if has_shrunk:
+        shelf.remove([row.key for row in rows[:598]])
+    for row in rows[600:]:
+        shelf.put("stamp", [row])
+        assert shelf.nearest("stamp", row.vector, 1, None) == [row.key]
+
+    table = lancedb.connect(tmp_path).open_table("everyone")
+    segments = [table.index_stats(each.name).num_indices for each in table.list_indices()]
+    assert all(count <= 2 for count in segments)
+    assert has_shrunk or len(segments) == 2
 
 
 async def test_a_large_shelf_gets_an_approximate_index_that_follows_it(index, monkeypatch):
