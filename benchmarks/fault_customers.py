@@ -193,12 +193,15 @@ class Customers:
     def _conversation(self, thread: Thread) -> Conversation:
         account = thread.account
         cards = [self._card_texts[card.ts] for card in thread.cards if not card.deleted]
+        # Staff may see the whole of a customer, including what an outsider who joined it wrote.
+        for other in self.accounts:
+            if other.customer == account.customer:
+                cards = [card.replace(other.marker, account.marker) for card in cards]
         return Conversation(
             account.marker,
             list(thread.requests.values()),
             [post.visible_text for post in self._slack.answers(thread.root)],
-            # Staff may see the whole of the customer that an outsider has joined.
-            [card.replace(account.customer, account.marker) for card in cards],
+            cards,
         )
 
 
