@@ -134,11 +134,13 @@ class Cards:
                 if not (keys := await take_changes(conn, _CHANGES_AT_ONCE)):
                     return  # another replica has taken them
                 # Cards are locked in one order, or two transactions could wait for each other.
-                await conn.execute(_locking(_IS_DRAWING | _shows(keys)))
+                # One whose drawing starts after this reads the changes, and is left alone.
+                locked = await conn.execute(_locking(_IS_DRAWING | _shows(keys)))
+                drawing = [row.key for row in locked if row.freshness == Freshness.DRAWING]
                 # A card that is being drawn may be about to show one of these records. If every
                 # change made it dirty, a busy bot would draw its slower cards without end.
-                drawing = update(cards).filter_by(freshness=Freshness.DRAWING)
-                await conn.execute(drawing.values(freshness=Freshness.UNSURE))
+                for key in drawing:
+                    await _change(conn, key, freshness=Freshness.UNSURE)
                 await self._mark(conn, _shows(keys))
 
     async def expect(self, conn: AsyncConnection, card: Card, content: Content) -> None:

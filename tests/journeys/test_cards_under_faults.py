@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from bot.conversation.erasure import erase
 from bot.features.home import Home
@@ -323,6 +323,30 @@ async def test_two_transactions_that_mark_cards_do_not_deadlock(world, monkeypat
         assert set(await conn.scalars(select(cards.c.freshness))) == {"current"}
 
 
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+async def test_following_memory_does_not_lock_a_card_whose_drawing_starts_later(world):
+    await world.say(world.gus, world.globex, "Invoices are doubled, get me a human")
+    await world.say(world.dana, world.acme, HANG)
+    [older], [newer] = await world.tickets("globex"), await world.tickets("acme")
+    database, start_drawing = world.memory.database, update(cards).values(freshness="drawing")
+    async with database.write() as conn:
+        await conn.execute(start_drawing.filter_by(ticket_key=newer.key))
+        await note_changes(conn, ["an unrelated record"])
+
+    async with database.write() as holder:  # it keeps `follow_memory` at its first lock
+        await holder.execute(start_drawing.filter_by(ticket_key=newer.key))
+        following = asyncio.create_task(world.harness.bot.parts[Cards].follow_memory())
+        waiting = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+        while not await holder.scalar(text(waiting)):
+            await asyncio.sleep(0.01)
+        async with database.write() as conn:
+            await conn.execute(start_drawing.filter_by(ticket_key=older.key))
+    await following
+    async with database.read() as conn:
+        found = dict((await conn.execute(select(cards.c.ticket_key, cards.c.freshness))).all())
+    assert found == {older.key: "drawing", newer.key: "unsure"}
+
+
 @pytest.mark.parametrize("refused", [1, 2])
 async def test_staff_whose_dm_is_refused_do_not_keep_a_card_from_the_others(world, refused):
     staff = (world.sam, world.ada, world.mo)
@@ -331,7 +355,7 @@ async def test_staff_whose_dm_is_refused_do_not_keep_a_card_from_the_others(worl
     world.slack.faults.delay("chat.postMessage", 0, times=refused - 1)
     world.slack.faults.error("chat.postMessage", "user_disabled")
     await world.say(world.dana, world.acme, "Zorblat exports hang")
-    told = [sum("Zorblat" in text for text in dms(world, each)) for each in staff]
+    told = [sum("Zorblat" in dm for dm in dms(world, each)) for each in staff]
     assert told == [int(number != refused) for number in (1, 2, 3)]
 
 
