@@ -82,10 +82,15 @@ class People:
             return known
 
     async def verify(self, user_id: str) -> Person:
-        """Look up a caller afresh. If that fails, they get no rights."""
+        """Look up a caller afresh. One whom Slack refuses to describe gets no rights.
+
+        While Slack is down it raises, or an engineer would count as a guest in the staff channel.
+        """
         try:
             return await self._look_up(user_id)
         except SlackError as error:
+            if not error.permanent:
+                raise
             log.warning("person_not_looked_up", user=user_id, cause=error.cause)
             return Person(user_id, user_id)
 

@@ -150,10 +150,26 @@ async def test_only_staff_can_press_staffs_buttons(world):
         for card, button in buttons:
             assert "Only support staff" in (await world.click(user, card, button)).text
         assert world.slack.modals(user) == []
-    world.slack.faults.unavailable("users.info")
+    world.slack.faults.error("users.info", "user_not_found")
     assert "Only support staff" in (await world.click(world.sam, draft, send)).text
     assert world.replies(root) == []
     assert len(await world.tickets("acme")) == 1
+
+
+@pytest.mark.parametrize(("failures", "is_sent"), [(1, True), (3, False)])
+async def test_staff_who_cannot_be_looked_up_just_now_are_not_taken_for_guests(
+    world, failures, is_sent
+):
+    await world.link(world.acme, "acme", "draft")
+    root = await world.say(world.dana, world.acme, "Zorblat exports hang")
+    [draft] = world.cards
+    world.slack.faults.unavailable("users.info", times=failures)
+    await world.slack.click(world.sam, draft, "Send")
+    await world.hurry()
+    assert bool(world.replies(root)) == is_sent
+    assert "hidden" not in draft.visible_text
+    dms = world.replies(world.slack.dm(world.sam))
+    assert ["Please try again" in each for each in dms] == ([] if is_sent else [True])
 
 
 async def test_a_member_may_recall_an_account_but_not_erase_it(world):
