@@ -20,6 +20,7 @@ from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
 from bot.runtime.feature import Registry
 from bot.runtime.staff import Staff
+from bot.slack.api import SlackError
 from bot.slack.blocks import Content
 from bot.slack.outbox import Outbox, Place
 from bot.slack.people import People
@@ -80,6 +81,8 @@ class RetryCards(Routine):
     every = timedelta(minutes=10)
 
 
+# A card that is current and has no digest has been hidden.
+MAY_SHOW_WORDS = (cards.c.digest != "") | (cards.c.freshness != Freshness.CURRENT)
 _CARDS = select(*cards.c[*(each.name for each in fields(Card))]).order_by(cards.c.added_at)
 _IS_DRAWING = cards.c.freshness.in_([Freshness.DRAWING, Freshness.UNSURE])
 _FRESH_HOMES = select(cards.c.key).filter_by(kind=HOME, freshness=Freshness.CURRENT)
@@ -215,9 +218,10 @@ class CardDrawer:
         [card] = found
         try:
             await self._draw(card, lease)
-        except LeaseLostError:
-            if card.places:  # our late update may have undone another worker's, such as a blanking
-                await self.cards.start_over(card)
+        except (LeaseLostError, SlackError):
+            # Our late update may have undone another worker's, such as a blanking.
+            if lease.has_expired and (places := card.places or self.outbox.places(lease)):
+                await self.cards.start_over(replace(card, places=places))
             raise
 
     async def _draw(self, card: Card, lease: Lease) -> None:

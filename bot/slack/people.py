@@ -84,15 +84,17 @@ class People:
     async def verify(self, user_id: str) -> Person:
         """Look up a caller afresh. One whom Slack refuses to describe gets no rights.
 
-        While Slack is down it raises, or an engineer would count as a guest in the staff channel.
+        While Slack is down, a known outsider can still call for a person. For anyone else it
+        raises, or an engineer would count as a guest in the staff channel.
         """
         try:
             return await self._look_up(user_id)
         except SlackError as error:
-            if not error.permanent:
-                raise
             log.warning("person_not_looked_up", user=user_id, cause=error.cause)
-            return Person(user_id, user_id)
+            _, known = self._people.get(user_id, (None, None))
+            if error.permanent or (known and known.is_outsider):
+                return Person(user_id, user_id)
+            raise
 
     async def names(self, user_ids: Iterable[str]) -> dict[str, str]:
         return {each: (await self.get(each)).name for each in list(user_ids)[:MOST_NAMES]}

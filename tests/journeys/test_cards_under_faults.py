@@ -1,6 +1,7 @@
 """Cards, crossed with Slack's failures and with changes to who may read them."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 from sqlalchemy import select, text, update
@@ -268,9 +269,9 @@ async def test_a_home_tab_that_was_shown_but_not_saved_follows_an_erasure(world,
     assert "Zorblat" not in world.slack.home(world.sam).visible_text
 
 
-async def test_a_stalled_worker_blanks_the_card_that_its_late_update_refilled(world, monkeypatch):
-    await world.say(world.dana, world.acme, HANG)
-    [card] = world.cards
+@asynccontextmanager
+async def stalled_update(world, monkeypatch, *, is_confirmed=True):
+    """The next update of a message waits for the end of the block, and its job loses its lease."""
     running, replace = world.harness.bot.worker._running, Outbox.replace
     stalled, woken = {}, asyncio.Event()
 
@@ -278,19 +279,52 @@ async def test_a_stalled_worker_blanks_the_card_that_its_late_update_refilled(wo
         if not stalled:  # as in a frozen replica, nothing renews this job's lease
             stalled[asyncio.current_task()] = running.pop(asyncio.current_task())
             await woken.wait()
+            world.slack.faults.lose_response("chat.update", times=0 if is_confirmed else 1)
         await replace(*arguments)
 
     monkeypatch.setattr(Outbox, "replace", stall_once)
-    await world.slack.click(world.sam, card, "Take")
-    await world.slack.until(lambda: stalled)
-    await erase(world.memory, "acme", requested_by="operator")
-    await world.wait(minutes=1)
-    await world.slack.until(lambda: "erased" in card.visible_text)
+    yield stalled
     running |= stalled
     woken.set()
     await asyncio.gather(*stalled)
     await world.settle()
+
+
+@pytest.mark.parametrize("is_confirmed", [True, False])
+async def test_a_card_that_a_late_update_refilled_is_blanked(world, monkeypatch, is_confirmed):
+    await world.say(world.dana, world.acme, HANG)
+    [card] = world.cards
+    async with stalled_update(world, monkeypatch, is_confirmed=is_confirmed) as stalled:
+        await world.slack.click(world.sam, card, "Take")
+        await world.slack.until(lambda: stalled)
+        await erase(world.memory, "acme", requested_by="operator")
+        await world.wait(minutes=1)
+        await world.slack.until(lambda: "erased" in card.visible_text)
     assert "Zorblat" not in card.visible_text
+
+
+async def test_a_dm_card_that_got_its_first_words_late_is_blanked(world, monkeypatch):
+    await world.start(casekeep_staff_channel=None, casekeep_staff=(world.sam.id,))
+    await world.link(world.acme, "acme", "draft")
+    async with stalled_update(world, monkeypatch) as stalled:
+        await world.slack.post(world.dana, world.acme, "Zorblat exports hang")
+        await world.slack.until(lambda: stalled)
+        await erase(world.memory, "acme", requested_by="operator")
+        await world.wait(minutes=1)
+        await world.slack.until(lambda: "erased" in str(dms(world, world.sam)))
+    assert "Zorblat" not in str(dms(world, world.sam))
+
+
+async def test_former_staff_lose_a_home_tab_whose_last_drawing_failed(world):
+    await world.start(casekeep_staff=(world.sam.id, world.mo.id))
+    await world.say(world.dana, world.acme, HANG)
+    assert "Zorblat" in (await home_of(world, world.mo)).visible_text
+    world.slack.faults.unavailable("views.publish", times=3)
+    await world.slack.open_home(world.mo)
+    await world.hurry(until=lambda: world.harness.bot.worker.outcomes["ShowHome", "failed"])
+    await world.start(casekeep_staff=(world.sam.id,))
+    await world.wait(hours=2)
+    assert "Zorblat" not in world.slack.home(world.mo).visible_text
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

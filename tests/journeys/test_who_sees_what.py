@@ -172,6 +172,16 @@ async def test_staff_who_cannot_be_looked_up_just_now_are_not_taken_for_guests(
     assert ["Please try again" in each for each in dms] == ([] if is_sent else [True])
 
 
+async def test_a_customer_who_cannot_be_looked_up_just_now_still_gets_a_person(world):
+    root = await world.say(world.dana, world.acme, "Zorblat exports hang")
+    [answer] = world.slack.answers(root)
+    world.slack.faults.unavailable("users.info", times=3)
+    await world.slack.click(world.dana, answer, "Get a person")
+    await world.hurry()
+    [card] = world.cards
+    assert "Zorblat" in card.visible_text
+
+
 async def test_a_member_may_recall_an_account_but_not_erase_it(world):
     await world.solve(world.dana, world.acme)
     [page] = await world.command(world.mo, world.acme, "/recall SSO")

@@ -13,7 +13,7 @@ from bot.features.team_queue.tickets import LiveTicket, live_tickets
 from bot.jobs.job import Routine
 from bot.jobs.queue import Lease, Queue
 from bot.runtime import feature
-from bot.runtime.cards import Cards
+from bot.runtime.cards import MAY_SHOW_WORDS, Cards
 from bot.runtime.listings import HomePlace, Listing
 from bot.runtime.requests import Caller
 from bot.runtime.staff import Notify
@@ -77,7 +77,7 @@ class TeamQueue:
         """Their tickets go back on the queue, and their Home and DMs stop showing customers."""
         async with self.queue.database.read() as conn:
             owned = await threads.where(conn, threads.UNRESOLVED, thread_rows.c.owner.is_not(None))
-            drawn = await self.cards.find(conn, cards.c.digest != "", cards.c.is_personal)
+            drawn = await self.cards.find(conn, MAY_SHOW_WORDS, cards.c.is_personal)
         readers = {place.user for card in drawn for place in card.places}
         for user in filter(None, readers | {each.owner for each in owned}):
             name, now = f"not staff:{user}", self.queue.clock()
